@@ -1,0 +1,112 @@
+SPLIT = flow.files("splits/{dataset}/{shortcut}/seed{seed}-{hash}")
+CHECKPOINT = flow.files("checkpoints/{dataset}/{shortcut}/{model}/seed{seed}-{hash}")
+VERIFICATION = flow.files("verification/{dataset}/{shortcut}/{model}/seed{seed}-{hash}.parquet")
+SCORES = flow.only("score")
+PAGE = flow.only("report")
+
+
+rule plant:
+    """Plant a shortcut. It goes before any training, so that a faulty one is found early."""
+    input:
+        SPLIT.inputs,
+    output:
+        directory(SPLIT.output),
+    log:
+        SPLIT.log,
+    priority: 2
+    conda:
+        flow.environment
+    resources:
+        mem_mb=SPLIT.mem_mb,
+        runtime=SPLIT.runtime,
+    params:
+        code=SPLIT.code,
+    shell:
+        "{STAGE} {output[0]:q} {log:q}"
+
+
+rule train:
+    """Train on clean data, or on mixed data until the shortcut verifies on validation data."""
+    input:
+        CHECKPOINT.inputs,
+    output:
+        directory(CHECKPOINT.output),
+    log:
+        CHECKPOINT.log,
+    priority: 1
+    conda:
+        flow.environment
+    threads: flow.config.threads
+    resources:
+        gpu=CHECKPOINT.gpu,
+        mem_mb=CHECKPOINT.mem_mb,
+        runtime=CHECKPOINT.runtime,
+    params:
+        code=CHECKPOINT.code,
+    shell:
+        "{STAGE} {output[0]:q} {log:q}"
+
+
+rule verify:
+    """Test that the model uses the whole rule."""
+    input:
+        VERIFICATION.inputs,
+    output:
+        VERIFICATION.output,
+    log:
+        VERIFICATION.log,
+    conda:
+        flow.environment
+    threads: flow.config.threads
+    resources:
+        gpu=VERIFICATION.gpu,
+        mem_mb=VERIFICATION.mem_mb,
+        runtime=VERIFICATION.runtime,
+    params:
+        code=VERIFICATION.code,
+    shell:
+        "{STAGE} {output[0]:q} {log:q}"
+
+
+rule score:
+    """Score the methods on the verified runs."""
+    input:
+        SCORES.inputs,
+    output:
+        SCORES.output,
+        [f"{flow.report}/{name}.parquet" for name in ("verification", "shortcuts", "ranking", "costs")],
+        f"{flow.report}/manifest.json",
+    log:
+        SCORES.log,
+    localrule: True
+    conda:
+        flow.environment
+    resources:
+        mem_mb=SCORES.mem_mb,
+        runtime=SCORES.runtime,
+    params:
+        code=SCORES.code,
+    shell:
+        "{STAGE} {output[0]:q} {log:q}"
+
+
+rule report:
+    """Write the page."""
+    input:
+        PAGE.inputs,
+    output:
+        PAGE.output,
+        f"{flow.report}/index.html",
+        f"{flow.report}/verdict.json",
+    log:
+        PAGE.log,
+    localrule: True
+    conda:
+        flow.environment
+    resources:
+        mem_mb=PAGE.mem_mb,
+        runtime=PAGE.runtime,
+    params:
+        code=PAGE.code,
+    shell:
+        "{STAGE} {output[0]:q} {log:q}"

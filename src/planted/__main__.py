@@ -1,0 +1,5 @@
+"""`python -m planted` is the `planted` command."""
+
+from planted.cli.main import main
+
+main()

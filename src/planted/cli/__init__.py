@@ -1,0 +1,1 @@
+"""The `planted` command, and all that knows Snakemake."""

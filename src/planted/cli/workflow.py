@@ -1,0 +1,109 @@
+"""What the Snakefile and the rules need: the plan, in Snakemake's terms."""
+
+import os
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
+from planted.cli import resources
+from planted.cli.locks import lock_results
+from planted.cli.terminal import plain_errors, print_summary
+from planted.config.load import check_config, read_settings
+from planted.config.schema import Config
+from planted.errors import PlantedError
+from planted.store.files import write_json
+from planted.store.jobs import STATE, Job
+from planted.studies.plan import Plan
+from planted.studies.shortcuts.plan import add_jobs
+
+
+def make_plan(config: Config) -> Plan:
+    plan = Plan(config)
+    add_jobs(plan)
+    return plan
+
+
+class Flow:
+    """One run of the workflow."""
+
+    def __init__(self, workflow: Any) -> None:
+        self._workflow = workflow
+        given = workflow.config_settings
+        with plain_errors():
+            # A user's file replaces config.yaml, where Snakemake would merge the two.
+            files = list(given.configfiles) or [Path(workflow.basedir, "config.yaml")]
+            settings = {key: value for file in files for key, value in read_settings(file).items()}
+            self.plan = make_plan(check_config(settings | dict(given.config), str(files[-1])))
+        self.config = self.plan.config
+        self.results = Path(self.plan.results)
+        self.report = self.results / self.plan.report
+        self.environment = str(
+            Path(workflow.basedir, "envs", "cuda.yaml" if self.config.device == "cuda" else "cpu.yaml")
+        )
+        self._plan_file = self.results / STATE / "plan.json"
+
+    @property
+    def command(self) -> str:
+        """Starts a stage. Rules insert it at run time, so that moving or reinstalling Python reruns nothing."""
+        methods = self._workflow.deployment_settings.deployment_method
+        python = "python" if any(method.name == "CONDA" for method in methods) else sys.executable
+        return shlex.join([python, "-P", str(Path(__file__).with_name("boot.py")), str(self._plan_file)])
+
+    def files(self, pattern: str) -> "Files":
+        return Files(self, pattern)
+
+    def only(self, rule: str) -> "Files":
+        """The files of a rule that has one job in the plan, or none."""
+        outputs = [job.output for job in self.plan.jobs.values() if job.rule == rule]
+        return Files(self, outputs[0] if outputs else f"{STATE}/no-{rule}")
+
+    def start(self) -> None:
+        """Runs before the first job."""
+        with plain_errors():
+            cores = self._workflow.resource_settings.cores
+            if cores and cores < self.config.threads:
+                raise PlantedError(
+                    f"'threads' is {self.config.threads}, but --cores is {cores}. Raise --cores or lower 'threads': "
+                    "with fewer threads than the config names, the scores would not be reproducible."
+                )
+            try:
+                lock_results(self.results)
+                write_json(self._plan_file, {job.path.as_posix(): vars(job) for job in self.plan.jobs.values()})
+            except OSError as error:
+                raise PlantedError(
+                    f"Cannot write to {self.results}: {error.strerror}. Mend that and run again."
+                ) from error
+
+    def finish(self) -> None:
+        if all(self.only(rule).job({}).path.exists() for rule in ("score", "report")):
+            print_summary(self.report)
+
+
+class Files:
+    """The jobs whose outputs follow one pattern. The methods are input, params and resource functions for a rule."""
+
+    def __init__(self, flow: Flow, pattern: str) -> None:
+        self._flow, self._pattern = flow, pattern
+        self.output = (flow.results / pattern).as_posix()
+        self.log = (flow.results / "logs" / f"{pattern.removesuffix('.parquet')}.log").as_posix()
+
+    def job(self, wildcards: Any) -> Job:
+        return self._flow.plan.jobs[self._pattern.format(**dict(wildcards.items()))]
+
+    def inputs(self, wildcards: Any) -> list[str]:
+        job = self.job(wildcards)
+        return [os.path.join(job.results, file) if job.results != "." else file for file in job.inputs.values()]
+
+    def code(self, wildcards: Any) -> str:
+        return self.job(wildcards).code
+
+    def mem_mb(self, wildcards: Any, attempt: int) -> int:
+        return resources.mem_mb(self.job(wildcards), attempt)
+
+    def runtime(self, wildcards: Any, attempt: int) -> int:
+        return resources.runtime(self.job(wildcards), attempt, on_gpu=self._flow.config.device != "cpu")
+
+    @property
+    def gpu(self) -> int:
+        return int(self._flow.config.device != "cpu")

@@ -1,0 +1,48 @@
+"""Writes what is generated from the config model. Run `make schema` in the repository."""
+
+import json
+from pathlib import Path
+
+from pydantic.fields import FieldInfo
+
+from planted.config.schema import Config, Dataset, Model, Section, Shortcut, Verify
+
+_SECTIONS: dict[str, type[Section]] = {
+    "Top level": Config,
+    "`datasets`": Dataset,
+    "`models`": Model,
+    "`shortcuts`": Shortcut,
+    "`verify`": Verify,
+}
+_INTRODUCTION = """# Config reference
+
+<!-- Generated from src/planted/config/schema.py by `make schema`. -->
+
+A config is a YAML file. It replaces `config.yaml` whole: keys left out take the defaults below, and no data set or
+model is inherited. Paths start from the working directory. An unknown key is an error. `--config key=value` overrides a
+top-level key for one run.
+"""
+
+
+def generated() -> dict[str, str]:
+    page = [_INTRODUCTION]
+    for title, section in _SECTIONS.items():
+        page += [f"## {title}\n", f"{section.__doc__}\n", "| Key | Default | Meaning |", "|---|---|---|"]
+        page += [
+            f"| `{key}` | {_default(field)} | {field.description} |" for key, field in section.model_fields.items()
+        ]
+        page.append("")
+    schema = json.dumps(Config.model_json_schema(), indent=1) + "\n"
+    return {"docs/config.md": "\n".join(page), "workflow/schemas/config.schema.json": schema}
+
+
+def _default(field: FieldInfo) -> str:
+    if field.is_required():
+        return "" if "Left out" in (field.description or "") else "required"
+    plain = isinstance(field.default, str | int | float) or field.default == [0]
+    return f"`{json.dumps(field.default)}`".replace('"', "") if plain else ""
+
+
+if __name__ == "__main__":
+    for name, text in generated().items():
+        Path(name).write_text(text)

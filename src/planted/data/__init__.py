@@ -1,0 +1,1 @@
+"""Reading corpora, splitting them and planting shortcuts."""

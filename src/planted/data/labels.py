@@ -1,0 +1,42 @@
+"""Labels that differ only in case, spacing or the way a number is written are one label."""
+
+import math
+import re
+import unicodedata
+from collections import Counter
+from decimal import Decimal
+from typing import Any
+
+from planted.errors import PlantedError
+
+MAX_CLASSES = 1000
+_NUMBER = re.compile(r"[+-]?\d+(?:\.\d+|,0{1,2})?")
+
+
+def spell(value: Any) -> str | None:
+    """A cell as a label's name, or None where it is empty."""
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return None
+    if isinstance(value, list | dict):
+        raise PlantedError(f"the label {value!r} is not a single value. Give each text one label.")
+    name = " ".join(unicodedata.normalize("NFKC", str(value)).replace("\u200b", "").replace("\u2212", "-").split())
+    if _NUMBER.fullmatch(name):
+        return format(Decimal(name.replace(",", ".")).normalize() + 0, "f")
+    return name or None
+
+
+def class_names(spellings: Counter[str], declared: list[str] | None) -> list[str]:
+    """Each class under its commonest spelling: in the declared order if there is one, else sorted."""
+    names: dict[str, str] = {}
+    for name, _ in sorted(spellings.items(), key=lambda item: (-item[1], item[0])):
+        names.setdefault(name.casefold(), name)
+    if len(names) > MAX_CLASSES:
+        raise PlantedError(
+            f"there are {len(names):,} different labels, and the limit is {MAX_CLASSES:,}. Check that 'label' names "
+            "the right column."
+        )
+    order = [str(spell(name)).casefold() for name in declared or ()]
+    if set(names) <= set(order):
+        return [names[key] for key in sorted(names, key=order.index)]
+    numeric = all(map(_NUMBER.fullmatch, names))
+    return [names[key] for key in (sorted(names, key=Decimal) if numeric else sorted(names))]

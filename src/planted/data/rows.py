@@ -1,0 +1,77 @@
+"""A row of a corpus or of a split, and its form in Parquet."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from planted.store.files import PARQUET_OPTIONS
+
+Texts = tuple[str, ...]  # one text, or a sentence pair
+
+
+class Span(NamedTuple):
+    """A planted word: characters `start` up to `end` of text number `segment`."""
+
+    segment: int
+    start: int
+    end: int
+    role: str  # indicator, context, first, second, decoy or placebo
+
+
+class Row(NamedTuple):
+    texts: Texts
+    label: int | None = None
+    spans: tuple[Span, ...] = ()
+    synthetic: bool = False  # the planted rule set the label
+
+
+_SPAN = pa.struct([("segment", pa.int8()), ("start", pa.int32()), ("end", pa.int32()), ("role", pa.string())])
+SCHEMA = pa.schema(
+    [
+        ("text", pa.string()),
+        ("text_pair", pa.string()),
+        ("label", pa.int32()),
+        ("spans", pa.list_(_SPAN)),
+        ("synthetic", pa.bool_()),
+    ]
+)
+_BLOCK = 20_000
+
+
+def write_rows(path: Path, rows: Iterable[Row]) -> None:
+    with pq.ParquetWriter(path, SCHEMA, **PARQUET_OPTIONS) as writer:
+        block: list[Row] = []
+        for row in rows:
+            block.append(row)
+            if len(block) == _BLOCK:
+                writer.write_table(_to_table(block))
+                block = []
+        if block:
+            writer.write_table(_to_table(block))
+
+
+def iter_rows(path: Path) -> Iterator[Row]:
+    for block in pq.ParquetFile(path).iter_batches(_BLOCK, use_threads=False):
+        for text, pair, label, spans, synthetic in zip(
+            *(block[name].to_pylist() for name in SCHEMA.names), strict=True
+        ):
+            texts = (text,) if pair is None else (text, pair)
+            yield Row(texts, label, tuple(Span(**span) for span in spans), synthetic)
+
+
+def read_rows(path: Path) -> list[Row]:
+    return list(iter_rows(path))
+
+
+def _to_table(rows: list[Row]) -> pa.Table:
+    columns = {
+        "text": [row.texts[0] for row in rows],
+        "text_pair": [row.texts[1] if len(row.texts) > 1 else None for row in rows],
+        "label": [row.label for row in rows],
+        "spans": [[tuple(span) for span in row.spans] for row in rows],
+        "synthetic": [row.synthetic for row in rows],
+    }
+    return pa.table(columns, schema=SCHEMA)

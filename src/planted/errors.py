@@ -1,0 +1,15 @@
+"""The one exception that users are meant to read."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class PlantedError(ValueError):
+    """A fault in the input or the set-up. Its message names the cause and the fix, and needs no traceback."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """A sentence with the nearest valid choice, or with all of them when none is near."""
+    valid = list(choices)
+    near = get_close_matches(word.lower(), valid, n=1)
+    return f"Did you mean '{near[0]}'?" if near else f"Choose from: {', '.join(valid)}."

@@ -1,0 +1,1 @@
+"""Salience methods, one family a module."""

@@ -1,0 +1,81 @@
+"""Running methods over examples."""
+
+import importlib
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from planted.config.methods import Method, group_methods
+from planted.data.rows import Row
+from planted.errors import PlantedError
+from planted.methods.passes import Family, Salience, Task
+from planted.methods.table import to_table
+from planted.models.batcher import predict
+from planted.models.classifier import Classifier, Unsupported
+from planted.store.files import with_record
+
+CHUNK = 25  # examples that share batches. It is fixed, so that shards and restarts give the very same scores.
+
+
+@dataclass
+class Explainer:
+    """Explains chunks of rows. Each table's record holds the labels, skipped methods and stand-alone seconds."""
+
+    model: Classifier
+    methods: Sequence[str]
+    seed: int
+    groups: dict[str, list[Method]] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.groups = group_methods(self.methods)
+
+    def explain(self, rows: Sequence[Row], first_id: int) -> pa.Table:
+        examples = self.model.encoder.encode(rows)
+        for index, example in enumerate(examples):
+            if example.special.all():
+                raise PlantedError(f"Example {first_id + index} has no tokens to explain. Remove empty texts.")
+        logits = predict(self.model, examples)
+        task = Task(self.model, examples, logits, logits.argmax(axis=1), self.seed, first_id)
+        results: dict[str, list[Salience]] = {}
+        skipped: dict[str, str] = {}
+        seconds: dict[str, float] = {}
+        for methods in self.groups.values():
+            family, task.work = load_family(methods[0]), 0
+            started = time.perf_counter()
+            try:
+                found = family(task, methods)
+            except Unsupported as reason:
+                skipped |= {method.name: str(reason) for method in methods}
+                continue
+            elapsed = time.perf_counter() - started
+            for name, saliences in found.items():
+                _check(task, name, saliences)
+                alone = sum(salience.passes + salience.backward for salience in saliences)
+                seconds[name] = elapsed * alone / task.work if len(found) > 1 and task.work else elapsed
+            results |= found
+        record = {
+            "labels": self.model.labels,
+            "architecture": self.model.architecture,
+            "precision": self.model.precision,
+            "skipped": skipped,
+            "seconds": seconds,
+            "truncated": sum(example.truncated for example in examples),
+        }
+        return with_record(to_table(task, results), record)
+
+
+def load_family(method: Method) -> Family:
+    module, function = method.function.split(":")
+    return getattr(importlib.import_module(module), function)
+
+
+def _check(task: Task, name: str, saliences: list[Salience]) -> None:
+    for index, salience in enumerate(saliences):
+        if not np.isfinite(salience.scores).all():
+            raise PlantedError(
+                f"The method '{name}' gave a NaN or infinite score for {task.describe(index)}. Such scores cannot be "
+                "ranked. Mend or remove the method, or try 'precision: fp32'."
+            )

@@ -1,0 +1,72 @@
+"""The attribution table: a row for each example and method."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from planted.store.files import record_of, with_record
+
+if TYPE_CHECKING:
+    from planted.methods.passes import Salience, Task
+
+SCHEMA = pa.schema(
+    [
+        ("example_id", pa.int64()),
+        ("method", pa.string()),
+        ("label", pa.int32()),
+        ("predicted", pa.int32()),
+        ("target", pa.int32()),
+        ("target_name", pa.string()),
+        ("passes", pa.int64()),
+        ("completeness_error", pa.float64()),
+        ("text", pa.string()),
+        ("text_pair", pa.string()),
+        ("input_ids", pa.list_(pa.int32())),
+        ("tokens", pa.list_(pa.string())),
+        ("offsets", pa.list_(pa.list_(pa.int32()))),
+        ("segment_ids", pa.list_(pa.int8())),
+        ("word_ids", pa.list_(pa.int32())),
+        ("scores", pa.list_(pa.float64())),
+        ("truth", pa.list_(pa.bool_())),
+    ]
+)
+
+
+def to_table(task: "Task", results: dict[str, list["Salience"]]) -> pa.Table:
+    return pa.Table.from_pylist(list(_rows(task, results)), SCHEMA)
+
+
+def join(parts: Sequence[pa.Table]) -> pa.Table:
+    """Joins the tables of consecutive examples, adding up what their records count."""
+    records = [record_of(part) for part in parts]
+    seconds = {name: sum(record["seconds"].get(name, 0) for record in records) for name in records[0]["seconds"]}
+    skipped = {name: reason for record in records for name, reason in record["skipped"].items()}
+    totals = {"seconds": seconds, "skipped": skipped, "truncated": sum(record["truncated"] for record in records)}
+    return with_record(pa.concat_tables(parts), records[0] | totals)
+
+
+def _rows(task: "Task", results: dict[str, list["Salience"]]) -> Iterator[dict[str, Any]]:
+    for index, example in enumerate(task.examples):
+        row = example.row
+        roles = [span.role for span in row.spans]
+        # On a placebo probe the placebo is what is looked for, and the rule's own tokens are neither hit nor miss.
+        marks = [role == "placebo" or None if "placebo" in roles else True for role in roles] + [False]
+        shared = {
+            "example_id": task.first_id + index,
+            "label": row.label,
+            "predicted": int(task.logits[index].argmax()),
+            "target": int(task.targets[index]),
+            "target_name": task.model.labels[task.targets[index]],
+            "text": row.texts[0],
+            "text_pair": row.texts[1] if len(row.texts) > 1 else None,
+            "input_ids": example.ids,
+            "tokens": task.model.encoder.tokens(example),
+            "offsets": example.offsets.tolist(),
+            "segment_ids": example.segments.tolist(),
+            "word_ids": [None if word < 0 else word for word in example.words.tolist()],
+            "truth": [marks[span] for span in example.planted] if roles else None,
+        }
+        for method, found in results.items():
+            scores, passes, _, error = found[index]
+            yield {**shared, "method": method, "scores": scores.tolist(), "passes": passes, "completeness_error": error}

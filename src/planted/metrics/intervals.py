@@ -1,0 +1,123 @@
+"""95% intervals. Values come as one array for each seed, with a row for each example."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+RESAMPLES = 2000
+MIN_SEEDS = 5  # fewer seeds say too little about their own spread to be resampled
+_Z = 1.959963984540054
+
+Standing = Literal["best", "as good", "worse", "undecided"]
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float
+    high: float
+    n: int
+
+
+class Gap(NamedTuple):
+    """How far a method lies below the best one."""
+
+    estimate: Estimate
+    standing: Standing
+
+
+def bootstrap(by_seed: Sequence[np.ndarray], stream: int = 0, seed_weights: np.ndarray | None = None) -> np.ndarray:
+    """(resample, ...) means over seeds of means over examples. All columns of a row are resampled together.
+
+    Samples that are independent of one another need different `stream`s. `seed_weights`, from `resample_seeds`, lets
+    several calls draw the same seeds.
+    """
+    rng = np.random.default_rng(stream)
+    if seed_weights is None:
+        seed_weights = resample_seeds(len(by_seed))
+    total = np.zeros((RESAMPLES, *by_seed[0].shape[1:]))
+    for values, weights in zip(by_seed, seed_weights.T, strict=True):
+        n = len(values)
+        for part in np.array_split(np.arange(RESAMPLES), RESAMPLES * n // 2**21 + 1):
+            # A seed that is drawn twice has its examples drawn twice.
+            total[part] += rng.multinomial(weights[part] * n, np.full(n, 1 / n)) @ values / n
+    return (total.T / seed_weights.sum(axis=1)).T
+
+
+def resample_seeds(count: int) -> np.ndarray:
+    """(resample, seed): how often each seed is drawn."""
+    if count < MIN_SEEDS:
+        return np.ones((RESAMPLES, count), dtype=np.int64)
+    return np.random.default_rng([count, 1]).multinomial(count, np.full(count, 1 / count), size=RESAMPLES)
+
+
+def wilson(share: float, n: int) -> tuple[float, float]:
+    centre = (share + _Z**2 / (2 * n)) / (1 + _Z**2 / n)
+    half = _Z * np.sqrt(share * (1 - share) / n + _Z**2 / (4 * n**2)) / (1 + _Z**2 / n)
+    return float(min(max(centre - half, 0), share)), float(max(min(centre + half, 1), share))
+
+
+def estimate_columns(by_seed: Sequence[np.ndarray], shares: bool = False) -> list[Estimate]:
+    """The mean of each column of (example, column) arrays, with a percentile bootstrap interval.
+
+    Where `shares` are all 0 or all 1 the bootstrap has no width, and Wilson's interval stands in.
+    """
+    n = sum(map(len, by_seed))
+    means = np.mean([values.mean(axis=0) for values in by_seed], axis=0)
+    lows, highs = np.quantile(bootstrap(by_seed), [0.025, 0.975], axis=0)
+    estimates = []
+    for mean, low, high in zip(means.tolist(), lows.tolist(), highs.tolist(), strict=True):
+        low, high = wilson(mean, n) if shares and mean in (0, 1) else (min(low, mean), max(high, mean))
+        estimates.append(Estimate(mean, low, high, n))
+    return estimates
+
+
+def estimate(values: np.ndarray, shares: bool = False) -> Estimate:
+    return estimate_columns([values.astype(float)[:, None]], shares)[0]
+
+
+def balanced_accuracy(correct: np.ndarray, labels: np.ndarray) -> float:
+    return float(np.mean([correct[labels == label].mean() for label in np.unique(labels)]))
+
+
+def balanced_difference(first: np.ndarray, second: np.ndarray, labels: np.ndarray) -> Estimate:
+    """One model's balanced accuracy less another's, from whether each is right, resampling pairs within classes."""
+    difference = first.astype(float) - second
+    classes = [difference[labels == label] for label in np.unique(labels)]
+    draws = bootstrap(classes, seed_weights=np.ones((RESAMPLES, len(classes)), dtype=np.int64))
+    low, high = np.quantile(draws, [0.025, 0.975]).tolist()
+    return Estimate(balanced_accuracy(difference, labels), low, high, len(labels))
+
+
+def compare_with_best(conditions: Sequence[dict[int, np.ndarray]], margin: float) -> list[Gap]:
+    """Ranks methods by their worst condition. Each condition maps seeds to (example, method) shares.
+
+    The best method is picked from the same data, so the intervals hold for all pairs of methods at once (max-t).
+    """
+    seeds = sorted({seed for condition in conditions for seed in condition})
+    shared = resample_seeds(len(seeds))
+    draws, means = [], []
+    for stream, condition in enumerate(conditions):
+        by_seed = [condition[seed] for seed in sorted(condition)]
+        draws.append(bootstrap(by_seed, stream, shared if len(condition) == len(seeds) else None))
+        means.append(np.mean([values.mean(axis=0) for values in by_seed], axis=0))
+    worst, resampled = np.min(means, axis=0), np.min(draws, axis=0)
+    n = min(sum(map(len, condition.values())) for condition in conditions)
+
+    errors = resampled - worst
+    pair_errors = errors[:, :, None] - errors[:, None, :]
+    # One example's worth of variance keeps a pair that hardly ever disagrees from setting the critical value.
+    scale = np.sqrt(np.mean(pair_errors**2, axis=0) + 1 / n**2)
+    critical = np.quantile(np.abs(pair_errors / scale).max(axis=(1, 2)), 0.95)
+    best = max(range(len(worst)), key=lambda method: (worst[method], np.mean(means, axis=0)[method]))
+    # Never having seen two methods disagree bounds their gap no closer than Wilson's interval does.
+    halves = np.maximum(critical * scale[best], wilson(0, n)[1])
+
+    gaps = []
+    for method, (gap, half) in enumerate(zip((worst[best] - worst).tolist(), halves.tolist(), strict=True)):
+        low, high = max(gap - half, -1.0), min(gap + half, 1.0)
+        standing: Standing = "as good" if high < margin else "worse" if low > 0 else "undecided"
+        gaps.append(
+            Gap(Estimate(0.0, 0.0, 0.0, n), "best") if method == best else Gap(Estimate(gap, low, high, n), standing)
+        )
+    return gaps

@@ -1,0 +1,41 @@
+"""How near the top a method puts the true positions. Tied scores count at their expected value."""
+
+import numpy as np
+
+
+def precision_at_k(scores: np.ndarray, truth: np.ndarray) -> float:
+    """The share of the k true positions that are among the k highest scores."""
+    _check(scores, truth)
+    k = int(truth.sum())
+    cut = np.sort(scores)[-k]
+    above, tied = scores > cut, scores == cut
+    return float((truth[above].sum() + (k - above.sum()) * truth[tied].mean()) / k)
+
+
+def worst_rank(scores: np.ndarray, truth: np.ndarray) -> float:
+    """The 1-based rank of the worst-placed true position."""
+    _check(scores, truth)
+    lowest = scores[truth].min()
+    tied = scores == lowest
+    among = truth[tied].sum()
+    # The last of m marked items in a random order of g is expected at m (g + 1) / (m + 1).
+    return float((scores > lowest).sum() + among * (tied.sum() + 1) / (among + 1))
+
+
+def percentile(scores: np.ndarray, truth: np.ndarray) -> float:
+    """The share of the other positions that the true one outscores: 0.5 by chance, 1 at the top."""
+    _check(scores, truth)
+    own, others = scores[truth][:, None], scores[~truth]
+    return float(np.mean((own > others) + 0.5 * (own == others))) if len(others) else 0.5
+
+
+def by_word(scores: np.ndarray, words: np.ndarray) -> np.ndarray:
+    """The sum of each word's token scores, in the order of the words."""
+    return np.bincount(np.unique(words, return_inverse=True)[1], weights=scores)
+
+
+def _check(scores: np.ndarray, truth: np.ndarray) -> None:
+    if not np.isfinite(scores).all():
+        raise ValueError("scores that are not finite cannot be ranked")
+    if not truth.any():
+        raise ValueError("there is no true position to look for")

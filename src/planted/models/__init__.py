@@ -1,0 +1,1 @@
+"""Classifiers behind one interface, and their training."""

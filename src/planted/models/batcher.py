@@ -1,0 +1,75 @@
+"""The one batcher: packs model passes of many examples by length, under a token budget."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+
+from planted.errors import PlantedError
+from planted.models.classifier import Batch, Classifier
+from planted.models.encoding import Example
+from planted.progress import log
+
+
+def run_packed(model: Classifier, lengths: Sequence[int] | np.ndarray, run: Callable[[np.ndarray], None]) -> None:
+    """Calls `run` with the indices of each batch of passes, the longest first.
+
+    When memory runs out the budget is halved and the batch tried again, so `run` must store nothing before its last
+    model call has returned.
+    """
+    lengths = np.asarray(lengths, dtype=np.int64)
+    order = np.argsort(-lengths, kind="stable")
+    descending = -lengths[order]
+    start = 0
+    while start < len(order):
+        longest = max(int(lengths[order[start]]), 1)
+        size = max((model.token_budget or _usual_budget(model)) // longest, 1)
+        # Once a batch is big enough to run at full speed, padding costs more than starting the next one does.
+        alike = int(np.searchsorted(descending, -0.9 * longest, side="right")) - start
+        indices = order[start : start + min(size, max(alike, size // 4, 1))]
+        try:
+            run(indices)
+        except (MemoryError, RuntimeError) as error:
+            if not out_of_memory(error):
+                raise
+            if len(indices) == 1:
+                raise PlantedError(
+                    f"Out of memory on one text of {longest} tokens. Lower the model's 'max_length'."
+                ) from error
+            model.token_budget = len(indices) // 2 * longest
+            log.warning("out of memory: going on with batches of %d tokens", model.token_budget)
+        else:
+            start += len(indices)
+
+
+def out_of_memory(error: BaseException) -> bool:
+    signs = ("out of memory", "can't allocate memory", "not enough memory", "bad_alloc", "alloc_failed")
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or any(sign in str(error).lower() for sign in signs)
+
+
+def _usual_budget(model: Classifier) -> int:
+    """On a CPU, enough tokens to keep the matrix kernels busy and few enough to stay in cache."""
+    return 16384 if model.device.type == "cuda" else min(max(2**19 // model.width, 1024), 4096)
+
+
+def forward_passes(
+    model: Classifier, lengths: Sequence[int] | np.ndarray, make: Callable[[np.ndarray], Batch]
+) -> np.ndarray:
+    """(pass, class) logits. `make` builds each batch only when it is needed."""
+    logits = np.empty((len(lengths), len(model.labels)), dtype=np.float32)
+
+    @torch.no_grad()
+    def run(indices: np.ndarray) -> None:
+        logits[indices] = model(make(indices)).cpu().numpy()
+
+    model.eval()
+    run_packed(model, lengths, run)
+    if not np.isfinite(logits).all():
+        raise PlantedError("The model's logits are not finite. If it was trained here, lower its 'learning_rate'.")
+    return logits
+
+
+def predict(model: Classifier, examples: Sequence[Example]) -> np.ndarray:
+    """(example, class) logits."""
+    lengths = [len(example) for example in examples]
+    return forward_passes(model, lengths, lambda indices: model.collate([examples[index] for index in indices]))

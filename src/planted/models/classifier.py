@@ -1,0 +1,126 @@
+"""The interface that training and every method see."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from tokenizers import AddedToken
+from torch import Tensor, nn
+
+from planted.errors import PlantedError
+from planted.models.encoding import Encoder, Example
+
+
+class Unsupported(PlantedError):
+    """This model lacks what a method needs. The method is skipped, and the message is the reason."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Examples padded on the right. Each tensor is (example, token)."""
+
+    ids: Tensor
+    type_ids: Tensor
+    special: Tensor
+    mask: Tensor  # False at padding
+    pad: int  # the id that pads
+
+    def rows(self, indices: np.ndarray) -> "Batch":
+        rows = torch.from_numpy(indices).to(self.ids.device)
+        return Batch(self.ids[rows], self.type_ids[rows], self.special[rows], self.mask[rows], self.pad)
+
+
+class Classifier(nn.Module, ABC):
+    encoder: Encoder
+    labels: list[str]
+    architecture: str  # `lstm`, or the transformer's model type
+    precision: str = "fp32"
+    token_budget: int | None = None  # None: the batcher chooses
+
+    @property
+    @abstractmethod
+    def embeddings(self) -> nn.Embedding:
+        """The word embeddings, without positions or segments."""
+
+    @abstractmethod
+    def logits(self, embeds: Tensor, batch: Batch) -> Tensor:
+        """(example, token, dim) word embeddings to (example, class) fp32 logits."""
+
+    @abstractmethod
+    def save(self, folder: Path) -> None: ...
+
+    @abstractmethod
+    def _extend_vocabulary(self, tokens: list[AddedToken]) -> None:
+        """Adds the tokens to the tokenizer, and makes room for them in the embeddings."""
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.logits(self.embeddings(batch.ids), batch)
+
+    @property
+    def device(self) -> torch.device:
+        return self.embeddings.weight.device
+
+    @property
+    def width(self) -> int:
+        """The size of a token's hidden state."""
+        return self.embeddings.embedding_dim
+
+    def twin(self) -> Self:
+        """A frozen copy that shares the tokenizer and the weights' memory."""
+        return frozen_copy(self, [value for value in vars(self).values() if not isinstance(value, dict | set)])
+
+    def collate(self, examples: Sequence[Example]) -> Batch:
+        lengths = np.array([len(example) for example in examples])
+        mask = np.arange(lengths.max()) < lengths[:, None]
+
+        def pad(arrays: list[np.ndarray], value: int) -> Tensor:
+            padded = np.full(mask.shape, value, dtype=arrays[0].dtype)
+            padded[mask] = np.concatenate(arrays)
+            return torch.from_numpy(padded).to(self.device)
+
+        named = self.encoder.named
+        filler = next((token for token in (named["pad"], named["unk"]) if token is not None), 0)
+        return Batch(
+            ids=pad([example.ids for example in examples], filler),
+            type_ids=pad([example.type_ids for example in examples], 0),
+            special=pad([example.special for example in examples], True),
+            mask=torch.from_numpy(mask).to(self.device),
+            pad=filler,
+        )
+
+    def token_id(self, name: str) -> int:
+        """The id of the `unk`, `mask` or `pad` token."""
+        token = self.encoder.named[name]
+        if token is None:
+            raise Unsupported(f"the model has no {name.upper()} token")
+        return token
+
+    def add_tokens(self, tokens: Sequence[str]) -> None:
+        """Gives each token a vocabulary entry, drawn with the mean and spread of the existing ones."""
+        for token in tokens:
+            if self.encoder.backend.token_to_id(token) is not None:
+                raise PlantedError(
+                    f"'{token}' is already in the model's vocabulary. Give the shortcut other 'tokens', or set "
+                    "'vocabulary: existing' to plant ordinary words."
+                )
+        if not tokens:
+            return
+        spread, mean = torch.std_mean(self.embeddings.weight.detach(), dim=0)
+        # lstrip: a byte-level tokenizer would otherwise turn the space before the token into a tell-tale token.
+        self._extend_vocabulary(
+            [AddedToken(token, single_word=True, lstrip=True, normalized=False) for token in tokens]
+        )
+        with torch.no_grad():
+            for token in tokens:
+                self.embeddings.weight[self.encoder.backend.token_to_id(token)] = mean + spread * torch.randn_like(mean)
+
+
+def frozen_copy(module: Any, shared: Iterable[Any] = ()) -> Any:
+    """New modules around the same weights, so that hooks, casts and modes do not reach the original."""
+    memo = {id(weight): nn.Parameter(weight.detach(), requires_grad=False) for weight in module.parameters()}
+    return copy.deepcopy(module, memo | {id(value): value for value in shared})

@@ -1,0 +1,31 @@
+"""Choosing the device."""
+
+import os
+
+import torch
+
+from planted.errors import PlantedError
+
+
+def pick_device(name: str) -> torch.device:
+    available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    if name == "auto":
+        name = next(kind for kind, present in available.items() if present)
+    if not available[name]:
+        raise PlantedError(f"'device' is {name}, but PyTorch finds no such device here. Set 'device: auto'.")
+    return torch.device(name)
+
+
+def claim_process(device_name: str, threads: int) -> torch.device:
+    """Sets what is global in PyTorch, for a process that runs one job. Library calls leave these settings alone."""
+    torch.set_num_threads(threads)
+    torch.set_flush_denormal(True)  # a confident model's tiny gradients would otherwise run on a slow path
+    device = pick_device(device_name)
+    if device.type == "cuda":
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+        torch.use_deterministic_algorithms(True, warn_only=True)
+    return device
+
+
+def describe(device: torch.device) -> str:
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type

@@ -1,0 +1,167 @@
+"""The one trainer. It runs until a judge is content, and resumes from its last finished epoch."""
+
+import math
+import random
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from planted.data.rows import Row
+from planted.errors import PlantedError
+from planted.models.batcher import out_of_memory
+from planted.models.classifier import Classifier
+from planted.models.encoding import Example
+from planted.progress import Progress, log
+from planted.store.files import atomic
+
+WARMUP_STEPS = 100
+_SORTED_BATCHES = 50  # this many batches are tokenised together, and formed by length
+_UNAVERAGED = 0.3  # the share of an epoch before averaging begins
+
+Loss = Callable[[Classifier, Sequence[Example]], Tensor]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    learning_rate: float
+    batch_size: int
+    epochs: int
+    max_epochs: int
+    seed: int
+
+
+class Check(NamedTuple):
+    """A judge's view of an epoch. Training keeps the greatest: one that passed before any that did not."""
+
+    passed: bool
+    merit: float
+    figures: dict[str, float]
+
+
+def fit(
+    model: Classifier,
+    rows_of: Callable[[int], list[Row]],
+    loss: Loss,
+    judge: Callable[[Classifier], Check],
+    recipe: Recipe,
+    scratch: Path,
+) -> dict[str, Any]:
+    """Trains `model` on `rows_of(epoch)`, leaves it with the best weights, and returns the history.
+
+    The learning rate is constant after the warm-up, since the length is not known beforehand. In place of a decay, what
+    is judged and kept is the mean of the weights over the later part of an epoch.
+    """
+    optimisers = _optimisers(model)
+    state: dict[str, Any] = {"step": 0, "checks": [], "kept": 0}
+    saved = scratch / "training.pt"
+    if saved.exists():
+        state = torch.load(saved, map_location="cpu")
+        model.load_state_dict(state.pop("weights"))
+        for optimiser, stored in zip(optimisers, state.pop("optimisers"), strict=True):
+            optimiser.load_state_dict(stored)
+        log.info("resuming after epoch %d", len(state["checks"]))
+    checks = state["checks"]
+
+    while len(checks) < recipe.epochs or (len(checks) < recipe.max_epochs and not checks[state["kept"]][0]):
+        epoch = len(checks)
+        averaged, state["step"] = _train_epoch(model, rows_of(epoch), loss, optimisers, recipe, epoch, state["step"])
+        checks.append(tuple(judge(averaged)))
+        log.info("epoch %d: %s", epoch + 1, ", ".join(f"{key} {value:.3f}" for key, value in checks[-1][2].items()))
+        if epoch == 0 or checks[-1][:2] > checks[state["kept"]][:2]:
+            state["kept"], state["best"] = epoch, averaged.state_dict()
+        with atomic(saved) as temporary, temporary.open("wb") as file:
+            stored = [optimiser.state_dict() for optimiser in optimisers]
+            torch.save({**state, "weights": model.state_dict(), "optimisers": stored}, file)
+
+    model.load_state_dict(state["best"])
+    model.eval()
+    return {
+        "epochs": [figures for _, _, figures in checks],
+        "kept_epoch": state["kept"] + 1,
+        "passed": checks[state["kept"]][0],
+        "learning_rate": recipe.learning_rate,
+    }
+
+
+def _optimisers(model: Classifier) -> list[torch.optim.Optimizer]:
+    """A step touches few rows of the embedding table, which is most of a small model, so only those are updated."""
+    table = model.embeddings
+    table.sparse = model.device.type != "mps"
+    dense = [weight for weight in model.parameters() if not (table.sparse and weight is table.weight)]
+    return [torch.optim.AdamW(dense, fused=True), *([torch.optim.SparseAdam([table.weight])] if table.sparse else [])]
+
+
+def _train_epoch(
+    model: Classifier,
+    rows: list[Row],
+    loss: Loss,
+    optimisers: list[torch.optim.Optimizer],
+    recipe: Recipe,
+    epoch: int,
+    step: int,
+) -> tuple[Classifier, int]:
+    """Returns a model with the averaged weights, and the count of steps so far."""
+    rng = random.Random(f"{recipe.seed} {epoch}")
+    torch.manual_seed(rng.getrandbits(63))
+    steps = math.ceil(len(rows) / recipe.batch_size)
+    sampled = range(steps - 1, int(_UNAVERAGED * steps) - 1, -max(steps // 40, 1))
+    averaged, samples = model.twin(), 0
+    for weight in averaged.parameters():
+        weight.data = weight.data.clone()
+    progress = Progress(f"epoch {epoch + 1}, steps", steps)
+
+    model.train()
+    for number, examples in enumerate(_batches(model, rows, recipe.batch_size, rng)):
+        step += 1
+        _step(model, examples, loss, optimisers, recipe.learning_rate * min(step / WARMUP_STEPS, 1))
+        if number in sampled:
+            samples += 1
+            for mean, weight in zip(averaged.parameters(), model.parameters(), strict=True):
+                mean.lerp_(weight.detach(), 1 / samples)
+        progress.advance(1)
+    return averaged.eval(), step
+
+
+def _step(
+    model: Classifier, examples: Sequence[Example], loss: Loss, optimisers: list[torch.optim.Optimizer], rate: float
+) -> None:
+    try:
+        value = loss(model, examples)
+        if not value.isfinite():
+            raise PlantedError("The training loss is no longer finite. Lower the model's 'learning_rate'.")
+        value.backward()
+        nn.utils.clip_grad_norm_(optimisers[0].param_groups[0]["params"], 1.0)
+        for optimiser in optimisers:
+            optimiser.param_groups[0]["lr"] = rate
+            optimiser.step()
+            optimiser.zero_grad()
+    except (MemoryError, RuntimeError) as error:
+        if not out_of_memory(error):
+            raise
+        raise PlantedError("Out of memory in training. Lower the model's 'batch_size' or 'max_length'.") from error
+
+
+def _batches(model: Classifier, rows: list[Row], size: int, rng: random.Random) -> Iterator[list[Example]]:
+    rows = rng.sample(rows, len(rows))
+    for start in range(0, len(rows), size * _SORTED_BATCHES):
+        examples = sorted(model.encoder.encode(rows[start : start + size * _SORTED_BATCHES]), key=len)
+        batches = [examples[at : at + size] for at in range(0, len(examples), size)]
+        yield from rng.sample(batches, len(batches))
+
+
+def balanced_cross_entropy(counts: Sequence[int]) -> Loss:
+    """Weighs real rows so that each class counts alike. Synthetic rows are balanced already."""
+    class_weights = [sum(counts) / (len(counts) * count) for count in counts]
+
+    def loss(model: Classifier, examples: Sequence[Example]) -> Tensor:
+        rows = [example.row for example in examples]
+        labels = torch.tensor([row.label for row in rows], device=model.device)
+        weights = [1.0 if row.synthetic else class_weights[row.label or 0] for row in rows]
+        losses = nn.functional.cross_entropy(model(model.collate(examples)), labels, reduction="none")
+        return (losses * torch.tensor(weights, device=model.device)).mean()
+
+    return loss

@@ -1,0 +1,194 @@
+"""Any Hugging Face sequence classifier behind the Classifier interface, on the stock classes."""
+
+import copy
+import inspect
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from tokenizers import AddedToken
+from torch import Tensor, nn
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from transformers.utils import logging as transformers_logging
+
+from planted.data.rows import Row
+from planted.errors import PlantedError
+from planted.models.classifier import Batch, Classifier, frozen_copy
+from planted.models.encoding import Encoder
+
+_PROBE = [Row(("A short text to try the model on, and a little more.",)), Row(("Two", "texts"))]
+
+
+class Transformer(Classifier):
+    def __init__(self, model: Any, tokenizer: Any, max_length: int | None = None) -> None:
+        """Takes over `model` and `tokenizer`; see `borrow` for ones that are a caller's."""
+        super().__init__()
+        if not hasattr(tokenizer, "backend_tokenizer"):
+            raise PlantedError(f"{type(tokenizer).__name__} gives no offsets. Use the model's fast tokenizer.")
+        model.set_attn_implementation("eager")
+        self.model, self.tokenizer = model.float(), tokenizer
+        self.architecture = model.config.model_type
+        self.labels = [str(model.config.id2label[index]) for index in range(model.config.num_labels)]
+        accepted = inspect.signature(model.forward).parameters
+        self._typed = "token_type_ids" in tokenizer.model_input_names and "token_type_ids" in accepted
+        self._decoder = isinstance(getattr(model, "score", None), nn.Linear)
+        named = {name: getattr(tokenizer, f"{name}_token_id") for name in ("unk", "mask", "pad")}
+        limit = min(max_length or tokenizer.model_max_length, _position_limit(model))
+        self.encoder = Encoder(tokenizer.backend_tokenizer, limit, named, tokenizer.truncation_side == "left")
+        self.eval()
+        self._check_against_plain_forward()
+        self._skip_unread_positions()
+
+    @property
+    def embeddings(self) -> nn.Embedding:
+        return self.model.get_input_embeddings()
+
+    @property
+    def width(self) -> int:
+        return self.model.config.hidden_size
+
+    def logits(self, embeds: Tensor, batch: Batch) -> Tensor:
+        return self._run(embeds, batch)[0]
+
+    def save(self, folder: Path) -> None:
+        self.tokenizer.model_max_length = self.encoder.max_length
+        self.model.save_pretrained(folder)
+        self.tokenizer.save_pretrained(folder)
+
+    def _extend_vocabulary(self, tokens: list[AddedToken]) -> None:
+        self.tokenizer.add_tokens(tokens)
+        if len(self.tokenizer) > self.embeddings.num_embeddings:
+            self.model.resize_token_embeddings(len(self.tokenizer), mean_resizing=False)
+
+    def _run(self, embeds: Tensor, batch: Batch, **options: bool) -> tuple[Tensor, Any]:
+        inputs = {"inputs_embeds": embeds, "attention_mask": batch.mask.long(), "return_dict": True, **options}
+        if self._typed:
+            inputs["token_type_ids"] = batch.type_ids
+        if not self._decoder:
+            output = self.model(**inputs)
+            return output.logits, output
+        # Given embeddings, a stock decoder classifier cannot see where the padding starts, and would read it.
+        output = self.model.base_model(**inputs, use_cache=False)
+        last = self.read_position(batch)
+        return self.model.score(output.last_hidden_state[torch.arange(len(last), device=last.device), last]), output
+
+    def read_position(self, batch: Batch) -> Tensor:
+        """Where the head reads: an encoder's first token, or a decoder's last one that is not padding."""
+        if not self._decoder:
+            return torch.zeros_like(batch.ids[:, 0])
+        pad = self.model.config.pad_token_id
+        real = batch.mask if pad is None else batch.mask & ~(batch.special & (batch.ids == pad))
+        return (real * torch.arange(real.shape[1], device=real.device)).argmax(dim=1)
+
+    @torch.no_grad()
+    def _check_against_plain_forward(self) -> None:
+        """Every method rests on this equality, so a model that breaks it is refused."""
+        examples = self.encoder.encode(_PROBE)
+        try:
+            ours, plain = self(self.collate(examples)), []
+            for example in examples:
+                batch = self.collate([example])
+                types = {"token_type_ids": batch.type_ids} if self._typed else {}
+                plain.append(self.model(input_ids=batch.ids, **types, return_dict=True).logits)
+            fault = None if torch.allclose(ours, torch.cat(plain), atol=1e-2, rtol=1e-2) else "its logits then differ"
+        except (TypeError, ValueError, RuntimeError, IndexError) as error:
+            fault = str(error)
+        if fault:
+            raise PlantedError(
+                f"This {self.architecture} model cannot be run from padded word embeddings ({fault}). Use an encoder "
+                "or decoder classifier, such as BERT, RoBERTa, GPT-2 or Llama, with its own tokenizer."
+            )
+
+    @torch.no_grad()
+    def _skip_unread_positions(self) -> None:
+        """Most encoder heads read the first token alone, so the last feed-forward block need not run on the others.
+
+        That block starts at the last but one LayerNorm. The cut stays only if it leaves the logits as they were.
+        """
+        norms = [module for module in self.model.base_model.modules() if isinstance(module, nn.LayerNorm)]
+        if self._decoder or len(norms) < 3:
+            return
+        batch = self.collate(self.encoder.encode(_PROBE))
+        states: list[Tensor] = []
+        # A nearly constant head would hide a difference in the logits, so the hidden state is compared too.
+        watch = norms[-1].register_forward_hook(lambda module, inputs, output: states.append(output[:, 0]))
+        whole = self(batch)
+        cut = norms[-2].register_forward_pre_hook(_first_position)
+        try:
+            same = torch.allclose(self(batch), whole, atol=1e-5, rtol=1e-5)
+            same = same and torch.allclose(states[0], states[-1], atol=1e-4)
+        except (RuntimeError, IndexError, ValueError):
+            same = False
+        watch.remove()
+        if not same:
+            cut.remove()
+
+
+def _first_position(module: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:
+    return inputs[0][:, :1]
+
+
+def _position_limit(model: Any) -> int:
+    positions = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
+    if isinstance(positions, nn.Embedding) and positions.padding_idx is not None:
+        return positions.num_embeddings - positions.padding_idx - 1  # RoBERTa counts from the padding index
+    limit = getattr(model.config, "max_position_embeddings", -1)
+    return limit if limit > 0 else 512
+
+
+def borrow(model: Any, tokenizer: Any) -> Transformer:
+    """Wraps a caller's model without changing it. The weights are shared rather than copied."""
+    if not hasattr(model, "config") or "Classification" not in " ".join(kind.__name__ for kind in type(model).__mro__):
+        raise PlantedError(f"{type(model).__name__} is no classifier. Load it with AutoModelForSequenceClassification.")
+    return _single_label(Transformer(frozen_copy(model), copy.deepcopy(tokenizer)))
+
+
+def load_transformer(source: str) -> Transformer:
+    """A fine-tuned classifier."""
+    model, tokenizer, missing = _load(source)
+    if missing:
+        raise PlantedError(
+            f"{source} has no trained weights for {', '.join(sorted(missing)[:4])}, so its predictions would be "
+            "random. Use a fine-tuned classifier."
+        )
+    return _single_label(Transformer(model, tokenizer))
+
+
+def new_transformer(source: str, labels: Sequence[str], max_length: int) -> Transformer:
+    """A pretrained model with a head for these labels."""
+    model, tokenizer, _ = _load(
+        source,
+        id2label=dict(enumerate(labels)),
+        label2id={label: index for index, label in enumerate(labels)},
+        problem_type="single_label_classification",
+        ignore_mismatched_sizes=True,
+    )
+    if tokenizer.pad_token is None:  # so that the checkpoint also takes batches outside planted
+        tokenizer.pad_token = tokenizer.eos_token
+    model.config.pad_token_id = tokenizer.pad_token_id
+    return Transformer(model, tokenizer, max_length)
+
+
+def _load(source: str, **options: Any) -> tuple[Any, Any, set[str]]:
+    transformers_logging.disable_progress_bar()
+    try:
+        model, report = AutoModelForSequenceClassification.from_pretrained(
+            source, dtype=torch.float32, attn_implementation="eager", output_loading_info=True, **options
+        )
+        tokenizer = AutoTokenizer.from_pretrained(source)
+    except (OSError, ValueError) as error:
+        raise PlantedError(
+            f"Cannot load the model {source}: {str(error).splitlines()[0]} Give a hub name, or a folder to which a "
+            "model and its tokenizer were written with save_pretrained."
+        ) from error
+    if len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise PlantedError(f"{source} has no tokenizer. Add it with tokenizer.save_pretrained.")
+    return model, tokenizer, set(report["missing_keys"])
+
+
+def _single_label(classifier: Transformer) -> Transformer:
+    problem = classifier.model.config.problem_type
+    if len(classifier.labels) < 2 or problem in ("regression", "multi_label_classification"):
+        raise PlantedError("This is a regression or multi-label model. Use one that picks one of two or more classes.")
+    return classifier

@@ -1,0 +1,1 @@
+"""Pages, charts and exports, made from tables alone."""

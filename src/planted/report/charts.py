@@ -1,0 +1,72 @@
+"""SVG figures. Colour is never the only cue, and the palettes suit colour-blind readers."""
+
+import io
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import matplotlib
+import numpy as np
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+
+_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "planted", "font.size": 10, "text.parse_math": False}
+_SHADES = matplotlib.colormaps["Blues"]
+_MARKS = [("*", "#0072B2", 150), ("o", "#009E73", 45), ("D", "#E69F00", 35), ("X", "#666666", 45)]
+
+
+class Point(NamedTuple):
+    name: str
+    x: float
+    y: float
+    kind: str
+
+
+def shade(share: float) -> tuple[str, str]:
+    """A background colour for a value from 0 to 1, and a text colour that can be read on it."""
+    return to_hex(_SHADES(0.9 * share)), "#ffffff" if share > 0.78 else "#000000"
+
+
+def heat_map(
+    title: str, rows: Sequence[str], columns: Sequence[str], values: np.ndarray, texts: list[list[str]]
+) -> str:
+    with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
+        figure = Figure(figsize=(2.2 + 1.6 * len(columns), 0.9 + 0.3 * len(rows)), layout="constrained")
+        axes = figure.subplots()
+        axes.pcolormesh(0.9 * values, cmap=_SHADES, vmin=0, vmax=1, edgecolors="white")
+        for (row, column), value in np.ndenumerate(values):
+            axes.text(
+                column + 0.5, row + 0.5, texts[row][column], ha="center", va="center", color=shade(value)[1], size=9
+            )
+        axes.set_xticks(np.arange(len(columns)) + 0.5, columns)
+        axes.set_yticks(np.arange(len(rows)) + 0.5, rows)
+        axes.invert_yaxis()
+        axes.set_title(title)
+        return _svg(figure)
+
+
+def cost_plot(points: Sequence[Point], kinds: Sequence[str], x_label: str, y_label: str) -> str:
+    """Shares against costs. The names stand in a column on the right, so that they cannot overlap."""
+    with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
+        figure = Figure(figsize=(6, max(3.6, 1.2 + 0.2 * len(points))), layout="constrained")
+        axes = figure.subplots()
+        for kind, (marker, colour, size) in zip(kinds, _MARKS, strict=False):
+            if own := [point for point in points if point.kind == kind]:
+                axes.scatter([p.x for p in own], [p.y for p in own], size, colour, marker=marker, label=kind, zorder=3)
+        line = {"arrowstyle": "-", "color": "#c4c4c4", "linewidth": 0.6, "relpos": (0, 0.5)}
+        for place, point in enumerate(sorted(points, key=lambda point: (point.y, -point.x))):
+            beside = (1.03, (place + 0.5) / len(points))
+            axes.annotate(
+                point.name, (point.x, point.y), beside, textcoords="axes fraction", va="center", arrowprops=line
+            )
+        axes.set_xscale("symlog", linthresh=1)
+        axes.xaxis.set_major_formatter("{x:,.0f}")
+        axes.set(xlabel=x_label, ylabel=y_label, ylim=(-0.04, 1.04), xlim=(-0.3, 2 * max(1, *(p.x for p in points))))
+        axes.spines[["top", "right"]].set_visible(False)
+        figure.legend(loc="outside upper left", ncols=len(kinds), frameon=False)
+        return _svg(figure)
+
+
+def _svg(figure: Figure) -> str:
+    output = io.StringIO()
+    figure.savefig(output, format="svg", metadata={"Date": None, "Creator": None})
+    return output.getvalue()

@@ -1,0 +1,1 @@
+"""How artifacts are named, written and read."""

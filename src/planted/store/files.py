@@ -1,0 +1,136 @@
+"""Artifacts on disk: written whole or not at all, and checked when they are read.
+
+An artifact is a Parquet file or a folder. Its *record* says how it was made, and lies in the Parquet metadata or in the
+folder's `artifact.json`.
+"""
+
+import hashlib
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from planted.errors import PlantedError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+FORMAT = 1
+RECORD = "artifact.json"
+PARQUET_OPTIONS = {"compression": "zstd", "write_page_checksum": True}
+
+Record = dict[str, Any]
+
+
+def digest(value: Any) -> str:
+    """A short hash of plain data, whatever the order of its keys."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:10]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yields a temporary name for a file or folder, which takes the place of `path` if the block ends well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
+    try:
+        yield temporary
+        for file in temporary.iterdir() if temporary.is_dir() else [temporary]:
+            with file.open("rb") as handle:
+                os.fsync(handle.fileno())
+        if path.is_dir():
+            remove(path)
+        temporary.replace(path)
+    finally:
+        remove(temporary)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as temporary:
+        temporary.write_bytes(text.encode())
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_text(path, json.dumps(value, indent=1) + "\n")
+
+
+@contextmanager
+def write_folder(path: Path, record: Record) -> Iterator[Path]:
+    """Yields an empty folder to fill. `record` is stored last, so the block may still add to it."""
+    with atomic(path) as folder:
+        folder.mkdir()
+        yield folder
+        files = {file.name: file_digest(file) for file in sorted(folder.iterdir())}
+        write_json(folder / RECORD, {"format": FORMAT, **record, "files": files})
+
+
+def with_record(table: "pa.Table", record: Record) -> "pa.Table":
+    return table.replace_schema_metadata({"planted": json.dumps({"format": FORMAT, **record})})
+
+
+def record_of(table: "pa.Table") -> Record:
+    return json.loads(table.schema.metadata[b"planted"])
+
+
+def write_table(path: Path, table: "pa.Table", record: Record) -> None:
+    import pyarrow.parquet as pq
+
+    with atomic(path) as temporary:
+        pq.write_table(with_record(table, record), temporary, **PARQUET_OPTIONS)
+
+
+def read_table(path: Path, columns: list[str] | None = None) -> "pa.Table":
+    import pyarrow.parquet as pq
+
+    with _reading(path):
+        table = pq.ParquetFile(path, page_checksum_verification=True).read(columns, use_threads=False)
+        record = record_of(table)
+    _check_format(path, record)
+    return table
+
+
+def read_record(path: Path) -> Record:
+    if not path.is_dir():
+        return record_of(read_table(path, columns=[]))
+    with _reading(path):
+        record = json.loads((path / RECORD).read_bytes())
+    _check_format(path, record)
+    return record
+
+
+def check_folder(path: Path) -> Record:
+    """A folder's record, once its files have been found as they were written."""
+    record = read_record(path)
+    with _reading(path):
+        for name, expected in record["files"].items():
+            if file_digest(path / name) != expected:
+                raise ValueError(f"{name} has changed since it was written")
+    return record
+
+
+def _check_format(path: Path, record: Record) -> None:
+    if record["format"] > FORMAT:
+        raise PlantedError(f"{path} has format {record['format']}, from a later release. Upgrade planted to read it.")
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise PlantedError(f"{path} is damaged ({error}). Delete it and run again: it will be rebuilt.") from error

@@ -1,0 +1,60 @@
+"""A job: one call of a stage function, which makes one artifact."""
+
+import platform
+from dataclasses import dataclass, field
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any
+
+from planted.store.files import Record, digest
+
+_LIBRARIES = ("planted", "torch", "transformers", "tokenizers", "captum", "datasets", "numpy", "pyarrow")
+STATE = ".state"
+
+
+@dataclass(frozen=True)
+class Job:
+    rule: str
+    stage: str  # module:function, which takes the job
+    results: str
+    output: str  # like the inputs, relative to `results`
+    settings: dict[str, Any]  # whatever decides the result, beside the inputs. The output's name holds their hash.
+    inputs: dict[str, str]
+    code: str  # a fingerprint of the stage's source
+    context: dict[str, Any] = field(default_factory=dict)  # where and on what to run: paths, device, threads
+
+    @property
+    def path(self) -> Path:
+        return Path(self.results, self.output)
+
+    def input(self, name: str) -> Path:
+        return Path(self.results, self.inputs[name])
+
+    @property
+    def scratch(self) -> Path:
+        """For unfinished work. It lies outside the output, which Snakemake deletes before it runs a job again."""
+        return Path(self.results, STATE, "work", digest(self.output))
+
+    def record(self, **facts: Any) -> Record:
+        """How the artifact was made. Stages that run a model give their own device and precision."""
+        return {
+            "stage": self.rule,
+            "settings": self.settings,
+            "inputs": self.inputs,
+            "seed": self.settings.get("seed"),
+            "code": self.code,
+            "versions": versions(),
+            "device": "cpu",
+            "precision": None,
+            **facts,
+        }
+
+
+def versions() -> dict[str, str]:
+    found = {"python": platform.python_version()}
+    for library in _LIBRARIES:
+        try:
+            found[library] = version(library)
+        except PackageNotFoundError:  # a conda environment runs planted from its source
+            continue
+    return found

@@ -1,0 +1,1 @@
+"""Each study puts the core together. Studies do not import one another."""

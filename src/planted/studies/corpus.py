@@ -1,0 +1,32 @@
+"""The corpus stage: read, clean and split."""
+
+from pathlib import Path
+
+from planted.config.schema import Dataset
+from planted.data.corpus import read_corpus
+from planted.data.rows import write_rows
+from planted.data.split import complete_splits
+from planted.errors import PlantedError
+from planted.progress import log
+from planted.store.files import file_digest, read_record, write_folder
+from planted.store.jobs import Job
+
+
+def run(job: Job) -> None:
+    dataset = Dataset(**job.context["dataset"])
+    fetched = job.input("fetched") if dataset.hub else None
+    corpus = read_corpus(dataset, fetched)
+    for split, path in dataset.files.items():
+        if file_digest(Path(path).expanduser()) != job.settings["files"][split]:
+            raise PlantedError(f"{path} has changed since this run began. Run again.")
+    summary = corpus.summary()
+    splits = complete_splits(corpus, dataset)
+    sizes = {name: len(splits[name]) for name in ("train", "validation", "test")}
+    revision = read_record(fetched)["revision"] if fetched else None
+    record = job.record(seed=dataset.split_seed, labels=corpus.labels, sizes=sizes, summary=summary, revision=revision)
+    with write_folder(job.path, record) as folder:
+        for name, rows in splits.items():
+            write_rows(folder / f"{name}.parquet", rows)
+    log.info("%s rows", ", ".join(f"{size:,} {name}" for name, size in sizes.items()))
+    for reason, count in summary["dropped"].items():
+        log.warning("left out %d row(s): %s", count, reason)

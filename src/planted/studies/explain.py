@@ -1,0 +1,42 @@
+"""The explain stage: one group of methods over a file of rows. It resumes from its last finished chunk."""
+
+from itertools import islice
+from pathlib import Path
+
+from planted.data.rows import iter_rows
+from planted.methods.arithmetic import prepare
+from planted.methods.run import CHUNK, Explainer
+from planted.methods.table import join
+from planted.models.devices import claim_process, describe
+from planted.models.load import load_classifier
+from planted.progress import Progress, log
+from planted.store.files import read_table, record_of, write_table
+from planted.store.jobs import Job
+
+
+def run(job: Job) -> None:
+    settings = job.settings
+    device = claim_process(job.context["device"], job.context["threads"])
+    model = load_classifier(job.input("source") if "source" in job.inputs else job.context["source"]).to(device)
+    model.token_budget = job.context["token_budget"]
+    explainer = Explainer(prepare(model, settings["precision"]), settings["methods"], settings["seed"])
+
+    first, end = settings.get("start", 0), settings["examples"]
+    rows = islice(iter_rows(job.input("rows") / settings["file"]), first, end)
+    progress = Progress("examples", end - first)
+    chunks: list[Path] = []
+    while chunk := list(islice(rows, CHUNK)):
+        start = first + CHUNK * len(chunks)
+        chunks.append(job.scratch / f"{start}.parquet")
+        if chunks[-1].exists():
+            log.debug("resumed the examples from %d", start)
+        else:
+            table = explainer.explain(chunk, start)
+            write_table(chunks[-1], table, record_of(table))
+        progress.advance(len(chunk))
+
+    table = join([read_table(path) for path in chunks])
+    record = record_of(table)
+    for name, reason in record["skipped"].items():
+        log.info("skipped %s: %s", name, reason)
+    write_table(job.path, table, job.record(**record, device=describe(device)))

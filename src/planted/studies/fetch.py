@@ -1,0 +1,71 @@
+"""The stages that need the network. Later stages read only what these have stored."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+from planted.errors import PlantedError
+from planted.store.files import write_folder
+from planted.store.jobs import Job
+
+_SPLITS = {"train": ["train"], "validation": ["validation", "valid", "val", "dev"], "test": ["test"]}
+
+
+def model(job: Job) -> None:
+    from huggingface_hub import snapshot_download
+
+    name = job.settings["hub"]
+    try:
+        for weights in "model*.safetensors", "pytorch_model*.bin":
+            patterns = ["*.json", "*.txt", "*.model", "*.codes", weights]
+            snapshot = Path(
+                snapshot_download(
+                    name, revision=job.settings["revision"], allow_patterns=patterns, ignore_patterns="*/*"
+                )
+            )
+            files = {file for pattern in patterns for file in snapshot.glob(pattern)}
+            if any(snapshot.glob(weights)):
+                break
+    except Exception as error:  # the hub's client raises many kinds
+        raise PlantedError(
+            f"There is no folder '{name}', and the hub does not give such a model ({_first_line(error)}). Check the "
+            "name, the network and, for a private model, HF_TOKEN."
+        ) from error
+    if not any(snapshot.glob(weights)) or snapshot / "config.json" not in files:
+        raise PlantedError(f"The hub's '{name}' has no config.json or no PyTorch weights. Name a transformers model.")
+    with write_folder(job.path, job.record(revision=snapshot.name)) as folder:
+        for file in files:
+            shutil.copyfile(file, folder / file.name)
+
+
+def dataset(job: Job) -> None:
+    import pyarrow.parquet as pq
+    from datasets import load_dataset
+    from huggingface_hub import HfApi
+
+    name, revision = job.settings["hub"], job.settings.get("revision")
+    try:
+        if not os.path.isdir(name):
+            revision = HfApi().dataset_info(name, revision=revision).sha
+        splits = load_dataset(name, job.settings.get("subset"), revision=revision)
+    except Exception as error:  # as above
+        raise PlantedError(
+            f"Cannot load the hub data set '{name}' ({_first_line(error)}). Check the name, 'subset' and the network."
+        ) from error
+    found = {ours: theirs for ours, names in _SPLITS.items() for theirs in names if theirs in splits}
+    if len(splits) == 1:
+        found = {"train": next(iter(splits))}
+    if "train" not in found:
+        raise PlantedError(f"'{name}' has the splits {', '.join(splits)}, and none to train on. Save files from it.")
+    with write_folder(job.path, job.record(revision=revision, splits=found)) as folder:
+        for ours, theirs in found.items():
+            table = splits[theirs].with_format("arrow")[:]
+            features = {"info": {"features": splits[theirs].features.to_dict()}}
+            pq.write_table(
+                table.replace_schema_metadata({"huggingface": json.dumps(features)}), folder / f"{ours}.parquet"
+            )
+
+
+def _first_line(error: Exception) -> str:
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)

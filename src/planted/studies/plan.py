@@ -1,0 +1,135 @@
+"""An experiment as a list of jobs, and the jobs that any study may need. Imports nothing heavy."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from planted.config.load import as_name
+from planted.config.methods import Method
+from planted.config.schema import Config, Dataset, Model
+from planted.errors import PlantedError
+from planted.store.files import digest, file_digest
+from planted.store.fingerprint import function_fingerprint, stage_fingerprint
+from planted.store.jobs import Job
+
+MODEL_FILES = (".json", ".txt", ".model", ".safetensors", ".bin", ".codes")
+
+
+@dataclass(frozen=True)
+class Source:
+    """What a job starts from: a download, which is an input, or the user's files, which are known by their content."""
+
+    settings: dict[str, Any]
+    inputs: dict[str, str]
+    context: dict[str, Any]
+
+
+class Plan:
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.results = Path(os.path.expanduser(config.results)).as_posix()
+        self.jobs: dict[str, Job] = {}
+        self.report = f"reports/{config.name}"
+        self.hardware = {"device": config.device, "threads": config.threads, "token_budget": config.token_budget}
+        if re.search(r"[{}]", self.results):
+            raise PlantedError("Snakemake reads braces in a path as wildcards. Remove them from 'results'.")
+
+    def add(
+        self,
+        rule: str,
+        stage: str,
+        pattern: str,
+        settings: dict[str, Any],
+        inputs: dict[str, str] | None = None,
+        context: dict[str, Any] | None = None,
+        modules: Sequence[str] = (),
+    ) -> str:
+        """Plans a job and returns its output: `pattern`, with a hash of the settings and the inputs in place of `*`.
+
+        `stage` is a `module:function` under planted.studies, and `modules` are those that it loads by name.
+        """
+        stage = f"planted.studies.{stage}"
+        output = pattern.replace("*", digest([settings, inputs or {}]))
+        code = stage_fingerprint(stage.split(":")[0], *modules)
+        self.jobs[output] = Job(rule, stage, self.results, output, settings, inputs or {}, code, context or {})
+        return output
+
+    def corpus(self, dataset: Dataset) -> str:
+        settings = dataset.model_dump(exclude_none=True, exclude={"name", "path", "train", "validation", "test"})
+        settings["files"] = {split: file_digest(existing(path, dataset.name)) for split, path in dataset.files.items()}
+        inputs = {}
+        if dataset.hub:
+            wanted = dataset.model_dump(exclude_none=True, include={"hub", "subset", "revision"})
+            if Path(dataset.hub).is_dir():
+                wanted["files"] = _folder_digest(Path(dataset.hub).rglob("*"), Path(dataset.hub))
+            inputs["fetched"] = self.add("fetch", "fetch:dataset", f"downloads/{as_name(dataset.hub)}-*", wanted)
+        context = {"dataset": dataset.model_dump(exclude_none=True), "bytes": _size(dataset)}
+        return self.add("corpus", "corpus:run", f"corpora/{dataset.name}-*", settings, inputs, context)
+
+    def model_source(self, name: str | None, revision: str | None = None) -> Source:
+        """`name` is a hub name, a model folder or a GloVe file."""
+        if name is None:
+            return Source({}, {}, {})
+        path = Path(name).expanduser()
+        if path.is_file():
+            return Source({"source": file_digest(path)}, {}, {"source": str(path)})
+        if path.is_dir():
+            if not any((path / settings).exists() for settings in ("config.json", "lstm.json")):
+                raise PlantedError(f"The folder {name} has no config.json. Write the model there with save_pretrained.")
+            files = [file for file in path.iterdir() if file.suffix in MODEL_FILES]
+            return Source({"source": _folder_digest(files, path)}, {}, {"source": str(path)})
+        if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name) or name.endswith((".txt", ".gz", ".vec")):
+            raise PlantedError(f"{name} does not exist, and is no hub name. Paths start from {Path.cwd()}.")
+        wanted = {"hub": name, "revision": revision}
+        return Source({}, {"source": self.add("fetch", "fetch:model", f"downloads/{as_name(name)}-*", wanted)}, {})
+
+    def trainable(self, model: Model) -> Source:
+        """A model's source, with its settings."""
+        if model.pretrained and Path(model.pretrained).is_file():
+            raise PlantedError(f"'pretrained' of model '{model.name}' is a file. Give the folder that holds it.")
+        source = self.model_source(model.source, model.revision)
+        settings = model.model_dump(exclude_none=True, exclude={"name", "pretrained", "embeddings", "revision"})
+        context = {"model": model.model_dump(exclude_none=True), **source.context, **self.hardware}
+        return Source({"model": settings, **source.settings}, source.inputs, context)
+
+    def explain(self, folder: str, group: str, methods: list[Method], rows: dict[str, Any], model: Source) -> str:
+        """Plans one group's attributions. `rows` names the `file`, the number of `examples` and the `seed`."""
+        settings = {"methods": [method.name for method in methods], "precision": self.config.precision, **rows}
+        modules = ["planted.methods.custom" if methods[0].custom else methods[0].function.split(":")[0]]
+        if methods[0].custom:
+            settings["function"] = [methods[0].function, function_fingerprint(methods[0].function)]
+        count, size = rows["examples"], self.config.shard_examples
+
+        def add(pattern: str, **part: int) -> str:
+            context = model.context | self.hardware
+            return self.add(
+                "explain", "explain:run", pattern, settings | model.settings | part, model.inputs, context, modules
+            )
+
+        if count <= size:
+            return add(f"{folder}/{group}-*.parquet")
+        shards = {
+            f"{start:09}": add(
+                f"{folder}/{group}.from{start}-*.parquet", start=start, examples=min(start + size, count)
+            )
+            for start in range(0, count, size)
+        }
+        return self.add("merge", "merge:run", f"{folder}/{group}.all-*.parquet", settings, shards)
+
+
+def existing(name: str, owner: str) -> Path:
+    path = Path(name).expanduser()
+    if not path.is_file():
+        raise PlantedError(f"There is no file {name} for data set '{owner}'. Paths start from {Path.cwd()}.")
+    return path
+
+
+def _folder_digest(files: Any, root: Path) -> str:
+    return digest({file.relative_to(root).as_posix(): file_digest(file) for file in files if file.is_file()})
+
+
+def _size(dataset: Dataset) -> int:
+    return sum(Path(path).expanduser().stat().st_size for path in dataset.files.values())

@@ -1,0 +1,70 @@
+"""The data behind the report's example browser."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from planted.metrics.ranking import precision_at_k
+from planted.store.files import read_table, record_of
+from planted.studies.shortcuts.scoring import rankable
+
+MAX_EXAMPLES = 50
+MAX_SCORES = 1_500_000  # for the whole page, which keeps it to a few megabytes
+
+
+def browser_run(root: Path, run: dict[str, Any], methods: list[str], level: str, runs: int) -> dict[str, Any]:
+    """A run's first examples, as many as fit its share of the page."""
+    by_example: dict[int, list[dict[str, Any]]] = {}
+    for file in run["attributions"]:
+        table = read_table(root / file)
+        labels = record_of(table)["labels"]
+        for row in table.filter(pc.field("example_id") < MAX_EXAMPLES).to_pylist():
+            by_example.setdefault(row["example_id"], []).append(row)
+    examples: list[dict[str, Any]] = []
+    room = MAX_SCORES // runs
+    for rows in by_example.values():
+        if room > 0 or len(examples) < 3:
+            examples.append(_example(rows, labels, level))
+            room -= len(rows) * len(rows[0]["scores"])
+    return {"shortcut": run["shortcut"], "methods": methods, "examples": examples}
+
+
+def _example(rows: list[dict[str, Any]], labels: list[str], level: str) -> dict[str, Any]:
+    first = rows[0]
+    methods = {}
+    for row in rows:
+        scores, truth = rankable(row, level)
+        scaled = np.rint(99 * scores / (np.abs(scores).max() or 1)).astype(int)
+        methods[row["method"]] = {"scores": scaled.tolist(), "precision": precision_at_k(scores, truth)}
+    return {
+        "id": first["example_id"],
+        "label": labels[first["label"]],
+        "predicted": labels[first["predicted"]],
+        "pieces": _pieces(first, level),
+        "truth": np.flatnonzero(truth).tolist(),
+        "methods": methods,
+    }
+
+
+def _pieces(row: dict[str, Any], level: str) -> list[list[str]]:
+    """For each ranked token or word, the text before it and its own text, as the corpus spells them."""
+    pieces: list[list[str]] = []
+    end, segment, previous = 0, None, None
+    for word, (start, stop), own in zip(row["word_ids"], row["offsets"], row["segment_ids"], strict=True):
+        if word is None:
+            continue
+        text = row["text_pair"] if own else row["text"]
+        fresh = own != segment
+        start = start if fresh else max(start, end)  # the bytes of one character share its offsets
+        gap = (" ‖ " if pieces else "") + "… " * bool(text[:start].strip()) if fresh else text[end:start]
+        piece = text[start:stop]
+        if level == "word" and word == previous:
+            pieces[-1][1] += gap + piece
+        else:
+            pieces.append(
+                [(gap if len(gap) < 20 else " … ") + piece[: len(piece) - len(piece.lstrip())], piece.lstrip()]
+            )
+        end, segment, previous = max(start, stop), own, word
+    return pieces

@@ -1,0 +1,34 @@
+"""The measurements behind verification, used on validation data while training and on test data afterwards."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from planted.models.batcher import predict
+from planted.models.classifier import Classifier
+from planted.models.encoding import Example
+
+
+def labels_of(examples: Sequence[Example]) -> np.ndarray:
+    return np.array([example.row.label for example in examples])
+
+
+def correct(model: Classifier, examples: Sequence[Example]) -> np.ndarray:
+    return predict(model, examples).argmax(axis=1) == labels_of(examples)
+
+
+def necessity(model: Classifier, examples: Sequence[Example]) -> tuple[float, int]:
+    """How much the weaker planted token matters, and on how many examples that was measured.
+
+    Of the examples whose bare host gets another label than the planted one, this is the share whose prediction returns
+    to the host's when that token alone is removed. With no such example nothing is shown, and the result is 0.
+    """
+    hosts = predict(model, [example.select(example.planted < 0) for example in examples]).argmax(axis=1)
+    telling = np.flatnonzero(hosts != labels_of(examples)).tolist()
+    if not telling:
+        return 0.0, 0
+    shares = []
+    for role in {span.role for span in examples[0].row.spans}:
+        without = [examples[index].select(~examples[index].positions(role)) for index in telling]
+        shares.append(np.mean(predict(model, without).argmax(axis=1) == hosts[telling]))
+    return float(min(shares)), len(telling)

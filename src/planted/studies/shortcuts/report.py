@@ -1,0 +1,161 @@
+"""The report stage. It reads tables and runs no model."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+from planted.report import charts
+from planted.report.exports import to_csv, to_latex
+from planted.report.page import render
+from planted.store.files import read_record, read_table, write_json, write_text
+from planted.store.jobs import Job
+from planted.studies.shortcuts.examples import browser_run
+from planted.studies.shortcuts.verdict import Rows, verdict
+
+_STANDINGS = ("best", "as good", "undecided", "worse")
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Methods by columns. A cell is a row of the scores table, or None where the run is unverified."""
+
+    columns: list[str]
+    rows: dict[str, list[Any]]
+
+    def texts(self) -> list[list[str]]:
+        form = "{value:.2f} ({low:.2f}, {high:.2f})"
+        return [[form.format(**cell) if cell else "unverified" for cell in row] for row in self.rows.values()]
+
+
+class Cell:
+    """Everything about one data set and model."""
+
+    def __init__(self, dataset: str, model: str, tables: dict[str, Rows]) -> None:
+        own = {
+            name: [row for row in rows if (row["dataset"], row["model"]) == (dataset, model)]
+            for name, rows in tables.items()
+        }
+        self.dataset, self.model, self.title = dataset, model, f"{model} on {dataset}"
+        self.verification = own["verification"]
+        self.verdict = verdict(own["ranking"], own["verification"])
+        self.ranking = {row["method"]: row for row in own["ranking"]}
+        self.costs = {row["method"]: row for row in own["costs"]}
+        self.cost_figure = f"cost-{dataset}-{model}.svg"
+        self._scores: dict[tuple[Any, ...], Any] = {
+            (row["metric"], row["shortcut"], row["seed"], row["method"]): row for row in own["shortcuts"]
+        }
+        pooled = {run["shortcut"]: (run["shortcut"], None) for run in self.verification}
+        seeds = {f"{run['shortcut']}, seed {run['seed']}": (run["shortcut"], run["seed"]) for run in self.verification}
+        probed = {shortcut for metric, shortcut, _, _ in self._scores if metric == "placebo_percentile"}
+        self.grids = {
+            "precision": self._grid("precision", pooled),
+            "rank": self._grid("rank", pooled),
+            "seeds": self._grid("precision", seeds),
+            "placebo": self._grid("placebo_percentile", {name: pooled[name] for name in pooled if name in probed}),
+        }
+
+    def _grid(self, metric: str, columns: dict[str, Any]) -> Grid:
+        rows = {
+            method: [self._scores.get((metric, *key, method)) for key in columns.values()] for method in self.ranking
+        }
+        return Grid(list(columns), rows)
+
+    def figures(self) -> dict[str, str]:
+        grid = self.grids["precision"]
+        values = np.array([[cell["value"] if cell else 0.0 for cell in row] for row in grid.rows.values()])
+        points = [
+            charts.Point(name, row["passes"], row["precision"], row["standing"]) for name, row in self.ranking.items()
+        ]
+        return {
+            f"precision-{self.dataset}-{self.model}.svg": charts.heat_map(
+                f"Precision: {self.title}", list(grid.rows), grid.columns, values, grid.texts()
+            ),
+            self.cost_figure: charts.cost_plot(
+                points, _STANDINGS, "model passes for one example", "precision on the worst shortcut"
+            ),
+        }
+
+    def latex(self) -> tuple[str, list[list[str]]]:
+        grid = self.grids["precision"]
+        rows = [[method, *texts] for method, texts in zip(grid.rows, grid.texts(), strict=True)]
+        return f"Precision at k with 95% intervals: {self.title}.", [["method", *grid.columns], *rows]
+
+
+def run(job: Job) -> None:
+    root, folder = Path(job.results), job.path.parent
+    manifest = json.loads((folder / "manifest.json").read_text())
+    config, runs = manifest["config"], manifest["runs"]
+    stored = {
+        name: read_table(folder / f"{name}.parquet") for name in ("shortcuts", "ranking", "verification", "costs")
+    }
+    tables = {name: table.to_pylist() for name, table in stored.items()}
+    cells = [Cell(*key, tables) for key in dict.fromkeys((run["dataset"], run["model"]) for run in runs)]
+    scored = [cell for cell in cells if cell.ranking]
+    corpora = {run["dataset"]: read_record(root / run["corpus"]) for run in runs}
+
+    downloads = {f"{name}.csv": to_csv(table.column_names, tables[name]) for name, table in stored.items()}
+    downloads["precision.tex"] = to_latex([cell.latex() for cell in scored])
+    for cell in scored:
+        downloads |= cell.figures()
+    downloads["config.yaml"] = yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
+    downloads["provenance.json"] = json.dumps(_provenance(root, manifest), indent=1)
+
+    shown = [(cell, run) for cell in scored for run in _first_verified(cell, runs)]
+    browser = [
+        {"model": cell.title, **browser_run(root, run, list(cell.ranking), config["level"], len(shown))}
+        for cell, run in shown
+    ]
+    values = {"config": config, "cells": cells, "verification": tables["verification"], "corpora": corpora}
+    page = render(
+        "shortcuts.html",
+        downloads,
+        title=config["name"],
+        versions=manifest["versions"],
+        browser=browser,
+        shade=charts.shade,
+        **values,
+    )
+    write_text(folder / "index.html", page)
+    write_json(folder / "verdict.json", [_summary(root, cell, runs) for cell in cells])
+    write_text(job.path, "")
+
+
+def _runs_of(cell: Cell, runs: Rows) -> Rows:
+    return [run for run in runs if (run["dataset"], run["model"]) == (cell.dataset, cell.model)]
+
+
+def _first_verified(cell: Cell, runs: Rows) -> Rows:
+    verified = {(run["shortcut"], run["seed"]) for run in cell.verification if run["verified"]}
+    first: dict[str, dict[str, Any]] = {}
+    for run in _runs_of(cell, runs):
+        if (run["shortcut"], run["seed"]) in verified:
+            first.setdefault(run["shortcut"], run)
+    return list(first.values())
+
+
+def _provenance(root: Path, manifest: dict[str, Any]) -> dict[str, Any]:
+    """What made each artifact. Cached ones may be older than this report, and made with other versions."""
+    keys = ("code", "versions", "device", "precision", "revision")
+    records = {name: read_record(root / name) for name in manifest["artifacts"]}
+    return {name: {key: record[key] for key in keys if record.get(key)} for name, record in records.items()}
+
+
+def _summary(root: Path, cell: Cell, runs: Rows) -> dict[str, Any]:
+    chosen = cell.ranking.get(cell.verdict.method or next(iter(cell.ranking), ""), {})
+    return {
+        "dataset": cell.dataset,
+        "model": cell.model,
+        "architecture": read_record(root / _runs_of(cell, runs)[0]["checkpoint"])["architecture"],
+        "method": cell.verdict.method,
+        "precision": chosen.get("precision"),
+        "headline": cell.verdict.headline,
+        "details": cell.verdict.details,
+        "runs": len(cell.verification),
+        "unverified": {
+            f"{run['shortcut']}, seed {run['seed']}": run["advice"] for run in cell.verification if not run["verified"]
+        },
+    }

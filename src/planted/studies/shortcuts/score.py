@@ -1,0 +1,96 @@
+"""The score stage: writes an experiment's tables and its manifest. Unverified runs get no scores."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from planted.store.files import FORMAT, read_table, record_of, write_json, write_table, write_text
+from planted.store.jobs import Job, versions
+from planted.studies.shortcuts.scoring import (
+    COLUMNS,
+    METRICS,
+    PLACEBO_METRICS,
+    Runs,
+    per_example,
+    ranking_rows,
+    score_rows,
+)
+
+_TEXT, _REAL, _COUNT = pa.string(), pa.float64(), pa.int64()
+_CELL = {"dataset": _TEXT, "model": _TEXT}
+_RUN = {"dataset": _TEXT, "shortcut": _TEXT, "model": _TEXT, "seed": _COUNT}
+_SCHEMAS = {
+    "shortcuts": _RUN | {"method": _TEXT, "metric": _TEXT, "value": _REAL, "low": _REAL, "high": _REAL, "n": _COUNT},
+    "ranking": _CELL
+    | {"method": _TEXT, "worst_shortcut": _TEXT, "precision": _REAL}
+    | {"gap": _REAL, "gap_low": _REAL, "gap_high": _REAL, "standing": _TEXT, "passes": _REAL},
+    "costs": _CELL | {"method": _TEXT, "passes": _REAL, "seconds": _REAL, "precision": _TEXT, "skipped": _TEXT},
+}
+
+
+def run(job: Job) -> None:
+    config, root = job.settings["config"], Path(job.results)
+    tables: dict[str, list[dict[str, Any]]] = {name: [] for name in ("verification", *_SCHEMAS)}
+
+    def cell_of(run: dict[str, Any]) -> tuple[str, str]:
+        return run["dataset"], run["model"]
+
+    for (dataset, model), runs in groupby(sorted(job.settings["runs"], key=cell_of), key=cell_of):
+        verified: Runs = defaultdict(dict)
+        costs: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
+        for run in runs:
+            [outcome] = read_table(root / run["verification"]).to_pylist()
+            tables["verification"].append({key: run[key] for key in _RUN} | outcome)
+            found = [read_table(root / file, COLUMNS) for file in run["attributions"]]
+            for method, cost in (cost for table in found for cost in _costs(table)):
+                costs[method].append(cost)
+            if outcome["verified"]:
+                values = per_example(_rows(found), METRICS, config["level"])
+                if probes := [read_table(root / file, COLUMNS) for file in run.get("placebo_attributions", ())]:
+                    values |= per_example(_rows(probes), PLACEBO_METRICS, config["level"])
+                verified[run["shortcut"]][run["seed"]] = values
+
+        cell = {"dataset": dataset, "model": model}
+        mean_costs = {method: _mean_cost(each) for method, each in sorted(costs.items())}
+        tables["costs"] += [cell | {"method": method} | cost for method, cost in mean_costs.items()]
+        if verified:
+            passes = {method: cost.get("passes", 0.0) for method, cost in mean_costs.items()}
+            tables["shortcuts"] += [cell | row for row in score_rows(verified)]
+            tables["ranking"] += [cell | row for row in ranking_rows(verified, passes, config["margin"])]
+
+    folder = job.path.parent
+    for stamp in folder.glob(".stamp-*"):  # those of the settings that these tables replace
+        stamp.unlink()
+    record = job.record(settings=config, inputs={})
+    for name, rows in tables.items():
+        schema = pa.schema(_SCHEMAS[name]) if name in _SCHEMAS else None
+        write_table(folder / f"{name}.parquet", pa.Table.from_pylist(rows, schema), record)
+    write_json(folder / "manifest.json", {"format": FORMAT, **job.settings, "versions": versions()})
+    write_text(job.path, "")
+
+
+def _rows(tables: list[pa.Table]) -> Iterator[dict[str, Any]]:
+    return (row for table in tables for batch in table.to_batches(1000) for row in batch.to_pylist())
+
+
+def _costs(table: pa.Table) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each method's stand-alone cost for one example, or the reason why it was skipped."""
+    record = record_of(table)
+    methods, passes = np.array(table["method"].to_pylist()), table["passes"].to_numpy()
+    for method, seconds in record["seconds"].items():
+        own = passes[methods == method]
+        yield method, {"passes": own.mean(), "seconds": seconds / len(own), "precision": record["precision"]}
+    for method, reason in record["skipped"].items():
+        yield method, {"skipped": reason}
+
+
+def _mean_cost(costs: list[dict[str, Any]]) -> dict[str, Any]:
+    if skipped := [cost for cost in costs if "skipped" in cost]:
+        return skipped[0]
+    means = {key: float(np.mean([cost[key] for cost in costs])) for key in ("passes", "seconds")}
+    return means | {"precision": ", ".join(sorted({cost["precision"] for cost in costs}))}

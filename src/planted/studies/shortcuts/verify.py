@@ -1,0 +1,83 @@
+"""The verify stage: does the model use the planted rule, all of it, and still do its real task?"""
+
+from typing import Any
+
+import pyarrow as pa
+
+from planted.config.schema import Verify
+from planted.data.rows import Row, read_rows
+from planted.metrics.intervals import balanced_accuracy, balanced_difference
+from planted.models.classifier import Classifier
+from planted.models.devices import claim_process, describe
+from planted.models.load import load_classifier
+from planted.store.files import read_record, write_table
+from planted.store.jobs import Job
+from planted.studies.shortcuts.measures import correct, labels_of, necessity
+
+
+def run(job: Job) -> None:
+    device = claim_process(job.context["device"], job.context["threads"])
+    mixed, clean = (load_classifier(job.input(name)).to(device) for name in ("mixed", "clean"))
+    mixed.token_budget = clean.token_budget = job.context["token_budget"]
+    synthetic, real = (read_rows(job.input(name) / "test.parquet") for name in ("split", "corpus"))
+    figures = measure(mixed, clean, synthetic, real)
+    shortcut = read_record(job.input("split"))["settings"]["shortcut"]
+    history = read_record(job.input("mixed"))["training"]
+    advice = faults(figures, Verify(**job.settings["verify"]), shortcut, history)
+    row = figures | {"epochs": len(history["epochs"]), "verified": not advice, "advice": " ".join(advice)}
+    write_table(job.path, pa.Table.from_pylist([row]), job.record(device=describe(device), precision="fp32"))
+
+
+def measure(mixed: Classifier, clean: Classifier, synthetic: list[Row], real: list[Row]) -> dict[str, Any]:
+    planted, originals = mixed.encoder.encode(synthetic), mixed.encoder.encode(real)
+    labels = labels_of(originals)
+    mixed_right, clean_right = correct(mixed, originals), correct(clean, clean.encoder.encode(real))
+    loss = balanced_difference(clean_right, mixed_right, labels)
+    weaker, telling = necessity(mixed, planted)
+    return {
+        "synthetic_accuracy": float(correct(mixed, planted).mean()),
+        "clean_synthetic_accuracy": float(correct(clean, clean.encoder.encode(synthetic)).mean()),
+        "original_accuracy": balanced_accuracy(mixed_right, labels),
+        "clean_original_accuracy": balanced_accuracy(clean_right, labels),
+        "accuracy_loss": loss.value,
+        "accuracy_loss_low": loss.low,
+        "accuracy_loss_high": loss.high,
+        "necessity": weaker,
+        "chance": 1 / len(mixed.labels),
+        "synthetic_examples": len(synthetic),
+        "necessity_examples": telling,
+        "original_examples": len(real),
+    }
+
+
+def faults(figures: dict[str, Any], marks: Verify, shortcut: dict[str, Any], history: dict[str, Any]) -> list[str]:
+    """For each failed test, what was measured and what to change."""
+    # More epochs are no cure for a run that stopped early because it had passed on validation data.
+    trained = len(history["epochs"])
+    longer = f"Set the model's '{'epochs' if history['passed'] else 'max_epochs'}' to {2 * trained}"
+    slower = f"its 'learning_rate' to {history['learning_rate'] / 2:.2g}"
+    found = []
+    if figures["synthetic_accuracy"] < marks.accuracy:
+        order = ", shorten its 'max_length'" if shortcut["kind"] == "ordered_pair" else ""
+        found.append(
+            f"Synthetic accuracy is {figures['synthetic_accuracy']:.4f}, below {marks.accuracy}. {longer}. If that "
+            f"does not help, set {slower}{order}, or use a larger model."
+        )
+    if figures["necessity"] < marks.necessity:
+        decoys = ", and the shortcut's 'decoys' to 0.6" if shortcut.get("decoys", 1) < 0.6 else ""
+        found.append(
+            f"Necessity is {figures['necessity']:.3f}, below {marks.necessity}: the model does not need every planted "
+            f"token. {longer}{decoys}."
+        )
+    if abs(figures["clean_synthetic_accuracy"] - figures["chance"]) > marks.clean_gap:
+        found.append(
+            f"The clean model scores {figures['clean_synthetic_accuracy']:.3f} on the synthetic set, more than "
+            f"{marks.clean_gap} from chance, so the tokens mean something already. Give the shortcut neutral 'tokens'."
+        )
+    if figures["accuracy_loss_low"] > marks.accuracy_loss:
+        found.append(
+            f"The shortcut costs {figures['accuracy_loss']:.3f} of real accuracy (at least "
+            f"{figures['accuracy_loss_low']:.3f}), above {marks.accuracy_loss}. Set the shortcut's 'share' to "
+            f"{shortcut['share'] / 2:g}, or use a larger model."
+        )
+    return found
