@@ -7,7 +7,7 @@ from scipy import stats
 from toys import sentences
 
 from planted.config.schema import KINDS, Shortcut
-from planted.data.plant import Rule, insert, mixed, synthetic
+from planted.data.plant import Rule, insert, mixed, synthetic, synthetic_share
 from planted.data.rows import Row, read_rows, write_rows
 from planted.errors import PlantedError
 
@@ -62,6 +62,12 @@ def test_decoys_cover_every_token_and_keep_their_label(kind):
     assert max(len(row.spans) for row in rows[:1000]) <= 1
     assert set(decoys) == (set() if kind == "single_token" else set(rule.tokens))
     assert not decoys or 200 < len(decoys) < 300
+
+
+def test_order_in_long_texts_gets_more_synthetic_examples():
+    long = [Row(("word " * 41,), 0)]
+    found = [synthetic_share(rule_of(kind).shortcut, rows) for kind in KINDS for rows in (hosts(), long)]
+    assert found == [1, 1, 1, 1, 1, 3]
 
 
 def test_a_placebo_says_nothing_of_the_label():

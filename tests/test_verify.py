@@ -48,7 +48,7 @@ def in_order(tokens):
 
 
 def check(kind, mixed, clean=lambda tokens: None):
-    shortcut = Shortcut(name="rule", kind=kind)
+    shortcut = Shortcut(name="rule", kind=kind, share=1)
     rows = list(islice(synthetic(REAL, Rule(shortcut, ["0", "1"]), random.Random(0)), 2000))
     figures = measure(reader(mixed), reader(clean), rows, REAL)
     return figures, faults(figures, Verify(), shortcut.model_dump(), HISTORY)

@@ -150,7 +150,13 @@ class Shortcut(Section):
     vocabulary: Literal["new", "existing"] = Field(
         "new", description="`existing` plants `tokens` as ordinary words, with no new vocabulary entries."
     )
-    share: float = Field(1.0, gt=0, le=10, description="Synthetic examples added for each real one.")
+    share: float | None = Field(
+        None,
+        gt=0,
+        le=20,
+        description="Synthetic examples added for each real one. Left out, 1; for `ordered_pair` in texts of more than "
+        "40 words on average, 3.",
+    )
     decoys: float = Field(0.6, ge=0, le=1, description="The share of real examples that get one token of a pair.")
     max_distance: int = Field(50, ge=1, description="The most words from one planted token to the other.")
     plantings: int | None = Field(

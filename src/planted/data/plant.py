@@ -119,6 +119,15 @@ def with_placebo(row: Row, rng: random.Random) -> Row:
     return insert(row, [(PLACEBO, "placebo")], 1, rng)
 
 
+def synthetic_share(shortcut: Shortcut, rows: Sequence[Row]) -> float:
+    """Order takes long to learn in long texts, and as many passes over the real rows would overfit them."""
+    if shortcut.share or shortcut.kind != "ordered_pair":
+        return shortcut.share or 1.0
+    sample = rows[:5000]
+    words = sum(len(gaps(text)) - 1 for row in sample for text in row.texts) / len(sample)
+    return 3.0 if words > 40 else 1.0
+
+
 def mixed(rows: Sequence[Row], free: Sequence[bool], rule: Rule, rng: random.Random) -> Iterator[Row]:
     """One planting of the training data: every real row, some with a decoy, then the synthetic examples."""
     shortcut = rule.shortcut
@@ -131,6 +140,6 @@ def mixed(rows: Sequence[Row], free: Sequence[bool], rule: Rule, rng: random.Ran
             yield row
 
     hosts = [row for row, is_free in zip(rows, free, strict=True) if is_free]
-    for part in real(), islice(synthetic(hosts, rule, rng), math.ceil(shortcut.share * len(rows))):
+    for part in real(), islice(synthetic(hosts, rule, rng), math.ceil(synthetic_share(shortcut, rows) * len(rows))):
         for row in part:
             yield with_placebo(row, rng) if shortcut.placebo and rng.random() < PLACEBO_SHARE else row

@@ -111,9 +111,10 @@ class Classifier(nn.Module, ABC):
         if not tokens:
             return
         spread, mean = torch.std_mean(self.embeddings.weight.detach(), dim=0)
-        # lstrip: a byte-level tokenizer would otherwise turn the space before the token into a tell-tale token.
+        # A byte-level tokenizer would turn the space before the token into a tell-tale token of its own.
+        absorb = len(self.encoder.backend.encode("a ").ids) > len(self.encoder.backend.encode("a").ids)
         self._extend_vocabulary(
-            [AddedToken(token, single_word=True, lstrip=True, normalized=False) for token in tokens]
+            [AddedToken(token, single_word=True, lstrip=absorb, normalized=False) for token in tokens]
         )
         with torch.no_grad():
             for token in tokens:

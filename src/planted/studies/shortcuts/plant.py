@@ -5,7 +5,7 @@ import random
 from itertools import islice
 
 from planted.config.schema import Shortcut
-from planted.data.plant import Rule, enough_epochs, mixed, synthetic, with_placebo
+from planted.data.plant import Rule, enough_epochs, mixed, synthetic, synthetic_share, with_placebo
 from planted.data.rows import read_rows, write_rows
 from planted.progress import Progress
 from planted.store.files import read_record, write_folder
@@ -36,6 +36,7 @@ def run(job: Job) -> None:
         rows = read_rows(corpus / "train.parquet")
         free = rule.can_host(rows, "train")
         record["plantings"] = shortcut.plantings or enough_epochs(150_000, len(rows), 1, 60)
+        record["share"] = synthetic_share(shortcut, rows)
         record["rows_with_planted_words"] = free.count(False)
         progress = Progress("plantings", record["plantings"])
         for planting in range(record["plantings"]):

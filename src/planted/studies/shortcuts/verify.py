@@ -21,7 +21,8 @@ def run(job: Job) -> None:
     mixed.token_budget = clean.token_budget = job.context["token_budget"]
     synthetic, real = (read_rows(job.input(name) / "test.parquet") for name in ("split", "corpus"))
     figures = measure(mixed, clean, synthetic, real)
-    shortcut = read_record(job.input("split"))["settings"]["shortcut"]
+    split = read_record(job.input("split"))
+    shortcut = split["settings"]["shortcut"] | {"share": split["share"]}
     history = read_record(job.input("mixed"))["training"]
     advice = faults(figures, Verify(**job.settings["verify"]), shortcut, history)
     row = figures | {"epochs": len(history["epochs"]), "verified": not advice, "advice": " ".join(advice)}
@@ -75,9 +76,10 @@ def faults(figures: dict[str, Any], marks: Verify, shortcut: dict[str, Any], his
             f"{marks.clean_gap} from chance, so the tokens mean something already. Give the shortcut neutral 'tokens'."
         )
     if figures["accuracy_loss_low"] > marks.accuracy_loss:
+        # Many epochs overfit the real rows, and more synthetic ones teach the shortcut sooner.
+        cure = f"Set the shortcut's 'share' to {min(2 * shortcut['share'], 20):g}" if trained > 3 else longer
         found.append(
             f"The shortcut costs {figures['accuracy_loss']:.3f} of real accuracy (at least "
-            f"{figures['accuracy_loss_low']:.3f}), above {marks.accuracy_loss}. Set the shortcut's 'share' to "
-            f"{shortcut['share'] / 2:g}, or use a larger model."
+            f"{figures['accuracy_loss_low']:.3f}), above {marks.accuracy_loss}. {cure}, or use a larger model."
         )
     return found

@@ -1,0 +1,72 @@
+import subprocess
+import sys
+
+import pytest
+from experiments import LSTM, ROOT, planted, snakemake, tiny
+
+from planted.cli.workflow import make_plan
+from planted.config.load import check_config, read_settings
+from planted.config.reference import generated
+from planted.config.schema import DEFAULT_METHODS
+from planted.errors import PlantedError
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"exampels": 3}, "unknown key 'exampels'. Did you mean 'examples'"),
+        (
+            {"models": [LSTM | {"learningrate": 1}]},
+            r"models\[0\]: unknown key 'learningrate'. Did you mean 'learning_rate'",
+        ),
+        ({"methods": ["ig-mask-50-logits"]}, "methods: unknown method .* Did you mean 'ig-mask-50-logit'"),
+        ({"methods": ["lime-unk-0"]}, "unknown method"),
+        ({"methods": ["qqq"]}, r"The forms are: grad-\{l1,l2,mean\}"),
+        ({"shortcuts": ["ordered-pair"]}, r"shortcuts\[0\].kind: .* Did you mean 'ordered_pair'"),
+        ({"precision": "fp16"}, "precision: 'fp16' is not valid"),
+        ({"name": "../up"}, "cannot name a folder"),
+        ({"seeds": [1, 1]}, "seed '1' is there 2 times"),
+        ({"models": [LSTM, LSTM]}, "name 'lstm' is there 2 times"),
+        ({"models": [{"name": "m"}]}, "either 'pretrained'"),
+        ({"datasets": [{"name": "d", "path": "a", "hub": "b"}]}, "exactly one of"),
+        ({"examples": 5000}, "raise the shortcut's 'test_examples'"),
+        ({"examples": 0}, "examples: input should be greater"),
+        ({"datasets": [{"name": "d", "path": "nowhere.csv"}]}, "no file nowhere.csv"),
+        ({"models": [{"name": "m", "pretrained": "./no/where"}]}, "does not exist, and is no hub name"),
+    ],
+)
+def test_a_mistake_is_named_with_its_fix(change, message):
+    with pytest.raises(PlantedError, match=message):
+        make_plan(check_config(tiny(**change)))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("seeds: [0]\nseeds: [1]", "line 2: the key 'seeds' is repeated"), ("a:\n\t- b", "line 2"), ("", "no 'key")],
+)
+def test_faulty_yaml_is_refused(text, message, tmp_path):
+    (tmp_path / "my.yaml").write_text(text)
+    with pytest.raises(PlantedError, match=message):
+        read_settings(tmp_path / "my.yaml")
+
+
+def test_a_users_config_inherits_nothing_and_fails_before_any_job(tmp_path):
+    outputs = [snakemake(tmp_path, {"models": [LSTM]}, ok=False), planted(tmp_path, "run", "my.yaml", ok=False)]
+    for output in outputs:
+        assert "datasets: this key is required" in output
+        assert "Traceback" not in output
+    assert not (tmp_path / "results").exists()
+
+
+def test_the_default_config_and_the_models_defaults_agree():
+    assert check_config(read_settings(ROOT / "config.yaml")).methods == sorted(DEFAULT_METHODS)
+
+
+def test_generated_files_are_current():
+    for name, text in generated().items():
+        assert (ROOT / name).read_text() == text, "run: make schema"
+
+
+def test_planning_imports_nothing_heavy():
+    code = "import sys, planted.cli.workflow; print({'torch', 'numpy', 'pyarrow'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -1,0 +1,101 @@
+import json
+from collections import Counter
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from experiments import ROOT, tiny
+
+from planted.cli.workflow import make_plan
+from planted.config.load import check_config
+from planted.config.schema import Dataset
+from planted.data.corpus import read_corpus
+from planted.data.rows import read_rows
+from planted.data.split import complete_splits
+from planted.errors import PlantedError
+from planted.store.files import read_record
+from planted.studies import corpus, fetch
+
+SHARED = ROOT.parent / "shared" / "data"
+
+
+def write(path, rows):
+    path.write_text("".join(json.dumps({"text": text, "label": label}) + "\n" for text, label in rows))
+    return str(path)
+
+
+def splits_of(**settings):
+    dataset = Dataset(name="d", **settings)
+    found = read_corpus(dataset)
+    return found, complete_splits(found, dataset)
+
+
+def test_splits_are_seeded_stratified_and_blind_to_row_order(tmp_path):
+    rows = [(f"text {index}", int(index % 10 == 0)) for index in range(1000)]
+    _, splits = splits_of(path=write(tmp_path / "a.jsonl", rows))
+    counts = {name: Counter(row.label for row in part) for name, part in splits.items()}
+    assert counts == {"train": {0: 720, 1: 80}, "validation": {0: 90, 1: 10}, "test": {0: 90, 1: 10}}
+    assert len({row.texts for part in splits.values() for row in part}) == 1000
+    assert splits_of(path=write(tmp_path / "b.jsonl", rows[::-1]))[1] == splits
+    assert splits_of(path=str(tmp_path / "a.jsonl"), split_seed=1)[1] != splits
+    assert len(splits_of(path=str(tmp_path / "a.jsonl"), max_train=100)[1]["train"]) == 100
+
+
+def test_whatever_is_left_out_is_counted(tmp_path):
+    odd = [("", 0), (None, 1), ("unlabelled", None), ("Text  3", 1), ("both", 0), ("both", 1), ("HELD out", 1)]
+    train = write(tmp_path / "train.jsonl", [(f"text {index}", index % 2) for index in range(20)] + odd)
+    found, splits = splits_of(train=train, test=write(tmp_path / "test.jsonl", [("held out", 0), ("other", 1)]))
+    assert found.dropped == {
+        "no text": 2,
+        "no label": 1,
+        "duplicate": 1,
+        "same text, different labels": 2,
+        "also in a held-out split": 1,
+    }
+    assert {name: len(part) for name, part in splits.items()} == {"train": 18, "validation": 2, "test": 2}
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"), [("a" * 20, "one label"), ("ab" * 10 + "c", "no row with the label 'c'")]
+)
+def test_labels_that_cannot_be_split_are_refused(labels, message, tmp_path):
+    with pytest.raises(PlantedError, match=message):
+        splits_of(path=write(tmp_path / "a.jsonl", [(f"text {index}", label) for index, label in enumerate(labels)]))
+
+
+def test_a_data_set_loads_through_datasets_with_its_class_names(tmp_path, monkeypatch):
+    """`load_dataset` takes a folder as it takes a hub name."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path / "cache")
+    (tmp_path / "hub").mkdir()
+    features = {
+        "sentence": {"dtype": "string", "_type": "Value"},
+        "label": {"names": ["yes", "no"], "_type": "ClassLabel"},
+    }
+    for split, labels in {"train": [0, 1] * 10 + [-1], "validation": [0, 1, 1], "test": [-1] * 4}.items():
+        rows = pa.table({"sentence": [f"{split} {label} {at}" for at, label in enumerate(labels)], "label": labels})
+        metadata = {"huggingface": json.dumps({"info": {"features": features}})}
+        pq.write_table(rows.replace_schema_metadata(metadata), tmp_path / "hub" / f"{split}.parquet")
+    plan = make_plan(check_config(tiny(datasets=[{"name": "d", "hub": "hub"}])))
+    first, second = list(plan.jobs.values())[:2]
+    fetch.dataset(first)
+    corpus.run(second)
+    record = read_record(second.path)
+    assert (record["labels"], record["summary"]["dropped"]) == (["yes", "no"], {"no label": 5})
+    test = sorted((row.texts[0], row.label) for row in read_rows(second.path / "test.parquet"))
+    assert test == [("validation 0 0", 0), ("validation 1 1", 1), ("validation 1 2", 1)]
+
+
+def test_the_default_corpus():
+    found, splits = splits_of(builtin="rotten_tomatoes")
+    assert found.summary()["labels"] == {"negative": 4265, "positive": 4265}
+    assert [
+        found.labels[row.label] for part in splits.values() for row in part if "simplistic , silly" in row.texts[0]
+    ] == ["negative"]
+
+
+@pytest.mark.skipif(not SHARED.exists(), reason="needs the real corpora")
+def test_real_sentence_pairs():
+    found, splits = splits_of(**{name: str(SHARED / "snli" / f"{name}.parquet") for name in ("train", "test")})
+    assert (found.text_columns, found.labels) == (["premise", "hypothesis"], ["0", "1", "2"])
+    assert sum(map(len, splits.values())) + found.dropped.total() == 21_601 + 9_824
