@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run test lint setup lock schema
+.PHONY: run test lint benchmark setup lock schema
 
 run: $(READY)
 	$(BIN)/snakemake --cores all
@@ -17,6 +17,9 @@ lint: $(READY)
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/snakefmt --check Snakefile rules
 	$(BIN)/snakemake --lint
+
+benchmark: $(READY)
+	$(BIN)/python benchmarks/speed.py
 
 setup: $(READY)
 

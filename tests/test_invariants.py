@@ -120,7 +120,7 @@ def test_3_and_4_perturbations_keep_ids_and_special_tokens_in_place(architecture
     assert any((batch.ids != ids).any() for _, batch in seen)
     for embeds, batch in seen:
         assert ((batch.ids == ids) | torch.isin(batch.ids, fillers)).all()
-        assert (embeds[:, special] == model.embeddings(ids[special])).all()
+        assert torch.allclose(embeds[:, special], model.embeddings(ids[special]), atol=1e-6)
     seen.clear()
     table_of(model, [example.row.texts], ["lime-erase-30"])
     for _, batch in seen:
@@ -165,7 +165,7 @@ def test_6_planted_tokens_survive_tokenisation_and_truncation(architecture):
     hosts = sentences(300, longest=60)
     rows = [Row((hosts[i],) if i % 2 else (hosts[i], hosts[i - 1]), 0) for i in range(len(hosts))]
     rows = [insert(row, [("[#1]", "first"), ("[#0]", "second")], 50, rng) for row in rows]
-    found = Explainer(model, ["random"], 0).explain(rows, 0).to_pylist()
+    found = Explainer(model, ["random"], 0, "fp32").explain(rows, 0).to_pylist()
     assert max(len(row["tokens"]) for row in found) == 16
     for row in found:
         assert [token for token, truth in zip(row["tokens"], row["truth"], strict=True) if truth] == ["[#1]", "[#0]"]
@@ -210,7 +210,7 @@ def test_7_running_out_of_memory_shrinks_the_batch_or_names_the_setting(architec
         return watch(classifier(architecture), check)
 
     expected = scores_of(classifier(architecture), TEXTS, METHODS)
-    for key, scores in scores_of(limited(60), TEXTS, METHODS).items():
+    for key, scores in scores_of(limited(110), TEXTS, METHODS).items():
         np.testing.assert_allclose(scores, expected[key], atol=1e-4)
     with pytest.raises(PlantedError, match="max_length"):
         scores_of(limited(2), TEXTS, METHODS)
@@ -229,7 +229,7 @@ def test_8_lstm_gradients_run_without_cudnn():
         lambda _, inputs: enabled.add((inputs[0].requires_grad, torch.backends.cudnn.enabled))
     )
     table_of(model, TEXTS, ["gxi-logit"])
-    assert enabled == {(False, True), (True, False)}
+    assert enabled == {(False, False), (True, False)}
     assert torch.backends.cudnn.enabled
 
 

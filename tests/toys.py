@@ -9,7 +9,6 @@ import transformers
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
 from planted.data.rows import Row
-from planted.methods.arithmetic import prepare
 from planted.methods.run import Explainer
 from planted.models.lstm import BiLSTM
 from planted.models.transformer import borrow
@@ -39,6 +38,16 @@ METHODS = [
     "lime-mask-20",
     "lime-erase-20",
     "random",
+    "ig-unk-adaptive0.3-logit",
+    "sig-zero-2-prob",
+    "smoothgrad-3-logit",
+    "occlusion-erase-prob",
+    "attention-last",
+    "attention-rollout",
+    "attention-gradient",
+    "gradientshap-unk-3-logit",
+    "kernelshap-unk-30",
+    "shapley-erase-2",
 ]
 
 
@@ -116,7 +125,7 @@ def rows_of(texts):
 
 
 def table_of(model, texts, methods, precision="fp32", seed=0):
-    return Explainer(prepare(model, precision), methods, seed).explain(rows_of(texts), 0)
+    return Explainer(model, methods, seed, precision).explain(rows_of(texts), 0)
 
 
 def scores_of(model, texts, methods, **options):

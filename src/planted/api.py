@@ -10,7 +10,6 @@ from planted.config.methods import group_methods
 from planted.config.schema import Device, Precision
 from planted.data.rows import Row
 from planted.errors import PlantedError, suggest
-from planted.methods.arithmetic import prepare
 from planted.methods.run import CHUNK, Explainer
 from planted.methods.table import join
 from planted.models.devices import describe, pick_device
@@ -51,7 +50,7 @@ def explain(
     if not rows or not group_methods(names):
         raise PlantedError("There is nothing to do. Give at least one text and one method.")
 
-    explainer = Explainer(prepare(load_classifier(model).to(pick_device(device)), precision), names, seed)
+    explainer = Explainer(load_classifier(model).to(pick_device(device)), names, seed, precision)
     table = join([explainer.explain(rows[start : start + CHUNK], start) for start in range(0, len(rows), CHUNK)])
     record = record_of(table)
     for name, reason in record["skipped"].items():

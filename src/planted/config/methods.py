@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from difflib import get_close_matches
 from importlib.metadata import entry_points
+from urllib.parse import quote
 
 from planted.errors import PlantedError
 
@@ -14,17 +15,36 @@ _PARTS = {
     "output": "logit|prob",
     "baseline": "zero|unk|mask|pad",
     "filler": "unk|mask|erase",
+    "view": "last|rollout|gradient",
     "steps": "[1-9][0-9]*",
     "samples": "[1-9][0-9]*",
+    "tolerance": r"0\.0*[1-9][0-9]*",
 }
 
-# name pattern: (group, function under planted.methods). One function computes all methods of a group together.
-_FAMILIES = {
-    "grad-{reduction}-{output}": ("gradient", "gradient:gradients"),
-    "gxi-{output}": ("gradient", "gradient:gradients"),
-    "ig-{baseline}-{steps}-{output}": ("ig-{baseline}", "integrated:integrated_gradients"),
-    "lime-{filler}-{samples}": ("lime-{filler}", "lime:lime"),
-    "random": ("random", "chance:random"),
+_GRADIENT_PROBE, _MASK_PROBE = "ig-zero-4-logit", "lime-erase-24"
+
+# name pattern: (group, function under planted.methods, probe). One function computes all methods of a group together.
+# `precision: auto` tries bf16 on the probe. Methods without one stay in fp32: they are cheap, or average no noise away.
+_FAMILIES: dict[str, tuple[str, str, str | None]] = {
+    "grad-{reduction}-{output}": ("gradient", "gradient:gradients", None),
+    "gxi-{output}": ("gradient", "gradient:gradients", None),
+    "ig-{baseline}-{steps}-{output}": ("ig-{baseline}", "integrated:integrated_gradients", _GRADIENT_PROBE),
+    "ig-{baseline}-adaptive-{output}": ("ig-{baseline}-adaptive", "adaptive:adaptive_ig", None),
+    "ig-{baseline}-adaptive{tolerance}-{output}": ("ig-{baseline}-adaptive", "adaptive:adaptive_ig", None),
+    "sig-{baseline}-{steps}-{output}": ("sig-{baseline}-{steps}", "sequential:sequential_ig", _GRADIENT_PROBE),
+    "smoothgrad-{samples}-{output}": ("smoothgrad-{samples}", "smoothgrad:smoothgrad", _GRADIENT_PROBE),
+    "lime-{filler}-{samples}": ("lime-{filler}", "lime:lime", _MASK_PROBE),
+    "occlusion-{filler}-{output}": ("occlusion-{filler}", "occlusion:occlusion", None),
+    "attention-{view}": ("attention", "attention:attention", None),
+    "deeplift-{baseline}-{output}": ("deeplift-{baseline}-{output}", "through_captum:deeplift", None),
+    "gradientshap-{baseline}-{samples}-{output}": (
+        "gradientshap-{baseline}-{samples}-{output}",
+        "through_captum:gradient_shap",
+        _GRADIENT_PROBE,
+    ),
+    "kernelshap-{filler}-{samples}": ("kernelshap-{filler}-{samples}", "through_captum:kernel_shap", _MASK_PROBE),
+    "shapley-{filler}-{samples}": ("shapley-{filler}-{samples}", "through_captum:shapley_sampling", _MASK_PROBE),
+    "random": ("random", "chance:random", None),
 }
 
 
@@ -32,20 +52,21 @@ _FAMILIES = {
 class Method:
     name: str
     group: str
-    function: str  # module:function
-    options: dict[str, str] = field(default_factory=dict)
-    custom: bool = False
+    function: str  # module:function, which takes a task and the methods of a group
+    options: dict[str, str]
+    probe: str | None = None
 
 
 def parse_method(name: str) -> Method:
     groups = {part: f"(?P<{part}>{choices})" for part, choices in _PARTS.items()}
-    for pattern, (group, function) in _FAMILIES.items():
+    for pattern, (group, function, probe) in _FAMILIES.items():
         if match := re.fullmatch(pattern.format(**groups), name):
             options = match.groupdict()
-            return Method(name, group.format(**options), f"planted.methods.{function}", options)
-    functions = [name] if ":" in name else [point.value for point in entry_points(group=ENTRY_POINTS, name=name)]
-    if functions and re.fullmatch(r"\w+(\.\w+)*:\w+", functions[0]):
-        return Method(name, "own-" + re.sub(r"[^A-Za-z0-9_.]", "-", name), functions[0], custom=True)
+            return Method(name, group.format(**options), f"planted.methods.{function}", options, probe)
+    targets = [name] if ":" in name else [point.value for point in entry_points(group=ENTRY_POINTS, name=name)]
+    if targets and re.fullmatch(r"\w+(\.\w+)*:\w+", targets[0]):
+        group = "own-" + quote(name.replace(":", "-"), safe="").replace("%", "_")
+        return Method(name, group, "planted.methods.custom:custom", {"target": targets[0]})
     raise PlantedError(f"unknown method '{name}'. {_hint(name)}")
 
 

@@ -1,6 +1,7 @@
 """What every method builds on: the task, and forward and backward passes over variants of its examples."""
 
 import hashlib
+import importlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -41,15 +42,15 @@ class Task:
     def describe(self, index: int) -> str:
         return f"example {self.first_id + index} ({self.examples[index].row.texts[0][:60]!r})"
 
-    def rng(self, index: int, purpose: str) -> np.random.Generator:
-        """Draws that depend on the seed and the example's content, and not on its neighbours."""
-        example = self.examples[index]
-        key = purpose.encode() + example.ids.astype("<i8").tobytes() + example.segments.astype("<i8").tobytes()
-        return np.random.default_rng([self.seed, int.from_bytes(hashlib.sha256(key).digest()[:16])])
+    def rng(self, index: int, purpose: str, *sample: int) -> np.random.Generator:
+        return keyed_rng(self.seed, purpose, self.examples[index].ids, self.examples[index].segments, *sample)
 
     def parts(self, masks_each: int) -> Iterator["Task"]:
         """The examples in runs whose masks together stay within a fixed size."""
-        size = max(_MASK_CELLS // (masks_each * max(map(len, self.examples))), 1)
+        return self.runs(max(_MASK_CELLS // (masks_each * max(map(len, self.examples))), 1))
+
+    def runs(self, size: int) -> Iterator["Task"]:
+        """The examples, `size` at a time, as tasks whose work counts as this one's."""
         for start in range(0, len(self.examples), size):
             run = slice(start, start + size)
             part = Task(
@@ -68,6 +69,17 @@ class Task:
 
 
 Family = Callable[[Task, Sequence[Method]], dict[str, list[Salience]]]
+
+
+def keyed_rng(seed: int, purpose: str, ids: np.ndarray, segments: np.ndarray, *sample: int) -> np.random.Generator:
+    """Draws that depend on the seed and an example's content, and not on its neighbours."""
+    key = purpose.encode() + ids.astype("<i8").tobytes() + segments.astype("<i8").tobytes()
+    return np.random.default_rng([seed, int.from_bytes(hashlib.sha256(key).digest()[:16]), *sample])
+
+
+def load_family(method: Method) -> Family:
+    module, function = method.function.split(":")
+    return getattr(importlib.import_module(module), function)
 
 
 def baseline(model: Classifier, name: str, embeds: Tensor, batch: Batch) -> Tensor:

@@ -1,17 +1,16 @@
 """Running methods over examples."""
 
-import importlib
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 
-from planted.config.methods import Method, group_methods
+from planted.config.methods import group_methods
 from planted.data.rows import Row
 from planted.errors import PlantedError
-from planted.methods.passes import Family, Salience, Task
+from planted.methods.arithmetic import Arithmetic
+from planted.methods.passes import Salience, Task, load_family
 from planted.methods.table import to_table
 from planted.models.batcher import predict
 from planted.models.classifier import Classifier, Unsupported
@@ -20,17 +19,14 @@ from planted.store.files import with_record
 CHUNK = 25  # examples that share batches. It is fixed, so that shards and restarts give the very same scores.
 
 
-@dataclass
 class Explainer:
     """Explains chunks of rows. Each table's record holds the labels, skipped methods and stand-alone seconds."""
 
-    model: Classifier
-    methods: Sequence[str]
-    seed: int
-    groups: dict[str, list[Method]] = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.groups = group_methods(self.methods)
+    def __init__(self, model: Classifier, methods: Sequence[str], seed: int, precision: str) -> None:
+        self.arithmetic = Arithmetic(model, precision)
+        self.model = self.arithmetic.exact  # it predicts the class, so that all methods explain the same one
+        self.groups = group_methods(methods)
+        self.seed = seed
 
     def explain(self, rows: Sequence[Row], first_id: int) -> pa.Table:
         examples = self.model.encoder.encode(rows)
@@ -42,8 +38,11 @@ class Explainer:
         results: dict[str, list[Salience]] = {}
         skipped: dict[str, str] = {}
         seconds: dict[str, float] = {}
+        precisions: set[str] = set()
         for methods in self.groups.values():
             family, task.work = load_family(methods[0]), 0
+            task.model = self.arithmetic.model_for(methods[0])
+            precisions.add(task.model.precision)
             started = time.perf_counter()
             try:
                 found = family(task, methods)
@@ -59,17 +58,12 @@ class Explainer:
         record = {
             "labels": self.model.labels,
             "architecture": self.model.architecture,
-            "precision": self.model.precision,
+            "precision": ", ".join(sorted(precisions)),
             "skipped": skipped,
             "seconds": seconds,
             "truncated": sum(example.truncated for example in examples),
         }
         return with_record(to_table(task, results), record)
-
-
-def load_family(method: Method) -> Family:
-    module, function = method.function.split(":")
-    return getattr(importlib.import_module(module), function)
 
 
 def _check(task: Task, name: str, saliences: list[Salience]) -> None:

@@ -58,6 +58,10 @@ class Classifier(nn.Module, ABC):
     def _extend_vocabulary(self, tokens: list[AddedToken]) -> None:
         """Adds the tokens to the tokenizer, and makes room for them in the embeddings."""
 
+    def attentions(self, embeds: Tensor, batch: Batch) -> tuple[Tensor, Sequence[Tensor], Tensor]:
+        """The logits, each layer's (example, head, from, to) attention, and the position that the head reads."""
+        raise Unsupported("the model has no self-attention")
+
     def forward(self, batch: Batch) -> Tensor:
         return self.logits(self.embeddings(batch.ids), batch)
 

@@ -27,5 +27,13 @@ def claim_process(device_name: str, threads: int) -> torch.device:
     return device
 
 
+def training_precision(device: torch.device) -> str:
+    """Lets this process train in TF32, on a GPU that has it."""
+    if device.type != "cuda" or torch.cuda.get_device_capability(device) < (8, 0):
+        return "fp32"
+    torch.set_float32_matmul_precision("high")
+    return "tf32"
+
+
 def describe(device: torch.device) -> str:
     return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type

@@ -41,9 +41,9 @@ class BiLSTM(Classifier):
         def reverse(states: Tensor) -> Tensor:
             return states.flatten(0, 1).index_select(0, flat).view_as(states)
 
-        # cuDNN has no backward pass in eval mode.
+        # In eval mode cuDNN has no backward pass, and its TF32 forward pass would depend on the batch.
         enabled = torch.backends.cudnn.enabled
-        torch.backends.cudnn.enabled = enabled and (self.training or not torch.is_grad_enabled())
+        torch.backends.cudnn.enabled = enabled and self.training
         try:
             states = torch.cat([self.ahead(embeds)[0], reverse(self.back(reverse(embeds))[0])], dim=-1)
         finally:

@@ -1,5 +1,7 @@
-"""Faster arithmetic for frozen models: bf16 in the stack of layers, and nowhere else."""
+"""Faster arithmetic for frozen models. It is used in the stack of layers, and nowhere else."""
 
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -46,3 +48,45 @@ def _cast(value: Any, dtype: torch.dtype) -> Any:
     if isinstance(value, Tensor) and value.is_floating_point():
         return value.to(dtype)
     return tuple(_cast(part, dtype) for part in value) if isinstance(value, tuple) else value
+
+
+@cache
+def prefers_onednn() -> bool:
+    """PyTorch multiplies fp32 matrices with MKL, which is tuned for Intel. On AMD, oneDNN is the faster.
+
+    The maker decides rather than a timing, which could fall the other way in the next run and change the last digits.
+    """
+    processor = Path("/proc/cpuinfo")
+    usable = torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+    return usable and processor.exists() and "AuthenticAMD" in processor.read_text()
+
+
+def onednn_product(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(inputs.contiguous(), weight, bias, "none", [], "")
+
+
+class _FrozenProduct(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        context.weight = weight
+        return onednn_product(inputs, weight, bias)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
+        return _FrozenProduct.apply(gradients[0], context.weight.t(), None), None, None
+
+
+class _OneDnnLinear(nn.Linear):
+    def forward(self, inputs: Tensor) -> Tensor:
+        if inputs.dtype != torch.float32:
+            return super().forward(inputs)
+        return _FrozenProduct.apply(inputs, self.weight, self.bias)
+
+
+def use_faster_backend(model: Classifier) -> None:
+    """Changes a frozen model's fp32 linear layers in place."""
+    layers = layer_stack(model)
+    if layers is not None and model.device.type == "cpu" and prefers_onednn():
+        for module in layers.modules():
+            if type(module) is nn.Linear:
+                module.__class__ = _OneDnnLinear

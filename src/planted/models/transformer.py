@@ -14,7 +14,7 @@ from transformers.utils import logging as transformers_logging
 
 from planted.data.rows import Row
 from planted.errors import PlantedError
-from planted.models.classifier import Batch, Classifier, frozen_copy
+from planted.models.classifier import Batch, Classifier, Unsupported, frozen_copy
 from planted.models.encoding import Encoder
 
 _PROBE = [Row(("A short text to try the model on, and a little more.",)), Row(("Two", "texts"))]
@@ -51,6 +51,13 @@ class Transformer(Classifier):
     def logits(self, embeds: Tensor, batch: Batch) -> Tensor:
         return self._run(embeds, batch)[0]
 
+    def attentions(self, embeds: Tensor, batch: Batch) -> tuple[Tensor, Sequence[Tensor], Tensor]:
+        logits, output = self._run(embeds, batch, output_attentions=True)
+        weights = getattr(output, "attentions", None)
+        if not weights or any(layer is None or layer.shape[2:] != 2 * embeds.shape[1:2] for layer in weights):
+            raise Unsupported("the model gives no attention from token to token")
+        return logits, weights, self._read_position(batch)
+
     def save(self, folder: Path) -> None:
         self.tokenizer.model_max_length = self.encoder.max_length
         self.model.save_pretrained(folder)
@@ -70,10 +77,10 @@ class Transformer(Classifier):
             return output.logits, output
         # Given embeddings, a stock decoder classifier cannot see where the padding starts, and would read it.
         output = self.model.base_model(**inputs, use_cache=False)
-        last = self.read_position(batch)
+        last = self._read_position(batch)
         return self.model.score(output.last_hidden_state[torch.arange(len(last), device=last.device), last]), output
 
-    def read_position(self, batch: Batch) -> Tensor:
+    def _read_position(self, batch: Batch) -> Tensor:
         """Where the head reads: an encoder's first token, or a decoder's last one that is not padding."""
         if not self._decoder:
             return torch.zeros_like(batch.ids[:, 0])

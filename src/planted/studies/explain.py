@@ -4,7 +4,6 @@ from itertools import islice
 from pathlib import Path
 
 from planted.data.rows import iter_rows
-from planted.methods.arithmetic import prepare
 from planted.methods.run import CHUNK, Explainer
 from planted.methods.table import join
 from planted.models.devices import claim_process, describe
@@ -19,7 +18,7 @@ def run(job: Job) -> None:
     device = claim_process(job.context["device"], job.context["threads"])
     model = load_classifier(job.input("source") if "source" in job.inputs else job.context["source"]).to(device)
     model.token_budget = job.context["token_budget"]
-    explainer = Explainer(prepare(model, settings["precision"]), settings["methods"], settings["seed"])
+    explainer = Explainer(model, settings["methods"], settings["seed"], settings["precision"])
 
     first, end = settings.get("start", 0), settings["examples"]
     rows = islice(iter_rows(job.input("rows") / settings["file"]), first, end)

@@ -98,9 +98,9 @@ class Plan:
     def explain(self, folder: str, group: str, methods: list[Method], rows: dict[str, Any], model: Source) -> str:
         """Plans one group's attributions. `rows` names the `file`, the number of `examples` and the `seed`."""
         settings = {"methods": [method.name for method in methods], "precision": self.config.precision, **rows}
-        modules = ["planted.methods.custom" if methods[0].custom else methods[0].function.split(":")[0]]
-        if methods[0].custom:
-            settings["function"] = [methods[0].function, function_fingerprint(methods[0].function)]
+        modules = [methods[0].function.split(":")[0]]
+        if target := methods[0].options.get("target"):
+            settings["function"] = [target, function_fingerprint(target)]
         count, size = rows["examples"], self.config.shard_examples
 
         def add(pattern: str, **part: int) -> str:

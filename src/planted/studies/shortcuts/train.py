@@ -12,7 +12,7 @@ from planted.data.rows import Row, iter_rows, read_rows
 from planted.metrics.intervals import balanced_accuracy
 from planted.models.build import learning_rate, new_classifier
 from planted.models.classifier import Classifier
-from planted.models.devices import claim_process, describe
+from planted.models.devices import claim_process, describe, training_precision
 from planted.models.trainer import Check, Recipe, balanced_cross_entropy, fit
 from planted.store.files import read_record, write_folder
 from planted.store.jobs import Job
@@ -91,6 +91,7 @@ def _finish(
         learning_rate(settings, model), settings.batch_size, min(epochs, budget), budget, job.settings["seed"]
     )
     loss = balanced_cross_entropy([counts[label] for label in range(len(model.labels))])
+    precision = training_precision(model.device)
     history = fit(model, rows_of, loss, judge, recipe, job.scratch)
     record = job.record(
         labels=model.labels,
@@ -98,7 +99,7 @@ def _finish(
         revision=read_record(job.input("source"))["revision"] if "source" in job.inputs else None,
         training=history,
         device=describe(model.device),
-        precision="fp32",
+        precision=precision,
         threads=job.context["threads"],
     )
     with write_folder(job.path, record) as folder:

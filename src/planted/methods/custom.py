@@ -1,0 +1,97 @@
+"""A user's own method: one function from an example to a score for each token."""
+
+import importlib
+import os
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from planted.config.methods import Method
+from planted.errors import PlantedError
+from planted.methods.passes import Salience, Task
+from planted.models.batcher import forward_passes
+from planted.models.classifier import Batch, Unsupported
+
+
+class OwnExample:
+    """What the function is given. docs/own-method.md describes it. It does not show which tokens were planted."""
+
+    def __init__(self, task: Task) -> None:
+        self._task, self._model = task, task.model
+        batch = self._batch(1)
+        self.tokens = self._model.encoder.tokens(task.examples[0])
+        self.input_ids = batch.ids[0]
+        self.special = batch.special[0]
+        self.embeddings = self._model.embeddings(batch.ids)[0].detach()
+        self.target = int(task.targets[0])
+        self.rng = task.rng(0, "own")
+
+    def token_id(self, name: str) -> int:
+        return self._model.token_id(name)
+
+    def logits(self, input_ids: Tensor) -> Tensor:
+        """(variant, token) ids to (variant, class) logits, in batches that fit the memory."""
+        self._check(input_ids, "logits", self.input_ids.shape)
+        ids = input_ids.to(self._model.device)
+        lengths = [len(self.tokens)] * len(ids)
+        found = forward_passes(self._model, lengths, lambda rows: replace(self._batch(len(rows)), ids=ids[rows]))
+        self._task.work += len(ids)
+        return torch.from_numpy(found).to(self._model.device)
+
+    def logits_from_embeddings(self, embeddings: Tensor) -> Tensor:
+        """(variant, token, dim) embeddings to differentiable (variant, class) logits."""
+        self._check(embeddings, "logits_from_embeddings", self.embeddings.shape)
+        self._task.work += len(embeddings)
+        return self._model.logits(embeddings, self._batch(len(embeddings)))
+
+    def _batch(self, rows: int) -> Batch:
+        return self._task.batch(np.zeros(rows, dtype=int))
+
+    @staticmethod
+    def _check(given: Tensor, name: str, shape: torch.Size) -> None:
+        if given.shape[1:] != shape:
+            raise ValueError(
+                f"{name} takes the shape (variants, {', '.join(map(str, shape))}), not {tuple(given.shape)}"
+            )
+
+
+def custom(task: Task, methods: Sequence[Method]) -> dict[str, list[Salience]]:
+    return {method.name: [_call(_load(method), method.name, part) for part in task.runs(1)] for method in methods}
+
+
+def _load(method: Method) -> Callable[[OwnExample], Any]:
+    module, function = method.options["target"].split(":")
+    sys.path.insert(0, os.getcwd())
+    try:
+        return getattr(importlib.import_module(module), function)
+    except (ImportError, AttributeError) as error:
+        raise PlantedError(
+            f"Cannot load the method '{method.name}': {error}. Put its module in the working directory, or install it."
+        ) from error
+    finally:
+        sys.path.remove(os.getcwd())
+
+
+def _call(function: Callable[[OwnExample], Any], name: str, task: Task) -> Salience:
+    where = f"The method '{name}', on {task.describe(0)},"
+    try:
+        with torch.enable_grad():
+            given = function(OwnExample(task))
+        scores = np.array(
+            given.detach().cpu().double().numpy() if isinstance(given, Tensor) else given, dtype=np.float64
+        )
+    except Unsupported:
+        raise
+    except Exception as error:
+        raise PlantedError(f"{where} failed with {type(error).__name__}: {error}") from error
+    if scores.shape != (len(task.examples[0]),):
+        raise PlantedError(
+            f"{where} returned the shape {scores.shape}. Return one score for each of the {len(task.examples[0])} "
+            "tokens, special ones included."
+        )
+    return Salience(scores, passes=task.work)
