@@ -2,13 +2,21 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run test lint benchmark setup lock schema
+.PHONY: run test test-slurm test-conda lint benchmark setup lock schema
 
 run: $(READY)
 	$(BIN)/snakemake --cores all
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# Needs root and apt. It installs SLURM, runs a one-node cluster on loopback, and removes both again.
+test-slurm: $(READY)
+	tests/system/with-slurm.sh $(BIN)/pytest tests/system/on_slurm.py
+
+# Needs conda on the PATH.
+test-conda: $(READY)
+	$(BIN)/pytest tests/system/in_conda.py
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -8,7 +8,6 @@ from planted.config.schema import NAME_PATTERN
 min_version("9.27")
 
 flow = Flow(workflow)
-STAGE = flow.command
 
 
 wildcard_constraints:

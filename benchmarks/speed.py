@@ -102,7 +102,8 @@ def compare(cases: list[Case], rates: dict[str, float]) -> None:
             peak = max(rate for name, rate in rates.items() if name[:4] in result.precision)
             print(
                 f"| {case} | {tool}, {result.precision} | {result.seconds:.2f} "
-                f"| {results[0].seconds / result.seconds:.2f}x | {result.megabytes:.0f} | {agreement(results[0].scores, result.scores):.3f} "
+                f"| {results[0].seconds / result.seconds:.2f}x | {result.megabytes:.0f} "
+                f"| {agreement(results[0].scores, result.scores):.3f} "
                 f"| {case.flops() / result.seconds / peak:.0%} |",
                 flush=True,
             )

@@ -19,8 +19,9 @@ rule fetch:
         runtime=DOWNLOAD.runtime,
     params:
         code=DOWNLOAD.code,
+        stage=DOWNLOAD.stage,
     shell:
-        "{STAGE} {output[0]:q} {log:q}"
+        "{params.stage} {log:q} {threads}"
 
 
 rule corpus:
@@ -39,5 +40,6 @@ rule corpus:
         runtime=CORPUS.runtime,
     params:
         code=CORPUS.code,
+        stage=CORPUS.stage,
     shell:
-        "{STAGE} {output[0]:q} {log:q}"
+        "{params.stage} {log:q} {threads}"

@@ -23,8 +23,9 @@ rule explain:
         runtime=GROUP.runtime,
     params:
         code=GROUP.code,
+        stage=GROUP.stage,
     shell:
-        "{STAGE} {output[0]:q} {log:q}"
+        "{params.stage} {log:q} {threads}"
 
 
 rule merge:
@@ -43,5 +44,6 @@ rule merge:
         runtime=MERGED.runtime,
     params:
         code=MERGED.code,
+        stage=MERGED.stage,
     shell:
-        "{STAGE} {output[0]:q} {log:q}"
+        "{params.stage} {log:q} {threads}"

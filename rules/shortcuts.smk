@@ -21,8 +21,9 @@ rule plant:
         runtime=SPLIT.runtime,
     params:
         code=SPLIT.code,
+        stage=SPLIT.stage,
     shell:
-        "{STAGE} {output[0]:q} {log:q}"
+        "{params.stage} {log:q} {threads}"
 
 
 rule train:
@@ -43,8 +44,9 @@ rule train:
         runtime=CHECKPOINT.runtime,
     params:
         code=CHECKPOINT.code,
+        stage=CHECKPOINT.stage,
     shell:
-        "{STAGE} {output[0]:q} {log:q}"
+        "{params.stage} {log:q} {threads}"
 
 
 rule verify:
@@ -64,8 +66,9 @@ rule verify:
         runtime=VERIFICATION.runtime,
     params:
         code=VERIFICATION.code,
+        stage=VERIFICATION.stage,
     shell:
-        "{STAGE} {output[0]:q} {log:q}"
+        "{params.stage} {log:q} {threads}"
 
 
 rule score:
@@ -86,8 +89,9 @@ rule score:
         runtime=SCORES.runtime,
     params:
         code=SCORES.code,
+        stage=SCORES.stage,
     shell:
-        "{STAGE} {output[0]:q} {log:q}"
+        "{params.stage} {log:q} {threads}"
 
 
 rule report:
@@ -108,5 +112,6 @@ rule report:
         runtime=PAGE.runtime,
     params:
         code=PAGE.code,
+        stage=PAGE.stage,
     shell:
-        "{STAGE} {output[0]:q} {log:q}"
+        "{params.stage} {log:q} {threads}"

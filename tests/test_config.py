@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import pytest
+import yaml
 from experiments import LSTM, ROOT, planted, snakemake, tiny
 
 from planted.cli.workflow import make_plan
@@ -70,3 +71,9 @@ def test_generated_files_are_current():
 def test_planning_imports_nothing_heavy():
     code = "import sys, planted.cli.workflow; print({'torch', 'numpy', 'pyarrow'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("name", ["cpu", "cuda"])
+def test_conda_environments_pin_what_the_lock_file_pins(name):
+    locked = (ROOT / "envs" / "requirements.lock").read_text().lower().replace("_", "-").splitlines()
+    assert set(yaml.safe_load((ROOT / "envs" / f"{name}.yaml").read_text())["dependencies"][-1]["pip"]) <= set(locked)

@@ -1,4 +1,4 @@
-"""Starts a stage: `python -P boot.py PLAN OUTPUT LOG`.
+"""Starts a stage: `python -P boot.py PLAN OUTPUT LOG THREADS`.
 
 It loads planted from beside this file, so a rule can run in a conda environment that has only the libraries.
 """
@@ -19,4 +19,4 @@ if __name__ == "__main__":
 
     from planted.cli.stage import main
 
-    main(*map(Path, sys.argv[1:]))
+    main(Path(sys.argv[1]), Path(sys.argv[2]), Path(sys.argv[3]), int(sys.argv[4]))

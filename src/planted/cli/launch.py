@@ -28,6 +28,11 @@ def find_config(name: str | None) -> Path:
     return bundled[name or "default"]
 
 
+def usual_results() -> Path:
+    """The results folder of what a plain `planted run` would run."""
+    return Path(str(read_settings(find_config(None)).get("results", "results"))).expanduser()
+
+
 def run_experiment(name: str | None, options: list[str]) -> NoReturn:
     file = find_config(name)
     settings = read_settings(file)

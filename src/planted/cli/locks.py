@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import tempfile
 import time
+from itertools import takewhile
 from pathlib import Path
 from typing import IO
 
@@ -47,16 +48,20 @@ def lock_results(results: Path) -> None:
         raise PlantedError(f"Another run is using {results}. Wait for it or stop it, or give this one other 'results'.")
 
 
+def visible_gpus() -> list[str]:
+    """As CUDA_VISIBLE_DEVICES would name them."""
+    if "CUDA_VISIBLE_DEVICES" in os.environ:
+        named = [device.strip() for device in os.environ["CUDA_VISIBLE_DEVICES"].split(",")]
+        return list(takewhile(lambda device: device not in ("", "-1"), named))
+    if not shutil.which("nvidia-smi"):
+        return []
+    listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, check=False).stdout
+    return [str(index) for index in range(sum(line.startswith("GPU ") for line in listing.splitlines()))]
+
+
 def claim_gpu() -> None:
     """Waits for one of the visible GPUs and hides the others. It must run before torch is imported."""
-    if "CUDA_VISIBLE_DEVICES" in os.environ:
-        devices = [device for device in os.environ["CUDA_VISIBLE_DEVICES"].split(",") if device not in ("", "-1")]
-    elif shutil.which("nvidia-smi"):
-        listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, check=False).stdout
-        devices = [str(index) for index in range(sum(line.startswith("GPU ") for line in listing.splitlines()))]
-    else:
-        devices = []
-    if devices:
+    if devices := visible_gpus():
         # Each SLURM allocation numbers its own devices from 0.
         folder = Path(tempfile.gettempdir(), f"planted-gpus-{os.getuid()}-{os.environ.get('SLURM_JOB_ID', 'local')}")
         locks = [folder / device.replace("/", "-") for device in devices]

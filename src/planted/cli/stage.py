@@ -21,8 +21,9 @@ from planted.store.jobs import STATE, Job, versions
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS")
 
 
-def main(plan: Path, output: Path, log_file: Path) -> NoReturn:
+def main(plan: Path, output: Path, log_file: Path, threads: int) -> NoReturn:
     job = Job(**json.loads(plan.read_bytes())[output.as_posix()])
+    job.context["threads"] = min(job.context.get("threads", 1), threads)
     _route_output(job, log_file)
     status = 1
     try:
@@ -43,7 +44,7 @@ def main(plan: Path, output: Path, log_file: Path) -> NoReturn:
 
 def execute(job: Job) -> None:
     for variable in _THREAD_VARIABLES:
-        os.environ[variable] = str(job.context.get("threads", 1))
+        os.environ[variable] = str(job.context["threads"])
     if job.rule != "fetch":
         os.environ["HF_HUB_OFFLINE"] = "1"
     lock_any([Path(job.results, STATE, "locks", digest(job.output))], "waiting for an earlier job that writes this")

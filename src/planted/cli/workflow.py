@@ -3,17 +3,18 @@
 import os
 import shlex
 import sys
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from planted.cli import resources
-from planted.cli.locks import lock_results
+from planted.cli import resources, slurm
+from planted.cli.locks import lock_results, visible_gpus
 from planted.cli.terminal import plain_errors, print_summary
 from planted.config.load import check_config, read_settings
 from planted.config.schema import Config
 from planted.errors import PlantedError
 from planted.store.files import write_json
-from planted.store.jobs import STATE, Job
+from planted.store.jobs import PLAN, STATE, Job
 from planted.studies.plan import Plan
 from planted.studies.shortcuts.plan import add_jobs
 
@@ -38,17 +39,27 @@ class Flow:
         self.config = self.plan.config
         self.results = Path(self.plan.results)
         self.report = self.results / self.plan.report
-        self.environment = str(
-            Path(workflow.basedir, "envs", "cuda.yaml" if self.config.device == "cuda" else "cpu.yaml")
-        )
-        self._plan_file = self.results / STATE / "plan.json"
+        self._plan_file = self.results / PLAN
+        executor = workflow.executor_settings
+        self._on_slurm = hasattr(executor, "jobname_prefix") and "slurm" in type(executor).__module__
+        if self._on_slurm:
+            executor.jobname_prefix = "-".join(
+                filter(None, [(executor.jobname_prefix or "")[:30], slurm.job_tag(self.results)])
+            )
 
-    @property
-    def command(self) -> str:
-        """Starts a stage. Rules insert it at run time, so that moving or reinstalling Python reruns nothing."""
+    @cached_property
+    def environment(self) -> str:
+        """The conda environment. On a cluster it must be the same where a job is submitted and where it runs."""
+        may_have_gpu = self._on_slurm or "SLURM_JOB_ID" in os.environ or visible_gpus()
+        cuda = self.config.device == "cuda" or (self.config.device == "auto" and may_have_gpu)
+        return str(Path(self._workflow.basedir, "envs", "cuda.yaml" if cuda else "cpu.yaml"))
+
+    def command(self, job: Job) -> str:
         methods = self._workflow.deployment_settings.deployment_method
         python = "python" if any(method.name == "CONDA" for method in methods) else sys.executable
-        return shlex.join([python, "-P", str(Path(__file__).with_name("boot.py")), str(self._plan_file)])
+        return shlex.join(
+            [python, "-P", str(Path(__file__).with_name("boot.py")), str(self._plan_file), job.path.as_posix()]
+        )
 
     def files(self, pattern: str) -> "Files":
         return Files(self, pattern)
@@ -69,6 +80,7 @@ class Flow:
                 )
             try:
                 lock_results(self.results)
+                slurm.cancel_leftovers(self.results, self._on_slurm)
                 write_json(self._plan_file, {job.path.as_posix(): vars(job) for job in self.plan.jobs.values()})
             except OSError as error:
                 raise PlantedError(
@@ -76,7 +88,10 @@ class Flow:
                 ) from error
 
     def finish(self) -> None:
-        if all(self.only(rule).job({}).path.exists() for rule in ("score", "report")):
+        """Runs after the last job, which need not be the report: the user may have named other targets."""
+        slurm.marker(self.results).unlink(missing_ok=True)
+        if self.only("report").job({}).path.exists():
+            self._plan_file.unlink()
             print_summary(self.report)
 
 
@@ -93,10 +108,14 @@ class Files:
 
     def inputs(self, wildcards: Any) -> list[str]:
         job = self.job(wildcards)
-        return [os.path.join(job.results, file) if job.results != "." else file for file in job.inputs.values()]
+        return [job.input(name).as_posix() for name in job.inputs]
 
     def code(self, wildcards: Any) -> str:
         return self.job(wildcards).code
+
+    def stage(self, wildcards: Any, input: Any) -> str:
+        """The command. Snakemake does not track a param that takes `input`, so moving Python reruns nothing."""
+        return self._flow.command(self.job(wildcards))
 
     def mem_mb(self, wildcards: Any, attempt: int) -> int:
         return resources.mem_mb(self.job(wildcards), attempt)

@@ -10,6 +10,7 @@ from planted.store.files import Record, digest
 
 _LIBRARIES = ("planted", "torch", "transformers", "tokenizers", "captum", "datasets", "numpy", "pyarrow")
 STATE = ".state"
+PLAN = f"{STATE}/plan.json"  # the jobs of the run that is going on, or that did not finish
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,23 @@
+# snakemake --profile profiles/slurm
+# Copy this folder and edit the two blocks below for your cluster. docs/cluster.md explains the rest.
+
+default-resources:  # every job
+  # slurm_partition: cpu  # left out, the cluster's default
+  # slurm_account: my-project  # left out, Snakemake guesses it
+  mem_mb: 2000
+
+set-resources:  # the jobs that run a model; they ask for `gpu: 1` unless the config says `device: cpu`
+  train: &gpu
+    slurm_partition: gpu
+    # For a cluster that wants --gres in place of --gpus:
+    # gpu: 0
+    # gres: "gpu:1"
+  verify: *gpu
+  explain: *gpu
+
+executor: slurm
+jobs: 50
+retries: 2  # each with twice the memory and time
+latency-wait: 60
+groups: [plant=plant]
+group-components: [plant=3]

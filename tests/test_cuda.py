@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+import torch
+from test_trainer import ROWS, fresh
+from toys import ARCHITECTURES, METHODS, TEXTS, TRANSFORMERS, classifier, scores_of
+
+from planted.models.devices import pick_device
+from planted.models.trainer import Check, Recipe, balanced_cross_entropy, fit
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+
+
+def test_auto_picks_cuda():
+    assert pick_device("auto").type == "cuda"
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_scores_equal_the_cpus(architecture):
+    expected = scores_of(classifier(architecture), TEXTS, METHODS)
+    for key, scores in scores_of(classifier(architecture).cuda(), TEXTS, METHODS).items():
+        np.testing.assert_allclose(scores, expected[key], atol=1e-4, err_msg=str(key))
+
+
+@pytest.mark.parametrize("architecture", TRANSFORMERS)
+def test_bf16_stays_near_fp32(architecture):
+    exact, lowered = (
+        np.concatenate(
+            list(scores_of(classifier(architecture).cuda(), TEXTS, ["ig-unk-20-logit"], precision=each).values())
+        )
+        for each in ("fp32", "bf16")
+    )
+    assert np.corrcoef(exact, lowered)[0, 1] > 0.98
+
+
+@pytest.mark.parametrize("architecture", ["bert", "lstm"])
+def test_training_moves_the_weights_the_same_way_twice(architecture, tmp_path):
+    models = [fresh(architecture).cuda() for _ in range(3)]
+    for index, model in enumerate(models[:2]):
+        loss, recipe = balanced_cross_entropy([32] * 3), Recipe(0.01, 4, 1, 1, 0)
+        fit(model, lambda epoch: ROWS, loss, lambda model: Check(True, 0, {}), recipe, tmp_path / str(index))
+    torch.testing.assert_close(models[0].state_dict(), models[1].state_dict())
+    assert not torch.equal(models[0].embeddings.weight, models[2].embeddings.weight)
