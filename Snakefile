@@ -23,14 +23,13 @@ wildcard_constraints:
 
 include: "rules/data.smk"
 include: "rules/explain.smk"
-include: "rules/shortcuts.smk"
+include: f"rules/{flow.config.study}.smk"
 
 
 rule all:
     default_target: True
     input:
-        rules.score.output,
-        rules.report.output,
+        TARGETS,
 
 
 onstart:

@@ -1,6 +1,6 @@
 ATTRIBUTIONS = "attributions/{dataset}/{shortcut}/{model}/seed{seed}-{checkpoint}"
-GROUP = flow.files(ATTRIBUTIONS + "/{group}-{hash}.parquet")
-MERGED = flow.files(ATTRIBUTIONS + "/{group}.all-{hash}.parquet")
+GROUP = flow.files(f"{ATTRIBUTIONS}/{{group}}-{{hash}}.parquet")
+MERGED = flow.files(f"{ATTRIBUTIONS}/{{group}}.all-{{hash}}.parquet")
 
 
 ruleorder: merge > explain

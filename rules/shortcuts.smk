@@ -115,3 +115,6 @@ rule report:
         stage=PAGE.stage,
     shell:
         "{params.stage} {log:q} {threads}"
+
+
+TARGETS = [*rules.score.output, *rules.report.output]

@@ -6,7 +6,7 @@ from scipy import stats
 from sklearn.metrics import balanced_accuracy_score
 
 from planted.metrics import intervals
-from planted.metrics.intervals import compare_with_best, estimate, estimate_columns, wilson
+from planted.metrics.intervals import compare_with_best, estimate_columns, wilson
 from planted.metrics.ranking import percentile, precision_at_k, worst_rank
 from planted.studies.shortcuts.scoring import rankable, ranking_rows
 from planted.studies.shortcuts.verdict import verdict
@@ -45,6 +45,15 @@ def test_special_tokens_are_not_ranked_and_words_add_up():
 @pytest.mark.parametrize("hits", [0, 7, 50])
 def test_wilson_matches_scipy(hits):
     assert wilson(hits / 50, 50) == pytest.approx(tuple(stats.binomtest(hits, 50).proportion_ci(method="wilson")))
+
+
+def test_difference_of_shares_matches_newcombes_worked_example():
+    found = intervals.difference_of_shares(np.arange(70) < 56, np.arange(80) < 48)
+    assert found[:3] == pytest.approx((0.2, 0.0524, 0.3339), abs=1e-4)
+
+
+def estimate(values, shares=False):
+    return estimate_columns([values[:, None]], shares)[0]
 
 
 def test_all_hit_and_all_miss_cells_get_wilson_intervals():

@@ -1,14 +1,36 @@
 """The `planted` command. Each command imports what it needs, so that all of them start quickly."""
 
+import json
+import os
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from planted.cli.terminal import plain_errors
 from planted.errors import PlantedError
 
+if TYPE_CHECKING:
+    from planted.config.schema import Dataset
+
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+Text = Annotated[list[str] | None, typer.Option(help="The text column; give it twice for pairs. Left out, guessed.")]
+Label = Annotated[str | None, typer.Option(help="The label column. Left out, guessed.")]
+Encoding = Annotated[str | None, typer.Option(help="Of a text file that is not UTF-8, UTF-16 or cp1252.")]
+SheetName = Annotated[str | None, typer.Option(help="The sheet of a workbook that has several.")]
+Results = Annotated[
+    Path | None, typer.Option(help="The results folder. Left out, that of ./config.yaml, or `results`.")
+]
+
+
+def _dataset(path: Path, **options: Any) -> "Dataset":
+    from planted.config.load import as_name, check
+    from planted.config.schema import Dataset
+
+    given = {key: value for key, value in options.items() if value}
+    return check(Dataset, {"name": as_name(path.name.split(".")[0]), "path": str(path), **given}, "the options")
 
 
 @app.callback()
@@ -32,10 +54,79 @@ def run(
 
 
 @app.command()
+def inspect(
+    data: Path,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    text: Text = None,
+    label: Label = None,
+    encoding: Encoding = None,
+    sheet: SheetName = None,
+) -> None:
+    """Show what is understood of a data file."""
+    from planted.cli.first_steps import describe
+    from planted.data.corpus import read_corpus
+
+    dataset = _dataset(data, text=text, label=label, encoding=encoding, sheet=sheet)
+    summary = read_corpus(dataset, need_labels=None).summary()
+    print(json.dumps(summary, indent=1) if as_json else describe(summary))
+
+
+@app.command()
+def init(
+    data: Annotated[Path | None, typer.Argument(help="Left out, the config uses the default corpus.")] = None,
+    out: Annotated[Path, typer.Option(help="The file to write.")] = Path("config.yaml"),
+    text: Text = None,
+    label: Label = None,
+    encoding: Encoding = None,
+    sheet: SheetName = None,
+) -> None:
+    """Write a commented config for a data file."""
+    from planted.cli.first_steps import write_config
+
+    write_config(out, _dataset(data, text=text, label=label, encoding=encoding, sheet=sheet) if data else None)
+
+
+@app.command()
+def audit(
+    model: Annotated[str, typer.Option(help="A fine-tuned classifier: a hub name or a folder.")],
+    data: Annotated[Path, typer.Option(help="A data file. Labels are optional.")],
+    out: Annotated[Path, typer.Option(help="The folder for audit.parquet and index.html.")],
+    method: Annotated[str | None, typer.Option(help="Left out, what a finished run recommends.")] = None,
+    accept: Annotated[Path | None, typer.Option(help="A file of legitimate words, to hide.")] = None,
+    examples: Annotated[int, typer.Option(help="The most texts in each half of the corpus.")] = 2000,
+    trials: Annotated[int, typer.Option(help="The most texts in each test of a candidate.")] = 100,
+    seed: Annotated[int, typer.Option(help="Seeds the halves and the tests.")] = 0,
+    device: Annotated[str, typer.Option(help="auto, cpu, cuda or mps.")] = "auto",
+    threads: Annotated[int | None, typer.Option(help="Left out, all cores.")] = None,
+    results: Results = None,
+    text: Text = None,
+    label: Label = None,
+    encoding: Encoding = None,
+    sheet: SheetName = None,
+) -> None:
+    """Find the words and word pairs that a model has latched on to."""
+    from planted.cli.audit import choose_method, read_accepted
+    from planted.cli.launch import run_snakemake, usual_results
+    from planted.config.load import check_config
+    from planted.store.files import digest
+
+    results = results or usual_results()
+    threads = threads or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count())
+    dataset = _dataset(data, text=text, label=label, encoding=encoding, sheet=sheet, split_seed=seed)
+    method, reason = (method, "as you asked") if method else choose_method(model, results)
+    settings = {"study": "audit", "name": f"audit-{digest(str(out.resolve()))}", "results": str(results)}
+    settings |= {"model": model, "out": out.as_posix(), "method": method, "reason": reason, "device": device}
+    more = {"accepted": read_accepted(accept) if accept else [], "examples": examples, "trials": trials}
+    checked = check_config({**settings, **more, "threads": threads, "dataset": dataset.model_dump()})
+    print(f"Method: {method}, {reason}.", flush=True)
+    run_snakemake(checked.model_dump(), ["--cores", str(threads)])
+
+
+@app.command()
 def clean(
     dry_run: Annotated[bool, typer.Option("--dry-run", "-n", help="List them, and remove nothing.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
-    results: Annotated[Path | None, typer.Option(help="Left out, that of ./config.yaml, or else `results`.")] = None,
+    results: Results = None,
 ) -> None:
     """Remove the artifacts that no experiment's manifest names. To give an experiment up, delete its report first."""
     from planted.cli.clean import discard, size, unused

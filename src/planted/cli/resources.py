@@ -10,7 +10,7 @@ from planted.store.jobs import Job
 
 _BASE_MB = 1500  # torch, transformers, and the two Snakemake processes around a cluster job
 _UNKNOWN_MODEL_MB = 450  # BERT-base, until the inputs exist
-_FLOPS = {"cpu": 2e10, "gpu": 1e12}  # well below what a core or a card reaches
+_FLOPS = {"cpu": 2e10, "gpu": 5e12}  # well below what a core or a card reaches
 
 
 def mem_mb(job: Job, attempt: int) -> int:
@@ -48,7 +48,7 @@ def _length(job: Job) -> int:
 
 def _rows(job: Job) -> int:
     record = job.input("corpus") / RECORD if "corpus" in job.inputs else None
-    return json.loads(record.read_bytes())["sizes"]["train"] if record and record.exists() else 0
+    return json.loads(record.read_bytes())["sizes"].get("train", 0) if record and record.exists() else 0
 
 
 def _model_mb(job: Job) -> float:

@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from planted.errors import PlantedError
+from planted.store.files import read_table
 
 
 @contextmanager
@@ -28,10 +29,13 @@ def plain_console() -> Console:
     return Console(markup=False, highlight=False, emoji=False)
 
 
+def _table(*names: str) -> Table:
+    return Table(*(Column(name, overflow="fold") for name in names), box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0))
+
+
 def print_summary(report: Path) -> None:
     cells = json.loads((report / "verdict.json").read_bytes())
-    names = ("Data set", "Model", "Verdict", "Worst precision", "Verified")
-    table = Table(*(Column(name, overflow="fold") for name in names), box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0))
+    table = _table("Data set", "Model", "Verdict", "Worst precision", "Verified")
     for cell in cells:
         precision = "" if cell["precision"] is None else f"{cell['precision']:.2f}"
         verified = f"{cell['runs'] - len(cell['unverified'])} of {cell['runs']}"
@@ -42,3 +46,19 @@ def print_summary(report: Path) -> None:
         for run, advice in cell["unverified"].items():
             console.print(f"Unverified: {cell['model']} on {cell['dataset']}, {run}. {advice}", soft_wrap=True)
     console.print(f"Report: {report / 'index.html'}", soft_wrap=True)
+
+
+def print_findings(out: Path) -> None:
+    found = [row for row in read_table(out / "audit.parquet").to_pylist() if row["score"] > 0]
+    table = _table("Rank", "Cue", "Class", "Support", "Removed (control)", "Inserted (control)")
+    for row in found[:10]:
+        rates = [
+            f"{row[f'{test}_flip']:.0%} ({row[f'{test}_control']:.0%})" if row[f"{test}_n"] else "no texts"
+            for test in ("removal", "insertion")
+        ]
+        table.add_row(str(row["rank"]), " + ".join(row["words"]), row["label"], str(row["support"]), *rates)
+    console = plain_console()
+    console.print(table if found else "No cue was confirmed.")
+    if found:
+        console.print("These shares of predictions flip. A strong cue may be legitimate: that is yours to judge.")
+    console.print(f"Report: {out / 'index.html'}", soft_wrap=True)

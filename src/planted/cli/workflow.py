@@ -9,19 +9,23 @@ from typing import Any
 
 from planted.cli import resources, slurm
 from planted.cli.locks import lock_results, visible_gpus
-from planted.cli.terminal import plain_errors, print_summary
+from planted.cli.terminal import plain_errors, print_findings, print_summary
 from planted.config.load import check_config, read_settings
-from planted.config.schema import Config
+from planted.config.schema import Audit, Config
 from planted.errors import PlantedError
 from planted.store.files import write_json
 from planted.store.jobs import PLAN, STATE, Job
+from planted.studies.audit import plan as audit
 from planted.studies.plan import Plan
-from planted.studies.shortcuts.plan import add_jobs
+from planted.studies.shortcuts import plan as shortcuts
 
 
-def make_plan(config: Config) -> Plan:
+def make_plan(config: Config | Audit) -> Plan:
     plan = Plan(config)
-    add_jobs(plan)
+    if isinstance(config, Audit):
+        audit.add_jobs(plan, config)
+    else:
+        shortcuts.add_jobs(plan, config)
     return plan
 
 
@@ -40,17 +44,15 @@ class Flow:
         self.results = Path(self.plan.results)
         self.report = self.results / self.plan.report
         self._plan_file = self.results / PLAN
-        executor = workflow.executor_settings
-        self._on_slurm = hasattr(executor, "jobname_prefix") and "slurm" in type(executor).__module__
-        if self._on_slurm:
-            executor.jobname_prefix = "-".join(
-                filter(None, [(executor.jobname_prefix or "")[:30], slurm.job_tag(self.results)])
-            )
+
+    def environment(self, wildcards: Any) -> str:
+        return self._environment
 
     @cached_property
-    def environment(self) -> str:
+    def _environment(self) -> str:
         """The conda environment. On a cluster it must be the same where a job is submitted and where it runs."""
-        may_have_gpu = self._on_slurm or "SLURM_JOB_ID" in os.environ or visible_gpus()
+        on_slurm = getattr(self._workflow.executor_plugin, "name", None) == "slurm"
+        may_have_gpu = on_slurm or "SLURM_JOB_ID" in os.environ or visible_gpus()
         cuda = self.config.device == "cuda" or (self.config.device == "auto" and may_have_gpu)
         return str(Path(self._workflow.basedir, "envs", "cuda.yaml" if cuda else "cpu.yaml"))
 
@@ -80,7 +82,7 @@ class Flow:
                 )
             try:
                 lock_results(self.results)
-                slurm.cancel_leftovers(self.results, self._on_slurm)
+                slurm.cancel_leftovers(self.results, slurm.job_name(self._workflow))
                 write_json(self._plan_file, {job.path.as_posix(): vars(job) for job in self.plan.jobs.values()})
             except OSError as error:
                 raise PlantedError(
@@ -92,7 +94,10 @@ class Flow:
         slurm.marker(self.results).unlink(missing_ok=True)
         if self.only("report").job({}).path.exists():
             self._plan_file.unlink()
-            print_summary(self.report)
+            if isinstance(self.config, Audit):
+                print_findings(Path(self.config.out))
+            else:
+                print_summary(self.report)
 
 
 class Files:

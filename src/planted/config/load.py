@@ -2,14 +2,16 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import yaml
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from planted.config.schema import Config
+from planted.config.schema import Audit, Config, Section
 from planted.errors import PlantedError, suggest
+
+AnySection = TypeVar("AnySection", bound=Section)
 
 
 class _Loader(yaml.SafeLoader):
@@ -44,9 +46,15 @@ def as_name(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9_.-]+", "-", text).strip("-_.")[:80] or "mine"
 
 
-def check_config(settings: dict[str, Any], origin: str = "the config") -> Config:
+def check_config(settings: dict[str, Any], origin: str = "the config") -> Config | Audit:
+    if settings.get("study") == "audit" and "out" in settings:
+        return check(Audit, settings, "the options")
+    return check(Config, settings, origin)
+
+
+def check(section: type[AnySection], settings: dict[str, Any], origin: str) -> AnySection:
     try:
-        return Config.model_validate(settings)
+        return section.model_validate(settings)
     except ValidationError as error:
         faults = "\n".join(f"  {_describe(fault)}" for fault in error.errors())
         raise PlantedError(f"Please correct {origin}:\n{faults}") from None

@@ -180,8 +180,8 @@ class Shortcut(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.name == "clean":
-            raise ValueError("the name 'clean' stands for the model without a shortcut. Choose another.")
+        if self.name in ("clean", "audit"):
+            raise ValueError(f"the name '{self.name}' has another meaning in the results folder. Choose another.")
         if self.vocabulary == "existing" and not self.tokens:
             raise ValueError("'vocabulary: existing' needs the words. List them under 'tokens'.")
         if any(token.split() != [token] for token in self.tokens or ()):
@@ -201,11 +201,25 @@ class Verify(Section):
     )
 
 
-class Config(Section):
-    """An experiment."""
+class Run(Section):
+    """What every run of the workflow has."""
 
     name: Name = Field("default", description="Names the report's folder. Left out, the config file's name.")
     results: str = Field("results", min_length=1, description="Where everything is written.")
+    precision: Precision = Field("auto", description="Of the model while it is explained.")
+    device: Device = Field("auto", description="`auto` takes CUDA, then MPS, then the CPU.")
+    threads: int = Field(1, ge=1, description="For each job that runs a model.")
+    token_budget: int | None = Field(
+        None, ge=1, description="Tokens in a batch of passes. Left out, it follows the model and the device."
+    )
+    shard_examples: int = Field(
+        500, ge=25, multiple_of=25, description="More `examples` than this are explained in several jobs."
+    )
+
+
+class Config(Run):
+    """An experiment."""
+
     study: Literal["shortcuts"] = Field("shortcuts", description="The study to run.")
     seeds: Annotated[list[Annotated[int, Field(ge=0, lt=2**32)]], OneOrMore] = Field(
         [0], min_length=1, description="Each seed plants, trains and explains anew."
@@ -224,15 +238,6 @@ class Config(Section):
     level: Literal["token", "word"] = Field("token", description="Rank tokens, or words by the sum of their tokens.")
     margin: float = Field(0.05, gt=0, lt=1, description="A method shown to be this near the best is as good.")
     verify: Verify = Field(Verify(), description="The pass marks.")
-    precision: Precision = Field("auto", description="Of the model while it is explained.")
-    device: Device = Field("auto", description="`auto` takes CUDA, then MPS, then the CPU.")
-    threads: int = Field(1, ge=1, description="For each job that runs a model.")
-    token_budget: int | None = Field(
-        None, ge=1, description="Tokens in a batch of passes. Left out, it follows the model and the device."
-    )
-    shard_examples: int = Field(
-        500, ge=25, multiple_of=25, description="More `examples` than this are explained in several jobs."
-    )
 
     @field_validator("methods")
     @classmethod
@@ -264,3 +269,18 @@ class Config(Section):
                     "examples. Lower 'examples', or raise the shortcut's 'test_examples'."
                 )
         return self
+
+
+class Audit(Run):
+    """What `planted audit` hands to the workflow. It is no part of the config file's format."""
+
+    study: Literal["audit"]
+    model: str
+    dataset: Dataset
+    out: str
+    method: str
+    reason: str  # why this method
+    accepted: list[str]
+    examples: int = Field(ge=10)
+    trials: int = Field(ge=1)
+    shard_examples: int = 10**9  # how many texts there are to share out is not known before they are read

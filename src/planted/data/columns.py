@@ -53,7 +53,7 @@ def text_columns(sheet: Sheet, given: list[str] | None) -> list[str]:
     if given:
         return [sheet.find(name) for name in given]
     for pair in PAIRS:
-        if all(map(sheet.matching, pair)):
+        if all(map(sheet.matching, pair)) and any(sheet[sheet.find(pair[1])]):
             return [sheet.find(name) for name in pair]
     found = _by_name(sheet, TEXTS) or [name for name in sheet.names if _looks_like_text(sheet[name])]
     return [_only(sheet, found, "text")]
@@ -65,9 +65,10 @@ def label_column(sheet: Sheet, given: str | None, texts: list[str], required: bo
             raise PlantedError(f"'{given}' is both the text and the label. Name another column as 'label'.")
         return sheet.find(given)
     found = [name for name in _by_name(sheet, LABELS) if name not in texts]
-    if not found and not required:
-        return None
-    found = found or [name for name in sheet.names if name not in texts and _looks_like_labels(sheet[name])]
+    if not found:
+        found = [name for name in sheet.names if name not in texts and _looks_like_labels(sheet[name])]
+        if len(found) != 1 and not required:
+            return None
     return _only(sheet, found, "label")
 
 

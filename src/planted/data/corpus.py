@@ -11,7 +11,7 @@ from typing import Any
 
 from planted.config.schema import Dataset
 from planted.data.columns import Sheet, label_column, text_columns
-from planted.data.labels import class_names, spell
+from planted.data.labels import class_names, missing_numbers, spell
 from planted.data.rows import Row, Texts
 from planted.data.sources import about, read_sheets
 from planted.errors import PlantedError
@@ -47,27 +47,29 @@ class Corpus:
         }
 
 
-def read_corpus(dataset: Dataset, fetched: Path | None = None, need_labels: bool = True) -> Corpus:
-    """The usable rows of each given split. No text is there twice, within a split or across them."""
+def read_corpus(dataset: Dataset, fetched: Path | None = None, need_labels: bool | None = True) -> Corpus:
+    """The usable rows of each given split. No text is there twice, within a split or across them.
+
+    With `need_labels` None, rows need a label if the table has a column of them.
+    """
     corpus = Corpus()
     named: dict[str, list[tuple[Texts, str | None]]] = {}
     declared = None
     for split, origin, sheet in read_sheets(dataset, fetched):
         with about(origin):
             texts = text_columns(sheet, dataset.text)
-            label = label_column(sheet, dataset.label, texts, need_labels)
+            label = label_column(sheet, dataset.label, texts, bool(need_labels))
             if split == "train":
                 corpus.text_columns, corpus.label_column, declared = texts, label, sheet.class_names.get(label or "")
             names = _label_names(sheet, label, bool(dataset.hub), split)
-            named[split] = _usable(sheet, texts, names, need_labels, corpus.dropped)
+            named[split] = _usable(sheet, texts, names, bool(label) and need_labels is not False, corpus.dropped)
         corpus.notes += [note if split == "train" else f"{split}: {note}" for note in sheet.notes]
         del sheet, names
 
     with about(dataset.hub or dataset.files.get("train", dataset.name)):
         if not named["train"]:
-            raise PlantedError(
-                f"no row has both a text and a label ({dict(corpus.dropped)}). Check 'text' and 'label'."
-            )
+            reasons = ", ".join(f"{count:,} with {reason}" for reason, count in corpus.dropped.items())
+            raise PlantedError(f"it has no usable row ({reasons or 'only a header'}). Check 'text' and 'label'.")
         if len({len(rows[0][0]) for rows in named.values() if rows}) > 1:
             raise PlantedError("some splits hold sentence pairs and others do not. Name the columns as 'text'.")
         corpus.labels = class_names(Counter(name for rows in named.values() for _, name in rows if name), declared)
@@ -89,10 +91,11 @@ def _label_names(sheet: Sheet, column: str | None, from_hub: bool, split: str) -
     if declared := sheet.class_names.get(column):
         numbered = {str(number): spell(name) for number, name in enumerate(declared)}
         return [numbered.get(name or "") for name in names]
+    missing = missing_numbers(set(names))
     # On the hub, and in test files copied from it, -1 stands for a withheld label. Elsewhere it is a class.
     if from_hub or (split != "train" and set(names) == {"-1"}):
-        return [None if name == "-1" else name for name in names]
-    return names
+        missing.add("-1")
+    return [None if name in missing else name for name in names]
 
 
 def _usable(
@@ -125,7 +128,8 @@ def _text(cell: Any, number: int) -> str:
             f"the text of row {number} has {len(text):,} characters, and the limit is {MAX_CHARACTERS:,}. Shorten it, "
             "or look there for a quote that is never closed."
         )
-    return unicodedata.normalize("NFC", text.replace("\r\n", "\n").replace("\r", "\n")).strip()
+    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ").replace("\0", "")
+    return unicodedata.normalize("NFC", text).strip()
 
 
 def _refuse_data_as_header(corpus: Corpus) -> None:

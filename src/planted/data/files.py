@@ -31,7 +31,7 @@ def read_file(path: Path, names: Collection[str], encoding: str | None = None, s
     start = raw[:4000].decode(encoding, errors="ignore").lstrip()
     if {".json", ".jsonl", ".ndjson"} & {suffix.lower() for suffix in path.suffixes[-2:]} or start[:2] in ('{"', "[{"):
         return _read_json(raw, encoding)
-    if "\0" in start:
+    if sum(character < "\t" for character in start) > len(start) / 50:
         raise PlantedError("it is not text. Give a CSV, TSV, JSON, JSONL, Parquet or xlsx file.")
     return read_delimited(raw, encoding, names)
 

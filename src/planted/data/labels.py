@@ -10,7 +10,8 @@ from typing import Any
 from planted.errors import PlantedError
 
 MAX_CLASSES = 1000
-_NUMBER = re.compile(r"[+-]?\d+(?:\.\d+|,0{1,2})?")
+_NUMBER = re.compile(r"[+-]?\d+(?:\.\d+|,0{1,2})?(?:[eE][+-]\d\d?)?")
+_NO_NUMBER = re.compile(r"na|n/a|nan|null|none|#[a-z/0]+[!?]?", re.IGNORECASE)
 
 
 def spell(value: Any) -> str | None:
@@ -25,6 +26,13 @@ def spell(value: Any) -> str | None:
     return name or None
 
 
+def missing_numbers(names: set[str | None]) -> set[str]:
+    """Among numbered labels, NA, null and a spreadsheet's errors stand for a missing one. Among words, not."""
+    marks = {name for name in names if name and _NO_NUMBER.fullmatch(name)}
+    numbers = [name for name in names - marks if name]
+    return marks if len(numbers) > 1 and all(map(_NUMBER.fullmatch, numbers)) else set()
+
+
 def class_names(spellings: Counter[str], declared: list[str] | None) -> list[str]:
     """Each class under its commonest spelling: in the declared order if there is one, else sorted."""
     names: dict[str, str] = {}
@@ -35,6 +43,9 @@ def class_names(spellings: Counter[str], declared: list[str] | None) -> list[str
             f"there are {len(names):,} different labels, and the limit is {MAX_CLASSES:,}. Check that 'label' names "
             "the right column."
         )
+    for key, name in names.items():
+        if key.endswith(".") and key[:-1] in names:
+            raise PlantedError(f"the labels '{name}' and '{names[key[:-1]]}' may be one. Spell them alike, or apart.")
     order = [str(spell(name)).casefold() for name in declared or ()]
     if set(names) <= set(order):
         return [names[key] for key in sorted(names, key=order.index)]

@@ -57,6 +57,18 @@ def wilson(share: float, n: int) -> tuple[float, float]:
     return float(min(max(centre - half, 0), share)), float(max(min(centre + half, 1), share))
 
 
+def share_of(hits: np.ndarray) -> Estimate:
+    return Estimate(float(hits.mean()), *wilson(float(hits.mean()), len(hits)), len(hits))
+
+
+def difference_of_shares(first: np.ndarray, second: np.ndarray) -> Estimate:
+    """Newcombe's interval, which stays wide on a handful of trials, where a bootstrap would not."""
+    a, b = share_of(first), share_of(second)
+    value = a.value - b.value
+    below, above = np.hypot(a.value - a.low, b.high - b.value), np.hypot(a.high - a.value, b.value - b.low)
+    return Estimate(value, float(value - below), float(value + above), min(a.n, b.n))
+
+
 def estimate_columns(by_seed: Sequence[np.ndarray], shares: bool = False) -> list[Estimate]:
     """The mean of each column of (example, column) arrays, with a percentile bootstrap interval.
 
@@ -70,10 +82,6 @@ def estimate_columns(by_seed: Sequence[np.ndarray], shares: bool = False) -> lis
         low, high = wilson(mean, n) if shares and mean in (0, 1) else (min(low, mean), max(high, mean))
         estimates.append(Estimate(mean, low, high, n))
     return estimates
-
-
-def estimate(values: np.ndarray, shares: bool = False) -> Estimate:
-    return estimate_columns([values.astype(float)[:, None]], shares)[0]
 
 
 def balanced_accuracy(correct: np.ndarray, labels: np.ndarray) -> float:

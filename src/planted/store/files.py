@@ -43,6 +43,12 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
+def remove_stamps(report: Path) -> None:
+    """A report keeps its name, so an empty file beside it carries the hash. Call this before replacing the report."""
+    for stamp in report.glob(".stamp-*"):
+        stamp.unlink()
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yields a temporary name for a file or folder, which takes the place of `path` if the block ends well."""

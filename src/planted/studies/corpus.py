@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from planted.config.schema import Dataset
-from planted.data.corpus import read_corpus
+from planted.data.corpus import Corpus, read_corpus
 from planted.data.rows import write_rows
 from planted.data.split import complete_splits
 from planted.errors import PlantedError
@@ -13,20 +13,25 @@ from planted.store.jobs import Job
 
 
 def run(job: Job) -> None:
-    dataset = Dataset(**job.context["dataset"])
-    fetched = job.input("fetched") if dataset.hub else None
-    corpus = read_corpus(dataset, fetched)
-    for split, path in dataset.files.items():
-        if file_digest(Path(path).expanduser()) != job.settings["files"][split]:
-            raise PlantedError(f"{path} has changed since this run began. Run again.")
+    dataset, corpus = read_planned(job, need_labels=True)
     summary = corpus.summary()
     splits = complete_splits(corpus, dataset)
     sizes = {name: len(splits[name]) for name in ("train", "validation", "test")}
-    revision = read_record(fetched)["revision"] if fetched else None
+    revision = read_record(job.input("fetched"))["revision"] if dataset.hub else None
     record = job.record(seed=dataset.split_seed, labels=corpus.labels, sizes=sizes, summary=summary, revision=revision)
     with write_folder(job.path, record) as folder:
         for name, rows in splits.items():
             write_rows(folder / f"{name}.parquet", rows)
     log.info("%s rows", ", ".join(f"{size:,} {name}" for name, size in sizes.items()))
-    for reason, count in summary["dropped"].items():
+
+
+def read_planned(job: Job, need_labels: bool) -> tuple[Dataset, Corpus]:
+    """The job's corpus, from files that still have the content that its name was made from."""
+    dataset = Dataset(**job.context["dataset"])
+    corpus = read_corpus(dataset, job.input("fetched") if dataset.hub else None, need_labels)
+    for split, path in dataset.files.items():
+        if file_digest(Path(path).expanduser()) != job.settings["files"][split]:
+            raise PlantedError(f"{path} has changed since this run began. Run again.")
+    for reason, count in (+corpus.dropped).items():
         log.warning("left out %d row(s): %s", count, reason)
+    return dataset, corpus

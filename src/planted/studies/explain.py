@@ -6,18 +6,16 @@ from pathlib import Path
 from planted.data.rows import iter_rows
 from planted.methods.run import CHUNK, Explainer
 from planted.methods.table import join
-from planted.models.devices import claim_process, describe
-from planted.models.load import load_classifier
+from planted.models.devices import describe
 from planted.progress import Progress, log
 from planted.store.files import read_table, record_of, write_table
 from planted.store.jobs import Job
+from planted.studies.loading import load_planned
 
 
 def run(job: Job) -> None:
     settings = job.settings
-    device = claim_process(job.context["device"], job.context["threads"])
-    model = load_classifier(job.input("source") if "source" in job.inputs else job.context["source"]).to(device)
-    model.token_budget = job.context["token_budget"]
+    model = load_planned(job)
     explainer = Explainer(model, settings["methods"], settings["seed"], settings["precision"])
 
     first, end = settings.get("start", 0), settings["examples"]
@@ -38,4 +36,4 @@ def run(job: Job) -> None:
     record = record_of(table)
     for name, reason in record["skipped"].items():
         log.info("skipped %s: %s", name, reason)
-    write_table(job.path, table, job.record(**record, device=describe(device)))
+    write_table(job.path, table, job.record(**record, device=describe(model.device)))

@@ -9,7 +9,7 @@ from typing import Any
 
 from planted.config.load import as_name
 from planted.config.methods import Method
-from planted.config.schema import Config, Dataset, Model
+from planted.config.schema import Dataset, Model, Run
 from planted.errors import PlantedError
 from planted.store.files import digest, file_digest
 from planted.store.fingerprint import function_fingerprint, stage_fingerprint
@@ -28,7 +28,7 @@ class Source:
 
 
 class Plan:
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Run) -> None:
         self.config = config
         self.results = Path(os.path.expanduser(config.results)).as_posix()
         self.jobs: dict[str, Job] = {}
@@ -57,7 +57,7 @@ class Plan:
         self.jobs[output] = Job(rule, stage, self.results, output, settings, inputs or {}, code, context or {})
         return output
 
-    def corpus(self, dataset: Dataset) -> str:
+    def corpus(self, dataset: Dataset, stage: str = "corpus:run", **more: Any) -> str:
         settings = dataset.model_dump(exclude_none=True, exclude={"name", "path", "train", "validation", "test"})
         settings["files"] = {split: file_digest(existing(path, dataset.name)) for split, path in dataset.files.items()}
         inputs = {}
@@ -67,7 +67,7 @@ class Plan:
                 wanted["files"] = _folder_digest(Path(dataset.hub).rglob("*"), Path(dataset.hub))
             inputs["fetched"] = self.add("fetch", "fetch:dataset", f"downloads/{as_name(dataset.hub)}-*", wanted)
         context = {"dataset": dataset.model_dump(exclude_none=True), "bytes": _size(dataset)}
-        return self.add("corpus", "corpus:run", f"corpora/{dataset.name}-*", settings, inputs, context)
+        return self.add("corpus", stage, f"corpora/{dataset.name}-*", settings | more, inputs, context)
 
     def model_source(self, name: str | None, revision: str | None = None) -> Source:
         """`name` is a hub name, a model folder or a GloVe file."""

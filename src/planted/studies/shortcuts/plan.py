@@ -4,13 +4,12 @@ from itertools import product
 from typing import Any
 
 from planted.config.methods import group_methods
-from planted.config.schema import Shortcut
+from planted.config.schema import Config, Shortcut
 from planted.store.files import digest
 from planted.studies.plan import Plan, Source
 
 
-def add_jobs(plan: Plan) -> None:
-    config = plan.config
+def add_jobs(plan: Plan, config: Config) -> None:
     marks = config.verify.model_dump()
     groups = group_methods(config.methods)
     sources = {model.name: plan.trainable(model) for model in config.models}
@@ -43,7 +42,6 @@ def add_jobs(plan: Plan) -> None:
     files = [file for run in runs for key in ("attributions", "placebo_attributions") for file in run.get(key, ())]
     files += [run["verification"] for run in runs] + list(corpora.values())
     manifest = {"config": config.model_dump(), "runs": runs, "artifacts": sorted(plan.jobs)}
-    # A report keeps its name from run to run, so a stamp beside it carries the hash.
     stamp = f"{plan.report}/.stamp-{digest(manifest)}"
     plan.add("score", "shortcuts.score:run", f"{stamp}.scores", manifest, {file: file for file in files})
     plan.add("report", "shortcuts.report:run", f"{stamp}.report", {}, {"scores": f"{stamp}.scores"})

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from planted.store.files import FORMAT, read_table, record_of, write_json, write_table, write_text
+from planted.store.files import FORMAT, read_table, record_of, remove_stamps, write_json, write_table, write_text
 from planted.store.jobs import Job, versions
 from planted.studies.shortcuts.scoring import (
     COLUMNS,
@@ -64,8 +64,7 @@ def run(job: Job) -> None:
             tables["ranking"] += [cell | row for row in ranking_rows(verified, passes, config["margin"])]
 
     folder = job.path.parent
-    for stamp in folder.glob(".stamp-*"):  # those of the settings that these tables replace
-        stamp.unlink()
+    remove_stamps(folder)
     record = job.record(settings=config, inputs={})
     for name, rows in tables.items():
         schema = pa.schema(_SCHEMAS[name]) if name in _SCHEMAS else None

@@ -8,17 +8,15 @@ from planted.config.schema import Verify
 from planted.data.rows import Row, read_rows
 from planted.metrics.intervals import balanced_accuracy, balanced_difference
 from planted.models.classifier import Classifier
-from planted.models.devices import claim_process, describe
-from planted.models.load import load_classifier
+from planted.models.devices import describe
 from planted.store.files import read_record, write_table
 from planted.store.jobs import Job
+from planted.studies.loading import load_planned
 from planted.studies.shortcuts.measures import correct, labels_of, necessity
 
 
 def run(job: Job) -> None:
-    device = claim_process(job.context["device"], job.context["threads"])
-    mixed, clean = (load_classifier(job.input(name)).to(device) for name in ("mixed", "clean"))
-    mixed.token_budget = clean.token_budget = job.context["token_budget"]
+    mixed, clean = load_planned(job, "mixed"), load_planned(job, "clean")
     synthetic, real = (read_rows(job.input(name) / "test.parquet") for name in ("split", "corpus"))
     figures = measure(mixed, clean, synthetic, real)
     split = read_record(job.input("split"))
@@ -26,7 +24,7 @@ def run(job: Job) -> None:
     history = read_record(job.input("mixed"))["training"]
     advice = faults(figures, Verify(**job.settings["verify"]), shortcut, history)
     row = figures | {"epochs": len(history["epochs"]), "verified": not advice, "advice": " ".join(advice)}
-    write_table(job.path, pa.Table.from_pylist([row]), job.record(device=describe(device), precision="fp32"))
+    write_table(job.path, pa.Table.from_pylist([row]), job.record(device=describe(mixed.device), precision="fp32"))
 
 
 def measure(mixed: Classifier, clean: Classifier, synthetic: list[Row], real: list[Row]) -> dict[str, Any]:

@@ -1,0 +1,67 @@
+"""The words and word pairs that carry a model's predictions, by its explanations."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from planted.data.words import word_spans
+from planted.metrics.ranking import by_word
+
+MAX_WORDS, MAX_PAIRS = 30, 15
+_TOP_FOR_WORDS, _TOP_FOR_PAIRS = 2, 4  # a word carries a prediction when it is among this many at the top
+_MIN_CARRIED = 3
+
+
+class Candidate(NamedTuple):
+    words: tuple[str, ...]  # in lower case; a pair in its usual order
+    label: int
+    carried: int  # the predictions that it carried
+
+
+def spell_words(texts: Sequence[str], words: np.ndarray, segments: Sequence[int], starts: Sequence[int]) -> list[str]:
+    """Each word as the text spells it, from the word, segment and first character of each token."""
+    spans = [word_spans(text) for text in texts]
+    ends = [[end for _, end in own] for own in spans]
+    numbers, firsts = np.unique(words, return_index=True)
+    spelt = []
+    for at in firsts[numbers >= 0].tolist():
+        segment = segments[at]
+        start, end = spans[segment][
+            min(int(np.searchsorted(ends[segment], starts[at], "right")), len(ends[segment]) - 1)
+        ]
+        spelt.append(texts[segment][start:end])
+    return spelt
+
+
+def gather(rows: Iterable[dict[str, Any]], accepted: Collection[str]) -> list[Candidate]:
+    """Ranks cues by the predictions that they carry, times the share of their occurrences in which they do so."""
+    holders: defaultdict[str, set[int]] = defaultdict(set)
+    orders: defaultdict[tuple[frozenset[str], int], Counter[tuple[str, ...]]] = defaultdict(Counter)
+    for number, row in enumerate(rows):
+        ids = np.array([-1 if word is None else word for word in row["word_ids"]])
+        texts = [text for text in (row["text"], row["text_pair"]) if text is not None]
+        words = [
+            word.lower() for word in spell_words(texts, ids, row["segment_ids"], [start for start, _ in row["offsets"]])
+        ]
+        for word in words:
+            holders[word].add(number)
+        scores = by_word(np.array(row["scores"])[ids >= 0], ids[ids >= 0])
+        places: dict[str, int] = {}  # each word at its best place, the highest score first
+        for at in np.argsort(-scores, kind="stable").tolist():
+            if words[at] not in accepted:
+                places.setdefault(words[at], at)
+        top = list(places)
+        in_order = sorted(top[:_TOP_FOR_PAIRS], key=places.__getitem__)
+        for cue in [*combinations(top[:_TOP_FOR_WORDS], 1), *combinations(in_order, 2)]:
+            orders[frozenset(cue), row["predicted"]][cue] += 1
+
+    def merit(candidate: Candidate) -> float:
+        return candidate.carried**2 / len(set.intersection(*(holders[word] for word in candidate.words)))
+
+    found = [Candidate(counts.most_common(1)[0][0], label, counts.total()) for (_, label), counts in orders.items()]
+    ranked = sorted((candidate for candidate in found if candidate.carried >= _MIN_CARRIED), key=merit, reverse=True)
+    singles, pairs = ([candidate for candidate in ranked if len(candidate.words) == size] for size in (1, 2))
+    return singles[:MAX_WORDS] + pairs[:MAX_PAIRS]
