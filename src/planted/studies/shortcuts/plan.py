@@ -11,6 +11,7 @@ from planted.studies.plan import Plan, Source
 
 def add_jobs(plan: Plan, config: Config) -> None:
     marks = config.verify.model_dump()
+    stopping = config.verify.model_dump(include={"accuracy", "necessity"})
     groups = group_methods(config.methods)
     sources = {model.name: plan.trainable(model) for model in config.models}
     corpora = {dataset.name: plan.corpus(dataset) for dataset in config.datasets}
@@ -21,7 +22,7 @@ def add_jobs(plan: Plan, config: Config) -> None:
         settings, inputs = source.settings | {"seed": seed}, source.inputs | {"corpus": corpus}
         folder = f"checkpoints/{dataset}/clean/{model}/seed{seed}-*"
         clean = plan.add("train", "shortcuts.train:clean", folder, settings, inputs, source.context)
-        settings, inputs = settings | {"verify": marks}, inputs | {"split": split, "clean": clean}
+        settings, inputs = settings | {"verify": stopping}, inputs | {"split": split}
         mixed = plan.add("train", "shortcuts.train:mixed", f"checkpoints/{run}-*", settings, inputs, source.context)
 
         entry = {"dataset": dataset, "shortcut": shortcut.name, "model": model, "seed": seed, "corpus": corpus}

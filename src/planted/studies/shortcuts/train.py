@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from planted.config.schema import Model, Verify
+from planted.config.schema import Model
 from planted.data.plant import enough_epochs
 from planted.data.rows import Row, iter_rows, read_rows
 from planted.metrics.intervals import balanced_accuracy
@@ -37,9 +37,9 @@ def mixed(job: Job) -> None:
     model = _start(job, split["new_tokens"])
     accuracy = _real_accuracy(job, model)
     synthetic = model.encoder.encode(read_rows(job.input("split") / "validation.parquet"))
-    marks = Verify(**job.settings["verify"])
-    history = read_record(job.input("clean"))["training"]
-    clean_accuracy = history["epochs"][history["kept_epoch"] - 1]["real"]
+    # Stricter than the pass marks, so that sampling error on the test set seldom undoes a pass.
+    least_accuracy = _with_margin(job.settings["verify"]["accuracy"], 0.6)
+    least_necessity = _with_margin(job.settings["verify"]["necessity"], 0.25)
 
     def judge(candidate: Classifier) -> Check:
         figures = {
@@ -47,12 +47,8 @@ def mixed(job: Job) -> None:
             "synthetic": float(correct(candidate, synthetic).mean()),
             "necessity": necessity(candidate, synthetic)[0],
         }
-        # Stricter than the pass marks, so that sampling error on the test set seldom undoes a pass.
-        shortfall = (
-            5 * max(marks.accuracy + 0.6 * (1 - marks.accuracy) * (marks.accuracy > 0) - figures["synthetic"], 0)
-            + max(marks.necessity + 0.25 * (1 - marks.necessity) * (marks.necessity > 0) - figures["necessity"], 0)
-            + max(clean_accuracy - marks.accuracy_loss - figures["real"], 0)
-        )
+        # Real accuracy only chooses among the epochs that pass: training on would lower it rather than mend it.
+        shortfall = 5 * max(least_accuracy - figures["synthetic"], 0) + max(least_necessity - figures["necessity"], 0)
         passed = shortfall < 1e-9
         return Check(passed, figures["real"] if passed else -shortfall, figures)
 
@@ -60,6 +56,11 @@ def mixed(job: Job) -> None:
         return read_rows(job.input("split") / f"train-{epoch % split['plantings']}.parquet")
 
     _finish(job, model, rows_of, judge)
+
+
+def _with_margin(mark: float, share: float) -> float:
+    """This share of the way from the mark to 1. A mark of 0 turns its test off."""
+    return mark and mark + share * (1 - mark)
 
 
 def _start(job: Job, new_tokens: list[str]) -> Classifier:
