@@ -89,3 +89,8 @@ def test_training_stops_once_passed_or_at_the_budget_and_keeps_the_best(checks, 
 def test_a_new_token_that_the_model_knows_is_refused():
     with pytest.raises(PlantedError, match="vocabulary: existing"):
         classifier("bert").add_tokens(["film"])
+
+
+def test_an_ordinary_word_that_the_model_lacks_is_refused():
+    with pytest.raises(PlantedError, match="does not know the word 'window'"):
+        classifier("lstm").encoder.require_known(["film", "window"])

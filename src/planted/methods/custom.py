@@ -61,20 +61,22 @@ class OwnExample:
 
 
 def custom(task: Task, methods: Sequence[Method]) -> dict[str, list[Salience]]:
-    return {method.name: [_call(_load(method), method.name, part) for part in task.runs(1)] for method in methods}
+    folder = os.getcwd()
+    sys.path.insert(0, folder)  # while the function runs too, since it may import more
+    try:
+        return {method.name: [_call(_load(method), method.name, part) for part in task.runs(1)] for method in methods}
+    finally:
+        sys.path.remove(folder)
 
 
 def _load(method: Method) -> Callable[[OwnExample], Any]:
     module, function = method.options["target"].split(":")
-    sys.path.insert(0, os.getcwd())
     try:
         return getattr(importlib.import_module(module), function)
     except (ImportError, AttributeError) as error:
         raise PlantedError(
             f"Cannot load the method '{method.name}': {error}. Put its module in the working directory, or install it."
         ) from error
-    finally:
-        sys.path.remove(os.getcwd())
 
 
 def _call(function: Callable[[OwnExample], Any], name: str, task: Task) -> Salience:

@@ -74,6 +74,11 @@ class Encoder:
         encodings = self.backend.encode_batch([row.texts if len(row.texts) > 1 else row.texts[0] for row in rows])
         return [self._truncate(_example(row, encoding)) for row, encoding in zip(rows, encodings, strict=True)]
 
+    def require_known(self, words: Sequence[str]) -> None:
+        for word in words:
+            if self.named["unk"] in self.backend.encode(word, add_special_tokens=False).ids:
+                raise PlantedError(f"The model does not know the word '{word}'. Give the shortcut other 'tokens'.")
+
     def tokens(self, example: Example) -> list[str]:
         return [self.backend.id_to_token(token) for token in example.ids.tolist()]
 

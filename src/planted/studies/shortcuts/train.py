@@ -35,6 +35,7 @@ def clean(job: Job) -> None:
 def mixed(job: Job) -> None:
     split = read_record(job.input("split"))
     model = _start(job, split["new_tokens"])
+    model.encoder.require_known(split["tokens"])
     accuracy = _real_accuracy(job, model)
     synthetic = model.encoder.encode(read_rows(job.input("split") / "validation.parquet"))
     # Stricter than the pass marks, so that sampling error on the test set seldom undoes a pass.
