@@ -3,7 +3,7 @@ import sys
 
 import pytest
 import yaml
-from experiments import LSTM, ROOT, planted, snakemake, tiny
+from experiments import LSTM, ROOT, jobs, planted, snakemake, tiny
 
 from planted.cli.workflow import make_plan
 from planted.config.load import check_config, read_settings
@@ -77,3 +77,23 @@ def test_planning_imports_nothing_heavy():
 def test_conda_environments_pin_what_the_lock_file_pins(name):
     locked = (ROOT / "envs" / "requirements.lock").read_text().lower().replace("_", "-").splitlines()
     assert set(yaml.safe_load((ROOT / "envs" / f"{name}.yaml").read_text())["dependencies"][-1]["pip"]) <= set(locked)
+
+
+def test_a_large_grid_plans_each_job_once(tmp_path):
+    outputs = ("logit", "prob")
+    methods = [f"{name}-{output}" for name in ("grad-l1", "grad-l2", "grad-mean", "gxi") for output in outputs]
+    methods += [
+        f"ig-{start}-{steps}-{output}"
+        for start in ("zero", "unk", "mask", "pad")
+        for steps in (100, 1000)
+        for output in outputs
+    ]
+    methods += [f"lime-{filler}-{samples}" for filler in ("unk", "mask", "erase") for samples in (100, 1000, 3000)]
+    config = {
+        "datasets": [{"name": name, "hub": f"org/{name}"} for name in "abc"],
+        "models": [{"name": name, "pretrained": f"org/{name}"} for name in "wxyz"],
+        "methods": [*methods, "random"],
+        "seeds": list(range(5)),
+    }
+    expected = {"fetch": 7, "corpus": 3, "plant": 45, "train": 60 + 180, "verify": 180, "explain": 180 * 9}
+    assert jobs(snakemake(tmp_path, config, "--dry-run")) == expected | {"score": 1, "report": 1}

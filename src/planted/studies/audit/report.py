@@ -36,7 +36,7 @@ def run(job: Job) -> None:
     page = render(
         "audit.html",
         downloads,
-        title=f"Audit of {Path(config['model']).name}",
+        title=f"audit of {config['model']}",
         versions=versions(),
         config=config,
         corpus=read_record(job.input("corpus")),
