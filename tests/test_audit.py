@@ -12,6 +12,7 @@ from toys import classifier, sentences, stock, table_of
 
 from planted.cli.audit import choose_method
 from planted.data.rows import Row
+from planted.studies.audit.interventions import Bench
 from planted.studies.audit.probe import findings
 
 TEXTS = list(dict.fromkeys(sentences(900)))
@@ -57,6 +58,15 @@ def test_accepted_words_are_hidden():
     found, _ = audit(lambda words: "plot" in words or "story" in words, accepted=["plot"])
     assert found[0]["words"] == ["story"]
     assert not any("plot" in row["words"] for row in found)
+
+
+def test_long_texts_are_tested_on_the_passage_that_the_model_read():
+    model = classifier("bert")
+    model.add_tokens(["[#0]"])
+    model.encoder.max_length = 16
+    bench = Bench(model, [Row(("[#0] " + "fine " * 13 + "dull " * 100,))], [], trials=1, seed=0)
+    assert bench.examples[0].row.texts == ("[#0]" + " fine" * 13,)
+    assert bench.words == [["[#0]", *["fine"] * 13]]
 
 
 def test_the_method_comes_from_a_finished_run_of_the_same_architecture(tmp_path):

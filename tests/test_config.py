@@ -10,6 +10,7 @@ from planted.config.load import check_config, read_settings
 from planted.config.reference import generated
 from planted.config.schema import DEFAULT_METHODS
 from planted.errors import PlantedError
+from planted.store.files import write_json
 
 
 @pytest.mark.parametrize(
@@ -97,3 +98,13 @@ def test_a_large_grid_plans_each_job_once(tmp_path):
     }
     expected = {"fetch": 7, "corpus": 3, "plant": 45, "train": 60 + 180, "verify": 180, "explain": 180 * 9}
     assert jobs(snakemake(tmp_path, config, "--dry-run")) == expected | {"score": 1, "report": 1}
+
+
+@pytest.mark.parametrize("options", [["--configfile", "my.yaml"], ["--cores", "1", "my.yaml"]])
+def test_a_config_in_the_wrong_place_is_not_ignored(options, tmp_path):
+    assert "Give the config first" in planted(tmp_path, "run", "--dry-run", *options, ok=False)
+
+
+def test_the_copy_that_snakemake_reads_keeps_emoji(tmp_path):
+    write_json(tmp_path / "config.json", {"tokens": ["👍"]})
+    assert read_settings(tmp_path / "config.json") == {"tokens": ["👍"]}

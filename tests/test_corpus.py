@@ -42,7 +42,7 @@ def test_splits_are_seeded_stratified_and_blind_to_row_order(tmp_path):
 
 
 def test_whatever_is_left_out_is_counted(tmp_path):
-    odd = [("", 0), (None, 1), ("unlabelled", None), ("Text  3", 1), ("both", 0), ("both", 1), ("HELD out", 1)]
+    odd = [("\u200b ", 0), (None, 1), ("unlabelled", None), ("Text  3", 1), ("both", 0), ("both", 1), ("HELD out", 1)]
     train = write(tmp_path / "train.jsonl", [(f"text {index}", index % 2) for index in range(20)] + odd)
     found, splits = splits_of(train=train, test=write(tmp_path / "test.jsonl", [("held out", 0), ("other", 1)]))
     assert found.dropped == {

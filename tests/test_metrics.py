@@ -37,9 +37,18 @@ def test_constant_scores_are_at_chance_and_nan_is_never_ranked():
 
 
 def test_special_tokens_are_not_ranked_and_words_add_up():
-    row = {"word_ids": [None, 0, 0, 1, None], "scores": [9, 2, 2, 3, 9], "truth": [False, False, False, True, False]}
+    row = {"method": "gxi-logit"}
+    row |= {"word_ids": [None, 0, 0, 1, None], "scores": [9, 2, 2, 3, 9], "truth": [False, False, False, True, False]}
     assert precision_at_k(*rankable(row, "token")) == 1
     assert precision_at_k(*rankable(row, "word")) == 0
+
+
+def test_random_is_at_chance_among_words_of_any_length():
+    row = {"method": "random", "word_ids": [0, 1, 1, 1], "truth": [True, False, False, False]}
+    draws = np.random.default_rng(0).random((2000, 4))
+    assert np.mean([precision_at_k(*rankable(row | {"scores": each}, "word")) for each in draws]) == pytest.approx(
+        0.5, abs=0.04
+    )
 
 
 @pytest.mark.parametrize("hits", [0, 7, 50])
@@ -137,3 +146,9 @@ def test_the_verdict_may_name_no_method(arguments, words):
     method, said = verdict_of(*arguments)
     assert method is None
     assert words in said
+
+
+def test_the_seed_caveat_follows_the_shortcut_with_the_fewest_verified_seeds():
+    ranking = [{"method": "gxi", "worst_shortcut": "b", "precision": 1, "standing": "best", "passes": 1}]
+    runs = [{"shortcut": name, "seed": seed, "verified": name == "a" or not seed} for name in "ab" for seed in range(5)]
+    assert "One seed only" in " ".join(verdict(ranking, runs).details)

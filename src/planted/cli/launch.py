@@ -34,6 +34,9 @@ def usual_results() -> Path:
 
 
 def run_experiment(name: str | None, options: list[str]) -> NoReturn:
+    for option in options:
+        if option.startswith("--configfile") or ("=" not in option and option.endswith((".yaml", ".yml"))):
+            raise PlantedError("Give the config first, and without --configfile: planted run my.yaml [options]")
     file = find_config(name)
     settings = read_settings(file)
     if not any(option.startswith(("--config", "-C")) for option in options):  # else the Snakefile checks the sum

@@ -15,7 +15,7 @@ from typing import NoReturn
 from planted.cli.locks import claim_gpu, lock_any
 from planted.errors import PlantedError
 from planted.progress import log
-from planted.store.files import check_folder, digest, file_digest, remove, write_text
+from planted.store.files import check_folder, digest, file_digest, read_record, remove, write_text
 from planted.store.jobs import STATE, Job, versions
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS")
@@ -48,7 +48,8 @@ def execute(job: Job) -> None:
     if job.rule != "fetch":
         os.environ["HF_HUB_OFFLINE"] = "1"
     lock_any([Path(job.results, STATE, "locks", digest(job.output))], "waiting for an earlier job that writes this")
-    if job.path.exists():  # Snakemake removed it before this job, so a job that outlived an earlier run has made it
+    # Snakemake removed the output before this job, so if it is there, a job that outlived an earlier run has made it.
+    if job.path.exists() and not job.path.name.startswith(".stamp") and read_record(job.path)["code"] == job.code:
         log.debug("an earlier job has finished this")
         return
     for leftover in job.path.parent.glob(f".{glob.escape(job.path.name)}.*.tmp"):

@@ -1,5 +1,6 @@
 """Reading a config file, with errors that name the key."""
 
+import json
 import re
 from pathlib import Path
 from typing import Any, TypeVar
@@ -28,14 +29,15 @@ class _Loader(yaml.SafeLoader):
 def read_settings(path: Path) -> dict[str, Any]:
     """A config file's keys, not yet checked. The experiment takes the file's name unless it has its own."""
     try:
-        settings = yaml.load(path.read_bytes(), _Loader)
+        raw = path.read_bytes()
+        settings = json.loads(raw) if path.suffix == ".json" else yaml.load(raw, _Loader)  # YAML misreads \u pairs
     except OSError as error:
         raise PlantedError(f"Cannot read the config {path}: {error.strerror}. `planted init` writes one.") from error
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise PlantedError(f"{path}{line}: {error.problem}. Mend the YAML there; indent with spaces.") from error
-    except yaml.YAMLError as error:
-        raise PlantedError(f"{path} is not readable text ({error}). Save it as UTF-8.") from error
+    except (yaml.YAMLError, ValueError) as error:
+        raise PlantedError(f"{path} is not readable ({error}). Save it as YAML in UTF-8.") from error
     if not isinstance(settings, dict):
         raise PlantedError(f"{path} holds no 'key: value' settings. `planted init` writes an example.")
     return settings if path.stem == "config" else {"name": as_name(path.stem), **settings}

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import regex
+
 from planted.config.schema import Dataset
 from planted.data.columns import Sheet, label_column, text_columns
 from planted.data.labels import class_names, missing_numbers, spell
@@ -17,6 +19,7 @@ from planted.data.sources import about, read_sheets
 from planted.errors import PlantedError
 
 MAX_CHARACTERS = 200_000
+_VISIBLE = regex.compile(r"[^\p{C}\p{Z}\p{M}\ufffd]")  # tokenizers drop the rest
 
 
 @dataclass
@@ -104,7 +107,7 @@ def _usable(
     rows = []
     for number, (name, *cells) in enumerate(zip(names, *(sheet[column] for column in columns), strict=True), start=1):
         texts = tuple(_text(cell, number) for cell in cells)
-        if not all(texts):
+        if not all(map(_VISIBLE.search, texts)):
             dropped["no text"] += 1
         elif name is None and need_labels:
             dropped["no label"] += 1

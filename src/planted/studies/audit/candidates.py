@@ -21,18 +21,15 @@ class Candidate(NamedTuple):
     carried: int  # the predictions that it carried
 
 
-def spell_words(texts: Sequence[str], words: np.ndarray, segments: Sequence[int], starts: Sequence[int]) -> list[str]:
-    """Each word as the text spells it, from the word, segment and first character of each token."""
-    spans = [word_spans(text) for text in texts]
-    ends = [[end for _, end in own] for own in spans]
-    numbers, firsts = np.unique(words, return_index=True)
+def spell_words(texts: Sequence[str], words: np.ndarray, segments: np.ndarray, offsets: np.ndarray) -> list[str]:
+    """Each word as the text spells it. A token such as `...` or `[#0]` holds several words, and is kept whole."""
+    spans = [np.array(word_spans(text)) for text in texts]
     spelt = []
-    for at in firsts[numbers >= 0].tolist():
-        segment = segments[at]
-        start, end = spans[segment][
-            min(int(np.searchsorted(ends[segment], starts[at], "right")), len(ends[segment]) - 1)
-        ]
-        spelt.append(texts[segment][start:end])
+    for word in np.unique(words[words >= 0]):
+        tokens = np.flatnonzero(words == word)
+        segment = segments[tokens[0]]
+        start, end = spans[segment][np.searchsorted(spans[segment][:-1, 1], offsets[tokens[0], 0], "right")]
+        spelt.append(texts[segment][start : max(end, offsets[tokens[-1], 1])].strip())
     return spelt
 
 
@@ -43,9 +40,8 @@ def gather(rows: Iterable[dict[str, Any]], accepted: Collection[str]) -> list[Ca
     for number, row in enumerate(rows):
         ids = np.array([-1 if word is None else word for word in row["word_ids"]])
         texts = [text for text in (row["text"], row["text_pair"]) if text is not None]
-        words = [
-            word.lower() for word in spell_words(texts, ids, row["segment_ids"], [start for start, _ in row["offsets"]])
-        ]
+        spelt = spell_words(texts, ids, np.array(row["segment_ids"]), np.array(row["offsets"]))
+        words = [word.lower() for word in spelt]
         for word in words:
             holders[word].add(number)
         scores = by_word(np.array(row["scores"])[ids >= 0], ids[ids >= 0])

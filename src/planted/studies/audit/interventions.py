@@ -31,15 +31,15 @@ class Bench:
         self, model: Classifier, rows: Sequence[Row], suspects: Collection[str], trials: int, seed: int
     ) -> None:
         self.model, self.trials, self.seed = model, trials, seed
-        self.examples = [example for example in model.encoder.encode(rows) if not example.special.all()]
+        # Texts are cut to what the model reads, or an inserted cue would bring another passage into view.
+        read = [_as_read(example) for example in model.encoder.encode(rows) if not example.special.all()]
+        self.examples = model.encoder.encode(read)
         self.predicted = self._predict(self.examples)
         self.words: list[list[str]] = []
         self.holders: defaultdict[str, set[int]] = defaultdict(set)
         self.spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
         for index, example in enumerate(self.examples):
-            spelt = spell_words(
-                example.row.texts, example.words, example.segments.tolist(), example.offsets[:, 0].tolist()
-            )
+            spelt = spell_words(example.row.texts, example.words, example.segments, example.offsets)
             self.words.append([word.lower() for word in spelt])
             for word in spelt:
                 self.holders[word.lower()].add(index)
@@ -113,12 +113,9 @@ class Bench:
     def _nearest(self, word: str, among: Collection[str], count: int) -> list[str]:
         """The words nearest to `word` in frequency. Other candidates come last, since they may be cues themselves."""
         own = math.log(len(self.holders[word]) + 1)
-        ranked = sorted(
-            among, key=lambda other: (abs(math.log(len(self.holders[other]) + 1) - own), self._shuffled(other))
-        )
-        return (
-            [other for other in ranked if other not in self.suspects] or [other for other in ranked if other != word]
-        )[:count]
+        others = [other for other in among if other != word]
+        others.sort(key=lambda other: (abs(math.log(len(self.holders[other]) + 1) - own), self._shuffled(other)))
+        return ([other for other in others if other not in self.suspects] or others)[:count]
 
     def _shuffled(self, word: str) -> int:
         """Breaks ties in frequency by something that has nothing to do with the word's meaning or spelling."""
@@ -144,6 +141,16 @@ class Bench:
             "before": labels[self.predicted[index]],
             "after": labels[after],
         }
+
+
+def _as_read(example: Example) -> Row:
+    if not example.truncated:
+        return example.row
+    kept = [example.offsets[~example.special & (example.segments == segment)] for segment in (0, 1)]
+    texts = (
+        text[own.min() : own.max()] if len(own) else text for text, own in zip(example.row.texts, kept, strict=False)
+    )
+    return example.row._replace(texts=tuple(texts))
 
 
 def _columns(name: str, found: Estimate) -> dict[str, float]:

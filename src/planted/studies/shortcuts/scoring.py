@@ -25,7 +25,11 @@ def rankable(row: dict[str, Any], level: str) -> tuple[np.ndarray, np.ndarray]:
         if word is not None and truth is not None
     ]
     words, scores, truth = map(np.array, zip(*kept, strict=True))
-    return (by_word(scores, words), by_word(truth, words) > 0) if level == "word" else (scores, truth)
+    if level == "token":
+        return scores, truth
+    if row["method"] == "random":  # one draw for each word: a sum would favour words of many pieces, and not be chance
+        scores = scores * np.r_[True, words[1:] != words[:-1]]
+    return by_word(scores, words), by_word(truth, words) > 0
 
 
 def per_example(rows: Iterable[dict[str, Any]], metrics: dict[str, Any], level: str) -> Values:

@@ -1,5 +1,6 @@
 """What the scores of one data set and model come to, in plain words."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,7 +26,7 @@ def verdict(ranking: Rows, verification: Rows) -> Verdict:
         reason = "no run verified" if len(failed) == len(verification) else "the model can run none of the methods"
         return Verdict(None, f"No verdict: {reason}", caveats)
 
-    seeds = len({run["seed"] for run in verification if run["verified"]})
+    seeds = min(Counter(run["shortcut"] for run in verification if run["verified"]).values())
     if seeds == 1:
         caveats.append("One seed only: another training run may rank the methods differently. Add 'seeds' to see.")
     elif seeds < MIN_SEEDS:
