@@ -19,7 +19,6 @@ from planted import explain
 from planted.methods.arithmetic import spearman
 from planted.store.files import record_of
 
-RUNS = 3
 Scores = dict[tuple[str, int], np.ndarray]
 
 
@@ -76,7 +75,7 @@ def _measure(tool: str, case: Case, precision: str, runs: int) -> Result:
     return Result(statistics.median(times), peak, *values[0])
 
 
-def measure(tool: str, case: Case, precision: str, runs: int = RUNS) -> Result:
+def measure(tool: str, case: Case, precision: str, runs: int) -> Result:
     """In a process of its own, so that its peak memory is its own."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["__main__", "captum.attr", "planted.api", "transformers.models.bert.modeling_bert"])
@@ -89,7 +88,7 @@ def agreement(first: Scores, second: Scores) -> float:
     return float(np.mean([spearman(first[key], second[key]) for key in first if "grad-mean" not in key[0]]))
 
 
-def compare(cases: list[Case], rates: dict[str, float]) -> None:
+def compare(cases: list[Case], rates: dict[str, float], runs: int) -> None:
     rows = [("Captum", "fp32"), ("planted", "fp32"), *[("Captum", "bf16"), ("planted", "auto")] * ("bf16" in rates)]
     print(
         "\n| Model | Texts | Method | Tool | Seconds | Speed | Peak MB | Spearman | Share of peak |\n"
@@ -97,7 +96,7 @@ def compare(cases: list[Case], rates: dict[str, float]) -> None:
         + "|"
     )
     for case in cases:
-        results = [measure(tool, case, precision) for tool, precision in rows]
+        results = [measure(tool, case, precision, runs) for tool, precision in rows]
         for (tool, _), result in zip(rows, results, strict=True):
             peak = max(rate for name, rate in rates.items() if name[:4] in result.precision)
             print(
@@ -109,12 +108,12 @@ def compare(cases: list[Case], rates: dict[str, float]) -> None:
             )
 
 
-def scaling() -> None:
+def scaling(runs: int) -> None:
     print("\n| Model | Texts | Method | Seconds | Peak MB |\n" + "|---" * 5 + "|")
     for family, count in ("ig-mask-{}-logit", 20), ("lime-unk-{}", 40):
         for examples, steps in (25, count), (250, count), (25, 10 * count):
             case = Case("BERT-tiny", "sentences", texts("sentences")[:examples], (family.format(steps),))
-            result = measure("planted", case, "auto")
+            result = measure("planted", case, "auto", runs)
             print(f"| {case} | {result.seconds:.2f} | {result.megabytes:.0f} |", flush=True)
 
 
@@ -133,10 +132,14 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
     parser.add_argument("--seconds", type=float, default=2.5, help="the work in a case, in seconds at the fp32 peak")
+    parser.add_argument("--runs", type=int, default=3, help="of each case; the median is printed")
     options = parser.parse_args()
 
     rates = matmul_rates()
-    print(f"torch {torch.__version__}, {torch.get_num_threads()} threads, medians of {RUNS} runs. GFLOP/s:", end=" ")
+    print(
+        f"torch {torch.__version__}, {torch.get_num_threads()} threads, medians of {options.runs} run(s). GFLOP/s:",
+        end=" ",
+    )
     print("; ".join(f"{name} {rate / 1e9:.0f}" for name, rate in rates.items()))
     if "bf16" not in rates:
         print("This processor has no bf16 instructions, so nothing is timed in bf16.")
@@ -149,9 +152,9 @@ def main() -> None:
         short = next(text for text in texts("sentences") if len(text.split()) == 10)
         cases.append(Case("MiniLM-L6", "sentences", (short,), GRID))
     if cases:
-        compare(cases, rates)
+        compare(cases, rates, options.runs)
     if "scaling" in options.parts:
-        scaling()
+        scaling(options.runs)
     if "rounding" in options.parts:
         rounding(flops)
 
