@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from experiments import ROOT, tiny, write_corpus
 from toys import TEXTS, classifier, scores_of, table_of
 
@@ -30,6 +31,17 @@ def test_the_docs_example_works():
         np.testing.assert_allclose(own, occlusion, atol=1e-5)
         assert ((length / 4 <= largest) & (largest <= length)).all()
     assert table_of(classifier("bert"), TEXTS[:1], names[:2])["passes"].to_pylist() == [6, 1]
+
+
+def test_second_derivatives_work_on_either_backend(monkeypatch):
+    first = "torch.autograd.grad(logit, embeddings, create_graph=True)[0].norm()"
+    Path("my_methods.py").write_text(EXAMPLE.replace("grad(logit,", f"grad({first},"))
+    found = []
+    for onednn in False, torch.backends.mkldnn.is_available():
+        monkeypatch.setattr("planted.models.precision.prefers_onednn", lambda onednn=onednn: onednn)
+        found += scores_of(classifier("bert"), TEXTS[:1], ["my_methods:largest_entry"]).values()
+    assert min(found[0]) > 0
+    np.testing.assert_allclose(*found, atol=1e-4)
 
 
 def test_an_entry_point_names_a_method(tmp_path, monkeypatch):

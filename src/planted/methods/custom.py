@@ -63,10 +63,12 @@ class OwnExample:
 def custom(task: Task, methods: Sequence[Method]) -> dict[str, list[Salience]]:
     folder = os.getcwd()
     sys.path.insert(0, folder)  # while the function runs too, since it may import more
+    fused, task.model.fused_attention = task.model.fused_attention, False  # it may take second derivatives
     try:
         return {method.name: [_call(_load(method), method.name, part) for part in task.runs(1)] for method in methods}
     finally:
         sys.path.remove(folder)
+        task.model.fused_attention = fused
 
 
 def _load(method: Method) -> Callable[[OwnExample], Any]:

@@ -49,7 +49,7 @@ def out_of_memory(error: BaseException) -> bool:
 
 def _usual_budget(model: Classifier) -> int:
     """On a CPU, enough tokens to keep the matrix kernels busy and few enough to stay in cache."""
-    return 16384 if model.device.type == "cuda" else min(max(2**19 // model.width, 1024), 4096)
+    return 16384 if model.device.type == "cuda" else (2048 if model.width <= 512 else 1024)
 
 
 def forward_passes(

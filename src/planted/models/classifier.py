@@ -40,6 +40,7 @@ class Classifier(nn.Module, ABC):
     labels: list[str]
     architecture: str  # `lstm`, or the transformer's model type
     precision: str = "fp32"
+    fused_attention: bool = False  # faster, but it has no second derivative
     token_budget: int | None = None  # None: the batcher chooses
 
     @property

@@ -1,6 +1,6 @@
 """Faster arithmetic for frozen models. It is used in the stack of layers, and nowhere else."""
 
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +32,7 @@ def in_bf16(model: Classifier) -> Classifier:
     for layer in layers:
         layer.register_forward_pre_hook(_lower_inputs, with_kwargs=True)
     layers[-1].register_forward_hook(_raise_output)
-    twin.precision = "bf16"
+    twin.precision, twin.fused_attention = "bf16", False  # on a CPU, the fused kernel is the slower one in bf16
     return twin
 
 
@@ -52,12 +52,13 @@ def _cast(value: Any, dtype: torch.dtype) -> Any:
 
 @cache
 def prefers_onednn() -> bool:
-    """PyTorch multiplies fp32 matrices with MKL, which is tuned for Intel. On AMD, oneDNN is the faster.
+    """PyTorch multiplies fp32 matrices with MKL, which leaves an AMD processor's AVX-512 unused. oneDNN uses it.
 
-    The maker decides rather than a timing, which could fall the other way in the next run and change the last digits.
+    The hardware decides, since a timing could fall the other way in the next run and change the last digits.
     """
     processor = Path("/proc/cpuinfo")
     usable = torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+    usable = usable and torch.backends.cpu.get_cpu_capability() == "AVX512"
     return usable and processor.exists() and "AuthenticAMD" in processor.read_text()
 
 
@@ -65,26 +66,36 @@ def onednn_product(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tenso
     return torch.ops.mkldnn._linear_pointwise(inputs.contiguous(), weight, bias, "none", [], "")
 
 
+class _OneDnnLinear(nn.Linear):
+    @cached_property
+    def transposed(self) -> Tensor:
+        """For the backward pass. oneDNN is far slower on a transposed view than on a copy."""
+        return self.weight.t().contiguous()
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return _FrozenProduct.apply(inputs, self, False) if inputs.dtype == torch.float32 else super().forward(inputs)
+
+
 class _FrozenProduct(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        context.weight = weight
-        return onednn_product(inputs, weight, bias)
+    def forward(context: Any, inputs: Tensor, layer: _OneDnnLinear, backward: bool) -> Tensor:
+        context.layer, context.is_backward = layer, backward
+        return (
+            onednn_product(inputs, layer.transposed, None)
+            if backward
+            else onednn_product(inputs, layer.weight, layer.bias)
+        )
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
-        return _FrozenProduct.apply(gradients[0], context.weight.t(), None), None, None
-
-
-class _OneDnnLinear(nn.Linear):
-    def forward(self, inputs: Tensor) -> Tensor:
-        if inputs.dtype != torch.float32:
-            return super().forward(inputs)
-        return _FrozenProduct.apply(inputs, self.weight, self.bias)
+        if context.is_backward:  # a second derivative
+            return nn.functional.linear(gradients[0], context.layer.weight), None, None
+        return _FrozenProduct.apply(gradients[0], context.layer, True), None, None
 
 
 def use_faster_backend(model: Classifier) -> None:
-    """Changes a frozen model's fp32 linear layers in place."""
+    """Changes a frozen model's fp32 linear layers and attention in place."""
+    model.fused_attention = True
     layers = layer_stack(model)
     if layers is not None and model.device.type == "cpu" and prefers_onednn():
         for module in layers.modules():

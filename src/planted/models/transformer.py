@@ -70,6 +70,8 @@ class Transformer(Classifier):
 
     def _run(self, embeds: Tensor, batch: Batch, **options: bool) -> tuple[Tensor, Any]:
         inputs = {"inputs_embeds": embeds, "attention_mask": batch.mask.long(), "return_dict": True, **options}
+        fused = self.fused_attention and self.model._supports_sdpa and not options  # it keeps no attention weights
+        self.model.config._attn_implementation = "sdpa" if fused else "eager"
         if self._typed:
             inputs["token_type_ids"] = batch.type_ids
         if not self._decoder:
