@@ -211,7 +211,7 @@ def test_7_running_out_of_memory_shrinks_the_batch_or_names_the_setting(architec
 
     expected = scores_of(classifier(architecture), TEXTS, METHODS)
     for key, scores in scores_of(limited(110), TEXTS, METHODS).items():
-        np.testing.assert_allclose(scores, expected[key], atol=1e-4)
+        np.testing.assert_allclose(scores, expected[key], atol=1e-4, err_msg=str(key))
     with pytest.raises(PlantedError, match="max_length"):
         scores_of(limited(2), TEXTS, METHODS)
 

@@ -4,9 +4,11 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import wraps
+from typing import Any
 
 import numpy as np
 import torch
+from captum._utils.models.linear_model import SkLearnLinearRegression
 from captum.attr import DeepLift, GradientShap, KernelShap, ShapleyValueSampling
 from captum.attr._core.deep_lift import SUPPORTED_NON_LINEAR
 from torch import Tensor, nn
@@ -99,11 +101,30 @@ def gradient_shap(task: Task, options: dict[str, str]) -> Salience:
     return Salience(total / samples, passes=samples, backward=samples)
 
 
+class _Fit(SkLearnLinearRegression):
+    """Captum fits in fp32, where its weights of a million turn rounding noise in the outputs into different scores."""
+
+    def fit(self, train_data: Any, **_: Any) -> None:
+        masks, outputs, weights = (torch.cat(part).double().numpy() for part in zip(*train_data, strict=True))
+        masks, outputs = (values - np.average(values, axis=0, weights=weights) for values in (masks, outputs))
+        scale = np.sqrt(weights)
+        self.coefficients = np.linalg.lstsq(masks * scale[:, None], outputs * scale, rcond=1e-10)[0]
+
+    def representation(self) -> Tensor:
+        return torch.from_numpy(self.coefficients).float()[None]
+
+
+class _KernelShap(KernelShap):
+    def __init__(self, payoff: Callable[[Tensor], Tensor]) -> None:
+        super().__init__(payoff)
+        self.interpretable_model = _Fit()
+
+
 @_each_example
 def kernel_shap(task: Task, options: dict[str, str]) -> Salience:
     one_token = (~task.examples[0].special).sum() == 1  # KernelSHAP then has no coalition to draw
     samples = max(int(options["samples"]), 2)  # the first two are the intact and the empty text
-    return _shapley(ShapleyValueSampling if one_token else KernelShap, task, options["filler"], samples)
+    return _shapley(ShapleyValueSampling if one_token else _KernelShap, task, options["filler"], samples)
 
 
 @_each_example
