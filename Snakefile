@@ -1,4 +1,4 @@
-"""Raw corpora -> planted splits -> checkpoints -> attributions -> report. docs/architecture.md has the map."""
+# Raw corpora -> planted splits -> checkpoints -> attributions -> report. docs/architecture.md has the map.
 
 from snakemake.utils import min_version
 
