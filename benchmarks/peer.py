@@ -19,7 +19,7 @@ def attribute(model: Any, tokenizer: Any, text: str, name: str, batch_size: int)
     """A score for each ordinary token."""
     warnings.filterwarnings("ignore", module="captum")
     options = parse_method(name).options
-    ids = tokenizer(text, truncation=True, return_tensors="pt")["input_ids"]
+    ids = tokenizer(text, truncation=True, return_tensors="pt")["input_ids"].to(model.device)
     with torch.no_grad():
         target = int(model(ids).logits.argmax())
     if name.startswith("lime"):
@@ -45,22 +45,22 @@ def attribute(model: Any, tokenizer: Any, text: str, name: str, batch_size: int)
         gradient = Saliency(forward).attribute(embeds, target=target, abs=False)
         reductions = {"l1": gradient.abs().sum(dim=-1), "l2": gradient.norm(dim=-1), "mean": gradient.mean(dim=-1)}
         scores = reductions[options["reduction"]]
-    return scores[0, 1:-1].detach().numpy()
+    return scores[0, 1:-1].detach().cpu().numpy()
 
 
 def _lime(model: Any, tokenizer: Any, ids: Tensor, target: int, options: dict[str, str], batch_size: int) -> np.ndarray:
     """On the masks that planted draws, so that the scores can be compared."""
-    rng = keyed_rng(0, "lime", ids[0].numpy(), np.zeros(ids.shape[1], dtype=int))
+    rng = keyed_rng(0, "lime", ids[0].cpu().numpy(), np.zeros(ids.shape[1], dtype=int))
     masks = torch.from_numpy(sample_masks(rng, ids.shape[1] - 2, int(options["samples"]))).float()
 
     def forward(keep: Tensor) -> Tensor:
-        kept = torch.nn.functional.pad(keep, (1, 1), value=1).bool()
+        kept = torch.nn.functional.pad(keep, (1, 1), value=1).bool().to(ids.device)
         if options["filler"] == "erase":
             order = torch.argsort((~kept).byte(), dim=1, stable=True)[:, : kept.sum(dim=1).max()]
             output = model(ids[0][order], attention_mask=kept.gather(1, order))
         else:
             output = model(ids.where(kept, getattr(tokenizer, f"{options['filler']}_token_id")))
-        return output.logits.float().softmax(dim=1)
+        return output.logits.float().softmax(dim=1).cpu()
 
     def draw(original: Tensor, **_: Any) -> Iterator[Tensor]:
         yield from masks.split(1)

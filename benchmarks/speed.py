@@ -1,4 +1,4 @@
-"""Times `planted.explain` beside Captum on the CPU, and prints Markdown tables. Run it on an idle machine."""
+"""Times `planted.explain` beside Captum, and prints Markdown tables. Run it on an idle machine."""
 
 import argparse
 import multiprocessing
@@ -36,12 +36,12 @@ def timed(call: Callable[[], Any]) -> tuple[float, Any]:
 
 
 def run_planted(case: Case, precision: str) -> Callable[[], tuple[Scores, str]]:
-    """Each call wraps the model, checks it, tokenises and, under `auto`, probes bf16. All of that is timed."""
-    model = load(case.model)
-    explain(model, "warm up", ["gxi-logit"], device="cpu")
+    """Each call wraps the model, tokenises and, under `auto`, probes bf16. All of that is timed."""
+    model = load(case.model, case.device)
+    explain(model, "warm up", ["ig-zero-2-logit"], precision, device=case.device)
 
     def call() -> tuple[Scores, str]:
-        table = explain(model, case.texts, case.methods, precision, device="cpu")
+        table = explain(model, case.texts, case.methods, precision, device=case.device)
         scores = {(row["method"], row["example_id"]): np.array(row["scores"][1:-1]) for row in table.to_pylist()}
         return scores, record_of(table)["precision"]
 
@@ -50,17 +50,21 @@ def run_planted(case: Case, precision: str) -> Callable[[], tuple[Scores, str]]:
 
 def run_captum(case: Case, precision: str) -> Callable[[], tuple[Scores, str]]:
     """Tuning the batch size is not timed."""
-    model, tokenizer = load(case.model)
+    model, tokenizer = load(case.model, case.device)
     model.requires_grad_(False).to(torch.bfloat16 if precision == "bf16" else torch.float32)
     peer.attribute(model, tokenizer, "warm up", "lime-unk-4", 4)
     trial = "lime-unk-{}" if case.methods[0].startswith("lime") else "ig-zero-{}-logit"
     sizes = [2, 4] if case.kind == "reviews" else [10, 25, 50]
     sizes += [4 * sizes[-1]] * (case.model == "BERT-tiny")
+    if case.device == "cuda":
+        sizes = [50, 100, 500, 1000]
 
     def cost(size: int) -> float:
         return timed(lambda: peer.attribute(model, tokenizer, case.texts[0], trial.format(sizes[-1]), size))[0]
 
-    size = min(sizes, key=cost)
+    size = min(sizes * 2, key=cost)  # the first call of a size may load a kernel
+    if case.device == "cuda":
+        torch.cuda.reset_peak_memory_stats()
     work = list(product(case.methods, enumerate(case.texts)))
     return lambda: (
         {(name, at): peer.attribute(model, tokenizer, text, name, size) for name, (at, text) in work},
@@ -72,6 +76,8 @@ def _measure(tool: str, case: Case, precision: str, runs: int) -> Result:
     call = {"planted": run_planted, "Captum": run_captum}[tool](case, precision)
     times, values = zip(*(timed(call) for _ in range(runs)), strict=True)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    if case.device == "cuda":
+        peak = torch.cuda.max_memory_allocated() / 2**20
     return Result(statistics.median(times), peak, *values[0])
 
 
@@ -108,34 +114,26 @@ def compare(cases: list[Case], rates: dict[str, float], runs: int) -> None:
             )
 
 
-def scaling(runs: int) -> None:
+def scaling(runs: int, device: str) -> None:
     print("\n| Model | Texts | Method | Seconds | Peak MB |\n" + "|---" * 5 + "|")
     for family, count in ("ig-mask-{}-logit", 20), ("lime-unk-{}", 40):
         for examples, steps in (25, count), (250, count), (25, 10 * count):
-            case = Case("BERT-tiny", "sentences", texts("sentences")[:examples], (family.format(steps),))
+            case = Case("BERT-tiny", "sentences", texts("sentences")[:examples], (family.format(steps),), device)
             result = measure("planted", case, "auto", runs)
             print(f"| {case} | {result.seconds:.2f} | {result.megabytes:.0f} |", flush=True)
 
 
-def rounding(flops: float) -> None:
-    """Not timed, so it also works where bf16 is emulated."""
-    print("\n| Model | Texts | Method | Spearman of bf16 with fp32 |\n" + "|---" * 4 + "|")
-    for method, count in ("ig-mask-{}-logit", 100), ("lime-unk-{}", 1000):
-        case = sized_case("MiniLM-L6", "sentences", method, count, flops)
-        exact, lowered = (measure("planted", case, precision, runs=1).scores for precision in ("fp32", "bf16"))
-        print(f"| {case} | {agreement(exact, lowered):.4f} |", flush=True)
-
-
 def main() -> None:
-    parts = ["methods", "grid", "scaling", "rounding"]
+    parts = ["methods", "grid", "scaling"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
     parser.add_argument("--seconds", type=float, default=2.5, help="the work in a case, in seconds at the fp32 peak")
     parser.add_argument("--runs", type=int, default=3, help="of each case; the median is printed")
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     options = parser.parse_args()
 
-    rates = matmul_rates()
+    rates = matmul_rates(options.device)
     print(
         f"torch {torch.__version__}, {torch.get_num_threads()} threads, medians of {options.runs} run(s). GFLOP/s:",
         end=" ",
@@ -147,16 +145,14 @@ def main() -> None:
     cases = []
     if "methods" in options.parts:
         settings = product(options.models, ("sentences", "reviews"), [("ig-mask-{}-logit", 100), ("lime-unk-{}", 1000)])
-        cases += [sized_case(model, kind, *method, flops) for model, kind, method in settings]
+        cases += [sized_case(model, kind, *method, flops, options.device) for model, kind, method in settings]
     if "grid" in options.parts:  # 21,000 passes a text through Captum, so one short sentence has to do
         short = next(text for text in texts("sentences") if len(text.split()) == 10)
-        cases.append(Case("MiniLM-L6", "sentences", (short,), GRID))
+        cases.append(Case("MiniLM-L6", "sentences", (short,), GRID, options.device))
     if cases:
         compare(cases, rates, options.runs)
     if "scaling" in options.parts:
-        scaling(options.runs)
-    if "rounding" in options.parts:
-        rounding(flops)
+        scaling(options.runs, options.device)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import csv
 import random
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import distribution
 from itertools import product
@@ -36,6 +36,7 @@ class Case:
     kind: str  # sentences or reviews
     texts: tuple[str, ...]
     methods: tuple[str, ...]
+    device: str
 
     def __str__(self) -> str:
         method = self.methods[0] if len(self.methods) == 1 else "whole grid"
@@ -51,12 +52,12 @@ class Case:
         return one_pass * sum(int(each.get("samples", 0)) or 2 * int(each.get("steps", 1)) for each in options)
 
 
-def sized_case(model: str, kind: str, method: str, count: int, flops: float) -> Case:
+def sized_case(model: str, kind: str, method: str, count: int, flops: float, device: str) -> Case:
     """As many texts as come to `flops`. Where even one is far more, it gets fewer steps or samples."""
-    one = Case(model, kind, texts(kind)[:1], (method.format(count),))
+    one = Case(model, kind, texts(kind)[:1], (method.format(count),), device)
     if one.flops() > 2.5 * flops:
-        return Case(model, kind, one.texts, (method.format(max(round(count * flops / one.flops()), 4)),))
-    return Case(model, kind, texts(kind)[: max(round(flops / one.flops()), 1)], one.methods)
+        return replace(one, methods=(method.format(max(round(count * flops / one.flops()), 20)),))
+    return replace(one, texts=texts(kind)[: max(round(flops / one.flops()), 1)])
 
 
 @cache
@@ -73,26 +74,28 @@ def _described(model: str) -> tuple[Any, Any]:
     return transformers.AutoConfig.from_pretrained(MODELS[model]), tokenizer
 
 
-def load(model: str) -> tuple[Any, Any]:
+def load(model: str, device: str) -> tuple[Any, Any]:
     """The pretrained encoder under a seeded, untrained head, which costs what a trained one does."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     torch.manual_seed(0)
-    return transformers.AutoModelForSequenceClassification.from_pretrained(MODELS[model]).eval(), _described(model)[1]
+    classifier = transformers.AutoModelForSequenceClassification.from_pretrained(MODELS[model])
+    return classifier.eval().to(device), _described(model)[1]
 
 
-def matmul_rates() -> dict[str, float]:
+def matmul_rates(device: str) -> dict[str, float]:
     """FLOP/s of each way to multiply large matrices on this processor."""
-    inputs, weight = torch.randn(2048, 768), torch.randn(3072, 768)
+    rows, width = (2048, 768) if device == "cpu" else (16384, 8192)
+    inputs, weight = torch.randn(rows, width, device=device), torch.randn(4 * width, width, device=device)
     low_inputs, low_weight = inputs.bfloat16(), weight.bfloat16()
     products = {"fp32, default": lambda: inputs @ weight.T}
-    if torch.backends.mkldnn.is_available():
+    if device == "cpu" and torch.backends.mkldnn.is_available():
         products["fp32, oneDNN"] = lambda: onednn_product(inputs, weight, None)
-    if has_bf16(torch.device("cpu")):
+    if has_bf16(torch.device(device)):
         products["bf16"] = lambda: low_inputs @ low_weight.T
     rates = dict.fromkeys(products, 0.0)
     for name, multiply in list(products.items()) * 8:
         started = time.perf_counter()
-        multiply()
+        multiply()[0, 0].item()  # waits for a GPU
         rates[name] = max(rates[name], 2 * inputs.numel() * len(weight) / (time.perf_counter() - started))
     return rates

@@ -59,10 +59,10 @@ def visible_gpus() -> list[str]:
     return [str(index) for index in range(sum(line.startswith("GPU ") for line in listing.splitlines()))]
 
 
-def claim_gpu() -> None:
-    """Waits for one of the visible GPUs and hides the others. It must run before torch is imported."""
+def claim_gpu(places: int = 1) -> None:
+    """Waits for one of the `places` on a visible GPU and hides the others. It must run before torch is imported."""
     if devices := visible_gpus():
         # Each SLURM allocation numbers its own devices from 0.
         folder = Path(tempfile.gettempdir(), f"planted-gpus-{os.getuid()}-{os.environ.get('SLURM_JOB_ID', 'local')}")
-        locks = [folder / device.replace("/", "-") for device in devices]
-        os.environ["CUDA_VISIBLE_DEVICES"] = devices[lock_any(locks, "waiting for a free GPU")]
+        locks = [folder / f"{device.replace('/', '-')}.{place}" for place in range(places) for device in devices]
+        os.environ["CUDA_VISIBLE_DEVICES"] = devices[lock_any(locks, "waiting for a free GPU") % len(devices)]

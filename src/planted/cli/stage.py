@@ -54,8 +54,9 @@ def execute(job: Job) -> None:
         return
     for leftover in job.path.parent.glob(f".{glob.escape(job.path.name)}.*.tmp"):
         remove(leftover)
+    gpu_jobs = job.context.pop("gpu_jobs", 1)  # it has no bearing on whether unfinished work can be kept
     if job.context.get("device") in ("auto", "cuda"):
-        claim_gpu()
+        claim_gpu(gpu_jobs)
     _prepare_scratch(job)
     module, function = job.stage.split(":")
     getattr(importlib.import_module(module), function)(job)

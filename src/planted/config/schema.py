@@ -209,6 +209,7 @@ class Run(Section):
     precision: Precision = Field("auto", description="Of the model while it is explained.")
     device: Device = Field("auto", description="`auto` takes CUDA, then MPS, then the CPU.")
     threads: int = Field(1, ge=1, description="For each job that runs a model.")
+    gpu_jobs: int = Field(1, ge=1, description="Jobs that may share one local GPU. Small models leave most of it idle.")
     token_budget: int | None = Field(
         None, ge=1, description="Tokens in a batch of passes. Left out, it follows the model and the device."
     )

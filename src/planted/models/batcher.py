@@ -8,6 +8,7 @@ import torch
 from planted.errors import PlantedError
 from planted.models.classifier import Batch, Classifier
 from planted.models.encoding import Example
+from planted.models.precision import without_kernel_cache
 from planted.progress import log
 
 
@@ -28,7 +29,8 @@ def run_packed(model: Classifier, lengths: Sequence[int] | np.ndarray, run: Call
         alike = int(np.searchsorted(descending, -0.9 * longest, side="right")) - start
         indices = order[start : start + min(size, max(alike, size // 4, 1))]
         try:
-            run(indices)
+            with without_kernel_cache(model):
+                run(indices)
         except (MemoryError, RuntimeError) as error:
             if not out_of_memory(error):
                 raise

@@ -1,5 +1,7 @@
 """Faster arithmetic for frozen models. It is used in the stack of layers, and nowhere else."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -60,6 +62,17 @@ def prefers_onednn() -> bool:
     usable = torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
     usable = usable and torch.backends.cpu.get_cpu_capability() == "AVX512"
     return usable and processor.exists() and "AuthenticAMD" in processor.read_text()
+
+
+@contextmanager
+def without_kernel_cache(model: Classifier) -> Iterator[None]:
+    """Keeps an fp32 transformer's GELU from oneDNN, which compiles and keeps a kernel for each shape of batch."""
+    enabled: Any = torch.backends.mkldnn.enabled
+    torch.backends.mkldnn.enabled = enabled and (model.architecture == "lstm" or model.precision != "fp32")
+    try:
+        yield
+    finally:
+        torch.backends.mkldnn.enabled = enabled
 
 
 def onednn_product(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:

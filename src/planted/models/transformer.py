@@ -3,12 +3,15 @@
 import copy
 import inspect
 from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import torch
 from tokenizers import AddedToken
 from torch import Tensor, nn
+from torch.utils.hooks import RemovableHandle
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 from transformers.utils import logging as transformers_logging
 
@@ -18,11 +21,12 @@ from planted.models.classifier import Batch, Classifier, Unsupported, frozen_cop
 from planted.models.encoding import Encoder
 
 _PROBE = [Row(("A short text to try the model on, and a little more.",)), Row(("Two", "texts"))]
+_CHECKED: WeakKeyDictionary[Any, dict[Any, bool]] = WeakKeyDictionary()  # so that a caller's model is checked once
 
 
 class Transformer(Classifier):
-    def __init__(self, model: Any, tokenizer: Any, max_length: int | None = None) -> None:
-        """Takes over `model` and `tokenizer`; see `borrow` for ones that are a caller's."""
+    def __init__(self, model: Any, tokenizer: Any, max_length: int | None = None, cuts: bool | None = None) -> None:
+        """Takes over `model` and `tokenizer`; see `borrow` for a caller's. `cuts` is from an earlier check of them."""
         super().__init__()
         if not hasattr(tokenizer, "backend_tokenizer"):
             raise PlantedError(f"{type(tokenizer).__name__} gives no offsets. Use the model's fast tokenizer.")
@@ -37,8 +41,9 @@ class Transformer(Classifier):
         limit = min(max_length or tokenizer.model_max_length, _position_limit(model))
         self.encoder = Encoder(tokenizer.backend_tokenizer, limit, named, tokenizer.truncation_side == "left")
         self.eval()
-        self._check_against_plain_forward()
-        self._skip_unread_positions()
+        self.cuts = self._check() if cuts is None else cuts
+        if self.cuts:
+            self._cut()
 
     @property
     def embeddings(self) -> nn.Embedding:
@@ -91,47 +96,46 @@ class Transformer(Classifier):
         return (real * torch.arange(real.shape[1], device=real.device)).argmax(dim=1)
 
     @torch.no_grad()
-    def _check_against_plain_forward(self) -> None:
-        """Every method rests on this equality, so a model that breaks it is refused."""
-        examples = self.encoder.encode(_PROBE)
-        try:
-            ours, plain = self(self.collate(examples)), []
-            for example in examples:
-                batch = self.collate([example])
-                types = {"token_type_ids": batch.type_ids} if self._typed else {}
-                plain.append(self.model(input_ids=batch.ids, **types, return_dict=True).logits)
-            fault = None if torch.allclose(ours, torch.cat(plain), atol=1e-2, rtol=1e-2) else "its logits then differ"
-        except (TypeError, ValueError, RuntimeError, IndexError) as error:
-            fault = str(error)
-        if fault:
-            raise PlantedError(
-                f"This {self.architecture} model cannot be run from padded word embeddings ({fault}). Use an encoder "
-                "or decoder classifier, such as BERT, RoBERTa, GPT-2 or Llama, with its own tokenizer."
-            )
+    def _check(self) -> bool:
+        """Refuses a model whose logits from padded embeddings are not its plain ones: every method rests on that.
 
-    @torch.no_grad()
-    def _skip_unread_positions(self) -> None:
-        """Most encoder heads read the first token alone, so the last feed-forward block need not run on the others.
-
-        That block starts at the last but one LayerNorm. The cut stays only if it leaves the logits as they were.
+        Returns whether the last feed-forward block may skip all but the first token, which is all that most encoder
+        heads read.
         """
-        norms = [module for module in self.model.base_model.modules() if isinstance(module, nn.LayerNorm)]
-        if self._decoder or len(norms) < 3:
-            return
-        batch = self.collate(self.encoder.encode(_PROBE))
+        examples, norms = self.encoder.encode(_PROBE), self._norms()
         states: list[Tensor] = []
-        # A nearly constant head would hide a difference in the logits, so the hidden state is compared too.
-        watch = norms[-1].register_forward_hook(lambda module, inputs, output: states.append(output[:, 0]))
-        whole = self(batch)
-        cut = norms[-2].register_forward_pre_hook(_first_position)
-        try:
-            same = torch.allclose(self(batch), whole, atol=1e-5, rtol=1e-5)
-            same = same and torch.allclose(states[0], states[-1], atol=1e-4)
-        except (RuntimeError, IndexError, ValueError):
-            same = False
-        watch.remove()
-        if not same:
-            cut.remove()
+        with ExitStack() as hooks:
+            # A nearly constant head would hide a difference in the logits, so the hidden state is compared too.
+            for norm in norms[-1:]:
+                hooks.enter_context(norm.register_forward_hook(lambda *call: states.append(call[-1][:, 0])))
+            try:
+                plain = torch.cat([self._plain_logits(self.collate([example])) for example in examples])
+                if norms:
+                    with suppress(RuntimeError, IndexError, ValueError), self._cut():
+                        same = torch.allclose(self(self.collate(examples)), plain, atol=1e-4, rtol=1e-4)
+                        if same and torch.allclose(states[-1], torch.cat(states[: len(examples)]), atol=1e-4):
+                            return True
+                if torch.allclose(self(self.collate(examples)), plain, atol=1e-2, rtol=1e-2):
+                    return False
+                fault = "its logits then differ"
+            except (TypeError, ValueError, RuntimeError, IndexError) as error:
+                fault = str(error)
+        raise PlantedError(
+            f"This {self.architecture} model cannot be run from padded word embeddings ({fault}). Use an encoder "
+            "or decoder classifier, such as BERT, RoBERTa, GPT-2 or Llama, with its own tokenizer."
+        )
+
+    def _plain_logits(self, batch: Batch) -> Tensor:
+        types = {"token_type_ids": batch.type_ids} if self._typed else {}
+        return self.model(input_ids=batch.ids, **types, return_dict=True).logits
+
+    def _norms(self) -> list[nn.Module]:
+        """The two LayerNorms around an encoder's last feed-forward block."""
+        norms = [module for module in self.model.base_model.modules() if isinstance(module, nn.LayerNorm)]
+        return [] if self._decoder or len(norms) < 3 else [*norms[-2:]]
+
+    def _cut(self) -> RemovableHandle:
+        return self._norms()[0].register_forward_pre_hook(_first_position)
 
 
 def _first_position(module: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:
@@ -150,7 +154,11 @@ def borrow(model: Any, tokenizer: Any) -> Transformer:
     """Wraps a caller's model without changing it. The weights are shared rather than copied."""
     if not hasattr(model, "config") or "Classification" not in " ".join(kind.__name__ for kind in type(model).__mro__):
         raise PlantedError(f"{type(model).__name__} is no classifier. Load it with AutoModelForSequenceClassification.")
-    return _single_label(Transformer(frozen_copy(model), copy.deepcopy(tokenizer)))
+    checked = _CHECKED.setdefault(model, {})
+    key = (type(tokenizer), len(tokenizer), *tokenizer.model_input_names, *map(type, model.modules()))
+    classifier = Transformer(frozen_copy(model), copy.deepcopy(tokenizer), cuts=checked.get(key))
+    checked[key] = classifier.cuts
+    return _single_label(classifier)
 
 
 def load_transformer(source: str) -> Transformer:

@@ -33,7 +33,7 @@ class Plan:
         self.results = Path(os.path.expanduser(config.results)).as_posix()
         self.jobs: dict[str, Job] = {}
         self.report = f"reports/{config.name}"
-        self.hardware = {"device": config.device, "threads": config.threads, "token_budget": config.token_budget}
+        self.hardware = config.model_dump(include={"device", "threads", "token_budget", "gpu_jobs"})
         if re.search(r"[{}]", self.results):
             raise PlantedError("Snakemake reads braces in a path as wildcards. Remove them from 'results'.")
 
