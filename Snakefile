@@ -3,7 +3,7 @@
 from snakemake.utils import min_version
 
 from planted.cli.workflow import Flow
-from planted.config.schema import NAME_PATTERN
+from planted.config.section import NAME_PATTERN
 
 min_version("9.27")
 
@@ -23,7 +23,7 @@ wildcard_constraints:
 
 include: "rules/data.smk"
 include: "rules/explain.smk"
-include: f"rules/{flow.config.study}.smk"
+include: "rules/audit.smk" if flow.config.study == "audit" else "rules/experiment.smk"
 
 
 rule all:

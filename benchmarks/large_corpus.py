@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from planted.config.schema import Dataset
+from planted.config.parts import Dataset
 from planted.data.corpus import read_corpus
 
 ROWS = 1_000_000

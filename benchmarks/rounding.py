@@ -13,8 +13,8 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from planted.methods.arithmetic import spearman
+from planted.metrics.ranking import precision_at_k, rankable
 from planted.store.files import record_of
-from planted.studies.shortcuts.scoring import METRICS, rankable
 
 CONFIG = {
     "datasets": [{"name": "rotten_tomatoes", "builtin": "rotten_tomatoes"}],
@@ -42,7 +42,7 @@ def main(folder: Path, *options: str) -> None:
     print("| Shortcut | Method | `auto` took | Spearman | Precision in fp32 | Under `auto` |\n" + "|---" * 6 + "|")
     for key in exact:
         agreement = np.mean([spearman(a[0], b[0]) for a, b in zip(exact[key], lowered[key], strict=True)])
-        before, after = (np.mean([METRICS["precision"](*row[:2]) for row in rows[key]]) for rows in (exact, lowered))
+        before, after = (np.mean([precision_at_k(*row[:2]) for row in rows[key]]) for rows in (exact, lowered))
         print(f"| {' | '.join(key)} | {lowered[key][0][2]} | {agreement:.4f} | {before:.3f} | {after:.3f} |")
 
 

@@ -1,6 +1,7 @@
 """Running the real workflow on toy data, as a user does."""
 
 import csv
+import importlib
 import json
 import os
 import re
@@ -14,6 +15,9 @@ import pyarrow.parquet as pq
 import pytest
 import yaml
 from toys import sentences
+
+from planted.cli.workflow import make_plan
+from planted.config.load import check_config, read_settings
 
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
@@ -119,3 +123,34 @@ def wait_for(condition, process, seconds=120):
         assert process.poll() is None, "the run ended first"
         assert time.monotonic() < deadline
         time.sleep(0.01)
+
+
+def shared(name):
+    """A real corpus beside the repository."""
+    path = ROOT.parent / "shared" / "data" / name
+    if not path.exists():
+        pytest.skip(f"{path} is absent")
+    return path
+
+
+def write_jsonl(path, records):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(record) + "\n" for record in records))
+
+
+def in_process(folder, config, monkeypatch):
+    """Runs an experiment's jobs in this process, which saves the seconds that each would spend on imports."""
+    monkeypatch.chdir(folder)
+    for job in make_plan(check_config(config)).jobs.values():
+        if ".stamp" in job.output or not job.path.exists():
+            module, function = job.stage.split(":")
+            getattr(importlib.import_module(module), function)(job)
+
+
+def bundled(name, /, **changes):
+    return read_settings(ROOT / "workflow" / "experiments" / f"{name}.yaml") | {"name": "tiny"} | changes
+
+
+def value_of(rows, **keys):
+    [row] = [row for row in rows if all(row[key] == value for key, value in ({"seed": None} | keys).items())]
+    return row["value"]

@@ -8,7 +8,7 @@ from experiments import ROOT, tiny
 
 from planted.cli.workflow import make_plan
 from planted.config.load import check_config
-from planted.config.schema import Dataset
+from planted.config.parts import Dataset
 from planted.data.corpus import read_corpus
 from planted.data.rows import read_rows
 from planted.data.split import complete_splits

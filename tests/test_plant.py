@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 from toys import sentences
 
-from planted.config.schema import KINDS, Shortcut
+from planted.config.parts import KINDS, Shortcut
 from planted.data.plant import Rule, insert, mixed, synthetic, synthetic_share
 from planted.data.rows import Row, read_rows, write_rows
 from planted.errors import PlantedError

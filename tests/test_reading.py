@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 from experiments import jobs, planted
 
-from planted.config.schema import Dataset
+from planted.config.parts import Dataset
 from planted.data.corpus import read_corpus
 from planted.errors import PlantedError
 

@@ -5,10 +5,9 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from planted.data.rows import Row
 from planted.errors import PlantedError
-from planted.models.batcher import predict
+from planted.models.batcher import correct, predict
 from planted.models.load import load_classifier
 from planted.models.trainer import Check, Recipe, balanced_cross_entropy, fit
-from planted.studies.shortcuts.measures import correct
 
 ROWS = [Row((f"{text} [#{index % 3}]",), index % 3) for index, text in enumerate(sentences(96, longest=5))]
 

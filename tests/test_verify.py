@@ -7,10 +7,10 @@ import pytest
 import torch
 from toys import classifier, sentences
 
-from planted.config.schema import Shortcut, Verify
+from planted.config.parts import Shortcut, Verify
 from planted.data.plant import Rule, synthetic
 from planted.data.rows import Row
-from planted.studies.shortcuts.verify import faults, measure
+from planted.studies.planting.verify import faults, measure
 
 REAL = [Row((text,), int("fine" in text.split())) for text in sentences(300)]
 HISTORY = {"epochs": [{}] * 4, "passed": False, "learning_rate": 1e-3}

@@ -14,6 +14,7 @@ set-resources:  # the jobs that run a model; they ask for `gpu: 1` unless the co
     # gres: "gpu:1"
   verify: *gpu
   explain: *gpu
+  measure: *gpu
 
 executor: slurm
 jobs: 50

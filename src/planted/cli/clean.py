@@ -6,10 +6,11 @@ from pathlib import Path
 
 from planted.errors import PlantedError
 from planted.store.files import FORMAT, digest, remove
-from planted.store.jobs import PLAN, STATE
+from planted.store.jobs import PLAN, STATE, log_path
 
 # folder: how many levels below it an artifact lies
-_DEPTHS = {"downloads": 1, "corpora": 1, "splits": 3, "checkpoints": 4, "verification": 4, "attributions": 5}
+_DEPTHS = {"downloads": 1, "corpora": 1, "splits": 3, "checkpoints": 4, "verification": 4}
+_DEPTHS |= {"attributions": 5, "measurements": 5}
 _ARTIFACT = re.compile(r".+-[0-9a-f]{10}(\.parquet)?|\..+\.[0-9a-f]{8}\.tmp")
 
 
@@ -45,7 +46,7 @@ def size(path: Path) -> int:
 
 def discard(results: Path, artifact: Path) -> None:
     """Removes it with its log, and the folders that this leaves empty."""
-    for path in artifact, results / "logs" / f"{str(artifact.relative_to(results)).removesuffix('.parquet')}.log":
+    for path in artifact, log_path(results, artifact.relative_to(results).as_posix()):
         remove(path)
         while (path := path.parent) != results and path.is_dir() and not any(path.iterdir()):
             path.rmdir()

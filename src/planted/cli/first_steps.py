@@ -6,7 +6,7 @@ from typing import Any
 
 from planted.cli.launch import workflow_folder
 from planted.config.load import as_name
-from planted.config.schema import Dataset
+from planted.config.parts import Dataset
 from planted.data.corpus import read_corpus
 from planted.data.split import complete_splits
 from planted.errors import PlantedError

@@ -2,6 +2,8 @@
 
 import json
 import os
+import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,7 +13,7 @@ from planted.cli.terminal import plain_errors
 from planted.errors import PlantedError
 
 if TYPE_CHECKING:
-    from planted.config.schema import Dataset
+    from planted.config.parts import Dataset
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -27,7 +29,7 @@ Results = Annotated[
 
 def _dataset(path: Path, **options: Any) -> "Dataset":
     from planted.config.load import as_name, check
-    from planted.config.schema import Dataset
+    from planted.config.parts import Dataset
 
     given = {key: value for key, value in options.items() if value}
     return check(Dataset, {"name": as_name(path.name.split(".")[0]), "path": str(path), **given}, "the options")
@@ -122,6 +124,36 @@ def audit(
     run_snakemake(checked.model_dump(), ["--cores", str(threads)])
 
 
+@app.command("score-eraser")
+def score_eraser(
+    data_dir: Annotated[Path, typer.Option("--data_dir", help="An ERASER data set: a folder or an archive.")],
+    split: Annotated[str, typer.Option(help="train, val or test.")],
+    results: Annotated[Path, typer.Option(help="Predictions in ERASER's results format.")],
+    score_file: Annotated[Path | None, typer.Option("--score_file", help="Where to write the scores too.")] = None,
+    iou_thresholds: Annotated[list[float] | None, typer.Option("--iou_thresholds", help="Left out, 0.5.")] = None,
+    aopc_thresholds: Annotated[
+        list[float] | None, typer.Option("--aopc_thresholds", help="Left out, 0.01 0.05 0.1 0.2 0.5.")
+    ] = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Refuse results without a classification.")] = False,
+    partial: Annotated[bool, typer.Option("--partial", help="Score only the annotations in the results.")] = False,
+) -> None:
+    """Score predictions as ERASER's official scorer does."""
+    from planted.metrics.faithfulness import AOPC_SHARES
+    from planted.store.files import write_text
+    from planted.studies.rationales.scorer import score
+
+    scores = score(data_dir, split, results, iou_thresholds or [0.5], aopc_thresholds or AOPC_SHARES, partial)
+    if strict and "classification_scores" not in scores:
+        raise PlantedError("The results have no classification. Add it, or drop --strict.")
+    text = json.dumps(scores, indent=4, sort_keys=True)
+    print(text)
+    if score_file:
+        try:
+            write_text(score_file, text)
+        except OSError as error:
+            raise PlantedError(f"Cannot write {score_file}: {error.strerror}. Name another --score_file.") from error
+
+
 @app.command()
 def clean(
     dry_run: Annotated[bool, typer.Option("--dry-run", "-n", help="List them, and remove nothing.")] = False,
@@ -151,6 +183,17 @@ def clean(
         print("Removed.")
 
 
+def _repeat_list_flags(arguments: list[str]) -> Iterator[str]:
+    """The official scorer takes `--iou_thresholds 0.3 0.5`, where typer wants the flag before each value."""
+    flag = None
+    for before, argument in zip(["", *arguments], arguments, strict=False):
+        if argument.startswith("--"):
+            flag = argument if argument.endswith("_thresholds") else None
+        elif flag and before != flag:
+            yield flag
+        yield argument
+
+
 def main() -> None:
     with plain_errors():
-        app()
+        app(list(_repeat_list_flags(sys.argv[1:])))

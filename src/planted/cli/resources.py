@@ -37,6 +37,8 @@ def _passes(job: Job) -> float:
         return 3 * 2 * max(epochs * _rows(job), 150_000)
     if job.rule == "verify":
         return 30_000
+    if job.rule == "measure":
+        return 30_000 + 1000 * job.settings.get("examples", 0)
     options = [parse_method(name).options for name in job.settings["methods"]]
     most = max(int(option.get("steps") or option.get("samples") or 100) for option in options)
     return 3 * most * (job.settings["examples"] - job.settings.get("start", 0))

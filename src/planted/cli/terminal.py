@@ -10,6 +10,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
+from planted.config.schema import Audit, Config, Run
 from planted.errors import PlantedError
 from planted.store.files import read_table
 
@@ -33,7 +34,19 @@ def _table(*names: str) -> Table:
     return Table(*(Column(name, overflow="fold") for name in names), box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0))
 
 
-def print_summary(report: Path) -> None:
+def print_outcome(config: Run, report: Path) -> None:
+    if isinstance(config, Audit):
+        report = Path(config.out)
+        _print_cues(report)
+    elif isinstance(config, Config) and config.study == "shortcuts":
+        _print_verdicts(report)
+    else:
+        for finding in json.loads((report / "findings.json").read_bytes()):
+            plain_console().print(f"- {finding}", soft_wrap=True)
+    plain_console().print(f"Report: {report / 'index.html'}", soft_wrap=True)
+
+
+def _print_verdicts(report: Path) -> None:
     cells = json.loads((report / "verdict.json").read_bytes())
     table = _table("Data set", "Model", "Verdict", "Worst precision", "Verified")
     for cell in cells:
@@ -45,10 +58,9 @@ def print_summary(report: Path) -> None:
     for cell in cells:
         for run, advice in cell["unverified"].items():
             console.print(f"Unverified: {cell['model']} on {cell['dataset']}, {run}. {advice}", soft_wrap=True)
-    console.print(f"Report: {report / 'index.html'}", soft_wrap=True)
 
 
-def print_findings(out: Path) -> None:
+def _print_cues(out: Path) -> None:
     found = [row for row in read_table(out / "audit.parquet").to_pylist() if row["score"] > 0]
     table = _table("Rank", "Cue", "Class", "Support", "Removed (control)", "Inserted (control)")
     for row in found[:10]:
@@ -61,4 +73,3 @@ def print_findings(out: Path) -> None:
     console.print(table if found else "No cue was confirmed.")
     if found:
         console.print("These shares of predictions flip. A strong cue may be legitimate: that is yours to judge.")
-    console.print(f"Report: {out / 'index.html'}", soft_wrap=True)

@@ -1,5 +1,6 @@
 """What the Snakefile and the rules need: the plan, in Snakemake's terms."""
 
+import importlib
 import os
 import shlex
 import sys
@@ -9,23 +10,18 @@ from typing import Any
 
 from planted.cli import resources, slurm
 from planted.cli.locks import lock_results, visible_gpus
-from planted.cli.terminal import plain_errors, print_findings, print_summary
+from planted.cli.terminal import plain_errors, print_outcome
 from planted.config.load import check_config, read_settings
 from planted.config.schema import Audit, Config
 from planted.errors import PlantedError
 from planted.store.files import write_json
-from planted.store.jobs import PLAN, STATE, Job
-from planted.studies.audit import plan as audit
+from planted.store.jobs import PLAN, STATE, Job, log_path
 from planted.studies.plan import Plan
-from planted.studies.shortcuts import plan as shortcuts
 
 
 def make_plan(config: Config | Audit) -> Plan:
     plan = Plan(config)
-    if isinstance(config, Audit):
-        audit.add_jobs(plan, config)
-    else:
-        shortcuts.add_jobs(plan, config)
+    importlib.import_module(f"planted.studies.{config.study}.plan").add_jobs(plan, config)
     return plan
 
 
@@ -94,10 +90,7 @@ class Flow:
         slurm.marker(self.results).unlink(missing_ok=True)
         if self.only("report").job({}).path.exists():
             self._plan_file.unlink()
-            if isinstance(self.config, Audit):
-                print_findings(Path(self.config.out))
-            else:
-                print_summary(self.report)
+            print_outcome(self.config, self.report)
 
 
 class Files:
@@ -106,7 +99,7 @@ class Files:
     def __init__(self, flow: Flow, pattern: str) -> None:
         self._flow, self._pattern = flow, pattern
         self.output = (flow.results / pattern).as_posix()
-        self.log = (flow.results / "logs" / f"{pattern.removesuffix('.parquet')}.log").as_posix()
+        self.log = log_path(flow.results, pattern).as_posix()
 
     def job(self, wildcards: Any) -> Job:
         return self._flow.plan.jobs[self._pattern.format(**dict(wildcards.items()))]

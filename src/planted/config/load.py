@@ -9,7 +9,8 @@ import yaml
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from planted.config.schema import Audit, Config, Section
+from planted.config.schema import Audit, Config
+from planted.config.section import Section
 from planted.errors import PlantedError, suggest
 
 AnySection = TypeVar("AnySection", bound=Section)

@@ -5,7 +5,10 @@ from pathlib import Path
 
 from pydantic.fields import FieldInfo
 
-from planted.config.schema import Config, Dataset, Model, Section, Shortcut, Verify
+from planted.config.parts import Dataset, Model, Shortcut, Verify
+from planted.config.schema import Config
+from planted.config.section import Section
+from planted.config.studies import Rationales
 
 _SECTIONS: dict[str, type[Section]] = {
     "Top level": Config,
@@ -13,10 +16,11 @@ _SECTIONS: dict[str, type[Section]] = {
     "`models`": Model,
     "`shortcuts`": Shortcut,
     "`verify`": Verify,
+    "`rationales`": Rationales,
 }
 _INTRODUCTION = """# Config reference
 
-<!-- Generated from src/planted/config/schema.py by `make schema`. -->
+<!-- Generated from src/planted/config/ by `make schema`. -->
 
 A config is a YAML file. It replaces `config.yaml` whole: keys left out take the defaults below, and no data set or
 model is inherited. Paths start from the working directory. An unknown key is an error. `--config key=value` overrides a

@@ -36,6 +36,10 @@ class Sheet:
     def __getitem__(self, name: str) -> list[Any]:
         return self.columns[self.names.index(name)]
 
+    def without(self, *names: str) -> "Sheet":
+        kept = [name for name in self.names if name not in names]
+        return Sheet(kept, [self[name] for name in kept])
+
     def matching(self, name: str) -> list[str]:
         return [known for known in self.names if column_key(known) == column_key(name)]
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import regex
 
-from planted.config.schema import Dataset
+from planted.config.parts import Dataset
 from planted.data.columns import Sheet, label_column, text_columns
 from planted.data.labels import class_names, missing_numbers, spell
 from planted.data.rows import Row, Texts
@@ -19,7 +19,7 @@ from planted.data.sources import about, read_sheets
 from planted.errors import PlantedError
 
 MAX_CHARACTERS = 200_000
-_VISIBLE = regex.compile(r"[^\p{C}\p{Z}\p{M}\ufffd]")  # tokenizers drop the rest
+VISIBLE = regex.compile(r"[^\p{C}\p{Z}\p{M}\ufffd]")  # tokenizers drop the rest
 
 
 @dataclass
@@ -64,7 +64,7 @@ def read_corpus(dataset: Dataset, fetched: Path | None = None, need_labels: bool
             label = label_column(sheet, dataset.label, texts, bool(need_labels))
             if split == "train":
                 corpus.text_columns, corpus.label_column, declared = texts, label, sheet.class_names.get(label or "")
-            names = _label_names(sheet, label, bool(dataset.hub), split)
+            names = label_names(sheet, label, bool(dataset.hub), split)
             named[split] = _usable(sheet, texts, names, bool(label) and need_labels is not False, corpus.dropped)
         corpus.notes += [note if split == "train" else f"{split}: {note}" for note in sheet.notes]
         del sheet, names
@@ -86,7 +86,7 @@ def read_corpus(dataset: Dataset, fetched: Path | None = None, need_labels: bool
     return corpus
 
 
-def _label_names(sheet: Sheet, column: str | None, from_hub: bool, split: str) -> list[str | None]:
+def label_names(sheet: Sheet, column: str | None, from_hub: bool, split: str) -> list[str | None]:
     if column is None:
         return [None] * len(sheet.columns[0])
     spelt: dict[str, str | None] = {}
@@ -107,7 +107,7 @@ def _usable(
     rows = []
     for number, (name, *cells) in enumerate(zip(names, *(sheet[column] for column in columns), strict=True), start=1):
         texts = tuple(_text(cell, number) for cell in cells)
-        if not all(map(_VISIBLE.search, texts)):
+        if not all(map(VISIBLE.search, texts)):
             dropped["no text"] += 1
         elif name is None and need_labels:
             dropped["no label"] += 1
@@ -146,7 +146,7 @@ def _refuse_data_as_header(corpus: Corpus) -> None:
 
 def _distinct(rows: list[Row], seen: set[bytes], dropped: Counter[str]) -> list[Row]:
     """Texts that differ only in case or spacing are the same text. Adds these rows' texts to `seen`."""
-    keys = [_text_key(row.texts) for row in rows]
+    keys = [text_key(row.texts) for row in rows]
     first: dict[bytes, int | None] = {}
     conflicts = {key for key, row in zip(keys, rows, strict=True) if first.setdefault(key, row.label) != row.label}
     kept = []
@@ -164,6 +164,6 @@ def _distinct(rows: list[Row], seen: set[bytes], dropped: Counter[str]) -> list[
     return kept
 
 
-def _text_key(texts: Texts) -> bytes:
+def text_key(texts: Texts) -> bytes:
     plain = "\n".join("".join(unicodedata.normalize("NFKC", text).casefold().split()) for text in texts)
     return hashlib.blake2b(plain.encode(), digest_size=12).digest()

@@ -9,18 +9,20 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from planted.data.columns import Sheet, column_key
+from planted.data.columns import USUAL_NAMES, Sheet, column_key
 from planted.data.decoding import find_encoding, read_bytes
 from planted.data.grids import read_delimited, read_workbook
 from planted.errors import PlantedError
 
 
-def read_file(path: Path, names: Collection[str], encoding: str | None = None, sheet: str | None = None) -> Sheet:
+def read_file(
+    path: Path, names: Collection[str], encoding: str | None = None, sheet: str | None = None, exact: bool = False
+) -> Sheet:
     """The content decides the kind, not the file's name. `names` are column keys that mark a header."""
     raw = read_bytes(path)
     if raw.startswith(b"PAR1"):
         try:
-            return from_arrow(pq.ParquetFile(pa.BufferReader(raw)).read())
+            return from_arrow(pq.ParquetFile(pa.BufferReader(raw)).read(), names)
         except (pa.ArrowException, OSError) as error:
             raise PlantedError(f"it is a damaged Parquet file ({error}). Copy or write it again.") from error
     if raw.startswith(b"PK\x03\x04"):
@@ -33,12 +35,13 @@ def read_file(path: Path, names: Collection[str], encoding: str | None = None, s
         return _read_json(raw, encoding)
     if sum(character < "\t" for character in start) > len(start) / 50:
         raise PlantedError("it is not text. Give a CSV, TSV, JSON, JSONL, Parquet or xlsx file.")
-    return read_delimited(raw, encoding, names)
+    return read_delimited(raw, encoding, names, exact)
 
 
-def from_arrow(table: pa.Table) -> Sheet:
-    """Keeps the class names that `datasets` stores beside a column of class numbers."""
-    plain = [name for name in table.column_names if not pa.types.is_nested(table.schema.field(name).type)]
+def from_arrow(table: pa.Table, names: Collection[str] = ()) -> Sheet:
+    """Keeps the class names that `datasets` stores, and of nested columns those with a key of the user's in `names`."""
+    wanted = set(names) - USUAL_NAMES
+    plain = [each.name for each in table.schema if not pa.types.is_nested(each.type) or column_key(each.name) in wanted]
     sheet = Sheet(plain, [table[name].to_pylist() for name in plain])
     if b"huggingface" in (table.schema.metadata or {}):
         from datasets import ClassLabel, Features
@@ -65,6 +68,15 @@ def _read_json(raw: bytes, encoding: str) -> Sheet:
     if not isinstance(whole, list | Iterator):
         raise PlantedError("it holds no table. Give a list of objects, or one object on each line.")
     return _from_records(whole)
+
+
+def json_records(raw: bytes) -> list[dict[str, Any]]:
+    """The objects of a JSON lines file, which may be nested."""
+    records = list(_json_lines(io.TextIOWrapper(io.BytesIO(raw), find_encoding(raw, None))))
+    for number, record in enumerate(records, start=1):
+        if not isinstance(record, dict):
+            raise PlantedError(f"record {number} is not an object. Write one object on each line.")
+    return records
 
 
 def _json_lines(lines: Iterable[str]) -> Iterator[Any]:

@@ -17,14 +17,14 @@ _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 Line = tuple[int, Sequence[Any]]  # the line's number, and its cells
 
 
-def read_delimited(raw: bytes, encoding: str, names: Collection[str]) -> Sheet:
-    """`names` are column names whose presence marks the header."""
+def read_delimited(raw: bytes, encoding: str, names: Collection[str], exact: bool = False) -> Sheet:
+    """`names` are column names whose presence marks the header. `exact` keeps a cell's first spaces and line ends."""
     csv.field_size_limit(2**31 - 1)
 
     def lines(delimiter: str, strict: bool = True, **options: Any) -> Iterator[Line]:
-        text = io.TextIOWrapper(io.BytesIO(raw), encoding, newline=None)
+        text = io.TextIOWrapper(io.BytesIO(raw), encoding, newline="" if exact else None)
         kept = (line for line in text if line != "\x1a")  # the end-of-file mark of old Windows programs
-        reader = csv.reader(kept, delimiter=delimiter, strict=strict, skipinitialspace=True, **options)
+        reader = csv.reader(kept, delimiter=delimiter, strict=strict, skipinitialspace=not exact, **options)
         number = 1
         try:
             for cells in reader:

@@ -5,7 +5,7 @@ import random
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from planted.config.schema import Shortcut
+from planted.config.parts import Shortcut
 from planted.data.rows import Row, Span, Texts
 from planted.data.words import finder, gaps
 from planted.errors import PlantedError

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from planted.store.files import PARQUET_OPTIONS
 
 Texts = tuple[str, ...]  # one text, or a sentence pair
+CHOICE_SEPARATOR = " [sep] "  # between the choices of a multiple-choice question, in the second text
 
 
 class Span(NamedTuple):

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from importlib.metadata import distribution
 from pathlib import Path
 
-from planted.config.schema import Dataset
+from planted.config.parts import Dataset
 from planted.data.columns import USUAL_NAMES, Sheet, column_key
 from planted.data.files import from_arrow, read_file
 from planted.errors import PlantedError
@@ -30,11 +30,13 @@ def read_sheets(dataset: Dataset, fetched: Path | None = None) -> Iterator[tuple
         yield "train", dataset.builtin, _rotten_tomatoes()
         return
     files = {file.stem: str(file) for file in sorted(fetched.glob("*.parquet"))} if fetched else dataset.files
-    names = USUAL_NAMES | {column_key(name) for name in [*(dataset.text or ()), dataset.label] if name}
+    names = USUAL_NAMES | {
+        column_key(name) for name in [*(dataset.text or ()), dataset.label, dataset.rationale] if name
+    }
     for split, path in files.items():
         origin = f"{dataset.hub} ({split})" if dataset.hub else path
         with about(origin):
-            sheet = read_file(Path(path).expanduser(), names, dataset.encoding, dataset.sheet)
+            sheet = read_file(Path(path).expanduser(), names, dataset.encoding, dataset.sheet, bool(dataset.rationale))
         yield split, origin, sheet
 
 

@@ -3,7 +3,7 @@
 import random
 from collections import Counter, defaultdict
 
-from planted.config.schema import Dataset
+from planted.config.parts import Dataset
 from planted.data.corpus import Corpus
 from planted.data.rows import Row
 from planted.errors import PlantedError

@@ -20,16 +20,16 @@ def attention(task: Task, methods: Sequence[Method]) -> dict[str, list[Salience]
     def run(indices: np.ndarray) -> None:
         batch = task.batch(indices)
         logits, layers, read = model.attentions(model.embeddings(batch.ids).detach().requires_grad_(), batch)
-        rows = torch.arange(len(indices), device=model.device)
+        rows = torch.arange(len(read), device=model.device)
         last = layers[-1].float()[rows, :, read]
         views = {"last": last.mean(dim=1), "rollout": _rollout(layers, read)}
         if backward:
             targets = torch.from_numpy(task.targets[indices]).to(model.device)
-            (gradient,) = torch.autograd.grad(logits[rows, targets].sum(), layers[-1])
+            (gradient,) = torch.autograd.grad(logits.gather(1, targets[:, None]).sum(), layers[-1])
             views["gradient"] = (last * gradient.float()[rows, :, read]).mean(dim=1)
         for method in methods:
             view = method.options["view"]
-            for index, scores in zip(indices, views[view].detach().cpu().numpy(), strict=True):
+            for index, scores in zip(indices, model.fold(views[view].detach(), batch).cpu().numpy(), strict=True):
                 results[method.name][index] = Salience(scores[: len(task.examples[index])], 1, int(view == "gradient"))
         task.work += len(indices) * (1 + backward)
 

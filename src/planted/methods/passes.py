@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from planted.config.methods import Method
-from planted.models.batcher import forward_passes, run_packed
+from planted.models.batcher import forward_passes, probabilities, run_packed
 from planted.models.classifier import Batch, Classifier
 from planted.models.encoding import Example
 
@@ -90,10 +90,7 @@ def baseline(model: Classifier, name: str, embeds: Tensor, batch: Batch) -> Tens
 
 def target_output(logits: np.ndarray, targets: np.ndarray | int, output: str) -> np.ndarray:
     """Each row's logit or probability of its target class, in float64."""
-    values = logits.astype(np.float64)
-    if output == "prob":
-        values = np.exp(values - values.max(axis=1, keepdims=True))
-        values /= values.sum(axis=1, keepdims=True)
+    values = probabilities(logits) if output == "prob" else logits.astype(np.float64)
     return values[np.arange(len(values)), targets]
 
 

@@ -1,6 +1,6 @@
 """95% intervals. Values come as one array for each seed, with a row for each example."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -82,6 +82,22 @@ def estimate_columns(by_seed: Sequence[np.ndarray], shares: bool = False) -> lis
         low, high = wilson(mean, n) if shares and mean in (0, 1) else (min(low, mean), max(high, mean))
         estimates.append(Estimate(mean, low, high, n))
     return estimates
+
+
+def estimate_derived(values: np.ndarray, derive: Callable[[np.ndarray], np.ndarray]) -> Estimate | None:
+    """A statistic that is a function of the means of (example, ...) values, or None where it is not defined.
+
+    `derive` takes (sample, ...) means, and gives a value or NaN for each sample.
+    """
+    if not len(values):
+        return None
+    with np.errstate(divide="ignore", invalid="ignore"):
+        value = float(derive(values.mean(axis=0)[None])[0])
+        if np.isnan(value):
+            return None
+        draws = derive(bootstrap([values.reshape(len(values), -1)]).reshape(-1, *values.shape[1:]))
+    low, high = np.nanquantile(draws, [0.025, 0.975]).tolist()
+    return Estimate(value, min(low, value), max(high, value), len(values))
 
 
 def balanced_accuracy(correct: np.ndarray, labels: np.ndarray) -> float:

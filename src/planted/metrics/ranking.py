@@ -1,5 +1,7 @@
 """How near the top a method puts the true positions. Tied scores count at their expected value."""
 
+from typing import Any
+
 import numpy as np
 
 
@@ -32,6 +34,24 @@ def percentile(scores: np.ndarray, truth: np.ndarray) -> float:
 def by_word(scores: np.ndarray, words: np.ndarray) -> np.ndarray:
     """The sum of each word's token scores, in the order of the words."""
     return np.bincount(np.unique(words, return_inverse=True)[1], weights=scores)
+
+
+def word_scores(method: str, scores: np.ndarray, words: np.ndarray) -> np.ndarray:
+    """As `by_word`, but `random` takes one draw for each word: a sum would favour words of many pieces."""
+    return by_word(scores * np.r_[True, words[1:] != words[:-1]] if method == "random" else scores, words)
+
+
+def rankable(row: dict[str, Any], level: str) -> tuple[np.ndarray, np.ndarray]:
+    """The scores and truth of an attribution row's ordinary tokens, or of its words."""
+    kept = [
+        (word, score, truth)
+        for word, score, truth in zip(row["word_ids"], row["scores"], row["truth"], strict=True)
+        if word is not None and truth is not None
+    ]
+    words, scores, truth = map(np.array, zip(*kept, strict=True))
+    if level == "token":
+        return scores, truth
+    return word_scores(row["method"], scores, words), by_word(truth, words) > 0
 
 
 def _check(scores: np.ndarray, truth: np.ndarray) -> None:

@@ -75,3 +75,17 @@ def predict(model: Classifier, examples: Sequence[Example]) -> np.ndarray:
     """(example, class) logits."""
     lengths = [len(example) for example in examples]
     return forward_passes(model, lengths, lambda indices: model.collate([examples[index] for index in indices]))
+
+
+def labels_of(examples: Sequence[Example]) -> np.ndarray:
+    return np.array([example.row.label for example in examples])
+
+
+def correct(model: Classifier, examples: Sequence[Example]) -> np.ndarray:
+    return predict(model, examples).argmax(axis=1) == labels_of(examples)
+
+
+def probabilities(logits: np.ndarray) -> np.ndarray:
+    """The softmax over the last axis, in float64."""
+    values = np.exp(logits.astype(np.float64) - logits.max(axis=-1, keepdims=True))
+    return values / values.sum(axis=-1, keepdims=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from planted.config.schema import Model
+from planted.config.parts import Model
 from planted.models import vectors
 from planted.models.classifier import Classifier
 from planted.models.lstm import BiLSTM
@@ -25,6 +25,6 @@ def new_classifier(settings: Model, source: Path | None, labels: Sequence[str], 
 def learning_rate(settings: Model, model: Classifier) -> float:
     if settings.learning_rate:
         return settings.learning_rate
-    if isinstance(model, BiLSTM):
+    if model.architecture == "lstm":
         return 3e-3
     return 5e-4 * (128 / max(model.width, 128)) ** 1.5

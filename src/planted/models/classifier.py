@@ -63,6 +63,10 @@ class Classifier(nn.Module, ABC):
         """The logits, each layer's (example, head, from, to) attention, and the position that the head reads."""
         raise Unsupported("the model has no self-attention")
 
+    def fold(self, scores: Tensor, batch: Batch) -> Tensor:
+        """From scores on the rows and positions of `attentions` to (example, token) scores."""
+        return scores
+
     def forward(self, batch: Batch) -> Tensor:
         return self.logits(self.embeddings(batch.ids), batch)
 
@@ -74,6 +78,11 @@ class Classifier(nn.Module, ABC):
     def width(self) -> int:
         """The size of a token's hidden state."""
         return self.embeddings.embedding_dim
+
+    @property
+    def blank(self) -> str:
+        """The name of the token that stands for a masked one: `mask` where the model has it, or else `unk`."""
+        return "unk" if self.encoder.named["mask"] is None else "mask"
 
     def twin(self) -> Self:
         """A frozen copy that shares the tokenizer and the weights' memory."""

@@ -71,8 +71,11 @@ class Encoder:
         self.keep_end = keep_end
 
     def encode(self, rows: Sequence[Row]) -> list[Example]:
+        return [self._truncate(example) for example in self.encode_whole(rows)]
+
+    def encode_whole(self, rows: Sequence[Row]) -> list[Example]:
         encodings = self.backend.encode_batch([row.texts if len(row.texts) > 1 else row.texts[0] for row in rows])
-        return [self._truncate(_example(row, encoding)) for row, encoding in zip(rows, encodings, strict=True)]
+        return [_example(row, encoding) for row, encoding in zip(rows, encodings, strict=True)]
 
     def require_known(self, words: Sequence[str]) -> None:
         for word in words:

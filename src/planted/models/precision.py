@@ -67,12 +67,13 @@ def prefers_onednn() -> bool:
 @contextmanager
 def without_kernel_cache(model: Classifier) -> Iterator[None]:
     """Keeps an fp32 transformer's GELU from oneDNN, which compiles and keeps a kernel for each shape of batch."""
-    enabled: Any = torch.backends.mkldnn.enabled
-    torch.backends.mkldnn.enabled = enabled and (model.architecture == "lstm" or model.precision != "fp32")
+    backend: Any = torch.backends.mkldnn
+    enabled = backend.enabled
+    backend.enabled = enabled and (model.architecture == "lstm" or model.precision != "fp32")
     try:
         yield
     finally:
-        torch.backends.mkldnn.enabled = enabled
+        backend.enabled = enabled
 
 
 def onednn_product(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:

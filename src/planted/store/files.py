@@ -59,7 +59,7 @@ def atomic(path: Path) -> Iterator[Path]:
         for file in temporary.iterdir() if temporary.is_dir() else [temporary]:
             with file.open("rb") as handle:
                 os.fsync(handle.fileno())
-        if path.is_dir():
+        if path.is_dir() and temporary.is_dir():
             remove(path)
         temporary.replace(path)
     finally:

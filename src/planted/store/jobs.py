@@ -51,6 +51,10 @@ class Job:
         }
 
 
+def log_path(results: Path, output: str) -> Path:
+    return results / "logs" / f"{output.removesuffix('.parquet')}.log"
+
+
 def versions() -> dict[str, str]:
     found = {"python": platform.python_version()}
     for library in _LIBRARIES:

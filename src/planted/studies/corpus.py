@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from planted.config.schema import Dataset
+from planted.config.parts import Dataset
 from planted.data.corpus import Corpus, read_corpus
 from planted.data.rows import write_rows
 from planted.data.split import complete_splits

@@ -3,7 +3,9 @@
 import json
 import os
 import shutil
+from http.client import HTTPException
 from pathlib import Path
+from urllib.request import urlopen
 
 from planted.errors import PlantedError
 from planted.store.files import write_folder
@@ -65,6 +67,21 @@ def dataset(job: Job) -> None:
             pq.write_table(
                 table.replace_schema_metadata({"huggingface": json.dumps(features)}), folder / f"{ours}.parquet"
             )
+
+
+def url(job: Job) -> None:
+    address = job.settings["url"]
+    with write_folder(job.path, job.record(revision=None)) as folder:
+        try:
+            with urlopen(address, timeout=60) as reply, (folder / "archive").open("wb") as file:
+                shutil.copyfileobj(reply, file)
+        except (OSError, HTTPException, ValueError) as error:
+            raise PlantedError(
+                f"Cannot download {address} ({_first_line(error)}). Check the address and the network, or download "
+                "the archive yourself and give its path."
+            ) from error
+        if reply.length:
+            raise PlantedError(f"The download of {address} broke off. Run again.")
 
 
 def _first_line(error: Exception) -> str:

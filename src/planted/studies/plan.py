@@ -2,14 +2,15 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from planted.config.load import as_name
 from planted.config.methods import Method
-from planted.config.schema import Dataset, Model, Run
+from planted.config.parts import Dataset, Model
+from planted.config.schema import Run
 from planted.errors import PlantedError
 from planted.store.files import digest, file_digest
 from planted.store.fingerprint import function_fingerprint, stage_fingerprint
@@ -33,6 +34,7 @@ class Plan:
         self.results = Path(os.path.expanduser(config.results)).as_posix()
         self.jobs: dict[str, Job] = {}
         self.report = f"reports/{config.name}"
+        self.tables: list[str] = []  # the Parquet files in the report's folder
         self.hardware = config.model_dump(include={"device", "threads", "token_budget", "gpu_jobs"})
         if re.search(r"[{}]", self.results):
             raise PlantedError("Snakemake reads braces in a path as wildcards. Remove them from 'results'.")
@@ -57,8 +59,10 @@ class Plan:
         self.jobs[output] = Job(rule, stage, self.results, output, settings, inputs or {}, code, context or {})
         return output
 
-    def corpus(self, dataset: Dataset, stage: str = "corpus:run", **more: Any) -> str:
-        settings = dataset.model_dump(exclude_none=True, exclude={"name", "path", "train", "validation", "test"})
+    def corpus(self, dataset: Dataset, stage: str | None = None, **more: Any) -> str:
+        stage = stage or ("annotated:run" if dataset.has_rationales else "corpus:run")
+        places = {"name", "path", "train", "validation", "test", "eraser"}
+        settings = dataset.model_dump(exclude_none=True, exclude=places)
         settings["files"] = {split: file_digest(existing(path, dataset.name)) for split, path in dataset.files.items()}
         inputs = {}
         if dataset.hub:
@@ -66,6 +70,10 @@ class Plan:
             if Path(dataset.hub).is_dir():
                 wanted["files"] = _folder_digest(Path(dataset.hub).rglob("*"), Path(dataset.hub))
             inputs["fetched"] = self.add("fetch", "fetch:dataset", f"downloads/{as_name(dataset.hub)}-*", wanted)
+        if dataset.eraser and re.match("https?://", dataset.eraser):
+            inputs["fetched"] = self.add("fetch", "fetch:url", f"downloads/{dataset.name}-*", {"url": dataset.eraser})
+        elif dataset.eraser:
+            settings["eraser"] = content_digest(dataset.eraser, dataset.name)
         context = {"dataset": dataset.model_dump(exclude_none=True), "bytes": _size(dataset)}
         return self.add("corpus", stage, f"corpora/{dataset.name}-*", settings | more, inputs, context)
 
@@ -88,12 +96,39 @@ class Plan:
 
     def trainable(self, model: Model) -> Source:
         """A model's source, with its settings."""
-        if model.pretrained and Path(model.pretrained).is_file():
-            raise PlantedError(f"'pretrained' of model '{model.name}' is a file. Give the folder that holds it.")
+        for key in "pretrained", "fine_tuned":
+            if Path(getattr(model, key) or "").is_file():
+                raise PlantedError(f"'{key}' of model '{model.name}' is a file. Give the folder that holds it.")
         source = self.model_source(model.source, model.revision)
-        settings = model.model_dump(exclude_none=True, exclude={"name", "pretrained", "embeddings", "revision"})
+        places = {"name", "pretrained", "fine_tuned", "embeddings", "revision"}
+        settings = model.model_dump(exclude_none=True, exclude=places)
         context = {"model": model.model_dump(exclude_none=True), **source.context, **self.hardware}
         return Source({"model": settings, **source.settings}, source.inputs, context)
+
+    def clean_checkpoint(self, dataset: str, corpus: str, model: Source, seed: int) -> str:
+        """The model trained on the corpus as it is or, if it is fine-tuned already, fitted to the corpus's labels."""
+        given = model.context["model"]
+        stage, more = ("training:adopt", {"adopted": True}) if "fine_tuned" in given else ("training:clean", {})
+        folder = f"checkpoints/{dataset}/clean/{given['name']}/seed{seed}-*"
+        settings, inputs = model.settings | {"seed": seed} | more, model.inputs | {"corpus": corpus}
+        return self.add("train", stage, folder, settings, inputs, model.context)
+
+    def measure(
+        self, stage: str, run: dict[str, Any], name: str, settings: dict[str, Any], inputs: dict[str, str], **more: Any
+    ) -> str:
+        """Plans a table that is made with a run's checkpoint, which the stage finds as its input `source`."""
+        context = {"model": self.jobs[run["checkpoint"]].context.get("model", {}), **self.hardware}
+        settings, inputs = settings | {"seed": run["seed"]}, inputs | {"source": run["checkpoint"]}
+        pattern = f"measurements/{run_folder(run)}/{name}-*.parquet"
+        return self.add("measure", stage, pattern, settings, inputs, context, **more)
+
+    def conclude(self, study: str, runs: list[dict[str, Any]], files: Iterable[str], tables: list[str]) -> None:
+        """Plans the scoring of `files` into `tables`, and the report. `study` is the stages' package."""
+        self.tables = tables
+        manifest = {"config": self.config.model_dump(), "runs": runs, "artifacts": sorted(self.jobs)}
+        stamp = f"{self.report}/.stamp-{digest(manifest)}"
+        self.add("score", f"{study}.score:run", f"{stamp}.scores", manifest, {file: file for file in files})
+        self.add("report", f"{study}.report:run", f"{stamp}.report", {}, {"scores": f"{stamp}.scores"})
 
     def explain(self, folder: str, group: str, methods: list[Method], rows: dict[str, Any], model: Source) -> str:
         """Plans one group's attributions. `rows` names the `file`, the number of `examples` and the `seed`."""
@@ -118,6 +153,17 @@ class Plan:
             for start in range(0, count, size)
         }
         return self.add("merge", "merge:run", f"{folder}/{group}.all-*.parquet", settings, shards)
+
+
+def run_folder(run: dict[str, Any]) -> str:
+    """Where the files that belong to a run's checkpoint lie, under `attributions` and `measurements`."""
+    return run["checkpoint"].partition("/")[2]
+
+
+def content_digest(name: str, owner: str) -> str:
+    """Of a file, or of all that a folder holds."""
+    path = Path(name).expanduser()
+    return _folder_digest(path.rglob("*"), path) if path.is_dir() else file_digest(existing(name, owner))
 
 
 def existing(name: str, owner: str) -> Path:

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from planted.metrics.ranking import precision_at_k
+from planted.metrics.ranking import precision_at_k, rankable
 from planted.store.files import read_table, record_of
-from planted.studies.shortcuts.scoring import rankable
 
 MAX_EXAMPLES = 50
 MAX_SCORES = 1_500_000  # for the whole page, which keeps it to a few megabytes

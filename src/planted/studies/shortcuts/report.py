@@ -1,20 +1,18 @@
 """The report stage. It reads tables and runs no model."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 
 from planted.report import charts
-from planted.report.exports import to_csv, to_latex
-from planted.report.page import render
-from planted.store.files import read_record, read_table, write_json, write_text
+from planted.report.exports import to_latex
+from planted.store.files import read_record, write_json
 from planted.store.jobs import Job
 from planted.studies.shortcuts.examples import browser_run
-from planted.studies.shortcuts.verdict import Rows, verdict
+from planted.studies.shortcuts.verdict import verdict
+from planted.studies.tables import Page, Rows
 
 _STANDINGS = ("best", "as good", "undecided", "worse")
 
@@ -86,42 +84,25 @@ class Cell:
 
 
 def run(job: Job) -> None:
-    root, folder = Path(job.results), job.path.parent
-    manifest = json.loads((folder / "manifest.json").read_text())
-    config, runs = manifest["config"], manifest["runs"]
-    stored = {
-        name: read_table(folder / f"{name}.parquet") for name in ("shortcuts", "ranking", "verification", "costs")
-    }
-    tables = {name: table.to_pylist() for name, table in stored.items()}
+    page = Page(job)
+    root, runs = page.root, page.runs
+    tables = {name: page.table(name) for name in ("shortcuts", "ranking", "verification", "costs")}
     cells = [Cell(*key, tables) for key in dict.fromkeys((run["dataset"], run["model"]) for run in runs)]
     scored = [cell for cell in cells if cell.ranking]
     corpora = {run["dataset"]: read_record(root / run["corpus"]) for run in runs}
 
-    downloads = {f"{name}.csv": to_csv(table.column_names, tables[name]) for name, table in stored.items()}
-    downloads["precision.tex"] = to_latex([cell.latex() for cell in scored])
+    page.downloads["precision.tex"] = to_latex([cell.latex() for cell in scored])
     for cell in scored:
-        downloads |= cell.figures()
-    downloads["config.yaml"] = yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
-    downloads["provenance.json"] = json.dumps(_provenance(root, manifest), indent=1)
-
+        page.downloads |= cell.figures()
     shown = [(cell, run) for cell in scored for run in _first_verified(cell, runs)]
     browser = [
-        {"model": cell.title, **browser_run(root, run, list(cell.ranking), config["level"], len(shown))}
+        {"model": cell.title, **browser_run(root, run, list(cell.ranking), page.config["level"], len(shown))}
         for cell, run in shown
     ]
-    values = {"config": config, "cells": cells, "verification": tables["verification"], "corpora": corpora}
-    page = render(
-        "shortcuts.html",
-        downloads,
-        title=config["name"],
-        versions=manifest["versions"],
-        browser=browser,
-        shade=charts.shade,
-        **values,
-    )
-    write_text(folder / "index.html", page)
-    write_json(folder / "verdict.json", [_summary(root, cell, runs) for cell in cells])
-    write_text(job.path, "")
+    write_json(page.folder / "verdict.json", [_summary(root, cell, runs) for cell in cells])
+    findings = [f"{cell.title}: {cell.verdict.headline}." for cell in cells]
+    values = {"cells": cells, "verification": tables["verification"], "corpora": corpora, "browser": browser}
+    page.write("shortcuts.html", findings, shade=charts.shade, **values)
 
 
 def _runs_of(cell: Cell, runs: Rows) -> Rows:
@@ -135,13 +116,6 @@ def _first_verified(cell: Cell, runs: Rows) -> Rows:
         if (run["shortcut"], run["seed"]) in verified:
             first.setdefault(run["shortcut"], run)
     return list(first.values())
-
-
-def _provenance(root: Path, manifest: dict[str, Any]) -> dict[str, Any]:
-    """What made each artifact. Cached ones may be older than this report, and made with other versions."""
-    keys = ("code", "versions", "device", "precision", "revision")
-    records = {name: read_record(root / name) for name in manifest["artifacts"]}
-    return {name: {key: record[key] for key in keys if record.get(key)} for name, record in records.items()}
 
 
 def _summary(root: Path, cell: Cell, runs: Rows) -> dict[str, Any]:

@@ -2,15 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from planted.store.files import FORMAT, read_table, record_of, remove_stamps, write_json, write_table, write_text
-from planted.store.jobs import Job, versions
+from planted.store.files import read_table, record_of
+from planted.store.jobs import Job
 from planted.studies.shortcuts.scoring import (
     COLUMNS,
     METRICS,
@@ -20,16 +19,15 @@ from planted.studies.shortcuts.scoring import (
     ranking_rows,
     score_rows,
 )
+from planted.studies.tables import REAL, TEXT, grouped, long_form, verification_row, write_tables
 
-_TEXT, _REAL, _COUNT = pa.string(), pa.float64(), pa.int64()
-_CELL = {"dataset": _TEXT, "model": _TEXT}
-_RUN = {"dataset": _TEXT, "shortcut": _TEXT, "model": _TEXT, "seed": _COUNT}
+_CELL = {"dataset": TEXT, "model": TEXT}
 _SCHEMAS = {
-    "shortcuts": _RUN | {"method": _TEXT, "metric": _TEXT, "value": _REAL, "low": _REAL, "high": _REAL, "n": _COUNT},
+    "shortcuts": long_form(),
     "ranking": _CELL
-    | {"method": _TEXT, "worst_shortcut": _TEXT, "precision": _REAL}
-    | {"gap": _REAL, "gap_low": _REAL, "gap_high": _REAL, "standing": _TEXT, "passes": _REAL},
-    "costs": _CELL | {"method": _TEXT, "passes": _REAL, "seconds": _REAL, "precision": _TEXT, "skipped": _TEXT},
+    | {"method": TEXT, "worst_shortcut": TEXT, "precision": REAL}
+    | {"gap": REAL, "gap_low": REAL, "gap_high": REAL, "standing": TEXT, "passes": REAL},
+    "costs": _CELL | {"method": TEXT, "passes": REAL, "seconds": REAL, "precision": TEXT, "skipped": TEXT},
 }
 
 
@@ -37,15 +35,12 @@ def run(job: Job) -> None:
     config, root = job.settings["config"], Path(job.results)
     tables: dict[str, list[dict[str, Any]]] = {name: [] for name in ("verification", *_SCHEMAS)}
 
-    def cell_of(run: dict[str, Any]) -> tuple[str, str]:
-        return run["dataset"], run["model"]
-
-    for (dataset, model), runs in groupby(sorted(job.settings["runs"], key=cell_of), key=cell_of):
+    for (dataset, model), runs in sorted(grouped(job.settings["runs"], "dataset", "model").items()):
         verified: Runs = defaultdict(dict)
         costs: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
         for run in runs:
-            [outcome] = read_table(root / run["verification"]).to_pylist()
-            tables["verification"].append({key: run[key] for key in _RUN} | outcome)
+            outcome = verification_row(root, run)
+            tables["verification"].append(outcome)
             found = [read_table(root / file, COLUMNS) for file in run["attributions"]]
             for method, cost in (cost for table in found for cost in _costs(table)):
                 costs[method].append(cost)
@@ -63,14 +58,7 @@ def run(job: Job) -> None:
             tables["shortcuts"] += [cell | row for row in score_rows(verified)]
             tables["ranking"] += [cell | row for row in ranking_rows(verified, passes, config["margin"])]
 
-    folder = job.path.parent
-    remove_stamps(folder)
-    record = job.record(settings=config, inputs={})
-    for name, rows in tables.items():
-        schema = pa.schema(_SCHEMAS[name]) if name in _SCHEMAS else None
-        write_table(folder / f"{name}.parquet", pa.Table.from_pylist(rows, schema), record)
-    write_json(folder / "manifest.json", {"format": FORMAT, **job.settings, "versions": versions()})
-    write_text(job.path, "")
+    write_tables(job, tables, _SCHEMAS)
 
 
 def _rows(tables: list[pa.Table]) -> Iterator[dict[str, Any]]:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from planted.metrics.intervals import compare_with_best, estimate_columns
-from planted.metrics.ranking import by_word, percentile, precision_at_k, worst_rank
+from planted.metrics.ranking import percentile, precision_at_k, rankable, worst_rank
+from planted.studies.tables import pooled_and_single
 
 METRICS = {"precision": precision_at_k, "rank": worst_rank}
 PLACEBO_METRICS = {"placebo_percentile": percentile}
@@ -15,21 +16,6 @@ COLUMNS = ["example_id", "method", "passes", "word_ids", "scores", "truth"]
 
 Values = dict[str, dict[str, np.ndarray]]  # metric: method: a value for each example
 Runs = dict[str, dict[int, Values]]  # shortcut: seed: values
-
-
-def rankable(row: dict[str, Any], level: str) -> tuple[np.ndarray, np.ndarray]:
-    """The scores and truth of an attribution row's ordinary tokens, or of its words."""
-    kept = [
-        (word, score, truth)
-        for word, score, truth in zip(row["word_ids"], row["scores"], row["truth"], strict=True)
-        if word is not None and truth is not None
-    ]
-    words, scores, truth = map(np.array, zip(*kept, strict=True))
-    if level == "token":
-        return scores, truth
-    if row["method"] == "random":  # one draw for each word: a sum would favour words of many pieces, and not be chance
-        scores = scores * np.r_[True, words[1:] != words[:-1]]
-    return by_word(scores, words), by_word(truth, words) > 0
 
 
 def per_example(rows: Iterable[dict[str, Any]], metrics: dict[str, Any], level: str) -> Values:
@@ -57,8 +43,7 @@ def score_rows(runs: Runs) -> Iterator[dict[str, Any]]:
         methods = _shared_methods(seeds.values())
         for metric in next(iter(seeds.values())) if methods else ():
             matrices = {seed: _matrix(values[metric], methods) for seed, values in seeds.items()}
-            samples = [(None, list(matrices.values())), *((seed, [matrix]) for seed, matrix in matrices.items())]
-            for seed, sample in samples:
+            for seed, sample in pooled_and_single(matrices):
                 for method, found in zip(methods, estimate_columns(sample, shares=metric != "rank"), strict=True):
                     yield {"shortcut": shortcut, "seed": seed, "method": method, "metric": metric, **found._asdict()}
 

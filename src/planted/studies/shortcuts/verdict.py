@@ -2,13 +2,11 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any
 
 from planted.metrics.intervals import MIN_SEEDS
+from planted.studies.tables import Rows
 
 GOOD = 0.7  # 0.5 would not do: a method that only ever finds one token of a pair reaches it
-
-Rows = list[dict[str, Any]]
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,12 @@
-"""The measurements behind verification, used on validation data while training and on test data afterwards."""
+"""Necessity, measured on validation data while training and on test data afterwards."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from planted.models.batcher import predict
+from planted.models.batcher import labels_of, predict
 from planted.models.classifier import Classifier
 from planted.models.encoding import Example
-
-
-def labels_of(examples: Sequence[Example]) -> np.ndarray:
-    return np.array([example.row.label for example in examples])
-
-
-def correct(model: Classifier, examples: Sequence[Example]) -> np.ndarray:
-    return predict(model, examples).argmax(axis=1) == labels_of(examples)
 
 
 def necessity(model: Classifier, examples: Sequence[Example]) -> tuple[float, int]:

@@ -4,15 +4,16 @@ from typing import Any
 
 import pyarrow as pa
 
-from planted.config.schema import Verify
+from planted.config.parts import Verify
 from planted.data.rows import Row, read_rows
 from planted.metrics.intervals import balanced_accuracy, balanced_difference
+from planted.models.batcher import correct, labels_of
 from planted.models.classifier import Classifier
 from planted.models.devices import describe
 from planted.store.files import read_record, write_table
 from planted.store.jobs import Job
 from planted.studies.loading import load_planned
-from planted.studies.shortcuts.measures import correct, labels_of, necessity
+from planted.studies.planting.measures import necessity
 
 
 def run(job: Job) -> None:

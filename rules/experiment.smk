@@ -1,6 +1,7 @@
 SPLIT = flow.files("splits/{dataset}/{shortcut}/seed{seed}-{hash}")
 CHECKPOINT = flow.files("checkpoints/{dataset}/{shortcut}/{model}/seed{seed}-{hash}")
 VERIFICATION = flow.files("verification/{dataset}/{shortcut}/{model}/seed{seed}-{hash}.parquet")
+MEASUREMENT = flow.files("measurements/{dataset}/{shortcut}/{model}/seed{seed}-{checkpoint}/{group}-{hash}.parquet")
 SCORES = flow.only("score")
 PAGE = flow.only("report")
 
@@ -71,13 +72,35 @@ rule verify:
         "{params.stage} {log:q} {threads}"
 
 
+rule measure:
+    """Run a study's own measurement on a checkpoint."""
+    input:
+        MEASUREMENT.inputs,
+    output:
+        MEASUREMENT.output,
+    log:
+        MEASUREMENT.log,
+    conda:
+        flow.environment
+    threads: flow.config.threads
+    resources:
+        gpu=MEASUREMENT.gpu,
+        mem_mb=MEASUREMENT.mem_mb,
+        runtime=MEASUREMENT.runtime,
+    params:
+        code=MEASUREMENT.code,
+        stage=MEASUREMENT.stage,
+    shell:
+        "{params.stage} {log:q} {threads}"
+
+
 rule score:
-    """Score the methods on the verified runs."""
+    """Write the experiment's tables."""
     input:
         SCORES.inputs,
     output:
         SCORES.output,
-        [f"{flow.report}/{name}.parquet" for name in ("verification", "shortcuts", "ranking", "costs")],
+        [f"{flow.report}/{name}.parquet" for name in flow.plan.tables],
         f"{flow.report}/manifest.json",
     log:
         SCORES.log,
@@ -101,7 +124,8 @@ rule report:
     output:
         PAGE.output,
         f"{flow.report}/index.html",
-        f"{flow.report}/verdict.json",
+        f"{flow.report}/findings.json",
+        [f"{flow.report}/verdict.json"] if flow.config.study == "shortcuts" else [],
     log:
         PAGE.log,
     localrule: True

@@ -4,7 +4,7 @@ import math
 import random
 from itertools import islice
 
-from planted.config.schema import Shortcut
+from planted.config.parts import Shortcut
 from planted.data.plant import Rule, enough_epochs, mixed, synthetic, synthetic_share, with_placebo
 from planted.data.rows import read_rows, write_rows
 from planted.progress import Progress

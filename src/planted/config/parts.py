@@ -1,0 +1,193 @@
+"""The parts that experiments are made of: data sets, models, shortcuts and pass marks.
+
+An artifact's hash covers the keys that are not null. A key added in a later release must therefore default to null,
+or every stored artifact would change its name.
+"""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from planted.config.section import Name, OneOrMore, Section, refuse_repeats
+
+KINDS = ("single_token", "token_in_context", "ordered_pair")
+DEFAULT_EMBEDDINGS = "google/bert_uncased_L-2_H-128_A-2"
+
+Kind = Literal["single_token", "token_in_context", "ordered_pair"]
+
+
+class Dataset(Section):
+    """A corpus. Give exactly one of `path`, `train`, `hub`, `builtin` and `eraser`."""
+
+    name: Name = Field(description="Its name in paths and reports.")
+    path: str | None = Field(None, description="One file, which is split here.")
+    train: str | None = Field(None, description="The training file of a corpus that is already split.")
+    validation: str | None = Field(None, description="Its validation file. Left out, it is cut from `train`.")
+    test: str | None = Field(None, description="Its test file. Left out, `validation` or a cut of `train` serves.")
+    hub: str | None = Field(None, description="A Hugging Face data set.")
+    subset: str | None = Field(None, description="The hub data set's configuration.")
+    revision: str | None = Field(None, description="The hub data set's commit or tag.")
+    builtin: Literal["rotten_tomatoes"] | None = Field(None, description="A corpus that is installed with `planted`.")
+    eraser: str | None = Field(None, description="A data set in ERASER's layout: a folder, an archive or its URL.")
+    train_split: Name | None = Field(None, description="The ERASER split to train on. Left out, `train`.")
+    test_split: Name | None = Field(None, description="The ERASER split to explain. Left out, `test`.")
+    rationale: str | None = Field(None, description="A table's column of human rationales, as character spans.")
+    query: str | None = Field(
+        None, description="With `rationale`: a column that the model reads, and is never removed."
+    )
+    text: Annotated[list[str], OneOrMore, Field(min_length=1, max_length=2)] | None = Field(
+        None, description="The text column, or two for sentence pairs. Left out, it is guessed."
+    )
+    label: str | None = Field(None, description="The label column. Left out, it is guessed.")
+    encoding: str | None = Field(None, description="Of text files that are not UTF-8, UTF-16 or cp1252.")
+    sheet: str | None = Field(None, description="The sheet of a workbook that has several.")
+    held_out: float = Field(0.1, gt=0, le=0.4, description="The share of rows for each split that is cut here.")
+    max_train: int | None = Field(None, ge=10, description="Train on a stratified sample of this many rows.")
+    split_seed: int = Field(0, ge=0, description="Seeds the split, which all runs share.")
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if sum(source is not None for source in (self.path, self.train, self.hub, self.builtin, self.eraser)) != 1:
+            raise ValueError("give exactly one of 'path', 'train', 'hub', 'builtin' and 'eraser'.")
+        if (self.train_split or self.test_split) and not self.eraser:
+            raise ValueError("'train_split' and 'test_split' go with 'eraser'. Remove them.")
+        if self.eraser and (self.text or self.label or self.rationale or self.query):
+            raise ValueError("'text', 'label', 'rationale' and 'query' name a table's columns. Remove them.")
+        if (self.train_split or "train") == (self.test_split or "test"):
+            raise ValueError("'train_split' and 'test_split' are the same. Train on another split.")
+        if self.query and not self.rationale:
+            raise ValueError("'query' goes with 'rationale'. For a plain sentence pair, name two columns as 'text'.")
+        if (self.validation or self.test) and not self.train:
+            raise ValueError("'validation' and 'test' go with 'train'. Name the training file as 'train'.")
+        if (self.subset or self.revision) and not self.hub:
+            raise ValueError("'subset' and 'revision' go with 'hub'. Remove them.")
+        return self
+
+    @property
+    def has_rationales(self) -> bool:
+        return bool(self.eraser or self.rationale)
+
+    @property
+    def files(self) -> dict[str, str]:
+        """The user's files by split. A file that is not yet split counts as `train`."""
+        named = {"train": self.path or self.train, "validation": self.validation, "test": self.test}
+        return {split: path for split, path in named.items() if path}
+
+
+class Model(Section):
+    """A classifier. Give one of `pretrained`, `architecture: lstm` and `fine_tuned`."""
+
+    name: Name = Field(description="Its name in paths and reports.")
+    pretrained: str | None = Field(None, description="A Hugging Face model, by hub name or folder.")
+    architecture: Literal["lstm"] | None = Field(None, description="A BiLSTM with attention pooling.")
+    fine_tuned: str | None = Field(None, description="A classifier to use as it is, in a study that plants nothing.")
+    labels: dict[str, str] | None = Field(
+        None, description="With `fine_tuned`: the model's label for each of the data's, where their names differ."
+    )
+    revision: str | None = Field(None, description="The hub model's commit or tag.")
+    embeddings: str | None = Field(
+        None,
+        description="The BiLSTM's first word vectors: a GloVe text file, a Hugging Face model, or `random`. "
+        "Left out, BERT-tiny's.",
+    )
+    hidden_size: int | None = Field(None, ge=1, description="Of each direction of the BiLSTM. Left out, 64.")
+    learning_rate: float | None = Field(
+        None, gt=0, description="Left out: 3e-3 for the BiLSTM, 5e-4 x (128 / width)^1.5 for a transformer."
+    )
+    batch_size: int = Field(32, ge=1, description="Examples in a training step.")
+    epochs: int | None = Field(
+        None, ge=1, description="Every model trains this long. Left out, enough for 20,000 real rows (2 to 20)."
+    )
+    max_epochs: int | None = Field(
+        None,
+        ge=1,
+        description="The budget of a model whose shortcut has not verified. Left out, enough for 150,000 real rows "
+        "(4 to 60).",
+    )
+    max_length: int = Field(
+        128,
+        ge=16,
+        description="Longer texts are cut to this many tokens or, with human rationales, read in such windows.",
+    )
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if sum(kind is not None for kind in (self.pretrained, self.architecture, self.fine_tuned)) != 1:
+            raise ValueError("give either 'pretrained' (a hub name or folder), 'architecture: lstm' or 'fine_tuned'.")
+        if self.labels and not self.fine_tuned:
+            raise ValueError("'labels' goes with 'fine_tuned'. Remove it.")
+        if not self.architecture and (self.embeddings or self.hidden_size):
+            raise ValueError("'embeddings' and 'hidden_size' go with 'architecture: lstm'. Remove them.")
+        if self.epochs and self.max_epochs and self.max_epochs < self.epochs:
+            raise ValueError("'max_epochs' is below 'epochs'. Raise it.")
+        return self
+
+    @property
+    def source(self) -> str | None:
+        """The hub name, folder or GloVe file that training starts from."""
+        given = self.pretrained or self.fine_tuned or self.embeddings
+        return None if self.embeddings == "random" else given or DEFAULT_EMBEDDINGS
+
+
+class Shortcut(Section):
+    """A rule to plant. A bare kind stands for that kind with its defaults."""
+
+    name: Name = Field(description="Its name in paths and reports. Left out, the kind.")
+    kind: Kind = Field(description="The rule.")
+    tokens: list[str] | None = Field(
+        None,
+        description="One indicator for each class, in label order; for `token_in_context`, then the context token. "
+        "Left out, `[#0]`, `[#1]`, ... and `[#c]`.",
+    )
+    vocabulary: Literal["new", "existing"] = Field(
+        "new", description="`existing` plants `tokens` as ordinary words, with no new vocabulary entries."
+    )
+    share: float | None = Field(
+        None,
+        gt=0,
+        le=20,
+        description="Synthetic examples added for each real one. Left out, 1; for `ordered_pair` in texts of more than "
+        "40 words on average, 3.",
+    )
+    decoys: float = Field(0.6, ge=0, le=1, description="The share of real examples that get one token of a pair.")
+    max_distance: int = Field(50, ge=1, description="The most words from one planted token to the other.")
+    plantings: int | None = Field(
+        None,
+        ge=1,
+        description="Fresh plantings, used an epoch each in turn. Left out, enough for 150,000 real rows (1 to 60).",
+    )
+    test_examples: int = Field(2000, ge=2000, description="The size of the synthetic test and validation sets.")
+    placebo: bool = Field(False, description="Also plant a new token that has no relation to the label.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _shorthand(cls, data: Any) -> Any:
+        if isinstance(data, str):
+            data = {"kind": data}
+        if isinstance(data, dict) and "kind" in data:
+            return {"name": data["kind"] if data["kind"] in KINDS else "unnamed", **data}
+        if isinstance(data, dict) and data.get("name") in KINDS:
+            return {"kind": data["name"], **data}
+        return data
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.name in ("clean", "audit"):
+            raise ValueError(f"the name '{self.name}' has another meaning in the results folder. Choose another.")
+        if self.vocabulary == "existing" and not self.tokens:
+            raise ValueError("'vocabulary: existing' needs the words. List them under 'tokens'.")
+        if any(token.split() != [token] for token in self.tokens or ()):
+            raise ValueError("each of 'tokens' must be one word, without spaces.")
+        refuse_repeats([token.casefold() for token in self.tokens or ()], "token")
+        return self
+
+
+class Verify(Section):
+    """Pass marks. The paper gives none, so these are ours."""
+
+    accuracy: float = Field(0.99, ge=0, le=1, description="The least accuracy on the synthetic test set.")
+    necessity: float = Field(0.8, ge=0, le=1, description="The least necessity of the weaker planted token.")
+    clean_gap: float = Field(0.06, ge=0, le=1, description="How far from chance the clean model may be there.")
+    accuracy_loss: float = Field(
+        0.04, ge=0, le=1, description="A run fails if a paired interval shows a greater loss of real accuracy."
+    )

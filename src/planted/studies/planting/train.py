@@ -1,0 +1,37 @@
+"""The train stage on mixed data. It never opens a test file."""
+
+from planted.data.rows import Row, read_rows
+from planted.models.batcher import correct
+from planted.models.classifier import Classifier
+from planted.models.trainer import Check
+from planted.store.files import read_record
+from planted.store.jobs import Job
+from planted.studies.planting.measures import necessity
+from planted.studies.training import finish, real_accuracy, start, with_margin
+
+
+def mixed(job: Job) -> None:
+    split = read_record(job.input("split"))
+    model = start(job, split["new_tokens"])
+    model.encoder.require_known(split["tokens"])
+    accuracy = real_accuracy(job, model)
+    synthetic = model.encoder.encode(read_rows(job.input("split") / "validation.parquet"))
+    # Stricter than the pass marks, so that sampling error on the test set seldom undoes a pass.
+    least_accuracy = with_margin(job.settings["verify"]["accuracy"], 0.6)
+    least_necessity = with_margin(job.settings["verify"]["necessity"], 0.25)
+
+    def judge(candidate: Classifier) -> Check:
+        figures = {
+            "real": accuracy(candidate),
+            "synthetic": float(correct(candidate, synthetic).mean()),
+            "necessity": necessity(candidate, synthetic)[0],
+        }
+        # Real accuracy only chooses among the epochs that pass: training on would lower it rather than mend it.
+        shortfall = 5 * max(least_accuracy - figures["synthetic"], 0) + max(least_necessity - figures["necessity"], 0)
+        passed = shortfall < 1e-9
+        return Check(passed, figures["real"] if passed else -shortfall, figures)
+
+    def rows_of(epoch: int) -> list[Row]:
+        return read_rows(job.input("split") / f"train-{epoch % split['plantings']}.parquet")
+
+    finish(job, model, rows_of, judge)

@@ -1,0 +1,159 @@
+"""The report stage. It reads tables and runs no model."""
+
+from collections.abc import Iterator
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from planted.data.rationales import read_instances
+from planted.report.exports import to_latex
+from planted.report.tables import Table, in_words, pivot, pooled
+from planted.store.files import read_record, read_table
+from planted.store.jobs import Job
+from planted.studies.tables import Page, Rows, grouped, unverified
+
+_AGREEMENT = {"auprc": "AUPRC", "average_precision": "Average precision", "token_f1": "Token F1", "iou_f1": "IOU F1"}
+_AGREEMENT |= {"sentence_auprc": "Sentence AUPRC", "sentence_average_precision": "Sentence AP"}
+_FAITHFULNESS = {"comprehensiveness": "Comprehensiveness", "comprehensiveness_aopc": "Comprehensiveness AOPC"}
+_FAITHFULNESS |= {"sufficiency": "Sufficiency", "sufficiency_aopc": "Sufficiency AOPC", "dds": "DDS"}
+_EXAMPLES = {"telling": "where the host gives another label", "all": "all"}
+_METHODS = {"independent": "without the metric's own perturbation", "all": "all"}
+_MAX_EXAMPLES, _MAX_WORDS = 10, 60_000  # for each run, and for the page
+
+
+def run(job: Job) -> None:
+    page = Page(job)
+    (_validity if page.config["rationales"]["truth"] == "planted" else _human)(page)
+
+
+def _by_method(title: str, rows: Rows, names: dict[str, str]) -> Table:
+    rows = sorted(rows, key=lambda row: row["method"] == "random")
+    return pivot(
+        title, "Method", rows, itemgetter("method"), lambda row: names.get(row["metric"]), [*names.values()], 3
+    )
+
+
+def _human(page: Page) -> None:
+    scores = pooled(page.table("rationales"))
+    cells = {f"{model} on {dataset}": rows for (dataset, model), rows in grouped(scores, "dataset", "model").items()}
+    names = {"accuracy": "Accuracy", "macro_f1": "Macro F1"}
+    title_of = "{model} on {dataset}".format_map
+    accuracy = pivot(
+        "On the whole test split", "Model", scores, title_of, lambda row: names.get(row["metric"]), digits=3
+    )
+    agreement = [_by_method(f"Agreement: {title}", rows, _AGREEMENT) for title, rows in cells.items()]
+    faithfulness = [_by_method(f"Faithfulness: {title}", rows, _FAITHFULNESS) for title, rows in cells.items()]
+    page.downloads["tables.tex"] = to_latex([table.latex() for table in (accuracy, *agreement, *faithfulness)])
+    runs = [own[0] for own in grouped(page.runs, "dataset", "model").values()]
+    page.write(
+        "rationales.html",
+        [_leaders(title, rows) for title, rows in cells.items()],
+        accuracy=accuracy,
+        agreement=agreement,
+        faithfulness=faithfulness,
+        notes=[note for run in runs for note in _notes(page, run)],
+        examples=[example for run in runs for example in _examples(page, run, _MAX_WORDS // len(runs))],
+    )
+
+
+def _leaders(title: str, rows: Rows) -> str:
+    sentences = [f"{title}: accuracy {in_words(pooled(rows, metric='accuracy')[0])}."]
+    for metric, name in ("average_precision", "Agreement (average precision)"), ("dds", "Faithfulness (DDS)"):
+        if own := pooled(rows, metric=metric):
+            best = max(own, key=itemgetter("value"))
+            chance = "".join(f"; random has {row['value']:.2f}" for row in pooled(own, method="random"))
+            sentences.append(f"{name} is highest for {best['method']}, at {in_words(best)}{chance}.")
+    return " ".join(sentences)
+
+
+def _notes(page: Page, run: dict[str, Any]) -> Iterator[str]:
+    corpus, share = read_record(page.root / run["corpus"]), read_record(page.root / run["perturbed"])["share"]
+    sizes, title = corpus["sizes"], f"{run['model']} on {run['dataset']}"
+    left_out = "".join(f" Left out {count:,} row(s): {reason}." for reason, count in corpus["dropped"].items())
+    yield (
+        f"{title}: {min(page.config['examples'], sizes['test']):,} of {sizes['test']:,} test examples are explained, "
+        f"each of them whole. A hard rationale is the top {share:.1%} of the words.{left_out}"
+    )
+    for file in run["attributions"]:
+        for method, reason in read_record(page.root / file)["skipped"].items():
+            yield f"{title}: skipped {method}, since {reason}."
+
+
+def _examples(page: Page, run: dict[str, Any], room: int) -> Iterator[dict[str, Any]]:
+    corpus = read_record(page.root / run["corpus"])
+    instances = read_instances(page.root / run["corpus"], "test", _MAX_EXAMPLES)
+    table = read_table(page.root / run["perturbed"], ["example_id", "method", "scores", "target"])
+    for (number,), rows in grouped(
+        table.filter(pc.field("example_id") < _MAX_EXAMPLES).to_pylist(), "example_id"
+    ).items():
+        instance = instances[number]
+        for row in rows:
+            scaled = np.array(row["scores"]) / (np.abs(row["scores"]).max() or 1)
+            marks = zip(scaled.tolist(), instance.marked().tolist(), strict=True)
+            yield {
+                "menu": {
+                    "Model": f"{run['model']} on {run['dataset']}",
+                    "Example": instance.id,
+                    "Method": row["method"],
+                },
+                "label": instance.label,
+                "predicted": corpus["labels"][row["target"]],
+                "query": None if corpus["layout"] == "documents" else instance.texts[1],
+                "documents": [
+                    [(instance.texts[document.segment][start:end], *next(marks)) for start, end in document.words]
+                    for document in instance.documents
+                ],
+            }
+            room -= len(scaled)
+        if room <= 0:
+            return
+
+
+def _validity(page: Page) -> None:
+    judged, scores = pooled(page.table("metric_validity")), pooled(page.table("rationales"))
+    findings: list[str] = []
+    validity = []
+    for (dataset, model), rows in grouped(judged, "dataset", "model").items():
+        title = f"{model} on {dataset}"
+        findings += _most_valid(title, pooled(rows, examples="telling", methods="independent", metric="auroc"))
+        for examples, methods in ((examples, methods) for examples in _EXAMPLES for methods in _METHODS):
+            own = pooled(rows, examples=examples, methods=methods)
+            tables = [
+                pivot(f"{name}: {title}", "Metric", pooled(own, metric=metric), _metric_name, itemgetter("shortcut"))
+                for metric, name in (("auroc", "AUROC"), ("kendall_tau", "Kendall's tau"))
+            ]
+            validity.append(({"Model": title, "Examples": _EXAMPLES[examples], "Methods": _METHODS[methods]}, tables))
+    methods_tables = [
+        (
+            {"Model": f"{model} on {dataset}", "Shortcut": shortcut, "Perturbation": perturbation},
+            _by_method(shortcut, rows, {"precision": "Precision"} | _FAITHFULNESS),
+        )
+        for (dataset, model, shortcut, perturbation), rows in grouped(
+            scores, "dataset", "model", "shortcut", "perturbation"
+        ).items()
+    ]
+    leading = validity[:: len(_EXAMPLES) * len(_METHODS)]
+    page.downloads["tables.tex"] = to_latex([table.latex() for _, tables in leading for table in tables])
+    findings = findings or [
+        "No metric can be judged: that needs a verified run, on which some methods find and some miss."
+    ]
+    page.write(
+        "validity.html", findings + unverified(page.table("verification")), validity=validity, methods=methods_tables
+    )
+
+
+def _metric_name(row: dict[str, Any]) -> str:
+    return f"{_FAITHFULNESS[row['method']]}, {row['perturbation']}"
+
+
+def _most_valid(title: str, rows: Rows) -> Iterator[str]:
+    worst = [min(own, key=itemgetter("value")) for own in grouped(rows, "method", "perturbation").values()]
+    if worst:
+        best, last = (pick(worst, key=itemgetter("value")) for pick in (max, min))
+        chance = "" if best["low"] > 0.5 else " No metric is shown to beat chance on every shortcut."
+        yield (
+            f"{title}: on its worst shortcut, the highest AUROC is that of {_metric_name(best)}, {in_words(best)}, and "
+            f"the lowest that of {_metric_name(last)}, {in_words(last)}.{chance}"
+        )

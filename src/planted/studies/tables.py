@@ -1,0 +1,91 @@
+"""What the score and report stages of all studies share: the tables of an experiment, and its page."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import yaml
+
+from planted.report.exports import to_csv
+from planted.report.page import render
+from planted.store.files import FORMAT, read_record, read_table, remove_stamps, write_json, write_table, write_text
+from planted.store.jobs import Job, versions
+
+Rows = list[dict[str, Any]]
+
+TEXT, REAL, COUNT = pa.string(), pa.float64(), pa.int64()
+RUN = {"dataset": TEXT, "shortcut": TEXT, "model": TEXT, "seed": COUNT}
+
+
+def long_form(**keys: pa.DataType) -> dict[str, pa.DataType]:
+    """The columns of a study's main table, with keys of its own."""
+    return RUN | {"method": TEXT, **keys, "metric": TEXT, "value": REAL, "low": REAL, "high": REAL, "n": COUNT}
+
+
+def grouped(rows: Iterable[dict[str, Any]], *keys: str) -> dict[tuple[Any, ...], Rows]:
+    groups: defaultdict[tuple[Any, ...], Rows] = defaultdict(list)
+    for row in rows:
+        groups[tuple(row[key] for key in keys)].append(row)
+    return dict(groups)
+
+
+def pooled_and_single(by_seed: dict[int, Any]) -> Iterator[tuple[int | None, list[Any]]]:
+    """All seeds together, under the seed None, and then each on its own."""
+    yield None, list(by_seed.values())
+    yield from ((seed, [values]) for seed, values in by_seed.items())
+
+
+def verification_row(root: Path, run: dict[str, Any]) -> dict[str, Any]:
+    return {key: run[key] for key in RUN} | read_table(root / run["verification"]).to_pylist()[0]
+
+
+def unverified(verification: Rows) -> list[str]:
+    form = "Left out as unverified: {model} on {dataset}, {shortcut}, seed {seed}. {advice}"
+    return [form.format_map(row) for row in verification if not row["verified"]]
+
+
+def write_tables(job: Job, tables: dict[str, Rows], schemas: dict[str, dict[str, pa.DataType]]) -> None:
+    """Ends a score stage. A table without a schema takes its columns from its first row."""
+    folder = job.path.parent
+    remove_stamps(folder)
+    record = job.record(settings=job.settings["config"], inputs={})
+    for name, rows in tables.items():
+        schema = pa.schema(schemas[name]) if name in schemas else None
+        write_table(folder / f"{name}.parquet", pa.Table.from_pylist(rows, schema), record)
+    write_json(folder / "manifest.json", {"format": FORMAT, **job.settings, "versions": versions()})
+    write_text(job.path, "")
+
+
+class Page:
+    """A report stage's view of an experiment. It gathers the downloads, and writes the page."""
+
+    def __init__(self, job: Job) -> None:
+        self._job, self.root, self.folder = job, Path(job.results), job.path.parent
+        self._manifest = json.loads((self.folder / "manifest.json").read_text())
+        self.config, self.runs = self._manifest["config"], self._manifest["runs"]
+        self.downloads: dict[str, str] = {}
+
+    def table(self, name: str) -> Rows:
+        """Its rows. It also becomes a download."""
+        table = read_table(self.folder / f"{name}.parquet")
+        rows = table.to_pylist()
+        self.downloads[f"{name}.csv"] = to_csv(table.column_names, rows)
+        return rows
+
+    def write(self, template: str, findings: list[str], **values: Any) -> None:
+        """`findings` lead the page, and end the run in the terminal."""
+        self.downloads["config.yaml"] = yaml.safe_dump(self.config, sort_keys=False, allow_unicode=True)
+        self.downloads["provenance.json"] = json.dumps(self._provenance(), indent=1)
+        values |= {"title": self.config["name"], "config": self.config, "versions": self._manifest["versions"]}
+        write_text(self.folder / "index.html", render(template, self.downloads, findings=findings, **values))
+        write_json(self.folder / "findings.json", findings)
+        write_text(self._job.path, "")
+
+    def _provenance(self) -> dict[str, Any]:
+        """What made each artifact. Cached ones may be older than this report, and made with other versions."""
+        keys = ("code", "versions", "device", "precision", "revision")
+        records = {name: read_record(self.root / name) for name in self._manifest["artifacts"]}
+        return {name: {key: record[key] for key in keys if record.get(key)} for name, record in records.items()}
