@@ -4,6 +4,7 @@ channels:
 dependencies:
   - python=3.11
   # Whichever of these is imported first picks the C++ runtime, so all three must come from conda.
+  - networkx>=3.3
   - numpy>=2
   - pyarrow>=21
   - pytorch=2.13.0=cpu_*

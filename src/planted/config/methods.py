@@ -63,11 +63,18 @@ def parse_method(name: str) -> Method:
         if match := re.fullmatch(pattern.format(**groups), name):
             options = match.groupdict()
             return Method(name, group.format(**options), f"planted.methods.{function}", options, probe)
-    targets = [name] if ":" in name else [point.value for point in entry_points(group=ENTRY_POINTS, name=name)]
-    if targets and re.fullmatch(r"\w+(\.\w+)*:\w+", targets[0]):
-        group = "own-" + quote(name.replace(":", "-"), safe="").replace("%", "_")
-        return Method(name, group, "planted.methods.custom:custom", {"target": targets[0]})
+    if own := own_method(name, ENTRY_POINTS, "planted.methods.custom:custom"):
+        return own
     raise PlantedError(f"unknown method '{name}'. {_hint(name)}")
+
+
+def own_method(name: str, entry_group: str, function: str) -> Method | None:
+    """A user's `module:function`, or an entry point's name. `function` is ours, and calls theirs."""
+    targets = [name] if ":" in name else [point.value for point in entry_points(group=entry_group, name=name)]
+    if not (targets and re.fullmatch(r"\w+(\.\w+)*:\w+", targets[0])):
+        return None
+    group = "own-" + quote(name.replace(":", "-"), safe="").replace("%", "_")
+    return Method(name, group, function, {"target": targets[0]})
 
 
 def group_methods(names: Iterable[str]) -> dict[str, list[Method]]:

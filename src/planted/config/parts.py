@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 from planted.config.section import Name, OneOrMore, Section, refuse_repeats
 
 KINDS = ("single_token", "token_in_context", "ordered_pair")
+SPANEX_HALVES = ("snli", "fever", "snli_extended", "fever_extended")
 DEFAULT_EMBEDDINGS = "google/bert_uncased_L-2_H-128_A-2"
 
 Kind = Literal["single_token", "token_in_context", "ordered_pair"]
@@ -31,6 +32,11 @@ class Dataset(Section):
     eraser: str | None = Field(None, description="A data set in ERASER's layout: a folder, an archive or its URL.")
     train_split: Name | None = Field(None, description="The ERASER split to train on. Left out, `train`.")
     test_split: Name | None = Field(None, description="The ERASER split to explain. Left out, `test`.")
+    spanex: str | None = Field(
+        None,
+        description="Human interactions to explain in place of the test split: a SpanEx file, or from the hub `snli`, "
+        "`fever`, `snli_extended` or `fever_extended`. For a `fine_tuned` model it is source enough.",
+    )
     rationale: str | None = Field(None, description="A table's column of human rationales, as character spans.")
     query: str | None = Field(
         None, description="With `rationale`: a column that the model reads, and is never removed."
@@ -47,7 +53,7 @@ class Dataset(Section):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if sum(source is not None for source in (self.path, self.train, self.hub, self.builtin, self.eraser)) != 1:
+        if self.sources > 1 or not (self.sources or self.spanex):
             raise ValueError("give exactly one of 'path', 'train', 'hub', 'builtin' and 'eraser'.")
         if (self.train_split or self.test_split) and not self.eraser:
             raise ValueError("'train_split' and 'test_split' go with 'eraser'. Remove them.")
@@ -62,6 +68,10 @@ class Dataset(Section):
         if (self.subset or self.revision) and not self.hub:
             raise ValueError("'subset' and 'revision' go with 'hub'. Remove them.")
         return self
+
+    @property
+    def sources(self) -> int:
+        return sum(source is not None for source in (self.path, self.train, self.hub, self.builtin, self.eraser))
 
     @property
     def has_rationales(self) -> bool:

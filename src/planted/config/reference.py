@@ -8,7 +8,7 @@ from pydantic.fields import FieldInfo
 from planted.config.parts import Dataset, Model, Shortcut, Verify
 from planted.config.schema import Config
 from planted.config.section import Section
-from planted.config.studies import Rationales
+from planted.config.studies import Interactions, Rationales
 
 _SECTIONS: dict[str, type[Section]] = {
     "Top level": Config,
@@ -17,6 +17,7 @@ _SECTIONS: dict[str, type[Section]] = {
     "`shortcuts`": Shortcut,
     "`verify`": Verify,
     "`rationales`": Rationales,
+    "`interactions`": Interactions,
 }
 _INTRODUCTION = """# Config reference
 

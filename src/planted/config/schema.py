@@ -2,12 +2,13 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from planted.config.methods import parse_method
+from planted.config.pair_methods import DEFAULT_PAIR_METHODS, parse_pair_method
 from planted.config.parts import KINDS, Dataset, Model, Shortcut, Verify
 from planted.config.section import Name, OneOrMore, Section, refuse_repeats
-from planted.config.studies import Rationales
+from planted.config.studies import Interactions, Rationales
 
 DEFAULT_METHODS = (
     "grad-l1-logit",
@@ -22,6 +23,8 @@ DEFAULT_METHODS = (
     "lime-unk-300",
     "random",
 )
+
+_STUDY_METHODS = {"interactions": DEFAULT_PAIR_METHODS}
 
 Precision = Literal["auto", "fp32", "bf16"]
 Device = Literal["auto", "cpu", "cuda", "mps"]
@@ -47,7 +50,7 @@ class Run(Section):
 class Config(Run):
     """An experiment."""
 
-    study: Literal["shortcuts", "rationales"] = Field(
+    study: Literal["shortcuts", "rationales", "interactions"] = Field(
         "shortcuts", description="The study to run. Its own options go under a key of its name."
     )
     seeds: Annotated[list[Annotated[int, Field(ge=0, lt=2**32)]], OneOrMore] = Field(
@@ -61,19 +64,29 @@ class Config(Run):
         description="The rules to plant. Left out, all three kinds.",
     )
     methods: Annotated[list[str], OneOrMore] = Field(
-        list(DEFAULT_METHODS), min_length=1, description="The salience methods. Left out, those of `config.yaml`."
+        list(DEFAULT_METHODS),
+        min_length=1,
+        description="The methods to judge. Left out, those of `config.yaml`, or of the study's bundled experiment.",
     )
     examples: int = Field(200, ge=1, description="Test examples that each run explains.")
     level: Literal["token", "word"] = Field("token", description="Rank tokens, or words by the sum of their tokens.")
     margin: float = Field(0.05, gt=0, lt=1, description="A method shown to be this near the best is as good.")
     verify: Verify = Field(Verify(), description="The pass marks.")
     rationales: Rationales = Field(Rationales(), description="The options of that study.")
+    interactions: Interactions = Field(Interactions(), description="The options of that study.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _usual_methods(cls, data: Any) -> Any:
+        usual = isinstance(data, dict) and _STUDY_METHODS.get(str(data.get("study")))
+        return {"methods": list(usual), **data} if usual else data
 
     @field_validator("methods")
     @classmethod
-    def _known_methods(cls, names: list[str]) -> list[str]:
-        for name in names:
-            parse_method(name)
+    def _known_methods(cls, names: list[str], info: ValidationInfo) -> list[str]:
+        parsers = {"interactions": parse_pair_method}
+        for name in names if "study" in info.data else ():
+            parsers.get(info.data["study"], parse_method)(name)
         refuse_repeats(names, "method")
         return sorted(names)
 
@@ -96,7 +109,7 @@ class Config(Run):
 
     @model_validator(mode="after")
     def _fits_the_study(self) -> Self:
-        for study in ("rationales",):
+        for study in ("rationales", "interactions"):
             if study != self.study and getattr(self, study) != type(self).model_fields[study].default:
                 raise ValueError(
                     f"there are options under '{study}', but 'study' is {self.study}. Set 'study: {study}'."
@@ -110,9 +123,27 @@ class Config(Run):
                 )
             if dataset.has_rationales and not human:
                 raise ValueError(f"data set '{dataset.name}' has human rationales. Set 'study: rationales'.")
+        as_it_is = human or (self.study == "interactions" and not self.interactions.planted)
         for model in self.models:
-            if model.fine_tuned and not human:
-                raise ValueError(f"this experiment has to train '{model.name}'. Write 'pretrained' for 'fine_tuned'.")
+            if model.fine_tuned and not as_it_is:
+                other = ", or set 'interactions: {planted: false}'" if self.study == "interactions" else ""
+                raise ValueError(f"this experiment trains '{model.name}'. Write 'pretrained' for 'fine_tuned'{other}.")
+        return self
+
+    @model_validator(mode="after")
+    def _has_pairs_to_score(self) -> Self:
+        options, own = self.interactions, self.study == "interactions"
+        for dataset in self.datasets:
+            if dataset.spanex and not own:
+                raise ValueError(f"data set '{dataset.name}' has human interactions. Set 'study: interactions'.")
+            if not dataset.sources and not all(model.fine_tuned for model in self.models):
+                raise ValueError(f"SpanEx has nothing to train on. Give data set '{dataset.name}' a 'train' file too.")
+            if own and not (options.planted or options.perturbation or dataset.spanex):
+                raise ValueError(
+                    "there is nothing to score. Under 'interactions', turn on 'planted' or 'perturbation'."
+                )
+            if own and options.perturbation and (dataset.builtin or len(dataset.text or "ab") < 2):
+                raise ValueError(f"'perturbation' needs sentence pairs, and '{dataset.name}' has none. Turn it off.")
         return self
 
     @model_validator(mode="after")

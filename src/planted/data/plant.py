@@ -64,9 +64,12 @@ def enough_epochs(rows_wanted: int, rows: int, least: int, most: int) -> int:
     return min(max(math.ceil(rows_wanted / rows), least), most)
 
 
-def insert(row: Row, words: Sequence[Word], max_distance: int, rng: random.Random) -> Row:
-    """Inserts one word or two, in the given order, uniformly over all placements within the distance cap."""
-    starts = [gaps(text) for text in row.texts]
+def insert(row: Row, words: Sequence[Word], max_distance: int, rng: random.Random, only: int | None = None) -> Row:
+    """Inserts one word or two, in the given order, uniformly over all placements within the distance cap.
+
+    `only` is the number of the text to keep to.
+    """
+    starts = [gaps(text) if only in (None, segment) else [] for segment, text in enumerate(row.texts)]
     # A planted word is never split: gaps inside one are left out.
     for span in row.spans:
         starts[span.segment] = [at for at in starts[span.segment] if not span.start < at < span.end]

@@ -39,7 +39,7 @@ class Instance(NamedTuple):
         return np.searchsorted(ends, (segments.astype(np.int64) << 32) + offsets[:, 0], "right").clip(0, len(ends) - 1)
 
 
-def covered(ranges: Sequence[Range], size: int) -> np.ndarray:
+def covered(ranges: Sequence[Sequence[int]], size: int) -> np.ndarray:
     mask = np.zeros(size, dtype=bool)
     for start, end in ranges:
         mask[max(start, 0) : max(end, 0)] = True

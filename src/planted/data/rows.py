@@ -19,7 +19,7 @@ class Span(NamedTuple):
     segment: int
     start: int
     end: int
-    role: str  # indicator, context, first, second, decoy or placebo
+    role: str  # docs/results.md lists them
 
 
 class Row(NamedTuple):

@@ -3,7 +3,8 @@
 import importlib
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -61,41 +62,46 @@ class OwnExample:
 
 
 def custom(task: Task, methods: Sequence[Method]) -> dict[str, list[Salience]]:
-    folder = os.getcwd()
-    sys.path.insert(0, folder)  # while the function runs too, since it may import more
+    def salience(method: Method, part: Task) -> Salience:
+        size = len(part.examples[0])
+        wanted = f"one score for each of the {size} tokens, special ones included"
+        return Salience(call_own(method, OwnExample(part), part, (size,), wanted), passes=part.work)
+
+    return {method.name: [salience(method, part) for part in task.runs(1)] for method in methods}
+
+
+def call_own(method: Method, given: OwnExample, task: Task, shape: tuple[int, ...], wanted: str) -> np.ndarray:
+    """`wanted` says in words what has that shape."""
+    where = f"The method '{method.name}', on {task.describe(0)},"
     fused, task.model.fused_attention = task.model.fused_attention, False  # it may take second derivatives
+    with own_function(method) as function, torch.enable_grad():
+        try:
+            found = function(given)
+            scores = np.array(found.detach().cpu().double().numpy() if isinstance(found, Tensor) else found, np.float64)
+        except Unsupported:
+            raise
+        except Exception as error:
+            raise PlantedError(f"{where} failed with {type(error).__name__}: {error}") from error
+        finally:
+            task.model.fused_attention = fused
+    if scores.shape != shape:
+        raise PlantedError(f"{where} returned the shape {scores.shape}. Return {wanted}.")
+    return scores
+
+
+@contextmanager
+def own_function(method: Method) -> Iterator[Callable[..., Any]]:
+    """The working directory stays on the path while the function runs, since it may import more."""
+    (module, name), folder = method.options["target"].split(":"), os.getcwd()
+    sys.path.insert(0, folder)
     try:
-        return {method.name: [_call(_load(method), method.name, part) for part in task.runs(1)] for method in methods}
+        try:
+            function = getattr(importlib.import_module(module), name)
+        except (ImportError, AttributeError) as error:
+            raise PlantedError(
+                f"Cannot load the method '{method.name}': {error}. Put its module in the working directory, or "
+                "install it."
+            ) from error
+        yield function
     finally:
         sys.path.remove(folder)
-        task.model.fused_attention = fused
-
-
-def _load(method: Method) -> Callable[[OwnExample], Any]:
-    module, function = method.options["target"].split(":")
-    try:
-        return getattr(importlib.import_module(module), function)
-    except (ImportError, AttributeError) as error:
-        raise PlantedError(
-            f"Cannot load the method '{method.name}': {error}. Put its module in the working directory, or install it."
-        ) from error
-
-
-def _call(function: Callable[[OwnExample], Any], name: str, task: Task) -> Salience:
-    where = f"The method '{name}', on {task.describe(0)},"
-    try:
-        with torch.enable_grad():
-            given = function(OwnExample(task))
-        scores = np.array(
-            given.detach().cpu().double().numpy() if isinstance(given, Tensor) else given, dtype=np.float64
-        )
-    except Unsupported:
-        raise
-    except Exception as error:
-        raise PlantedError(f"{where} failed with {type(error).__name__}: {error}") from error
-    if scores.shape != (len(task.examples[0]),):
-        raise PlantedError(
-            f"{where} returned the shape {scores.shape}. Return one score for each of the {len(task.examples[0])} "
-            "tokens, special ones included."
-        )
-    return Salience(scores, passes=task.work)

@@ -51,7 +51,7 @@ def out_of_memory(error: BaseException) -> bool:
 
 def _usual_budget(model: Classifier) -> int:
     """On a CPU, enough tokens to keep the matrix kernels busy and few enough to stay in cache."""
-    return 16384 if model.device.type == "cuda" else (2048 if model.width <= 512 else 1024)
+    return 16384 if model.device.type == "cuda" else (2048 if model.width <= 512 else 512)
 
 
 def forward_passes(
@@ -89,3 +89,10 @@ def probabilities(logits: np.ndarray) -> np.ndarray:
     """The softmax over the last axis, in float64."""
     values = np.exp(logits.astype(np.float64) - logits.max(axis=-1, keepdims=True))
     return values / values.sum(axis=-1, keepdims=True)
+
+
+def margins(logits: np.ndarray, targets: np.ndarray | int) -> np.ndarray:
+    """Each row's target logit less the mean of the others, which is linear in the logits."""
+    values = logits.astype(np.float64)
+    own = values[np.arange(len(values)), targets]
+    return own - (values.sum(axis=1) - own) / (values.shape[1] - 1)

@@ -69,6 +69,22 @@ def dataset(job: Job) -> None:
             )
 
 
+def hub_file(job: Job) -> None:
+    """One file of a hub data set."""
+    from huggingface_hub import hf_hub_download
+
+    name, file = job.settings["hub"], job.settings["file"]
+    try:
+        found = Path(hf_hub_download(name, file, repo_type="dataset"))
+    except Exception as error:  # as above
+        raise PlantedError(
+            f"Cannot download {file} of the hub data set '{name}' ({_first_line(error)}). Check the network, or "
+            "download the file yourself and give its path."
+        ) from error
+    with write_folder(job.path, job.record(revision=found.parent.name)) as folder:
+        shutil.copyfile(found, folder / "file")
+
+
 def url(job: Job) -> None:
     address = job.settings["url"]
     with write_folder(job.path, job.record(revision=None)) as folder:

@@ -61,7 +61,7 @@ class Plan:
 
     def corpus(self, dataset: Dataset, stage: str | None = None, **more: Any) -> str:
         stage = stage or ("annotated:run" if dataset.has_rationales else "corpus:run")
-        places = {"name", "path", "train", "validation", "test", "eraser"}
+        places = {"name", "path", "train", "validation", "test", "eraser", "spanex"}
         settings = dataset.model_dump(exclude_none=True, exclude=places)
         settings["files"] = {split: file_digest(existing(path, dataset.name)) for split, path in dataset.files.items()}
         inputs = {}

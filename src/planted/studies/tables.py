@@ -9,9 +9,19 @@ from typing import Any
 import pyarrow as pa
 import yaml
 
+from planted.metrics.classification import classification_scores
 from planted.report.exports import to_csv
 from planted.report.page import render
-from planted.store.files import FORMAT, read_record, read_table, remove_stamps, write_json, write_table, write_text
+from planted.store.files import (
+    FORMAT,
+    read_record,
+    read_table,
+    record_of,
+    remove_stamps,
+    write_json,
+    write_table,
+    write_text,
+)
 from planted.store.jobs import Job, versions
 
 Rows = list[dict[str, Any]]
@@ -40,6 +50,15 @@ def pooled_and_single(by_seed: dict[int, Any]) -> Iterator[tuple[int | None, lis
 
 def verification_row(root: Path, run: dict[str, Any]) -> dict[str, Any]:
     return {key: run[key] for key in RUN} | read_table(root / run["verification"]).to_pylist()[0]
+
+
+def accuracy_rows(root: Path, runs: Rows) -> Iterator[dict[str, Any]]:
+    """From the `predictions` of one model's runs."""
+    predictions = {run["seed"]: read_table(root / run["predictions"]) for run in runs}
+    for seed, tables in pooled_and_single(predictions):
+        pairs = [(table["label"].to_numpy(), table["predicted"].to_numpy()) for table in tables]
+        for metric, found in classification_scores(pairs, len(record_of(tables[0])["labels"])).items():
+            yield {"seed": seed, "metric": metric, **found._asdict()}
 
 
 def unverified(verification: Rows) -> list[str]:

@@ -16,7 +16,7 @@ from planted.models.batcher import correct, labels_of
 from planted.models.build import learning_rate, new_classifier
 from planted.models.classifier import Classifier
 from planted.models.devices import claim_process, describe, training_precision
-from planted.models.trainer import Check, Recipe, balanced_cross_entropy, fit
+from planted.models.trainer import Check, Loss, Recipe, balanced_cross_entropy, fit
 from planted.models.views import Views, matching_columns
 from planted.store.files import read_record, write_folder
 from planted.store.jobs import Job
@@ -77,9 +77,13 @@ def with_margin(mark: float, share: float) -> float:
 
 
 def finish(
-    job: Job, model: Classifier, rows_of: Callable[[int], list[Row]], judge: Callable[[Classifier], Check]
+    job: Job,
+    model: Classifier,
+    rows_of: Callable[[int], list[Row]],
+    judge: Callable[[Classifier], Check],
+    loss: Loss | None = None,
 ) -> None:
-    """Trains and stores the model."""
+    """Trains and stores the model. The usual loss is the cross-entropy, with each class counting alike."""
     settings = Model(**job.context["model"])
     counts = Counter(row.label for row in iter_rows(job.input("corpus") / "train.parquet"))
     epochs = settings.epochs or enough_epochs(20_000, counts.total(), 2, 20)
@@ -87,7 +91,7 @@ def finish(
     recipe = Recipe(
         learning_rate(settings, model), settings.batch_size, min(epochs, budget), budget, job.settings["seed"]
     )
-    loss = balanced_cross_entropy([counts[label] for label in range(len(model.labels))])
+    loss = loss or balanced_cross_entropy([counts[label] for label in range(len(model.labels))])
     precision = training_precision(model.device)
     store(job, model, training=fit(model, rows_of, loss, judge, recipe, job.scratch), precision=precision)
 

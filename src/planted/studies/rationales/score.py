@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from planted.data.rationales import Instance, read_instances
-from planted.metrics.classification import classification_scores
 from planted.metrics.intervals import estimate_columns, estimate_derived
 from planted.store.files import read_record, read_table, record_of, remove, write_text
 from planted.store.jobs import Job
@@ -24,6 +23,7 @@ from planted.studies.rationales.validity import judged, validity_rows
 from planted.studies.tables import (
     TEXT,
     Rows,
+    accuracy_rows,
     grouped,
     long_form,
     pooled_and_single,
@@ -63,8 +63,9 @@ def _planted(root: Path, runs: Rows) -> dict[str, Rows]:
                 keys["perturbation"] = perturbation
                 tables["metric_validity"] += [keys | row for row in validity_rows(sample, filler)]
                 for at, method in enumerate(sample[0].methods):
-                    columns = [np.c_[each.values[:, at], each.precision[:, at]] for each in sample]
-                    for metric, found in zip((*FAITHFULNESS, "precision"), estimate_columns(columns), strict=True):
+                    estimates = estimate_columns([each.values[:, at] for each in sample])
+                    estimates += estimate_columns([each.precision[:, [at]] for each in sample], shares=True)
+                    for metric, found in zip((*FAITHFULNESS, "precision"), estimates, strict=True):
                         tables["rationales"].append(keys | {"method": method, "metric": metric, **found._asdict()})
     return tables
 
@@ -74,11 +75,7 @@ def _human(root: Path, runs: Rows, job: Job) -> Iterator[dict[str, Any]]:
     cell = {key: runs[0][key] for key in ("dataset", "model")}
     labels = read_record(root / runs[0]["corpus"])["labels"]
     instances = read_instances(root / runs[0]["corpus"], "test", job.settings["config"]["examples"])
-    predictions = {run["seed"]: read_table(root / run["predictions"]) for run in runs}
-    for seed, tables in pooled_and_single(predictions):
-        pairs = [(table["label"].to_numpy(), table["predicted"].to_numpy()) for table in tables]
-        for metric, found in classification_scores(pairs, len(labels)).items():
-            yield cell | {"seed": seed, "metric": metric, **found._asdict()}
+    yield from (cell | row for row in accuracy_rows(root, runs))
 
     terms = {run["seed"]: _terms(root, run, instances, labels, job.path.parent / "eraser") for run in runs}
     perturbation = job.settings["config"]["rationales"]["perturbation"]

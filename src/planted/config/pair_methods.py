@@ -1,0 +1,40 @@
+"""The names of methods that score pairs of spans."""
+
+import re
+
+from planted.config.methods import Method, own_method, parse_method
+from planted.errors import PlantedError
+
+ENTRY_POINTS = "planted.interactions"
+DEFAULT_PAIR_METHODS = (
+    "louvain-weight",
+    "louvain-mix",
+    "louvain-random",
+    "occlusion-mask",
+    "shapley-mask-8",
+    "product-grad-l2-logit",
+    "random",
+)
+_FILLER = "(?P<filler>unk|mask|erase)"
+_FAMILIES = {
+    "louvain-(?P<head>weight|mix|random)": "communities:louvain",
+    f"occlusion-{_FILLER}": "pairs:occlusion",
+    f"shapley-{_FILLER}-(?P<samples>[1-9][0-9]*)": "pairs:shapley",
+    "product-(?P<salience>[^:]+)": "pairs:product",
+    "random": "pairs:random",
+}
+
+
+def parse_pair_method(name: str) -> Method:
+    for pattern, function in _FAMILIES.items():
+        if match := re.fullmatch(pattern, name):
+            if salience := match.groupdict().get("salience"):
+                parse_method(salience)
+            return Method(name, name, f"planted.methods.{function}", match.groupdict())
+    if own := own_method(name, ENTRY_POINTS, "planted.methods.pairs:own"):
+        return own
+    raise PlantedError(
+        f"unknown interaction method '{name}'. The forms are: louvain-{{weight,mix,random}}, "
+        "occlusion-{unk,mask,erase}, shapley-{unk,mask,erase}-{samples}, product-{a salience method}, random, "
+        "module:function."
+    )

@@ -1,0 +1,135 @@
+"""The stage that masks each explanation's words, and all but them: extracted pairs, people's, and the baselines."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from planted.data.rationales import covered
+from planted.data.rows import Row, read_rows
+from planted.methods.pairs import word_counts
+from planted.methods.passes import Task, masked_passes
+from planted.models.batcher import predict, probabilities
+from planted.models.devices import describe
+from planted.models.encoding import Example
+from planted.models.precision import use_faster_backend
+from planted.store.files import read_record, read_table, write_table
+from planted.store.jobs import Job
+from planted.studies.chunks import in_chunks
+from planted.studies.interactions.extract import word_places
+from planted.studies.interactions.phrases import phrase_pairs
+from planted.studies.interactions.spanex import Relation, read_relations
+from planted.studies.loading import load_planned
+
+TOPS = (1, 3, 5)
+_DRAWS = 5  # of each baseline, for each example
+_REALS = ("comprehensiveness", "sufficiency", "post_hoc_accuracy", "overlap_precision", "overlap_recall")
+_SCHEMA = pa.schema(
+    dict.fromkeys(("example_id", "top", "annotator", "agreement", "words", "other_words"), pa.int64())
+    | dict.fromkeys(("method", "relation", "level", "label"), pa.string())
+    | dict.fromkeys(_REALS, pa.float64())
+)
+
+Explanation = tuple[dict[str, Any], np.ndarray]  # its keys, and its (pair, 4) spans of words
+
+
+def run(job: Job) -> None:
+    model, rows = load_planned(job), read_rows(job.input("rows") / "test.parquet")[: job.settings["examples"]]
+    use_faster_backend(model.requires_grad_(False))
+    labels, relations = read_record(job.input("rows"))["labels"], read_relations(job.input("rows"))
+    half = "fever" if "supports" in map(str.casefold, labels) else "snli"
+    files = [job.input(name) for name in job.inputs if name.startswith("pairs")]
+    extracted = pa.concat_tables([read_table(file, ["example_id", "method", "spans"]) for file in files])
+
+    def work(chunk: list[Row], first: int) -> pa.Table:
+        examples = model.encoder.encode(chunk)
+        logits = predict(model, examples)
+        found = []
+        for task in Task(model, examples, logits, logits.argmax(axis=1), job.settings["seed"], first).runs(1):
+            human = in_words(task.examples[0], relations.get(task.first_id, []))
+            own = extracted.filter(pc.field("example_id") == task.first_id).to_pylist()
+            explanations = [*_extracted(task, own, half), *_human(task, human, half)]
+            label = {"label": labels[task.examples[0].row.label or 0]}
+            found += [row | label for row in _rows(task, explanations, human)]
+        return pa.Table.from_pylist(found, _SCHEMA)
+
+    table = pa.concat_tables(in_chunks(job, rows, len(rows), work))
+    given = [(example, relations.get(index, [])) for index, example in enumerate(model.encoder.encode(rows))]
+    facts = {"lost_relations": sum(len(own) - len(in_words(example, own)) for example, own in given)}
+    facts["truncated"] = sum(example.truncated for example, _ in given)
+    write_table(job.path, table, job.record(**facts, device=describe(model.device), precision="fp32"))
+
+
+def in_words(example: Example, relations: list[Relation]) -> dict[Relation, list[int]]:
+    """A word is in a span if it lies wholly inside. A relation is lost if a span of it holds no word, or is cut."""
+    segments, starts, ends = word_places(example).T
+    found = {}
+    for relation in relations:
+        spans: list[int] = []
+        for side, (start, end) in enumerate(np.reshape(relation.characters, (2, 2))):
+            inside = np.flatnonzero((segments == side) & (starts >= start) & (ends <= end)).tolist()
+            cut = example.truncated and example.row.texts[side][ends[segments == side].max() : end].strip()
+            if start < end and (cut or not inside):
+                break
+            spans += (inside[0], inside[-1] + 1) if inside else (0, 0)
+        else:
+            found[relation] = spans
+    return found
+
+
+def _extracted(task: Task, rows: list[dict[str, Any]], half: str) -> Iterator[Explanation]:
+    sizes, rng = word_counts(task.examples[0]), task.rng(0, "phrases")
+    for top in TOPS:
+        for row in rows:
+            yield {"method": row["method"], "top": top}, np.array(row["spans"][:top], dtype=int).reshape(-1, 4)
+        for _ in range(_DRAWS):
+            yield {"method": "random-phrase", "top": top}, phrase_pairs(sizes, half, rng, top)
+
+
+def _human(task: Task, human: dict[Relation, list[int]], half: str) -> Iterator[Explanation]:
+    """An annotator's relations of one type and level are masked together: all of them, and then by agreement."""
+    groups = defaultdict(list)
+    for relation, spans in human.items():
+        alike = {each.annotator for each in human if each._replace(annotator=relation.annotator) == relation}
+        for agreement in (None,) if relation.automatic else (None, len(alike)):
+            groups[relation.annotator, relation.relation, relation.level, agreement].append(spans)
+    for key, pairs in groups.items():
+        keys = dict(zip(("annotator", "relation", "level", "agreement"), key, strict=True))
+        yield keys | {"method": "human"}, np.array(pairs)
+    marked = [each for each, spans in human.items() if not each.automatic and spans[3]]
+    first = min((each.annotator for each in marked), default=None)
+    kept = sorted({(human[each][2], human[each][3]) for each in marked if each.annotator == first})
+    sizes, rng = word_counts(task.examples[0]), task.rng(0, "human phrases")
+    for _ in range(_DRAWS if human else 0):
+        yield {"method": "random-phrase"}, phrase_pairs(sizes, half, rng)
+        if kept:
+            yield {"method": "part-phrase"}, phrase_pairs(sizes, half, rng, kept=kept)
+
+
+def _rows(task: Task, explanations: list[Explanation], human: dict[Relation, list[int]]) -> Iterator[dict[str, Any]]:
+    [example], target = task.examples, task.targets[0]
+    size = sum(word_counts(example))
+    chosen = np.array([covered(spans.reshape(-1, 2).tolist(), size) for _, spans in explanations])
+    [logits] = masked_passes(task, [np.vstack([~chosen, chosen])[:, example.words[~example.special]]], task.model.blank)
+    intact, (without, alone) = probabilities(task.logits[0])[target], np.split(probabilities(logits), 2)
+    gold = _cells([spans for relation, spans in human.items() if not relation.automatic], size)
+    for at, (keys, spans) in enumerate(explanations):
+        row = keys | {"example_id": task.first_id, "words": chosen[at].sum(), "other_words": size - chosen[at].sum()}
+        row |= {"comprehensiveness": intact - without[at, target], "sufficiency": intact - alone[at, target]}
+        row["post_hoc_accuracy"] = float(alone[at].argmax() == target)
+        if gold.any() and "top" in keys:
+            cells = _cells(spans.tolist(), size)
+            hits = (cells & gold).sum()
+            row |= {"overlap_precision": hits / max(cells.sum(), 1), "overlap_recall": hits / gold.sum()}
+        yield row
+
+
+def _cells(pairs: list[list[int]], size: int) -> np.ndarray:
+    """The pairs of words that span pairs link. A wide span links many, and so gains nothing by its width."""
+    cells = np.zeros((size, size), dtype=bool)
+    for start, end, other_start, other_end in pairs:
+        cells[start:end, other_start:other_end] = True
+    return cells

@@ -1,0 +1,83 @@
+"""The jobs of the interaction study."""
+
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from planted.config.methods import parse_method
+from planted.config.pair_methods import parse_pair_method
+from planted.config.parts import SPANEX_HALVES, Dataset
+from planted.config.schema import Config
+from planted.store.fingerprint import function_fingerprint
+from planted.studies.plan import Plan, Source, content_digest
+
+Run = dict[str, Any]
+
+
+def add_jobs(plan: Plan, config: Config) -> None:
+    sources = {model.name: plan.trainable(model) for model in config.models}
+    runs: list[Run] = []
+    for dataset in config.datasets:
+        human = _spanex(plan, dataset) if dataset.spanex else None
+        corpus = plan.corpus(dataset) if dataset.sources or not human else human
+        for (model, source), seed in product(sources.items(), config.seeds):
+            run = {"dataset": dataset.name, "model": model, "seed": seed, "corpus": corpus}
+            if config.interactions.planted:
+                runs.append(_planted(plan, config, run, source))
+            if config.interactions.perturbation or human:
+                runs.append(_real(plan, config, run | {"examples": human or corpus, "human": bool(human)}, source))
+    keys = ("verification", "predictions", "perturbed", "examples")
+    files = [file for run in runs for file in [*run["interactions"], *(run[key] for key in keys if key in run)]]
+    plan.conclude("interactions", runs, files, ["interactions", "annotators", "verification"])
+
+
+def _spanex(plan: Plan, dataset: Dataset) -> str:
+    name, folder = dataset.spanex or "", f"corpora/{dataset.name}.spanex-*"
+    if name in SPANEX_HALVES and not Path(name).exists():
+        wanted = {"hub": "copenlu/spanex", "file": f"{name}.jsonl"}
+        inputs = {"fetched": plan.add("fetch", "fetch:hub_file", "downloads/spanex-*", wanted)}
+        return plan.add("corpus", "interactions.spanex:run", folder, {}, inputs)
+    settings = {"spanex": content_digest(name, dataset.name)}
+    return plan.add("corpus", "interactions.spanex:run", folder, settings, {}, {"file": name})
+
+
+def _planted(plan: Plan, config: Config, run: Run, source: Source) -> Run:
+    stages, name = "interactions.ground_truth", "{dataset}/pair/{model}/seed{seed}".format_map(run)
+    seeded = {"seed": run["seed"]}
+    marks = seeded | {"verify": {"synthetic_accuracy": config.verify.accuracy, "holds": config.interactions.holds}}
+    folder = "splits/{dataset}/pair/seed{seed}-*".format_map(run)
+    split = plan.add("plant", f"{stages}:plant", folder, seeded | {"rule": "pair"}, {"corpus": run["corpus"]})
+    inputs = source.inputs | {"corpus": run["corpus"], "split": split}
+    mixed = plan.add(
+        "train", f"{stages}:train", f"checkpoints/{name}-*", source.settings | marks, inputs, source.context
+    )
+    inputs = {"split": split, "mixed": mixed}
+    checked = plan.add("verify", f"{stages}:verify", f"verification/{name}-*.parquet", marks, inputs, source.context)
+    run = run | {"shortcut": "pair", "examples": split, "checkpoint": mixed, "verification": checked}
+    return run | {"interactions": _extract(plan, config, run, split)}
+
+
+def _real(plan: Plan, config: Config, run: Run, source: Source) -> Run:
+    checkpoint = plan.clean_checkpoint(run["dataset"], run["corpus"], source, run["seed"])
+    run = run | {"shortcut": None, "checkpoint": checkpoint}
+    run["predictions"] = plan.measure("predictions:run", run, "predictions", {}, {"rows": run["corpus"]})
+    run["interactions"] = _extract(plan, config, run, run["corpus"])
+    inputs = {"rows": run["examples"]} | {f"pairs-{at}": file for at, file in enumerate(run["interactions"])}
+    run["perturbed"] = plan.measure("interactions.perturb:run", run, "perturbed", {"examples": config.examples}, inputs)
+    return run
+
+
+def _extract(plan: Plan, config: Config, run: Run, training: str) -> list[str]:
+    files = []
+    for method in map(parse_pair_method, config.methods):
+        settings: dict[str, Any] = {"pairs": method.name, "examples": config.examples}
+        inputs, inner = {"rows": run["examples"]}, method
+        if "head" in method.options:
+            settings["layer"], inputs["training"] = config.interactions.layer, training
+        if salience := method.options.get("salience"):
+            inner = parse_method(salience)
+        if target := inner.options.get("target"):
+            settings["function"] = [target, function_fingerprint(target)]
+        modules = [each.function.split(":")[0] for each in (method, inner)]
+        files.append(plan.measure("interactions.extract:run", run, method.group, settings, inputs, modules=modules))
+    return files

@@ -1,0 +1,127 @@
+"""The report stage. It reads tables and runs no model."""
+
+from collections.abc import Iterator
+from operator import itemgetter
+from typing import Any
+
+from planted.report.exports import to_latex
+from planted.report.tables import Table, in_words, pivot, pooled
+from planted.store.files import read_record, read_table, record_of
+from planted.store.jobs import Job
+from planted.studies.interactions.links import drawing
+from planted.studies.tables import Page, Rows, grouped, unverified
+
+_PLANTED = {"precision": "Precision", "rank": "Rank", "mistaken": "Additive pair first"}
+_PLANTED |= {"additive_percentile": "Additive pair's percentile", "passes": "Passes"}
+_PLAIN = {"comprehensiveness": "AOPC comprehensiveness", "sufficiency": "AOPC sufficiency"}
+_PLAIN |= {"post_hoc_accuracy": "Post-hoc accuracy"}
+_FORMS = {
+    "plain": _PLAIN | {"words": "Words", "overlap_precision": "Overlap precision", "overlap_recall": "Overlap recall"},
+    "normalised": {f"{metric}_normalised": name for metric, name in _PLAIN.items()},
+}
+_KEYS = ("relation", "level", "label", "agreement")
+_EXAMPLES = 8
+
+
+def run(job: Job) -> None:
+    page = Page(job)
+    scores, verification, agreement = (
+        pooled(page.table("interactions")),
+        page.table("verification"),
+        page.table("annotators"),
+    )
+    findings, planted, extracted, human = unverified(verification), [], [], []
+    for (dataset, shortcut, model), rows in grouped(scores, "dataset", "shortcut", "model").items():
+        title = f"{model} on {dataset}"
+        findings.append(f"{title}, {_planted_finding(rows) if shortcut else _real_finding(rows)}")
+        if shortcut:
+            planted.append(_table(title, rows, _PLANTED, 2))
+            continue
+        overall = pooled(rows, **dict.fromkeys(_KEYS))
+        for form, names in _FORMS.items():
+            for (top,), own in grouped((row for row in overall if row["top"]), "top").items():
+                extracted.append(
+                    ({"Model": title, "Form": form, "Top": top}, _table(f"{title}, top {top}", own, names, 3))
+                )
+            for keys, own in _by_breakdown([row for row in rows if row["method"] and not row["top"]]).items():
+                menu = {"Model": title, "Form": form, "By": ", ".join(keys) or "nothing"}
+                human.append((menu, _table(title, own, names, 3)))
+    annotators = [
+        pivot(f"Annotators of {dataset}", "Level, matching", rows, "{level}, {method}".format_map, itemgetter("metric"))
+        for (dataset,), rows in grouped(agreement, "dataset").items()
+    ]
+    tables = [*planted, *(table for _, table in extracted + human), *annotators]
+    page.downloads["tables.tex"] = to_latex([table.latex() for table in tables])
+    runs = [own[0] for own in grouped(page.runs, "dataset", "shortcut", "model").values()]
+    values = {"planted": planted, "extracted": extracted, "human": human, "annotators": annotators}
+    notes = [note for run in runs for note in _notes(page, run)]
+    examples = [example for run in runs for example in _examples(page, run)]
+    page.write("interactions.html", findings + notes, verification=verification, examples=examples, **values)
+
+
+def _table(title: str, rows: Rows, names: dict[str, str], digits: int) -> Table:
+    def name(row: dict[str, Any]) -> str:
+        return ", ".join([row["method"], *(str(row[key]) for key in _KEYS if row[key] is not None)])
+
+    rows = sorted(rows, key=lambda row: (row["method"].startswith("random"), name(row)))
+    return pivot(title, "Method", rows, name, lambda row: names.get(row["metric"]), list(names.values()), digits)
+
+
+def _by_breakdown(rows: Rows) -> dict[tuple[str, ...], Rows]:
+    """People's rows under each breakdown, each time with the baselines: by label if that is part of it, else whole."""
+    found: dict[tuple[str, ...], Rows] = {}
+    for row in rows:
+        if row["method"] == "human":
+            found.setdefault(tuple(key for key in _KEYS if row[key] is not None), []).append(row)
+    baselines = [row for row in rows if row["method"] != "human"]
+    return {
+        keys: own + [row for row in baselines if (row["label"] is not None) == ("label" in keys)]
+        for keys, own in found.items()
+    }
+
+
+def _planted_finding(rows: Rows) -> str:
+    best = max(pooled(rows, metric="precision"), key=itemgetter("value"))
+    misled = max(pooled(rows, metric="mistaken"), key=itemgetter("value"))
+    return (
+        f"planted pairs: precision is highest for {best['method']}, at {in_words(best)}. The additive pair comes first "
+        f"most often for {misled['method']}, at {in_words(misled)}."
+    )
+
+
+def _real_finding(rows: Rows) -> str:
+    own = pooled(rows, metric="comprehensiveness_normalised", top=3, label=None)
+    best, [chance] = max(own, key=itemgetter("value")), pooled(own, method="random-phrase")
+    return (
+        f"real pairs: accuracy {in_words(pooled(rows, metric='accuracy')[0])}. Normalised comprehensiveness at "
+        f"top 3 is highest for {best['method']}, at {in_words(best, 3)}; Random Phrase has {chance['value']:.3f}."
+    )
+
+
+def _notes(page: Page, run: dict[str, Any]) -> Iterator[str]:
+    title = _title(run)
+    for file in run["interactions"]:
+        for method, reason in read_record(page.root / file)["skipped"].items():
+            yield f"{title}: skipped {method}, since {reason}."
+    record = read_record(page.root / run["perturbed"]) if "perturbed" in run else {}
+    if record.get("truncated"):
+        yield f"{title}: {record['truncated']:,} example(s) were cut to 'max_length'."
+    if record.get("lost_relations"):
+        yield f"{title}: left out {record['lost_relations']:,} human relation(s) that were cut, or hold no whole word."
+
+
+def _title(run: dict[str, Any]) -> str:
+    return f"{run['model']} on {run['dataset']}, {'planted' if run['shortcut'] else 'real'} pairs"
+
+
+def _examples(page: Page, run: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    tables = [read_table(page.root / file) for file in run["interactions"]]
+    labels = record_of(tables[0])["labels"]
+    for (number,), rows in grouped(
+        (row for table in tables for row in table[:_EXAMPLES].to_pylist()), "example_id"
+    ).items():
+        yield {
+            "menu": {"Model": _title(run), "Example": number},
+            "predicted": labels[rows[0]["predicted"]],
+            "drawings": {row["method"]: drawing(row) for row in rows},
+        }

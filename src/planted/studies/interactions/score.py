@@ -1,0 +1,105 @@
+"""The score stage. Unverified runs get no scores."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from planted.metrics.intervals import estimate_columns, estimate_derived
+from planted.metrics.ranking import percentile, precision_at_k, worst_rank
+from planted.store.files import read_table
+from planted.store.jobs import Job
+from planted.studies.interactions.annotators import agreement_rows
+from planted.studies.interactions.spanex import read_relations
+from planted.studies.tables import (
+    COUNT,
+    TEXT,
+    Rows,
+    accuracy_rows,
+    grouped,
+    long_form,
+    pooled_and_single,
+    verification_row,
+    write_tables,
+)
+
+PLANTED = ("precision", "rank", "mistaken", "additive_percentile")
+_SCHEMAS = {
+    "interactions": long_form(top=COUNT, relation=TEXT, level=TEXT, label=TEXT, agreement=COUNT),
+    "annotators": long_form(level=TEXT),
+}
+# The number of words that a normalised metric is divided by: those that were masked.
+_DIVISORS = {"comprehensiveness": "words", "sufficiency": "other_words", "post_hoc_accuracy": "other_words"}
+_BREAKDOWNS = [(), ("relation",), ("level",), ("label",), ("agreement",), ("relation", "level", "label")]
+
+
+def run(job: Job) -> None:
+    root = Path(job.results)
+    tables: dict[str, Rows] = {"interactions": [], "annotators": [], "verification": []}
+    for (dataset, shortcut, model), runs in grouped(job.settings["runs"], "dataset", "shortcut", "model").items():
+        if shortcut:
+            outcomes = [verification_row(root, run) for run in runs]
+            tables["verification"] += outcomes
+            rows = _planted(root, [run for run, outcome in zip(runs, outcomes, strict=True) if outcome["verified"]])
+        else:
+            rows = _perturbed(root, runs)
+        tables["interactions"] += [{"dataset": dataset, "shortcut": shortcut, "model": model} | row for row in rows]
+    for dataset, corpus in {
+        run["dataset"]: run["examples"] for run in job.settings["runs"] if run.get("human")
+    }.items():
+        tables["annotators"] += [{"dataset": dataset} | row for row in agreement_rows(read_relations(root / corpus))]
+    write_tables(job, tables, _SCHEMAS)
+
+
+def planted_scores(row: dict[str, Any]) -> list[float]:
+    """In the order of PLANTED, on a budget of one word in each text: all pairs of words in a span pair tie."""
+    first, roles = row["first_words"], np.array(row["roles"])
+    cells = np.full((first, len(roles) - first), -1.0)
+    levels = np.unique(row["scores"], return_inverse=True)[1]
+    for (start, end, other_start, other_end), level in zip(row["spans"], levels, strict=True):
+        cells[start:end, other_start - first : other_end - first] = level
+    scores = cells.ravel()
+    pair, additive = (np.outer(roles[:first] == role, roles[first:] == role).ravel() for role in ("pair", "additive"))
+    found = [precision_at_k(scores, pair), worst_rank(scores, pair)]
+    return [*found, precision_at_k(scores, additive), percentile(scores, additive)]
+
+
+def _planted(root: Path, runs: Rows) -> Iterator[dict[str, Any]]:
+    for files in zip(*(run["interactions"] for run in runs), strict=True):
+        stored = {run["seed"]: read_table(root / file).to_pylist() for run, file in zip(runs, files, strict=True)}
+        if all(stored.values()):
+            method = stored[runs[0]["seed"]][0]["method"]
+            values = {
+                seed: np.array([[*planted_scores(row), row["passes"]] for row in rows]) for seed, rows in stored.items()
+            }
+            for seed, sample in pooled_and_single(values):
+                for at, metric in enumerate((*PLANTED, "passes")):
+                    [found] = estimate_columns([each[:, [at]] for each in sample], metric not in ("rank", "passes"))
+                    yield {"seed": seed, "method": method, "metric": metric, **found._asdict()}
+
+
+def _perturbed(root: Path, runs: Rows) -> Iterator[dict[str, Any]]:
+    yield from accuracy_rows(root, runs)
+    stored = {run["seed"]: read_table(root / run["perturbed"]).to_pylist() for run in runs}
+    for seed, sample in pooled_and_single(stored):
+        for (method, top), rows in grouped((row for each in sample for row in each), "method", "top").items():
+            for keys in _BREAKDOWNS if method == "human" else [(), ("label",)]:
+                chosen = [row for row in rows if (row["agreement"] is not None) == ("agreement" in keys)]
+                for values, own in grouped(chosen, *keys).items():
+                    named = {"seed": seed, "method": method, "top": top, **dict(zip(keys, values, strict=True))}
+                    yield from (named | estimate for estimate in _estimates(own))
+
+
+def _estimates(rows: Rows) -> Iterator[dict[str, Any]]:
+    """Means over the explanations. Those of one example are resampled together."""
+    metrics = ("words", *_DIVISORS, "overlap_precision", "overlap_recall")
+    columns = {name: np.array([row[name] for row in rows], dtype=float) for name in (*metrics, "other_words")}
+    values = {name: columns[name] for name in metrics}
+    for name, divisor in _DIVISORS.items():
+        values[f"{name}_normalised"] = columns[name] / np.where(columns[divisor] > 0, columns[divisor], np.nan)
+    examples = np.unique([row["example_id"] for row in rows], return_inverse=True)[1]
+    for metric, own in values.items():
+        terms = np.column_stack([np.bincount(examples, np.nan_to_num(own)), np.bincount(examples, ~np.isnan(own))])
+        if found := estimate_derived(terms[terms[:, 1] > 0], lambda means: means[:, 0] / means[:, 1]):
+            yield {"metric": metric, **found._asdict()}
