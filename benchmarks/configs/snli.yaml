@@ -4,5 +4,5 @@ interactions: {perturbation: true}
 datasets:
   - {name: snli, train: data/snli/train.parquet, validation: data/snli/validation.parquet, test: data/snli/test.parquet}
 models:
-  - {name: minilm, pretrained: sentence-transformers/all-MiniLM-L6-v2, epochs: 3}
-examples: 200
+  - {name: bert-tiny, pretrained: google/bert_uncased_L-2_H-128_A-2, epochs: 3, max_epochs: 12}
+examples: 100

@@ -18,7 +18,7 @@ Kind = Literal["single_token", "token_in_context", "ordered_pair"]
 
 
 class Dataset(Section):
-    """A corpus. Give exactly one of `path`, `train`, `hub`, `builtin` and `eraser`."""
+    """A corpus. Give exactly one of `path`, `train`, `hub`, `builtin`, `eraser` and `objects`."""
 
     name: Name = Field(description="Its name in paths and reports.")
     path: str | None = Field(None, description="One file, which is split here.")
@@ -37,6 +37,10 @@ class Dataset(Section):
         description="Human interactions to explain in place of the test split: a SpanEx file, or from the hub `snli`, "
         "`fever`, `snli_extended` or `fever_extended`. For a `fine_tuned` model it is source enough.",
     )
+    objects: str | None = Field(
+        None, description="cFMNIST's Fashion-MNIST: a hub data set, a folder of idx files, or a Parquet file of images."
+    )
+    backgrounds: str | None = Field(None, description="With `objects`: its CIFAR-10, as a hub data set or such a file.")
     rationale: str | None = Field(None, description="A table's column of human rationales, as character spans.")
     query: str | None = Field(
         None, description="With `rationale`: a column that the model reads, and is never removed."
@@ -54,13 +58,15 @@ class Dataset(Section):
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         if self.sources > 1 or not (self.sources or self.spanex):
-            raise ValueError("give exactly one of 'path', 'train', 'hub', 'builtin' and 'eraser'.")
+            raise ValueError("give exactly one of 'path', 'train', 'hub', 'builtin', 'eraser' and 'objects'.")
         if (self.train_split or self.test_split) and not self.eraser:
             raise ValueError("'train_split' and 'test_split' go with 'eraser'. Remove them.")
         if self.eraser and (self.text or self.label or self.rationale or self.query):
             raise ValueError("'text', 'label', 'rationale' and 'query' name a table's columns. Remove them.")
         if (self.train_split or "train") == (self.test_split or "test"):
             raise ValueError("'train_split' and 'test_split' are the same. Train on another split.")
+        if bool(self.objects) != bool(self.backgrounds):
+            raise ValueError("'objects' and 'backgrounds' go together. Give both.")
         if self.query and not self.rationale:
             raise ValueError("'query' goes with 'rationale'. For a plain sentence pair, name two columns as 'text'.")
         if (self.validation or self.test) and not self.train:
@@ -71,7 +77,9 @@ class Dataset(Section):
 
     @property
     def sources(self) -> int:
-        return sum(source is not None for source in (self.path, self.train, self.hub, self.builtin, self.eraser))
+        return sum(
+            source is not None for source in (self.path, self.train, self.hub, self.builtin, self.eraser, self.objects)
+        )
 
     @property
     def has_rationales(self) -> bool:
@@ -85,11 +93,13 @@ class Dataset(Section):
 
 
 class Model(Section):
-    """A classifier. Give one of `pretrained`, `architecture: lstm` and `fine_tuned`."""
+    """A classifier. Give one of `pretrained`, `architecture` and `fine_tuned`."""
 
     name: Name = Field(description="Its name in paths and reports.")
     pretrained: str | None = Field(None, description="A Hugging Face model, by hub name or folder.")
-    architecture: Literal["lstm"] | None = Field(None, description="A BiLSTM with attention pooling.")
+    architecture: Literal["lstm", "cnn", "resnet"] | None = Field(
+        None, description="`lstm` is a BiLSTM with attention pooling. `cnn` and `resnet` are for images."
+    )
     fine_tuned: str | None = Field(None, description="A classifier to use as it is, in a study that plants nothing.")
     labels: dict[str, str] | None = Field(
         None, description="With `fine_tuned`: the model's label for each of the data's, where their names differ."
@@ -102,7 +112,7 @@ class Model(Section):
     )
     hidden_size: int | None = Field(None, ge=1, description="Of each direction of the BiLSTM. Left out, 64.")
     learning_rate: float | None = Field(
-        None, gt=0, description="Left out: 3e-3 for the BiLSTM, 5e-4 x (128 / width)^1.5 for a transformer."
+        None, gt=0, description="Left out: 3e-3 for an `architecture`, 5e-4 x (128 / width)^1.5 for a transformer."
     )
     batch_size: int = Field(32, ge=1, description="Examples in a training step.")
     epochs: int | None = Field(
@@ -126,17 +136,21 @@ class Model(Section):
             raise ValueError("give either 'pretrained' (a hub name or folder), 'architecture: lstm' or 'fine_tuned'.")
         if self.labels and not self.fine_tuned:
             raise ValueError("'labels' goes with 'fine_tuned'. Remove it.")
-        if not self.architecture and (self.embeddings or self.hidden_size):
+        if self.architecture != "lstm" and (self.embeddings or self.hidden_size):
             raise ValueError("'embeddings' and 'hidden_size' go with 'architecture: lstm'. Remove them.")
         if self.epochs and self.max_epochs and self.max_epochs < self.epochs:
             raise ValueError("'max_epochs' is below 'epochs'. Raise it.")
         return self
 
     @property
+    def reads_images(self) -> bool:
+        return self.architecture in ("cnn", "resnet")
+
+    @property
     def source(self) -> str | None:
         """The hub name, folder or GloVe file that training starts from."""
         given = self.pretrained or self.fine_tuned or self.embeddings
-        return None if self.embeddings == "random" else given or DEFAULT_EMBEDDINGS
+        return None if self.embeddings == "random" or self.reads_images else given or DEFAULT_EMBEDDINGS
 
 
 class Shortcut(Section):

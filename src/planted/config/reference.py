@@ -8,7 +8,7 @@ from pydantic.fields import FieldInfo
 from planted.config.parts import Dataset, Model, Shortcut, Verify
 from planted.config.schema import Config
 from planted.config.section import Section
-from planted.config.studies import Interactions, Rationales
+from planted.config.studies import Guided, Interactions, Rationales
 
 _SECTIONS: dict[str, type[Section]] = {
     "Top level": Config,
@@ -18,6 +18,7 @@ _SECTIONS: dict[str, type[Section]] = {
     "`verify`": Verify,
     "`rationales`": Rationales,
     "`interactions`": Interactions,
+    "`guided`": Guided,
 }
 _INTRODUCTION = """# Config reference
 

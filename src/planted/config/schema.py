@@ -8,7 +8,8 @@ from planted.config.methods import parse_method
 from planted.config.pair_methods import DEFAULT_PAIR_METHODS, parse_pair_method
 from planted.config.parts import KINDS, Dataset, Model, Shortcut, Verify
 from planted.config.section import Name, OneOrMore, Section, refuse_repeats
-from planted.config.studies import Interactions, Rationales
+from planted.config.studies import GUIDED_METHODS, IMAGE_METHODS, Guided, Interactions, Rationales
+from planted.errors import suggest
 
 DEFAULT_METHODS = (
     "grad-l1-logit",
@@ -24,7 +25,7 @@ DEFAULT_METHODS = (
     "random",
 )
 
-_STUDY_METHODS = {"interactions": DEFAULT_PAIR_METHODS}
+_STUDY_METHODS = {"interactions": DEFAULT_PAIR_METHODS, "guided": GUIDED_METHODS}
 
 Precision = Literal["auto", "fp32", "bf16"]
 Device = Literal["auto", "cpu", "cuda", "mps"]
@@ -47,10 +48,14 @@ class Run(Section):
     )
 
 
+def _has_images(info: ValidationInfo) -> bool:
+    return any(dataset.objects for dataset in info.data.get("datasets", ()))
+
+
 class Config(Run):
     """An experiment."""
 
-    study: Literal["shortcuts", "rationales", "interactions"] = Field(
+    study: Literal["shortcuts", "rationales", "interactions", "guided"] = Field(
         "shortcuts", description="The study to run. Its own options go under a key of its name."
     )
     seeds: Annotated[list[Annotated[int, Field(ge=0, lt=2**32)]], OneOrMore] = Field(
@@ -64,7 +69,8 @@ class Config(Run):
         description="The rules to plant. Left out, all three kinds.",
     )
     methods: Annotated[list[str], OneOrMore] = Field(
-        list(DEFAULT_METHODS),
+        None,
+        validate_default=True,
         min_length=1,
         description="The methods to judge. Left out, those of `config.yaml`, or of the study's bundled experiment.",
     )
@@ -74,19 +80,25 @@ class Config(Run):
     verify: Verify = Field(Verify(), description="The pass marks.")
     rationales: Rationales = Field(Rationales(), description="The options of that study.")
     interactions: Interactions = Field(Interactions(), description="The options of that study.")
+    guided: Guided = Field(Guided(), description="The options of that study.")
 
-    @model_validator(mode="before")
+    @field_validator("methods", mode="before")
     @classmethod
-    def _usual_methods(cls, data: Any) -> Any:
-        usual = isinstance(data, dict) and _STUDY_METHODS.get(str(data.get("study")))
-        return {"methods": list(usual), **data} if usual else data
+    def _usual_methods(cls, names: Any, info: ValidationInfo) -> Any:
+        usual = _STUDY_METHODS.get(info.data.get("study", ""), DEFAULT_METHODS)
+        return list(IMAGE_METHODS if _has_images(info) else usual) if names is None else names
 
     @field_validator("methods")
     @classmethod
     def _known_methods(cls, names: list[str], info: ValidationInfo) -> list[str]:
         parsers = {"interactions": parse_pair_method}
-        for name in names if "study" in info.data else ():
-            parsers.get(info.data["study"], parse_method)(name)
+        for name in (
+            names if "study" in info.data and ("datasets" in info.data or info.data["study"] != "guided") else ()
+        ):
+            if not _has_images(info):
+                parsers.get(info.data["study"], parse_method)(name)
+            elif name not in IMAGE_METHODS:
+                raise ValueError(f"'{name}' is no method for images. {suggest(name, IMAGE_METHODS)}")
         refuse_repeats(names, "method")
         return sorted(names)
 
@@ -109,7 +121,7 @@ class Config(Run):
 
     @model_validator(mode="after")
     def _fits_the_study(self) -> Self:
-        for study in ("rationales", "interactions"):
+        for study in ("rationales", "interactions", "guided"):
             if study != self.study and getattr(self, study) != type(self).model_fields[study].default:
                 raise ValueError(
                     f"there are options under '{study}', but 'study' is {self.study}. Set 'study: {study}'."
@@ -121,13 +133,24 @@ class Config(Run):
                     f"data set '{dataset.name}' has no rationales. Give 'eraser' or a 'rationale' column, or set "
                     "'rationales: {truth: planted}'."
                 )
-            if dataset.has_rationales and not human:
+            if dataset.has_rationales and not human and self.study != "guided":
                 raise ValueError(f"data set '{dataset.name}' has human rationales. Set 'study: rationales'.")
         as_it_is = human or (self.study == "interactions" and not self.interactions.planted)
         for model in self.models:
             if model.fine_tuned and not as_it_is:
                 other = ", or set 'interactions: {planted: false}'" if self.study == "interactions" else ""
                 raise ValueError(f"this experiment trains '{model.name}'. Write 'pretrained' for 'fine_tuned'{other}.")
+        return self
+
+    @model_validator(mode="after")
+    def _one_kind_of_input(self) -> Self:
+        kinds = {bool(dataset.objects) for dataset in self.datasets} | {model.reads_images for model in self.models}
+        if len(kinds) > 1:
+            raise ValueError("images and text are mixed. Use 'objects' with a cnn or resnet, in a config of their own.")
+        if True in kinds and self.study != "guided":
+            raise ValueError("only one study takes images. Set 'study: guided'.")
+        if self.guided.audit and any(dataset.objects or dataset.has_rationales for dataset in self.datasets):
+            raise ValueError("'audit' is for text without rationales of its own. Remove it.")
         return self
 
     @model_validator(mode="after")

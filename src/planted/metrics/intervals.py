@@ -37,10 +37,12 @@ def bootstrap(by_seed: Sequence[np.ndarray], stream: int = 0, seed_weights: np.n
         seed_weights = resample_seeds(len(by_seed))
     total = np.zeros((RESAMPLES, *by_seed[0].shape[1:]))
     for values, weights in zip(by_seed, seed_weights.T, strict=True):
-        n = len(values)
-        for part in np.array_split(np.arange(RESAMPLES), RESAMPLES * n // 2**21 + 1):
+        n, counts = len(values), np.ones(len(values))
+        if values.size == n:  # drawing among the distinct values is the same, and far quicker for hits and misses
+            values, counts = np.unique(values, axis=0, return_counts=True)
+        for part in np.array_split(np.arange(RESAMPLES), RESAMPLES * len(values) // 2**21 + 1):
             # A seed that is drawn twice has its examples drawn twice.
-            total[part] += rng.multinomial(weights[part] * n, np.full(n, 1 / n)) @ values / n
+            total[part] += rng.multinomial(weights[part] * n, counts / n) @ values / n
     return (total.T / seed_weights.sum(axis=1)).T
 
 
@@ -106,11 +108,15 @@ def balanced_accuracy(correct: np.ndarray, labels: np.ndarray) -> float:
 
 def balanced_difference(first: np.ndarray, second: np.ndarray, labels: np.ndarray) -> Estimate:
     """One model's balanced accuracy less another's, from whether each is right, resampling pairs within classes."""
-    difference = first.astype(float) - second
-    classes = [difference[labels == label] for label in np.unique(labels)]
+    return balanced_mean(first.astype(float) - second, labels)
+
+
+def balanced_mean(values: np.ndarray, labels: np.ndarray) -> Estimate:
+    """The mean over classes of their examples' mean, resampling within classes."""
+    classes = [values[labels == label] for label in np.unique(labels)]
     draws = bootstrap(classes, seed_weights=np.ones((RESAMPLES, len(classes)), dtype=np.int64))
     low, high = np.quantile(draws, [0.025, 0.975]).tolist()
-    return Estimate(balanced_accuracy(difference, labels), low, high, len(labels))
+    return Estimate(balanced_accuracy(values, labels), low, high, len(labels))
 
 
 def compare_with_best(conditions: Sequence[dict[int, np.ndarray]], margin: float) -> list[Gap]:

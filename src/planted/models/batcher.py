@@ -8,11 +8,12 @@ import torch
 from planted.errors import PlantedError
 from planted.models.classifier import Batch, Classifier
 from planted.models.encoding import Example
+from planted.models.network import Network
 from planted.models.precision import without_kernel_cache
 from planted.progress import log
 
 
-def run_packed(model: Classifier, lengths: Sequence[int] | np.ndarray, run: Callable[[np.ndarray], None]) -> None:
+def run_packed(model: Network, lengths: Sequence[int] | np.ndarray, run: Callable[[np.ndarray], None]) -> None:
     """Calls `run` with the indices of each batch of passes, the longest first.
 
     When memory runs out the budget is halved and the batch tried again, so `run` must store nothing before its last
@@ -49,7 +50,7 @@ def out_of_memory(error: BaseException) -> bool:
     return isinstance(error, MemoryError | torch.OutOfMemoryError) or any(sign in str(error).lower() for sign in signs)
 
 
-def _usual_budget(model: Classifier) -> int:
+def _usual_budget(model: Network) -> int:
     """On a CPU, enough tokens to keep the matrix kernels busy and few enough to stay in cache."""
     return 16384 if model.device.type == "cuda" else (2048 if model.width <= 512 else 512)
 

@@ -7,6 +7,7 @@ from planted.config.parts import Model
 from planted.models import vectors
 from planted.models.classifier import Classifier
 from planted.models.lstm import BiLSTM
+from planted.models.network import Network
 
 
 def new_classifier(settings: Model, source: Path | None, labels: Sequence[str], texts: Iterable[str]) -> Classifier:
@@ -22,9 +23,9 @@ def new_classifier(settings: Model, source: Path | None, labels: Sequence[str], 
     return BiLSTM(encoder, start, labels, settings.hidden_size or 64)
 
 
-def learning_rate(settings: Model, model: Classifier) -> float:
+def learning_rate(settings: Model, model: Network) -> float:
     if settings.learning_rate:
         return settings.learning_rate
-    if model.architecture == "lstm":
+    if settings.architecture:
         return 3e-3
     return 5e-4 * (128 / max(model.width, 128)) ** 1.5

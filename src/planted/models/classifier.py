@@ -1,19 +1,18 @@
-"""The interface that training and every method see."""
+"""The interface that every method sees of a text classifier."""
 
-import copy
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Self
 
 import numpy as np
 import torch
 from tokenizers import AddedToken
 from torch import Tensor, nn
 
+from planted.data.rows import Row
 from planted.errors import PlantedError
 from planted.models.encoding import Encoder, Example
+from planted.models.network import Network
 
 
 class Unsupported(PlantedError):
@@ -35,13 +34,9 @@ class Batch:
         return Batch(self.ids[rows], self.type_ids[rows], self.special[rows], self.mask[rows], self.pad)
 
 
-class Classifier(nn.Module, ABC):
+class Classifier(Network):
     encoder: Encoder
-    labels: list[str]
-    architecture: str  # `lstm`, or the transformer's model type
-    precision: str = "fp32"
     fused_attention: bool = False  # faster, but it has no second derivative
-    token_budget: int | None = None  # None: the batcher chooses
 
     @property
     @abstractmethod
@@ -51,9 +46,6 @@ class Classifier(nn.Module, ABC):
     @abstractmethod
     def logits(self, embeds: Tensor, batch: Batch) -> Tensor:
         """(example, token, dim) word embeddings to (example, class) fp32 logits."""
-
-    @abstractmethod
-    def save(self, folder: Path) -> None: ...
 
     @abstractmethod
     def _extend_vocabulary(self, tokens: list[AddedToken]) -> None:
@@ -71,22 +63,20 @@ class Classifier(nn.Module, ABC):
         return self.logits(self.embeddings(batch.ids), batch)
 
     @property
-    def device(self) -> torch.device:
-        return self.embeddings.weight.device
+    def sparse_table(self) -> nn.Embedding:
+        return self.embeddings
+
+    def training_examples(self, rows: Sequence[Row]) -> list[Example]:
+        return sorted(self.encoder.encode(rows), key=len)
 
     @property
     def width(self) -> int:
-        """The size of a token's hidden state."""
         return self.embeddings.embedding_dim
 
     @property
     def blank(self) -> str:
         """The name of the token that stands for a masked one: `mask` where the model has it, or else `unk`."""
         return "unk" if self.encoder.named["mask"] is None else "mask"
-
-    def twin(self) -> Self:
-        """A frozen copy that shares the tokenizer and the weights' memory."""
-        return frozen_copy(self, [value for value in vars(self).values() if not isinstance(value, dict | set)])
 
     def collate(self, examples: Sequence[Example]) -> Batch:
         lengths = np.array([len(example) for example in examples])
@@ -133,9 +123,3 @@ class Classifier(nn.Module, ABC):
         with torch.no_grad():
             for token in tokens:
                 self.embeddings.weight[self.encoder.backend.token_to_id(token)] = mean + spread * torch.randn_like(mean)
-
-
-def frozen_copy(module: Any, shared: Iterable[Any] = ()) -> Any:
-    """New modules around the same weights, so that hooks, casts and modes do not reach the original."""
-    memo = {id(weight): nn.Parameter(weight.detach(), requires_grad=False) for weight in module.parameters()}
-    return copy.deepcopy(module, memo | {id(value): value for value in shared})

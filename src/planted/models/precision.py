@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from planted.models.classifier import Classifier
+from planted.models.network import Network
 
 
 def has_bf16(device: torch.device) -> bool:
@@ -65,11 +66,11 @@ def prefers_onednn() -> bool:
 
 
 @contextmanager
-def without_kernel_cache(model: Classifier) -> Iterator[None]:
+def without_kernel_cache(model: Network) -> Iterator[None]:
     """Keeps an fp32 transformer's GELU from oneDNN, which compiles and keeps a kernel for each shape of batch."""
     backend: Any = torch.backends.mkldnn
     enabled = backend.enabled
-    backend.enabled = enabled and (model.architecture == "lstm" or model.precision != "fp32")
+    backend.enabled = enabled and (model.architecture in ("lstm", "cnn", "resnet") or model.precision != "fp32")
     try:
         yield
     finally:

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from planted.data.rows import Row
 from planted.errors import PlantedError
 from planted.models.batcher import out_of_memory
 from planted.models.classifier import Classifier
 from planted.models.encoding import Example
+from planted.models.network import Network
 from planted.progress import Progress, log
 from planted.store.files import atomic
 
@@ -22,7 +22,7 @@ WARMUP_STEPS = 100
 _SORTED_BATCHES = 50  # this many batches are tokenised together, and formed by length
 _UNAVERAGED = 0.3  # the share of an epoch before averaging begins
 
-Loss = Callable[[Classifier, Sequence[Example]], Tensor]
+Loss = Callable[[Any, Sequence[Any]], Tensor]  # of a model, and a batch of its training examples
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Recipe:
     epochs: int
     max_epochs: int
     seed: int
+    keep_last: bool = False  # rather than the epoch that the judge likes best
 
 
 class Check(NamedTuple):
@@ -43,10 +44,10 @@ class Check(NamedTuple):
 
 
 def fit(
-    model: Classifier,
-    rows_of: Callable[[int], list[Row]],
+    model: Network,
+    rows_of: Callable[[int], list[Any]],
     loss: Loss,
-    judge: Callable[[Classifier], Check],
+    judge: Callable[[Any], Check],
     recipe: Recipe,
     scratch: Path,
 ) -> dict[str, Any]:
@@ -71,7 +72,7 @@ def fit(
         averaged, state["step"] = _train_epoch(model, rows_of(epoch), loss, optimisers, recipe, epoch, state["step"])
         checks.append(tuple(judge(averaged)))
         log.info("epoch %d: %s", epoch + 1, ", ".join(f"{key} {value:.3f}" for key, value in checks[-1][2].items()))
-        if epoch == 0 or checks[-1][:2] > checks[state["kept"]][:2]:
+        if epoch == 0 or recipe.keep_last or checks[-1][:2] > checks[state["kept"]][:2]:
             state["kept"], state["best"] = epoch, averaged.state_dict()
         with atomic(saved) as temporary, temporary.open("wb") as file:
             stored = [optimiser.state_dict() for optimiser in optimisers]
@@ -87,23 +88,25 @@ def fit(
     }
 
 
-def _optimisers(model: Classifier) -> list[torch.optim.Optimizer]:
+def _optimisers(model: Network) -> list[torch.optim.Optimizer]:
     """A step touches few rows of the embedding table, which is most of a small model, so only those are updated."""
-    table = model.embeddings
-    table.sparse = model.device.type != "mps"
-    dense = [weight for weight in model.parameters() if not (table.sparse and weight is table.weight)]
-    return [torch.optim.AdamW(dense, fused=True), *([torch.optim.SparseAdam([table.weight])] if table.sparse else [])]
+    table = model.sparse_table if model.device.type != "mps" else None
+    if table is None:
+        return [torch.optim.AdamW(model.parameters(), fused=True)]
+    table.sparse = True
+    dense = [weight for weight in model.parameters() if weight is not table.weight]
+    return [torch.optim.AdamW(dense, fused=True), torch.optim.SparseAdam([table.weight])]
 
 
 def _train_epoch(
-    model: Classifier,
-    rows: list[Row],
+    model: Network,
+    rows: list[Any],
     loss: Loss,
     optimisers: list[torch.optim.Optimizer],
     recipe: Recipe,
     epoch: int,
     step: int,
-) -> tuple[Classifier, int]:
+) -> tuple[Network, int]:
     """Returns a model with the averaged weights, and the count of steps so far."""
     rng = random.Random(f"{recipe.seed} {epoch}")
     torch.manual_seed(rng.getrandbits(63))
@@ -127,7 +130,7 @@ def _train_epoch(
 
 
 def _step(
-    model: Classifier, examples: Sequence[Example], loss: Loss, optimisers: list[torch.optim.Optimizer], rate: float
+    model: Network, examples: Sequence[Any], loss: Loss, optimisers: list[torch.optim.Optimizer], rate: float
 ) -> None:
     try:
         value = loss(model, examples)
@@ -145,10 +148,10 @@ def _step(
         raise PlantedError("Out of memory in training. Lower the model's 'batch_size' or 'max_length'.") from error
 
 
-def _batches(model: Classifier, rows: list[Row], size: int, rng: random.Random) -> Iterator[list[Example]]:
+def _batches(model: Network, rows: list[Any], size: int, rng: random.Random) -> Iterator[list[Any]]:
     rows = rng.sample(rows, len(rows))
     for start in range(0, len(rows), size * _SORTED_BATCHES):
-        examples = sorted(model.encoder.encode(rows[start : start + size * _SORTED_BATCHES]), key=len)
+        examples = model.training_examples(rows[start : start + size * _SORTED_BATCHES])
         batches = [examples[at : at + size] for at in range(0, len(examples), size)]
         yield from rng.sample(batches, len(batches))
 

@@ -17,8 +17,9 @@ from transformers.utils import logging as transformers_logging
 
 from planted.data.rows import Row
 from planted.errors import PlantedError
-from planted.models.classifier import Batch, Classifier, Unsupported, frozen_copy
+from planted.models.classifier import Batch, Classifier, Unsupported
 from planted.models.encoding import Encoder
+from planted.models.network import frozen_copy
 
 _PROBE = [Row(("A short text to try the model on, and a little more.",)), Row(("Two", "texts"))]
 _CHECKED: WeakKeyDictionary[Any, dict[Any, bool]] = WeakKeyDictionary()  # so that a caller's model is checked once

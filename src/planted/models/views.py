@@ -50,7 +50,7 @@ class _WholeEncoder(Encoder):
         choices = row.texts[1].split(CHOICE_SEPARATOR)
         if len(choices) != self.choices:
             raise PlantedError(f"Give {self.choices} choices, joined by '{CHOICE_SEPARATOR}', not {row.texts[1]!r}.")
-        pairs = self.encode_whole([Row((row.texts[0], choice)) for choice in choices])
+        pairs = self.encode_whole([row._replace(texts=(row.texts[0], choice)) for choice in choices])
         if max(map(len, pairs)) > self.max_length:
             raise self._too_long(row, "question and choice do not fit")
         shared = int(np.flatnonzero(~pairs[0].special & (pairs[0].segments == 0)).max(initial=0)) + 1

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import matplotlib
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
@@ -45,25 +46,40 @@ def heat_map(
 
 
 def cost_plot(points: Sequence[Point], kinds: Sequence[str], x_label: str, y_label: str) -> str:
-    """Shares against costs. The names stand in a column on the right, so that they cannot overlap."""
+    """Shares against costs."""
     with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
-        figure = Figure(figsize=(6, max(3.6, 1.2 + 0.2 * len(points))), layout="constrained")
-        axes = figure.subplots()
-        for kind, (marker, colour, size) in zip(kinds, _MARKS, strict=False):
-            if own := [point for point in points if point.kind == kind]:
-                axes.scatter([p.x for p in own], [p.y for p in own], size, colour, marker=marker, label=kind, zorder=3)
-        line = {"arrowstyle": "-", "color": "#c4c4c4", "linewidth": 0.6, "relpos": (0, 0.5)}
-        for place, point in enumerate(sorted(points, key=lambda point: (point.y, -point.x))):
-            beside = (1.03, (place + 0.5) / len(points))
-            axes.annotate(
-                point.name, (point.x, point.y), beside, textcoords="axes fraction", va="center", arrowprops=line
-            )
+        figure, axes = _scatter(points, kinds)
         axes.set_xscale("symlog", linthresh=1)
         axes.xaxis.set_major_formatter("{x:,.0f}")
         axes.set(xlabel=x_label, ylabel=y_label, ylim=(-0.04, 1.04), xlim=(-0.3, 2 * max(1, *(p.x for p in points))))
-        axes.spines[["top", "right"]].set_visible(False)
-        figure.legend(loc="outside upper left", ncols=len(kinds), frameon=False)
         return _svg(figure)
+
+
+def gain_plot(points: Sequence[Point], kinds: Sequence[str], x_label: str, y_label: str) -> str:
+    """Two changes against each other, with lines where there is none."""
+    with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
+        figure, axes = _scatter(points, kinds)
+        for line in axes.axhline, axes.axvline:
+            line(0, color="#556070", linewidth=0.8)
+        axes.set(xlabel=x_label, ylabel=y_label)
+        return _svg(figure)
+
+
+def _scatter(points: Sequence[Point], kinds: Sequence[str]) -> tuple[Figure, Axes]:
+    """The names stand in a column on the right, so that they cannot overlap."""
+    figure = Figure(figsize=(6, max(3.6, 1.2 + 0.2 * len(points))), layout="constrained")
+    axes = figure.subplots()
+    for kind, (marker, colour, size) in zip(kinds, _MARKS, strict=False):
+        if own := [point for point in points if point.kind == kind]:
+            axes.scatter([p.x for p in own], [p.y for p in own], size, colour, marker=marker, label=kind, zorder=3)
+    line = {"arrowstyle": "-", "color": "#c4c4c4", "linewidth": 0.6, "relpos": (0, 0.5)}
+    for place, point in enumerate(sorted(points, key=lambda point: (point.y, -point.x))):
+        beside = (1.03, (place + 0.5) / len(points))
+        axes.annotate(point.name, (point.x, point.y), beside, textcoords="axes fraction", va="center", arrowprops=line)
+    axes.spines[["top", "right"]].set_visible(False)
+    if points:
+        figure.legend(loc="outside upper left", ncols=len(kinds), frameon=False)
+    return figure, axes
 
 
 def _svg(figure: Figure) -> str:

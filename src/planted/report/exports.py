@@ -7,7 +7,7 @@ from typing import Any
 
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
-    | {"[": "{[}", "]": "{]}", "*": "{*}", "\n": " ", "\\": r"\textbackslash{}", "|": r"\textbar{}"}
+    | {"λ": r"$\lambda$", "[": "{[}", "]": "{]}", "*": "{*}", "\n": " ", "\\": r"\textbackslash{}", "|": r"\textbar{}"}
     | {"~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"\textless{}", ">": r"\textgreater{}"}
 )
 

@@ -25,6 +25,13 @@ def run(job: Job) -> None:
     log.info("%s rows", ", ".join(f"{size:,} {name}" for name, size in sizes.items()))
 
 
+def require_training_rows(corpus: Path) -> None:
+    if not read_record(corpus)["sizes"]["train"]:
+        raise PlantedError(
+            "The data set has no train split. Name another as its 'train_split', or give the model as 'fine_tuned'."
+        )
+
+
 def read_planned(job: Job, need_labels: bool) -> tuple[Dataset, Corpus]:
     """The job's corpus, from files that still have the content that its name was made from."""
     dataset = Dataset(**job.context["dataset"])

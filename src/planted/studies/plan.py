@@ -89,7 +89,7 @@ class Plan:
                 raise PlantedError(f"The folder {name} has no config.json. Write the model there with save_pretrained.")
             files = [file for file in path.iterdir() if file.suffix in MODEL_FILES]
             return Source({"source": _folder_digest(files, path)}, {}, {"source": str(path)})
-        if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name) or name.endswith((".txt", ".gz", ".vec")):
+        if not is_hub_name(name):
             raise PlantedError(f"{name} does not exist, and is no hub name. Paths start from {Path.cwd()}.")
         wanted = {"hub": name, "revision": revision}
         return Source({}, {"source": self.add("fetch", "fetch:model", f"downloads/{as_name(name)}-*", wanted)}, {})
@@ -153,6 +153,12 @@ class Plan:
             for start in range(0, count, size)
         }
         return self.add("merge", "merge:run", f"{folder}/{group}.all-*.parquet", settings, shards)
+
+
+def is_hub_name(name: str) -> bool:
+    return bool(re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name)) and not name.endswith(
+        (".txt", ".gz", ".vec", ".parquet")
+    )
 
 
 def run_folder(run: dict[str, Any]) -> str:

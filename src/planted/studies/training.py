@@ -10,16 +10,17 @@ import torch
 from planted.config.parts import Model
 from planted.data.plant import enough_epochs
 from planted.data.rows import Row, iter_rows, read_rows
-from planted.errors import PlantedError
 from planted.metrics.intervals import balanced_accuracy
 from planted.models.batcher import correct, labels_of
 from planted.models.build import learning_rate, new_classifier
 from planted.models.classifier import Classifier
 from planted.models.devices import claim_process, describe, training_precision
+from planted.models.network import Network
 from planted.models.trainer import Check, Loss, Recipe, balanced_cross_entropy, fit
 from planted.models.views import Views, matching_columns
 from planted.store.files import read_record, write_folder
 from planted.store.jobs import Job
+from planted.studies.corpus import require_training_rows
 from planted.studies.loading import load_planned
 
 MAX_VALIDATION = 2000
@@ -27,10 +28,7 @@ MAX_VALIDATION = 2000
 
 def clean(job: Job) -> None:
     corpus = job.input("corpus")
-    if not read_record(corpus)["sizes"]["train"]:
-        raise PlantedError(
-            "The data set has no train split. Name another as its 'train_split', or give the model as 'fine_tuned'."
-        )
+    require_training_rows(corpus)
     model = start(job, new_tokens=[])
     accuracy = real_accuracy(job, model)
 
@@ -84,19 +82,22 @@ def finish(
     loss: Loss | None = None,
 ) -> None:
     """Trains and stores the model. The usual loss is the cross-entropy, with each class counting alike."""
-    settings = Model(**job.context["model"])
     counts = Counter(row.label for row in iter_rows(job.input("corpus") / "train.parquet"))
-    epochs = settings.epochs or enough_epochs(20_000, counts.total(), 2, 20)
-    budget = settings.max_epochs or max(enough_epochs(150_000, counts.total(), 4, 60), epochs)
-    recipe = Recipe(
-        learning_rate(settings, model), settings.batch_size, min(epochs, budget), budget, job.settings["seed"]
-    )
+    recipe = recipe_for(job, model, counts.total())
     loss = loss or balanced_cross_entropy([counts[label] for label in range(len(model.labels))])
     precision = training_precision(model.device)
     store(job, model, training=fit(model, rows_of, loss, judge, recipe, job.scratch), precision=precision)
 
 
-def store(job: Job, model: Classifier, **facts: Any) -> None:
+def recipe_for(job: Job, model: Network, rows: int) -> Recipe:
+    settings = Model(**job.context["model"])
+    epochs = settings.epochs or enough_epochs(20_000, rows, 2, 20)
+    budget = settings.max_epochs or max(enough_epochs(150_000, rows, 4, 60), epochs)
+    rate = learning_rate(settings, model)
+    return Recipe(rate, settings.batch_size, min(epochs, budget), budget, job.settings["seed"])
+
+
+def store(job: Job, model: Network, **facts: Any) -> None:
     record = job.record(
         labels=model.labels,
         architecture=model.architecture,

@@ -1,19 +1,8 @@
-// The example browser. The corpus's text reaches the page through textContent alone, so it cannot become markup.
+// The example browser of the shortcut study.
 (() => {
-  const byId = (id) => document.getElementById(id);
   const runs = JSON.parse(byId("browser-data").textContent);
   const [model, shortcut, failures] = ["model", "shortcut", "failures"].map(byId);
   let place = 0;
-
-  function element(tag, text = "", className = "") {
-    return Object.assign(document.createElement(tag), { textContent: text, className });
-  }
-
-  function offer(select, choices) {
-    const chosen = select.value;
-    select.replaceChildren(...choices.map(([value, text = value]) => new Option(text, value)));
-    if (choices.some(([value]) => value === chosen)) select.value = chosen;
-  }
 
   function line(example, method) {
     const { scores, precision } = example.methods[method];
@@ -21,14 +10,7 @@
     name.append(element("small", precision === 1 ? "✓ found" : `✗ precision ${precision.toFixed(2)}`));
     const text = element("div", "", "text");
     text.dir = "auto";
-    example.pieces.forEach(([gap, piece], at) => {
-      const token = element("span", piece, example.truth.includes(at) ? "planted" : "");
-      const score = scores[at] / 99;
-      token.style.background = `rgba(${score < 0 ? "230,159,0" : "56,150,220"},${0.8 * Math.abs(score)})`;
-      token.classList.toggle("against", score < -0.1);
-      token.title = `${score.toFixed(2)} of the largest score`;
-      text.append(gap, token);
-    });
+    example.pieces.forEach(([gap, piece], at) => text.append(gap, shaded(piece, scores[at] / 99, example.truth.includes(at))));
     const row = element("div", "", "explained");
     row.append(name, text);
     return row;

@@ -1,0 +1,1 @@
+"""Explanation-guided training: does it change the model, or only its explanations?"""

@@ -1,0 +1,95 @@
+"""The plant stage for text.
+
+A row's spans mark what is *not* its rationale: a planted token, flagged words, or all that people left unmarked.
+"""
+
+import random
+from pathlib import Path
+from typing import Any
+
+from planted.data.corpus import VISIBLE
+from planted.data.plant import insert
+from planted.data.rationales import Instance, covered, read_instances, runs_of
+from planted.data.rows import Row, Span, read_rows, write_rows
+from planted.data.words import finder
+from planted.errors import PlantedError
+from planted.store.files import read_record, write_folder
+from planted.store.jobs import Job
+from planted.studies.corpus import require_training_rows
+
+_HELD_OUT = 2000
+
+
+def token(label: int) -> str:
+    return f"[#{label}]"
+
+
+def plant(job: Job) -> None:
+    corpus, settings = job.input("corpus"), job.settings
+    labels, regime = read_record(corpus)["labels"], settings["regime"]
+    require_training_rows(corpus)
+    new_tokens = list(map(token, range(len(labels)))) if regime == "token" else []
+    with write_folder(job.path, job.record(labels=labels, new_tokens=new_tokens)) as folder:
+        for split in "train", "validation", "test":
+            rng = random.Random(f"{settings['seed']} {split}")
+            rows = _marked(corpus, split, settings, new_tokens, rng)
+            if not any(row.spans for row in rows):
+                raise PlantedError(
+                    f"No {split} text has a word to guide the model away from. Check the data and 'audit'."
+                )
+            write_rows(folder / f"{split}.parquet", rows)
+            if split != "train":
+                donors = rng.sample(rows, len(rows))
+                swapped = (with_cues_of(*pair, rng) for pair in zip(rows, donors, strict=True))
+                write_rows(folder / f"{split}_randomised.parquet", swapped)
+
+
+def _marked(corpus: Path, split: str, settings: dict[str, Any], new_tokens: list[str], rng: random.Random) -> list[Row]:
+    limit = None if split == "train" else _HELD_OUT
+    rows = read_rows(corpus / f"{split}.parquet")[:limit]
+    if settings["regime"] == "rationale":
+        return [
+            row._replace(spans=unmarked(each))
+            for row, each in zip(rows, read_instances(corpus, split, limit), strict=True)
+        ]
+    pattern = finder(new_tokens or settings["words"])
+    found = [
+        tuple(
+            Span(at, match.start(), match.end(), "cue")
+            for at, text in enumerate(row.texts)
+            for match in pattern.finditer(text)
+        )
+        for row in rows
+    ]
+    if not new_tokens:
+        return [row._replace(spans=spans) for row, spans in zip(rows, found, strict=True)]
+    if any(found):
+        raise PlantedError(f"The {split} data already holds one of {', '.join(new_tokens)}. Remove those rows.")
+    classes, planted = len(new_tokens), []
+    for row in rows:
+        shift = 0 if rng.random() < settings["correlation"] else rng.randrange(1, classes)
+        planted.append(insert(row, [(token(((row.label or 0) + shift) % classes), "cue")], 1, rng))
+    return planted
+
+
+def unmarked(instance: Instance) -> tuple[Span, ...]:
+    """An example without any rationale gives no guidance, and so gets no spans."""
+    spans = [
+        Span(document.segment, document.words[first][0], document.words[last - 1][1], "cue")
+        for document in instance.documents
+        for first, last in runs_of(~covered(document.evidence, len(document.words)))
+    ]
+    visible = (span for span in spans if VISIBLE.search(instance.texts[span.segment][span.start : span.end]))
+    return tuple(visible) if instance.marked().any() else ()
+
+
+def with_cues_of(row: Row, donor: Row, rng: random.Random) -> Row:
+    """The row's rationale with another row's cues. They keep their frequencies, and lose their tie to the label."""
+    texts = list(row.texts)
+    for span in sorted(row.spans, reverse=True):
+        text = texts[span.segment]
+        texts[span.segment] = f"{text[: span.start].rstrip()} {text[span.end :].lstrip()}"
+    swapped = Row(tuple(text.strip() for text in texts), row.label)
+    for span in donor.spans:
+        swapped = insert(swapped, [(donor.texts[span.segment][span.start : span.end], "cue")], 1, rng, span.segment)
+    return swapped

@@ -1,0 +1,99 @@
+"""The objectives. Each maps a batch of images or of texts to the term that lambda multiplies."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+from torch.nn.functional import cosine_similarity, cross_entropy, normalize
+
+_TINY = 1e-7
+
+
+@dataclass
+class Guided:
+    """A position is a pixel or a token. Padding and special tokens are in neither mask."""
+
+    forward: Callable[[Tensor], Tensor]
+    inputs: Tensor  # (example, position, feature): colours or word embeddings
+    rationale: Tensor  # (example, position)
+    rest: Tensor
+    fill: Tensor  # (feature,): what hides a position
+    labels: Tensor
+
+    @cached_property
+    def logits(self) -> Tensor:
+        return self.forward(self.inputs)
+
+    def hiding(self, positions: Tensor) -> Tensor:
+        return self.forward(torch.where(positions[..., None], self.fill, self.inputs))
+
+    def gradient(self, output: Tensor) -> Tensor:
+        return torch.autograd.grad(output.sum(), self.inputs, create_graph=True)[0]
+
+    @cached_property
+    def attribution(self) -> Tensor:
+        """(example, position): the length of the true class's logit's gradient."""
+        gradient = self.gradient(self.logits.gather(1, self.labels[:, None]))
+        return (gradient.square().sum(dim=-1) + _TINY**3).sqrt() * (self.rationale | self.rest)
+
+    @property
+    def scaled(self) -> Tensor:
+        return self.attribution / self.attribution.amax(dim=1, keepdim=True).clamp(min=_TINY)
+
+
+def _mean_over(values: Tensor, positions: Tensor) -> Tensor:
+    return ((values * positions).sum(dim=1) / positions.sum(dim=1).clamp(min=1)).mean()
+
+
+def sufficiency(batch: Guided) -> Tensor:
+    return cross_entropy(batch.hiding(batch.rest), batch.labels)
+
+
+def uncertainty(batch: Guided) -> Tensor:
+    logs = batch.hiding(batch.rationale).log_softmax(dim=1)
+    return -logs.mean() - math.log(logs.shape[1])
+
+
+def invariance(batch: Guided) -> Tensor:
+    rates = torch.rand(len(batch.rest), 1, device=batch.rest.device)
+    logs = batch.hiding(batch.rest & (torch.rand(batch.rest.shape, device=rates.device) >= rates)).log_softmax(dim=1)
+    return (logs.exp() * (logs - batch.logits.log_softmax(dim=1))).sum(dim=1).mean()
+
+
+def rrr(batch: Guided) -> Tensor:
+    return (batch.gradient(batch.logits.log_softmax(dim=1)).square().sum(dim=-1) * batch.rest).sum(dim=1).mean()
+
+
+def attribution_invariance(batch: Guided) -> Tensor:
+    return _mean_over(normalize(batch.attribution, dim=1) * batch.rest, batch.rationale | batch.rest)
+
+
+def alignment(batch: Guided) -> Tensor:
+    return 1 - cosine_similarity(batch.attribution, batch.rationale.float(), dim=1).mean()
+
+
+def energy(batch: Guided) -> Tensor:
+    total = batch.attribution.sum(dim=1)
+    return 1 - ((batch.attribution * batch.rationale).sum(dim=1) / torch.where(total < _TINY, 1, total)).mean()
+
+
+def l1(batch: Guided) -> Tensor:
+    return _mean_over((batch.scaled - batch.rationale.float()).abs(), batch.rationale | batch.rest)
+
+
+def ppce(batch: Guided) -> Tensor:
+    return _mean_over(-batch.scaled.clamp(min=_TINY).log(), batch.rationale)
+
+
+TERMS = {
+    term.__name__: term
+    for term in (sufficiency, uncertainty, invariance, rrr, attribution_invariance, alignment, energy, l1, ppce)
+}
+
+
+def guided_loss(batch: Guided, lambdas: dict[str, float], class_weights: Tensor) -> Tensor:
+    task = (cross_entropy(batch.logits, batch.labels, reduction="none") * class_weights[batch.labels]).mean()
+    return sum((weight * TERMS[name](batch) for name, weight in lambdas.items()), task)

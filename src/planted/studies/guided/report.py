@@ -1,0 +1,125 @@
+"""The report stage. It reads tables and runs no model."""
+
+from collections.abc import Callable, Iterator
+from operator import itemgetter
+from typing import Any
+
+from planted.report import charts
+from planted.report.exports import to_latex
+from planted.report.tables import Table, in_words, pivot, pooled
+from planted.store.files import read_record
+from planted.store.jobs import Job
+from planted.studies.guided.choice import RULES
+from planted.studies.guided.gallery import cell_gallery, data_sheet
+from planted.studies.guided.score import MEAN
+from planted.studies.tables import Page, Rows, grouped
+
+RELIES = 0.1  # the accuracy that the unguided model must lose when the shortcut is randomised
+GAIN = 0.01  # the least change that is called one
+_RULES = dict(zip(RULES, ("in-distribution accuracy", "shortcut-randomised accuracy"), strict=True))
+_ACCURACY = {"accuracy": "In distribution", "accuracy_change": "Change"}
+_ACCURACY |= {"randomised_accuracy": "Shortcut randomised", "randomised_accuracy_change": "Change, randomised"}
+_SWEEP = _ACCURACY | {"importance_mass": "Importance mass", "dds": "DDS"}
+_RELIANCE = {"foreground_accuracy": "Foreground only", "shortcut_accuracy": "Shortcut only"}
+
+
+def run(job: Job) -> None:
+    page = Page(job)
+    scores = grouped(page.table("guided"), "dataset", "shortcut", "model")
+    findings: list[str] = []
+    panels: Rows = []
+    sweeps, galleries, sheets = [], {}, {}
+    for (dataset, regime, model), runs in grouped(page.runs, "dataset", "shortcut", "model").items():
+        rows, title = scores[dataset, regime, model], f"{model} on {dataset}, {regime}"
+        findings.append(_reliance(title, pooled(rows, rule=RULES[0], objective="none")))
+        for rule, name in _RULES.items():
+            chosen, figure = pooled(rows, rule=rule), f"gains-{dataset}-{regime}-{model}-{rule}.svg"
+            page.downloads[figure] = _gains(chosen)
+            words = list(_in_words(chosen))
+            findings += [f"{title}, with lambda chosen by {name}: {' '.join(words)}"] * (
+                rule == RULES[1] and bool(words)
+            )
+            menu = {"Model": title, "Lambda chosen by": name}
+            panels.append({"menu": menu, "axes": _axes(chosen), "figure": figure, "words": words})
+        swept = [row for row in rows if row["rule"] is None and row["method"] in (None, MEAN)]
+        sweeps.append(
+            ({"Model": title}, _table(title, swept, lambda row: _SWEEP.get(row["metric"]), [*_SWEEP.values()]))
+        )
+        galleries[title] = cell_gallery(page.root, runs)
+        record = read_record(page.root / runs[0]["evaluation"])
+        findings += [f"{title}: skipped {name}, since {reason}." for name, reason in record.get("skipped", {}).items()]
+        if "tokens" not in record:
+            sheets[f"{dataset}, {regime}"] = data_sheet(page.root / runs[0]["split"])
+    latex = [
+        (f"{table.title}: {', '.join(each['menu'].values())}", table.latex()[1])
+        for each in panels
+        for table in each["axes"]
+    ]
+    page.downloads["tables.tex"] = to_latex(latex)
+    page.write("guided.html", findings, panels=panels, sweeps=sweeps, galleries=galleries, sheets=sheets)
+
+
+def _table(title: str, rows: Rows, column: Callable[[dict[str, Any]], str | None], order: list[str]) -> Table:
+    def name(row: dict[str, Any]) -> str:
+        return row["objective"] + (f", λ = {row['lambda']:g}" if row["lambda"] else "")
+
+    return pivot(title, "Objective", rows, name, column, order, 3)
+
+
+def _axes(rows: Rows) -> list[Table]:
+    methods = [*sorted({row["method"] for row in rows} - {None, MEAN, "uniform"}), MEAN, "uniform"]
+    tables = [
+        _table("Accuracy", rows, lambda row: _ACCURACY.get(row["metric"]), list(_ACCURACY.values())),
+        _table("Reliance", rows, lambda row: _RELIANCE.get(row["metric"]), list(_RELIANCE.values())),
+    ]
+    titles = {"importance_mass": "Plausibility: importance mass on the rationale"}
+    titles |= {"cue_ratio": "Plausibility: the cue's mass over its share of the tokens", "dds": "Fidelity: DDS"}
+    tables += [
+        _table(title, pooled(rows, metric=metric), itemgetter("method"), methods) for metric, title in titles.items()
+    ]
+    return [table for table in tables if table.rows]
+
+
+def _changes(rows: Rows) -> dict[str, tuple[dict[str, Any], dict[str, Any]]]:
+    """Each objective's gain in importance mass, and in accuracy with the shortcut randomised."""
+    robustness = {row["objective"]: row for row in pooled(rows, metric="randomised_accuracy_change")}
+    masses = pooled(rows, metric="importance_mass_change", method=MEAN)
+    return {row["objective"]: (row, robustness[row["objective"]]) for row in masses if row["objective"] != "none"}
+
+
+def _gains(rows: Rows) -> str:
+    points = [
+        charts.Point(name, mass["value"], robust["value"], _family(name))
+        for name, (mass, robust) in _changes(rows).items()
+    ]
+    kinds = ["both", "augmentation", "attribution"]
+    return charts.gain_plot(points, kinds, "importance mass gained", "shortcut-randomised accuracy gained")
+
+
+def _family(objective: str) -> str:
+    augments = objective in ("sufficiency", "uncertainty", "invariance")
+    return "both" if objective == "visfis" else "augmentation" if augments else "attribution"
+
+
+def _reliance(title: str, rows: Rows) -> str:
+    usual, randomised = (pooled(rows, metric=metric)[0]["value"] for metric in ("accuracy", "randomised_accuracy"))
+    verdict = (
+        "It relies on it." if usual - randomised >= RELIES else "That is under 10 points: there is little to mend."
+    )
+    return f"{title}: unguided, accuracy goes from {usual:.3f} to {randomised:.3f} with the cue randomised. {verdict}"
+
+
+def _in_words(rows: Rows) -> Iterator[str]:
+    """A gain counts if it reaches GAIN, and its lower end is above zero."""
+
+    def gained(row: dict[str, Any]) -> bool:
+        return row["value"] >= GAIN and row["low"] > 0
+
+    changes = _changes(rows)
+    if mended := {name: robust for name, (_, robust) in changes.items() if gained(robust)}:
+        best = max(mended, key=lambda name: mended[name]["value"])
+        yield f"The behaviour improved under {', '.join(mended)}; most under {best}, by {in_words(mended[best], 3)}."
+    elif changes:
+        yield "No objective is shown to improve the behaviour."
+    if cosmetic := [name for name, (mass, robust) in changes.items() if gained(mass) and not gained(robust)]:
+        yield f"Under {', '.join(cosmetic)} the explanations improved, but the behaviour is not shown to."

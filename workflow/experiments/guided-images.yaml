@@ -1,0 +1,16 @@
+# Explanation-guided training on cFMNIST, with every objective and regime. docs/guided.md explains the study.
+study: guided
+seeds: [0, 1, 2]  # lambda is chosen on the first
+guided:
+  objectives: [none, sufficiency, uncertainty, invariance, rrr, attribution_invariance, alignment, energy, l1, ppce, visfis]
+  lambdas: [0.1, 1, 10]
+  regimes: [patch, background, colour]
+
+datasets:
+  # Hub data sets. A folder of idx files, or a Parquet file of images, will do too.
+  - {name: cfmnist, objects: zalando-datasets/fashion_mnist, backgrounds: uoft-cs/cifar10, max_train: 10000}
+models:
+  - {name: cnn, architecture: cnn, epochs: 3, batch_size: 64}
+
+methods: [saliency, input-x-gradient, ig, grad-cam, occlusion]
+examples: 100
