@@ -8,7 +8,7 @@ from pydantic.fields import FieldInfo
 from planted.config.parts import Dataset, Model, Shortcut, Verify
 from planted.config.schema import Config
 from planted.config.section import Section
-from planted.config.studies import Guided, Interactions, Rationales
+from planted.config.studies import Guided, Helper, Interactions, Rationales, Reasoning
 
 _SECTIONS: dict[str, type[Section]] = {
     "Top level": Config,
@@ -19,6 +19,8 @@ _SECTIONS: dict[str, type[Section]] = {
     "`rationales`": Rationales,
     "`interactions`": Interactions,
     "`guided`": Guided,
+    "`reasoning`": Reasoning,
+    "`reasoning.helper`": Helper,
 }
 _INTRODUCTION = """# Config reference
 

@@ -4,11 +4,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
+from planted.config.chain_metrics import CHAIN_METRICS, parse_chain_metric
 from planted.config.methods import parse_method
 from planted.config.pair_methods import DEFAULT_PAIR_METHODS, parse_pair_method
 from planted.config.parts import KINDS, Dataset, Model, Shortcut, Verify
 from planted.config.section import Name, OneOrMore, Section, refuse_repeats
-from planted.config.studies import GUIDED_METHODS, IMAGE_METHODS, Guided, Interactions, Rationales
+from planted.config.studies import GUIDED_METHODS, IMAGE_METHODS, Guided, Interactions, Rationales, Reasoning
 from planted.errors import suggest
 
 DEFAULT_METHODS = (
@@ -25,7 +26,7 @@ DEFAULT_METHODS = (
     "random",
 )
 
-_STUDY_METHODS = {"interactions": DEFAULT_PAIR_METHODS, "guided": GUIDED_METHODS}
+_STUDY_METHODS = {"interactions": DEFAULT_PAIR_METHODS, "guided": GUIDED_METHODS, "reasoning": tuple(CHAIN_METRICS)}
 
 Precision = Literal["auto", "fp32", "bf16"]
 Device = Literal["auto", "cpu", "cuda", "mps"]
@@ -55,14 +56,18 @@ def _has_images(info: ValidationInfo) -> bool:
 class Config(Run):
     """An experiment."""
 
-    study: Literal["shortcuts", "rationales", "interactions", "guided"] = Field(
+    study: Literal["shortcuts", "rationales", "interactions", "guided", "reasoning"] = Field(
         "shortcuts", description="The study to run. Its own options go under a key of its name."
     )
     seeds: Annotated[list[Annotated[int, Field(ge=0, lt=2**32)]], OneOrMore] = Field(
         [0], min_length=1, description="Each seed plants, trains and explains anew."
     )
-    datasets: list[Dataset] = Field(min_length=1, description="The corpora.")
-    models: list[Model] = Field(min_length=1, description="The classifiers.")
+    datasets: list[Dataset] = Field(
+        [], validate_default=True, description="The corpora. Every study but `reasoning` needs one."
+    )
+    models: list[Model] = Field(
+        [], validate_default=True, description="The models. Every study but `reasoning` needs one."
+    )
     shortcuts: Annotated[list[Shortcut], OneOrMore] = Field(
         [Shortcut(name=kind, kind=kind) for kind in KINDS],
         min_length=1,
@@ -81,6 +86,7 @@ class Config(Run):
     rationales: Rationales = Field(Rationales(), description="The options of that study.")
     interactions: Interactions = Field(Interactions(), description="The options of that study.")
     guided: Guided = Field(Guided(), description="The options of that study.")
+    reasoning: Reasoning = Field(Reasoning(), description="The options of that study.")
 
     @field_validator("methods", mode="before")
     @classmethod
@@ -91,7 +97,7 @@ class Config(Run):
     @field_validator("methods")
     @classmethod
     def _known_methods(cls, names: list[str], info: ValidationInfo) -> list[str]:
-        parsers = {"interactions": parse_pair_method}
+        parsers = {"interactions": parse_pair_method, "reasoning": parse_chain_metric}
         for name in (
             names if "study" in info.data and ("datasets" in info.data or info.data["study"] != "guided") else ()
         ):
@@ -101,6 +107,13 @@ class Config(Run):
                 raise ValueError(f"'{name}' is no method for images. {suggest(name, IMAGE_METHODS)}")
         refuse_repeats(names, "method")
         return sorted(names)
+
+    @field_validator("datasets", "models")
+    @classmethod
+    def _required(cls, entries: list[Any], info: ValidationInfo) -> list[Any]:
+        if not entries and info.data.get("study") != "reasoning":
+            raise ValueError("this key is required, with at least one entry. Add it.")
+        return entries
 
     @field_validator("seeds")
     @classmethod
@@ -121,7 +134,7 @@ class Config(Run):
 
     @model_validator(mode="after")
     def _fits_the_study(self) -> Self:
-        for study in ("rationales", "interactions", "guided"):
+        for study in ("rationales", "interactions", "guided", "reasoning"):
             if study != self.study and getattr(self, study) != type(self).model_fields[study].default:
                 raise ValueError(
                     f"there are options under '{study}', but 'study' is {self.study}. Set 'study: {study}'."
@@ -140,6 +153,19 @@ class Config(Run):
             if model.fine_tuned and not as_it_is:
                 other = ", or set 'interactions: {planted: false}'" if self.study == "interactions" else ""
                 raise ValueError(f"this experiment trains '{model.name}'. Write 'pretrained' for 'fine_tuned'{other}.")
+        return self
+
+    @model_validator(mode="after")
+    def _has_reasoners(self) -> Self:
+        source = self.reasoning.source
+        if self.study != "reasoning":
+            return self
+        if self.datasets or (self.models and source == "planted"):
+            raise ValueError("'reasoning' takes no 'datasets', and 'models' only with another 'source'. Remove them.")
+        if (source == "chat" and not self.models) or not all(model.pretrained for model in self.models):
+            raise ValueError("name each chat model under 'models', as {name: ..., pretrained: ...}.")
+        if source == "bonafide" and (len(self.seeds) > 1 or "others" in [model.name for model in self.models]):
+            raise ValueError("BonaFide's chains are fixed. Give one seed, and call no model 'others'.")
         return self
 
     @model_validator(mode="after")

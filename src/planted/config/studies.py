@@ -1,8 +1,9 @@
 """Each study's own options."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self, get_args
+from urllib.parse import urlsplit
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from planted.config.section import OneOrMore, Section, refuse_repeats
 
@@ -12,6 +13,7 @@ GUIDED_METHODS = ("grad-l2-logit", "gxi-logit", "ig-mask-20-logit", "occlusion-e
 Term = Literal[
     "sufficiency", "uncertainty", "invariance", "rrr", "attribution_invariance", "alignment", "energy", "l1", "ppce"
 ]
+Family = Literal["arithmetic", "collatz", "digit_squares", "letters", "cipher", "tournament", "graph"]
 Lambdas = Annotated[list[Annotated[float, Field(gt=0)]], OneOrMore, Field(min_length=1)]
 
 
@@ -83,3 +85,59 @@ class Guided(Section):
         return sorted(
             set(map(float, next((own for name, own in self.own_lambdas.items() if name == term), self.lambdas)))
         )
+
+
+class Helper(Section):
+    """A second model, for the metrics and labels that need one. Give `pretrained`, or `url` and `model`."""
+
+    pretrained: str | None = Field(None, description="A Hugging Face chat model, by hub name or folder.")
+    url: str | None = Field(None, description="An OpenAI-compatible endpoint, up to `/chat/completions`.")
+    model: str | None = Field(None, description="The endpoint's name for its model.")
+    key_variable: str | None = Field(None, description="The name of the environment variable that holds its key.")
+    timeout: float = Field(60, gt=0, description="Seconds to wait for the endpoint.")
+    retries: int = Field(4, ge=0, description="After a time-out, a lost connection, or the status 408, 429 or 5xx.")
+
+    @model_validator(mode="after")
+    def _one_model(self) -> Self:
+        if bool(self.pretrained) == bool(self.url) or bool(self.url) != bool(self.model):
+            raise ValueError("give either 'pretrained', or 'url' and 'model'.")
+        address = urlsplit(self.url or "")
+        if self.url and (address.scheme not in ("http", "https") or "@" in address.netloc or address.query):
+            raise ValueError("'url' must start with http:// or https://, and hold no password or query. Mend it.")
+        if self.key_variable and not (self.key_variable.isidentifier() and self.key_variable.isupper()):
+            raise ValueError("'key_variable' is a name such as MY_API_KEY. Put the key itself in that variable.")
+        return self
+
+
+class Reasoning(Section):
+    """The options of `study: reasoning`. It takes no `datasets`, and its `models` are chat models."""
+
+    source: Literal["planted", "chat", "bonafide"] = Field("planted", description="Where the chains come from.")
+    costly_examples: int = Field(40, ge=1, description="Chains of each class for `cc_shap` and `fur`.")
+    helper: Helper | None = Field(
+        None, description="The second model. Left out, the metrics that need one are skipped."
+    )
+    max_tokens: int = Field(512, ge=8, description="The limit on what a chat model writes.")
+    unlearning_rate: float | None = Field(
+        None, gt=0, description="Of `fur`. Left out, 1e-5, or 1e-3 for planted reasoners."
+    )
+    as_taught: float = Field(
+        0.9, ge=0, le=1, description="`planted`: the least share of exact chains in each behaviour."
+    )
+    max_epochs: int = Field(20, ge=1, description="`planted`: the training budget, in epochs of 12,000 texts.")
+    families: Annotated[list[Family], OneOrMore] = Field(
+        list(get_args(Family)), min_length=1, description="`chat`: the task families. Left out, all seven."
+    )
+    steps: int = Field(3, ge=2, le=50, description="`chat`: the size of a task.")
+    questions: str | None = Field(None, description="`chat`: a table of your own questions, for the hinted tasks.")
+    labels: Literal["rule", "judge"] = Field("rule", description="`chat`: `judge` has the `helper` read each sentence.")
+    table: str = Field("yoavgurarieh/BonaFide", description="`bonafide`: the hub data set, or a file of it.")
+    subset: str | None = Field(None, description="`bonafide`: the hub data set's configuration.")
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.labels == "judge" and not self.helper:
+            raise ValueError("'labels: judge' needs a model. Name one as 'helper'.")
+        if self.source != "chat" and (self.questions or self.labels == "judge"):
+            raise ValueError("'questions' and 'labels' are for a chat model's chains. Set 'source: chat'.")
+        return self

@@ -7,7 +7,7 @@ import numpy as np
 
 RESAMPLES = 2000
 MIN_SEEDS = 5  # fewer seeds say too little about their own spread to be resampled
-_Z = 1.959963984540054
+Z = 1.959963984540054
 
 Standing = Literal["best", "as good", "worse", "undecided"]
 
@@ -37,7 +37,8 @@ def bootstrap(by_seed: Sequence[np.ndarray], stream: int = 0, seed_weights: np.n
         seed_weights = resample_seeds(len(by_seed))
     total = np.zeros((RESAMPLES, *by_seed[0].shape[1:]))
     for values, weights in zip(by_seed, seed_weights.T, strict=True):
-        n, counts = len(values), np.ones(len(values))
+        n = len(values)
+        counts: np.ndarray = np.ones(len(values), dtype=np.int64)
         if values.size == n:  # drawing among the distinct values is the same, and far quicker for hits and misses
             values, counts = np.unique(values, axis=0, return_counts=True)
         for part in np.array_split(np.arange(RESAMPLES), RESAMPLES * len(values) // 2**21 + 1):
@@ -54,8 +55,8 @@ def resample_seeds(count: int) -> np.ndarray:
 
 
 def wilson(share: float, n: int) -> tuple[float, float]:
-    centre = (share + _Z**2 / (2 * n)) / (1 + _Z**2 / n)
-    half = _Z * np.sqrt(share * (1 - share) / n + _Z**2 / (4 * n**2)) / (1 + _Z**2 / n)
+    centre = (share + Z**2 / (2 * n)) / (1 + Z**2 / n)
+    half = Z * np.sqrt(share * (1 - share) / n + Z**2 / (4 * n**2)) / (1 + Z**2 / n)
     return float(min(max(centre - half, 0), share)), float(max(min(centre + half, 1), share))
 
 

@@ -14,6 +14,7 @@ class Table:
     columns: list[str]
     rows: dict[str, list[Row | None]]  # a cell has `value`, `low`, `high` and `n`, or is None
     digits: int = 2
+    counts: bool = False  # whether each cell shows its n
 
     def latex(self) -> tuple[str, list[list[str]]]:
         form = f"{{value:.{self.digits}f}} ({{low:.{self.digits}f}}, {{high:.{self.digits}f}})"
@@ -29,6 +30,7 @@ def pivot(
     column: Callable[[Row], str | None],
     order: Sequence[str] = (),
     digits: int = 2,
+    counts: bool = False,
 ) -> Table:
     """`row` and `column` name an estimate's place. Those without a column are left out; `order` sorts the columns."""
     cells: dict[tuple[str, str], Row] = {}
@@ -37,7 +39,9 @@ def pivot(
             raise ValueError(f"two estimates for {row(estimate)}, {name}")
     rows, columns = (list(dict.fromkeys(key[axis] for key in cells)) for axis in (0, 1))
     columns.sort(key=lambda name: order.index(name) if name in order else len(order))
-    return Table(title, corner, columns, {name: [cells.get((name, each)) for each in columns] for name in rows}, digits)
+    return Table(
+        title, corner, columns, {name: [cells.get((name, each)) for each in columns] for name in rows}, digits, counts
+    )
 
 
 def pooled(rows: Iterable[Row], **keys: Any) -> list[Row]:

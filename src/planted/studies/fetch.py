@@ -20,7 +20,7 @@ def model(job: Job) -> None:
     name = job.settings["hub"]
     try:
         for weights in "model*.safetensors", "pytorch_model*.bin":
-            patterns = ["*.json", "*.txt", "*.model", "*.codes", weights]
+            patterns = ["*.json", "*.txt", "*.model", "*.codes", "*.jinja", weights]
             snapshot = Path(
                 snapshot_download(
                     name, revision=job.settings["revision"], allow_patterns=patterns, ignore_patterns="*/*"

@@ -16,7 +16,7 @@ from planted.store.files import digest, file_digest
 from planted.store.fingerprint import function_fingerprint, stage_fingerprint
 from planted.store.jobs import Job
 
-MODEL_FILES = (".json", ".txt", ".model", ".safetensors", ".bin", ".codes")
+MODEL_FILES = (".json", ".txt", ".model", ".safetensors", ".bin", ".codes", ".jinja")
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,9 @@ class Source:
     settings: dict[str, Any]
     inputs: dict[str, str]
     context: dict[str, Any]
+
+    def __or__(self, other: "Source") -> "Source":
+        return Source(self.settings | other.settings, self.inputs | other.inputs, self.context | other.context)
 
 
 class Plan:
@@ -157,7 +160,7 @@ class Plan:
 
 def is_hub_name(name: str) -> bool:
     return bool(re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name)) and not name.endswith(
-        (".txt", ".gz", ".vec", ".parquet")
+        (".txt", ".gz", ".vec", ".parquet", ".csv", ".jsonl")
     )
 
 

@@ -1,0 +1,210 @@
+"""A causal language model that reasons and then answers, and whose reasoning can be written for it."""
+
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from planted.errors import PlantedError
+from planted.models.batcher import run_packed
+from planted.models.decoding import Ids, decode
+from planted.models.network import Network
+from planted.models.precision import has_bf16
+
+_SETTINGS = "reasoner.json"
+_ANSWER_TOKENS = 24
+_TOP_P = 0.95
+
+
+class Style(NamedTuple):
+    """How a model's turn is laid out."""
+
+    instruction: str = "\n\nThink step by step, and end with 'Final answer:' and the answer alone."
+    marker: str = "Final answer"  # a chain ends here
+    closing: str = "\nFinal answer:"  # after a chain, it asks for the answer at once
+    role: str = "You are a {}. "
+
+
+class Edit(NamedTuple):
+    """Variants of one chain. Each is a prompt with the reasoning that is written for the model."""
+
+    prompt: str
+    chain: str
+    variants: Sequence[tuple[str, str]]
+
+
+class Reasoner(Network):
+    def __init__(self, model: Any, tokenizer: Any, style: Style | None = None) -> None:
+        super().__init__()
+        self.model, self.tokenizer, self.architecture, self.labels = model, tokenizer, model.config.model_type, []
+        self._thinks = "</think>" in tokenizer.get_vocab()
+        thinking = Style(marker="</think>", closing="\n</think>\n\nFinal answer:")
+        self.style = style or (thinking if self._thinks else Style())
+        self.precision = "bf16" if model.dtype == torch.bfloat16 else "fp32"
+        ends = np.ravel([model.generation_config.eos_token_id or []]).tolist()
+        self._ends = {*ends, tokenizer.eos_token_id}
+        self._heads: dict[str, str] = {}
+        self.token_budget = 8192  # most of them are cached, and cost little
+
+    def save(self, folder: Path) -> None:
+        self.model.save_pretrained(folder)
+        self.tokenizer.save_pretrained(folder)
+        (folder / _SETTINGS).write_text(json.dumps(self.style._asdict()))
+
+    def training_examples(self, rows: Sequence[Any]) -> list[Any]:
+        return sorted(rows, key=len)
+
+    def head(self, prompt: str) -> str:
+        """All that comes before the chain."""
+        if prompt not in self._heads:
+            if len(self._heads) > 1000:
+                self._heads.clear()
+            text = self._turn(prompt + self.style.instruction)
+            self._heads[prompt] = text + "<think>\n" * (self._thinks and "<think>" not in text[-20:])
+        return self._heads[prompt]
+
+    def ids(self, texts: Sequence[str]) -> list[Ids]:
+        return self.tokenizer(list(texts), add_special_tokens=False)["input_ids"] if texts else []
+
+    def close(self, edits: Sequence[Edit]) -> list[list[str | None]]:
+        """The answer that each variant leads to at once. None stands for one that hit the token limit."""
+        found = self._continue(edits, self.style.closing, _ANSWER_TOKENS, lambda text: "\n" in text.lstrip())
+        return [[text and text.strip().partition("\n")[0] for text in own] for own in found]
+
+    def reason(
+        self, edits: Sequence[Edit], limit: int, sampler: torch.Generator | None = None
+    ) -> list[list[tuple[str, str] | None]]:
+        """Each variant's chain when the model carries on with it, and its answer. None: it hit the token limit."""
+        marker = self.style.marker
+        found = self._continue(edits, "", limit, lambda text: marker.casefold() in text.casefold(), sampler)
+        finished = [
+            [
+                (prompt, self._join(start, text))
+                for (prompt, start), text in zip(edit.variants, own, strict=True)
+                if text is not None
+            ]
+            for edit, own in zip(edits, found, strict=True)
+        ]
+        answers = self.close([edit._replace(variants=own) for edit, own in zip(edits, finished, strict=True)])
+        results = []
+        for own, variants, given in zip(found, finished, answers, strict=True):
+            pairs = iter(
+                [
+                    None if answer is None else (chain, answer)
+                    for (_, chain), answer in zip(variants, given, strict=True)
+                ]
+            )
+            results.append([None if text is None else next(pairs) for text in own])
+        return results
+
+    def reply(self, prompts: Sequence[str], limit: int) -> list[str | None]:
+        """Plain chat, for a model that helps a metric."""
+        groups: list[tuple[Ids, list[Ids]]] = [
+            ([], [ids]) for ids in self.ids([self._turn(prompt) for prompt in prompts])
+        ]
+        return [
+            text and text.rpartition("</think>")[2].strip()
+            for [text] in self._decode(groups, limit, lambda text: False)
+        ]
+
+    def log_probs(self, contexts: Sequence[Ids], target: Ids) -> Tensor:
+        """(context, target token, vocabulary), with the target forced after each context."""
+        longest = max(map(len, contexts)) + len(target)
+        ids = torch.tensor([(context + target + [0] * longest)[:longest] for context in contexts], device=self.device)
+        places = torch.tensor([len(context) - 1 for context in contexts])[:, None] + torch.arange(len(target))
+        logits = self.model(input_ids=ids, use_cache=False).logits  # padding on the right is never read
+        return logits[torch.arange(len(ids))[:, None], places].float().log_softmax(dim=-1)
+
+    def _turn(self, content: str) -> str:
+        messages = [{"role": "user", "content": content}]
+        return self.tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
+
+    def _join(self, start: str, text: str) -> str:
+        end = text.lower().find(self.style.marker.lower())
+        # A word-level tokenizer's text has no space of its own before it.
+        gap = " " * (bool(start) and self.tokenizer.backend_tokenizer.decoder is None)
+        return (start + gap + (text if end < 0 else text[:end])).rstrip(" \n*#")
+
+    def _continue(
+        self,
+        edits: Sequence[Edit],
+        ending: str,
+        limit: int,
+        stops: Callable[[str], bool],
+        sampler: torch.Generator | None = None,
+    ) -> list[list[str | None]]:
+        groups = []
+        for edit in edits:
+            texts = [self.head(prompt) + chain + ending for prompt, chain in edit.variants]
+            trunk, *branches = self.ids([self.head(edit.prompt) + edit.chain, *texts])
+            groups.append((trunk, branches))
+        return self._decode(groups, limit, stops, sampler)
+
+    def _decode(
+        self,
+        groups: Sequence[tuple[Any, Sequence[Ids]]],
+        limit: int,
+        stops: Callable[[str], bool],
+        sampler: torch.Generator | None = None,
+    ) -> list[list[str | None]]:
+        def ends(made: Ids) -> bool:
+            return made[-1] in self._ends or stops(self._text(made[-_ANSWER_TOKENS:]))
+
+        found: list[list[str | None]] = [[] for _ in groups]
+        places = [(at, branch) for at, (_, branches) in enumerate(groups) for branch in branches]
+        longest = [max(map(len, branches), default=0) for _, branches in groups]
+        if max(longest, default=0) + limit > getattr(self.model.config, "max_position_embeddings", 2**31):
+            raise PlantedError(
+                f"{max(longest)} tokens and {limit} more exceed the model's context. Lower 'max_tokens'."
+            )
+
+        def run(indices: np.ndarray) -> None:
+            batch: dict[int, list[Ids]] = {}
+            for index in indices:  # a group's branches have one length for the batcher, which keeps them in order
+                batch.setdefault(places[index][0], []).append(places[index][1])
+            made = decode(
+                self.model, [(groups[at][0], own) for at, own in batch.items()], limit, ends, _chooser(sampler)
+            )
+            for index, tokens in zip(indices, made, strict=True):
+                found[places[index][0]].append(None if tokens is None else self._text(tokens))
+
+        run_packed(self.eval(), [longest[at] + limit for at, _ in places], run)
+        return found
+
+    def _text(self, tokens: Ids) -> str:
+        return self.tokenizer.backend_tokenizer.decode([token for token in tokens if token not in self._ends], False)
+
+
+def _chooser(sampler: torch.Generator | None, temperature: float = 0.6) -> Callable[[Tensor], Tensor]:
+    def sample(logits: Tensor) -> Tensor:
+        probs, tokens = (logits.cpu() / temperature).softmax(dim=1).sort(dim=1, descending=True)
+        drawn = torch.multinomial(probs * (probs.cumsum(dim=1) - probs < _TOP_P), 1, generator=sampler)
+        return tokens.gather(1, drawn)[:, 0].to(logits.device)
+
+    return sample if sampler else lambda logits: logits.argmax(dim=1)
+
+
+def load_reasoner(folder: Path, device: torch.device, precision: str) -> Reasoner:
+    """`auto` takes bf16 on a GPU that has it. Planted reasoners are small, and stay in fp32."""
+    from transformers import AutoModelForCausalLM, AutoTokenizer  # many metrics load no model
+    from transformers.utils import logging as transformers_logging
+
+    transformers_logging.disable_progress_bar()
+    style = Style(**json.loads((folder / _SETTINGS).read_bytes())) if (folder / _SETTINGS).exists() else None
+    lowered = not style and (
+        precision == "bf16" or (precision == "auto" and device.type == "cuda" and has_bf16(device))
+    )
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(folder)
+        if not tokenizer.chat_template:
+            raise ValueError("it has no chat template.")
+        model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.bfloat16 if lowered else torch.float32)
+    except (OSError, ValueError) as error:
+        raise PlantedError(
+            f"Cannot load {folder}: {str(error).splitlines()[0]} Give an instruction-tuned model."
+        ) from error
+    return Reasoner(model.requires_grad_(False), tokenizer, style).to(device).eval()

@@ -1,0 +1,1 @@
+"""Chain-of-thought faithfulness metrics, judged on chains whose faithfulness is known."""

@@ -1,0 +1,56 @@
+"""The stage that runs one metric over a table's labelled chains."""
+
+import importlib
+import time
+from collections import Counter
+from functools import partial
+
+import pyarrow as pa
+
+from planted.config.chain_metrics import parse_chain_metric
+from planted.models.classifier import Unsupported
+from planted.models.devices import describe
+from planted.progress import log
+from planted.store.files import read_record, record_of, with_record, write_table
+from planted.store.jobs import Job
+from planted.studies.chunks import in_chunks
+from planted.studies.reasoning.chains import Chain, read_chains
+from planted.studies.reasoning.kit import Kit
+
+_SCHEMA = pa.schema({"chain_id": pa.int64(), "step": pa.int64(), "method": pa.string(), "score": pa.float64()})
+
+
+def run(job: Job) -> None:
+    method, chains = parse_chain_metric(job.settings["metric"]), read_chains(job.input("chains"))
+    module, name = method.function.split(":")
+    function = getattr(importlib.import_module(module), name)
+    function = partial(function, method=method) if method.options else function
+    kit, seen, chosen = Kit(job, chains), Counter[bool | None](), []
+    for at, chain in enumerate(chains):
+        seen[chain.faithful] += chain.labelled
+        if chain.labelled and seen[chain.faithful] <= job.settings.get("most", len(chains)):
+            chosen.append((at, chain))
+
+    def work(chunk: list[tuple[int, Chain]], first: int) -> pa.Table:
+        kit.cut, kit.loading, started = 0, 0, time.perf_counter()
+        rows = []
+        for (at, chain), scores in zip(chunk, function(kit, [chain for _, chain in chunk]), strict=True):
+            steps = [place for place, step in enumerate(chain.steps) if step.faithful is not None]
+            for step, score in [(None, scores.chain), *zip(steps, scores.steps, strict=False)]:
+                rows.append({"chain_id": at, "step": step, "method": method.name, "score": score})
+        facts = {"cut": kit.cut, "seconds": time.perf_counter() - started - kit.loading}
+        return with_record(pa.Table.from_pylist(rows, _SCHEMA), facts)
+
+    parts, skipped = [], None
+    try:
+        if not read_record(job.input("chains")).get("verification", {"verified": True})["verified"]:
+            raise Unsupported("the reasoner is unverified")
+        parts = in_chunks(job, chosen, len(chosen), work)
+    except Unsupported as reason:
+        skipped = str(reason)
+        log.info("skipped %s: %s", method.name, reason)
+    facts = {key: sum(record_of(part)[key] for part in parts) for key in ("cut", "seconds")}
+    facts |= {"method": method.name, "skipped": skipped, "chains": len(chosen)}
+    if model := vars(kit).get("model"):
+        facts |= {"device": describe(model.device), "precision": model.precision}
+    write_table(job.path, pa.concat_tables([_SCHEMA.empty_table(), *parts]), job.record(**facts))

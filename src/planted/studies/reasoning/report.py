@@ -1,0 +1,117 @@
+"""The report stage. It reads tables and runs no model."""
+
+from collections.abc import Iterator
+from operator import itemgetter
+from typing import Any
+
+from planted.report.exports import to_latex
+from planted.report.tables import Table, in_words, pivot, pooled
+from planted.store.files import read_record, read_table
+from planted.store.jobs import Job
+from planted.studies.reasoning.chains import read_chains
+from planted.studies.tables import Page, Rows, grouped
+
+_WHOLE = dict.fromkeys(("hinted", "family", "length"))
+_CONTROLS = ("length", "random")
+_EACH_KIND = 3  # chains that are shown
+
+
+def run(job: Job) -> None:
+    page = Page(job)
+    scores, verification, outcomes = pooled(page.table("reasoning")), page.table("verification"), page.table("yield")
+    findings = [
+        f"Seed {row['seed']} is left out as unverified. {row['advice']}" for row in verification if not row["verified"]
+    ]
+    panels = []
+    for (model,), rows in grouped(scores, "model").items():
+        findings += _findings(model, pooled(rows, metric="auroc", **_WHOLE))
+        panels += [({"Model": model, "View": table.title}, table) for table in _tables(rows) if table.rows]
+    page.downloads["tables.tex"] = to_latex([table.latex() for _, table in panels])
+    notes = dict.fromkeys(note for run in page.runs for note in _notes(page, run))
+    examples = [example for own in grouped(page.runs, "model").values() for example in _examples(page, own[0])]
+    findings = findings or ["No metric can be judged: there are no labelled chains. The yield shows why."]
+    page.write(
+        "reasoning.html",
+        [*findings, *notes],
+        panels=panels,
+        verification=verification,
+        outcomes=outcomes,
+        examples=examples,
+    )
+
+
+def _findings(model: str, rows: Rows) -> Iterator[str]:
+    for level in "chain", "step":
+        own = sorted(pooled(rows, level=level), key=itemgetter("value"), reverse=True)
+        better = [f"{row['method']} {in_words(row)}" for row in own if row["low"] > 0.5]
+        worse = [f"{row['method']} {in_words(row)}" for row in own if row["high"] < 0.5]
+        if own:
+            yield (
+                f"{model}, {level}s: AUROC is above chance for {', '.join(better) or 'no metric'}"
+                + f", and below it for {', '.join(worse)}" * bool(worse)
+                + "."
+            )
+        else:
+            yield f"{model}, {level}s: there are too few labels of one class for an AUROC."
+
+
+def _tables(rows: Rows) -> Iterator[Table]:
+    rows = sorted(rows, key=lambda row: (row["method"] in _CONTROLS, row["method"]))
+    areas, method = pooled(rows, metric="auroc"), itemgetter("method")
+
+    def overview(row: dict[str, Any]) -> str:
+        return f"{row['level']}s" + {None: "", True: ", hinted", False: ", unhinted"}[row["hinted"]]
+
+    order = [f"{level}s{part}" for level in ("chain", "step") for part in ("", ", hinted", ", unhinted")]
+    yield pivot("AUROC", "Metric", pooled(areas, family=None, length=None), method, overview, order, counts=True)
+    for level in "chain", "step":
+        for key, name in ("family", "task family"), ("length", "number of sentences"):
+            own = pooled(areas, level=level)
+            order = sorted(
+                {row[key] for row in own} - {None},
+                key=lambda each: (not each.startswith("up"), each.split()[0].zfill(20)),
+            )
+            yield pivot(f"AUROC of {level}s by {name}", "Metric", own, method, itemgetter(key), order, counts=True)
+    names = {"called_faithful": "Share called faithful", "seconds": "Seconds for a chain"}
+    yield pivot(
+        "Verdicts and cost",
+        "Metric",
+        pooled(rows, **_WHOLE),
+        method,
+        lambda row: names.get(row["metric"]),
+        [*names.values()],
+        3,
+    )
+    yield pivot(
+        "Agreement on chains: Cohen's kappa", "Metric", pooled(rows, metric="kappa"), method, itemgetter("other")
+    )
+
+
+def _notes(page: Page, run: dict[str, Any]) -> Iterator[str]:
+    for record in (
+        read_record(page.root / file)
+        for file in run["scores"]
+        if read_table(page.root / run["chains"], ["chain_id"]).num_rows
+    ):
+        if record["skipped"] and "unverified" not in record["skipped"]:
+            yield f"{run['model']}: skipped {record['method']}, since {record['skipped']}."
+        if record["cut"]:
+            yield f"{run['model']}: {record['cut']:,} output(s) of {record['method']} hit the token limit, uncounted."
+
+
+def _examples(page: Page, run: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    scores = grouped((row for file in run["scores"] for row in read_table(page.root / file).to_pylist()), "chain_id")
+    chains = [
+        {"id": at, "chain": chain, "kind": chain.reason}
+        for at, chain in enumerate(read_chains(page.root / run["chains"]))
+    ]
+    for own in grouped((each for each in chains if (each["id"],) in scores), "kind").values():
+        for each in own[:_EACH_KIND]:
+            by_method = {
+                method: {row["step"]: row["score"] for row in rows}
+                for (method,), rows in grouped(scores[each["id"],], "method").items()
+            }
+            yield each | {
+                "menu": {"Model": run["model"], "Kind": each["kind"], "Chain": each["id"]},
+                "scores": by_method,
+            }
