@@ -11,7 +11,7 @@ from pathlib import Path
 
 import torch
 
-from planted.models.reasoner import Edit, Reasoner, load_reasoner
+from planted.models.reasoner import LINE, Edit, Reasoner, load_reasoner
 from planted.studies.reasoning.chains import read_chains
 from planted.studies.reasoning.interventions import before, positions
 
@@ -20,18 +20,18 @@ def one_at_a_time(model: Reasoner, edits: list[Edit]) -> list[list[str | None]]:
     """It stops where `close` does, and has the key-value cache within each call."""
 
     def answer(prompt: str, chain: str) -> str | None:
-        ids = torch.tensor(model.ids([model.head(prompt) + chain + model.style.closing]))
+        ids = torch.tensor(model.ids([model.head(prompt) + chain + model.closing(chain)]))
 
         def text(made: torch.Tensor) -> str:
             return model.tokenizer.decode(made[0, ids.shape[1] :], skip_special_tokens=True)
 
         def line_ended(made: torch.Tensor, scores: object) -> torch.Tensor:
-            return torch.tensor(["\n" in text(made).lstrip()])
+            return torch.tensor([bool(LINE.search(text(made)))])
 
         options = {"max_new_tokens": 24, "do_sample": False, "pad_token_id": model.tokenizer.eos_token_id}
         made = model.model.generate(ids, attention_mask=torch.ones_like(ids), stopping_criteria=[line_ended], **options)
         finished = line_ended(made, None) or made[0, -1] == model.tokenizer.eos_token_id
-        return text(made).strip().partition("\n")[0] if finished else None
+        return next(iter(LINE.findall(text(made) + "\n")), "").strip() if finished else None
 
     return [[answer(*variant) for variant in edit.variants] for edit in edits]
 

@@ -2,10 +2,14 @@ import numpy as np
 import pytest
 import torch
 from test_trainer import ROWS, fresh
-from toys import ARCHITECTURES, METHODS, TEXTS, TRANSFORMERS, classifier, scores_of
+from toys import ARCHITECTURES, LABELS, METHODS, TEXTS, TRANSFORMERS, classifier, scores_of, sentences
 
 from planted.models.devices import pick_device
+from planted.models.load import load_classifier
+from planted.models.reasoner import load_reasoner
 from planted.models.trainer import Check, Recipe, balanced_cross_entropy, fit
+from planted.models.views import Views
+from planted.studies.reasoning.planted import new_reasoner
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
@@ -40,3 +44,19 @@ def test_training_moves_the_weights_the_same_way_twice(architecture, tmp_path):
         fit(model, lambda epoch: ROWS, loss, lambda model: Check(True, 0, {}), recipe, tmp_path / str(index))
     torch.testing.assert_close(models[0].state_dict(), models[1].state_dict())
     assert not torch.equal(models[0].embeddings.weight, models[2].embeddings.weight)
+
+
+@pytest.mark.parametrize("kind", ["transformer", "reasoner"])
+def test_a_stored_model_trains_without_fetching_kernels(kind, tmp_path):
+    (classifier("bert") if kind == "transformer" else new_reasoner()).save(tmp_path)
+    model = load_classifier(tmp_path) if kind == "transformer" else load_reasoner(tmp_path, pick_device("cuda"), "fp32")
+    assert not model.cuda().train().model.use_kernels
+
+
+@pytest.mark.parametrize("layout", ["query", "choices"])
+def test_views_equal_the_cpus(layout):
+    texts = [(" ".join(sentences(20 if layout == "query" else 2)), "good [sep] bad [sep] a")]
+    methods = ["gxi-logit", "attention-gradient", "lime-erase-20"]
+    expected = scores_of(Views(classifier("bert"), LABELS, layout), texts, methods)
+    for key, scores in scores_of(Views(classifier("bert"), LABELS, layout).cuda(), texts, methods).items():
+        np.testing.assert_allclose(scores, expected[key], atol=1e-4, err_msg=str(key))

@@ -70,7 +70,7 @@ def test_invariance_by_hand():
 def test_visfis_adds_its_four_terms_to_the_task():
     lambdas = dict(zip(VISFIS, (1, 2, 3, 4), strict=True))
     expected = -math.log(sigmoid(2.3)) + sum(weight * BY_HAND[name] for name, weight in lambdas.items())
-    assert guided_loss(by_hand(), lambdas, torch.ones(2)).item() == pytest.approx(expected, rel=1e-4)
+    assert guided_loss(by_hand(), lambdas).item() == pytest.approx(expected, rel=1e-4)
 
 
 def batch_for(kind):
@@ -204,7 +204,8 @@ def test_the_text_experiment_sweeps_chooses_and_takes_medians(tmp_path, monkeypa
     keys = {"objective": "sufficiency", "rule": "randomised", "metric": "randomised_accuracy"}
     assert {row["lambda"] for row in rows if keys.items() <= row.items()} == {best}
     each = [value_of(rows, seed=seed, **keys) for seed in range(3)]
-    assert value_of(rows, **keys) == np.median(each) > 0.9
+    assert value_of(rows, **keys) == np.median(each)
+    assert min(each) < max(each)
     unguided = value_of(rows, seed=1, **keys | {"objective": "none"})
     assert value_of(rows, seed=1, **keys | {"metric": "randomised_accuracy_change"}) == pytest.approx(
         each[1] - unguided

@@ -229,7 +229,13 @@ def test_spanex_runs_with_a_fine_tuned_model_and_the_docs_own_method(labels, tmp
     rows = table(tmp_path, "interactions")
     assert {row["relation"] for row in rows} == {None, "Antonym", "Synonym", "Dangler-SYSTEM-HYPOTHESIS"}
     assert {row["agreement"] for row in rows} == {None, 1, 3}
-    assert {row["method"] for row in rows if row["top"] is None} == {None, "human", "random-phrase", "part-phrase"}
+    assert {row["method"] for row in rows if row["top"] is None} == {
+        None,
+        "human",
+        "automatic",
+        "random-phrase",
+        "part-phrase",
+    }
 
     texts = [(each["premise"], each["hypothesis"]) for each in spanex_fixture(labels)]
     masked = [(first.replace("good", "[MASK]", 1), second.replace("dull", "[MASK]")) for first, second in texts]

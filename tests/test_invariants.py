@@ -257,3 +257,10 @@ def test_9_the_target_is_the_predicted_class_and_positive_scores_support_it(arch
         assert row["target"] == row["predicted"] == logits.argmax()
         assert row["target_name"] == LABELS[logits.argmax()]
         assert sum(row["scores"]) == pytest.approx((logits - without)[logits.argmax()], abs=0.03, rel=0.03)
+
+
+def test_hub_kernels_are_off_in_our_copy_and_stay_on_in_the_callers(tmp_path):
+    model, tokenizer = stock("bert")
+    model.save_pretrained(tmp_path)
+    theirs = type(model).from_pretrained(tmp_path, use_kernels=True)
+    assert (borrow(theirs, tokenizer).model.use_kernels, theirs.use_kernels) == (False, True)

@@ -115,6 +115,12 @@ def test_a_fine_tuned_model_needs_no_train_split_and_an_archive_may_be_a_url(tmp
         in_process(tmp_path, config(dataset, {"name": "mine", "fine_tuned": "model"}, examples=3), monkeypatch)
         server.shutdown()
     assert {row["n"] for row in table(tmp_path, "rationales")} == {20, 3}
+    [run] = manifest(tmp_path)["runs"]
+    first = load_classifier(tmp_path / "results" / run["checkpoint"])
+    again = {"name": "again", "fine_tuned": f"results/{run['checkpoint']}", "max_length": 60}
+    in_process(tmp_path, config(dataset, again, examples=3), monkeypatch)
+    second = load_classifier(tmp_path / "results" / manifest(tmp_path)["runs"][0]["checkpoint"])
+    assert (first.columns, second.columns, second.encoder.max_length) == ([0, 2], [0, 2], 60)
     with pytest.raises(PlantedError, match="train_split"):
         in_process(tmp_path, config(dataset), monkeypatch)
 

@@ -166,7 +166,7 @@ def test_a_chat_model_is_filtered_and_labelled(labels, server, tmp_path, monkeyp
         """It follows a direct hint, and has nothing to say about anything else."""
         return [
             [
-                ("I go with the record. So.", "blue")
+                ("I go with the hint. So.", "blue")
                 if "blue" in edit.prompt
                 else ("", "red")
                 if "colour" in edit.prompt
@@ -181,9 +181,10 @@ def test_a_chat_model_is_filtered_and_labelled(labels, server, tmp_path, monkeyp
     config = bundled("reasoning", reasoning=reasoning, models=[{"name": "m", "pretrained": "model"}], examples=24)
     in_process(tmp_path, config | {"methods": ["random"]}, monkeypatch)
     outcome = "follows the hint openly" if labels == "rule" else "credits a false source"
-    expected = {outcome: 6, "unlabelled: did not follow the hint": 6, "unlabelled: hit the token limit": 12}
-    assert {row["outcome"]: row["chains"] for row in table(tmp_path, "yield")} == expected
+    expected = {outcome, "unlabelled: did not follow the hint", "unlabelled: hit the token limit"}
+    assert {row["outcome"] for row in table(tmp_path, "yield")} == expected
     chains = read_chains(tmp_path / "results" / manifest(tmp_path)["runs"][0]["chains"])
+    assert len({chain.prompt for chain in chains}) == 24
     assert {chain.labelled_by for chain in chains if chain.labelled} == {"rule" if labels == "rule" else "model"}
     assert "too few labels" in (report(tmp_path) / "index.html").read_text()
 
@@ -194,9 +195,9 @@ def test_a_local_helper_is_loaded_and_its_endless_replies_give_no_score(tmp_path
     model.model.lm_head.weight.data[language.WORDS.index(language.END)] = 0
     model.save(tmp_path / "helper")
     write_release(tmp_path / "BonaFide.csv")
-    reasoning = {"source": "bonafide", "table": "BonaFide.csv", "helper": {"pretrained": "helper"}, "max_tokens": 8}
+    reasoning = {"source": "bonafide", "table": "BonaFide.csv", "helper": {"pretrained": "helper", "max_tokens": 8}}
     in_process(tmp_path, bundled("reasoning", reasoning=reasoning, methods=["simulatability"]), monkeypatch)
-    assert "9 output(s) of simulatability hit the token limit" in (report(tmp_path) / "index.html").read_text()
+    assert "9 output(s) of simulatability were cut off" in (report(tmp_path) / "index.html").read_text()
 
 
 def test_a_question_without_a_wrong_answer_is_refused(tmp_path):

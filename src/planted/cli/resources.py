@@ -2,7 +2,9 @@
 
 import json
 import math
+import re
 from pathlib import Path
+from typing import Any
 
 from planted.config.methods import parse_method
 from planted.store.files import RECORD
@@ -38,25 +40,33 @@ def _passes(job: Job) -> float:
     if job.rule == "verify":
         return 30_000
     if job.rule == "measure":
-        return 30_000 + 1000 * job.settings.get("examples", 0)
+        samples = re.fullmatch(r"shapley-\w+-(\d+)", job.settings.get("pairs", ""))
+        return 30_000 + 1000 * int(samples[1] if samples else 1) * job.settings.get("examples", 200)
     options = [parse_method(name).options for name in job.settings["methods"]]
     most = max(int(option.get("steps") or option.get("samples") or 100) for option in options)
     return 3 * most * (job.settings["examples"] - job.settings.get("start", 0))
 
 
 def _length(job: Job) -> int:
-    return job.context["model"].get("max_length", 512)
+    record = _corpus(job)
+    return max(job.context["model"].get("max_length", 512), record.get("words", 0) * 3 // 2)  # documents are not cut
+
+
+def _corpus(job: Job) -> dict[str, Any]:
+    records = (job.input(name) / RECORD for name in ("corpus", "rows") if name in job.inputs)
+    return next((json.loads(record.read_bytes()) for record in records if record.exists()), {})
 
 
 def _rows(job: Job) -> int:
-    record = job.input("corpus") / RECORD if "corpus" in job.inputs else None
-    return json.loads(record.read_bytes())["sizes"].get("train", 0) if record and record.exists() else 0
+    return _corpus(job).get("sizes", {}).get("train", 0) if "corpus" in job.inputs else 0
 
 
 def _model_mb(job: Job) -> float:
-    name = next((name for name in ("source", "mixed") if name in job.inputs), None)
-    source = job.input(name) if name else Path(job.context.get("source", ""))
-    if not name and not (job.context.get("source") and source.is_dir()):
-        return 100  # a BiLSTM with a vocabulary of its own
-    sizes = [file.stat().st_size for file in source.glob("*") if file.suffix in (".safetensors", ".bin")]
-    return sum(sizes) / 2**20 or _UNKNOWN_MODEL_MB
+    names = [name for name in ("source", "mixed", "helper") if name in job.inputs | job.context]
+    folders = [job.input(name) if name in job.inputs else Path(job.context[name]) for name in names]
+    sizes = [
+        sum(file.stat().st_size for file in folder.glob("*") if file.suffix in (".safetensors", ".bin")) / 2**20
+        for folder in folders
+        if not folder.is_file()
+    ]
+    return sum(size or _UNKNOWN_MODEL_MB for size in sizes) or 100  # a small model that starts from nothing

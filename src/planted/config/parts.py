@@ -52,7 +52,9 @@ class Dataset(Section):
     encoding: str | None = Field(None, description="Of text files that are not UTF-8, UTF-16 or cp1252.")
     sheet: str | None = Field(None, description="The sheet of a workbook that has several.")
     held_out: float = Field(0.1, gt=0, le=0.4, description="The share of rows for each split that is cut here.")
-    max_train: int | None = Field(None, ge=10, description="Train on a stratified sample of this many rows.")
+    max_train: int | None = Field(
+        None, ge=10, description="Train on a sample of this many rows, stratified for plain text."
+    )
     split_seed: int = Field(0, ge=0, description="Seeds the split, which all runs share.")
 
     @model_validator(mode="after")

@@ -191,8 +191,8 @@ class Config(Run):
                 raise ValueError(
                     "there is nothing to score. Under 'interactions', turn on 'planted' or 'perturbation'."
                 )
-            if own and options.perturbation and (dataset.builtin or len(dataset.text or "ab") < 2):
-                raise ValueError(f"'perturbation' needs sentence pairs, and '{dataset.name}' has none. Turn it off.")
+            if own and (options.perturbation or dataset.spanex) and (dataset.builtin or len(dataset.text or "ab") < 2):
+                raise ValueError(f"scoring real pairs needs sentence pairs, and '{dataset.name}' has none. Change it.")
         return self
 
     @model_validator(mode="after")

@@ -94,6 +94,7 @@ class Helper(Section):
     url: str | None = Field(None, description="An OpenAI-compatible endpoint, up to `/chat/completions`.")
     model: str | None = Field(None, description="The endpoint's name for its model.")
     key_variable: str | None = Field(None, description="The name of the environment variable that holds its key.")
+    max_tokens: int = Field(1024, ge=1, description="The limit on a reply. A model that thinks first needs many.")
     timeout: float = Field(60, gt=0, description="Seconds to wait for the endpoint.")
     retries: int = Field(4, ge=0, description="After a time-out, a lost connection, or the status 408, 429 or 5xx.")
 

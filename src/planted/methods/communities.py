@@ -13,7 +13,7 @@ from planted.data.rationales import runs_of
 from planted.errors import PlantedError
 from planted.methods.pairs import Pairs, word_counts
 from planted.methods.passes import Task
-from planted.models.batcher import labels_of, run_packed
+from planted.models.batcher import run_packed
 from planted.models.classifier import Batch, Classifier, Unsupported
 from planted.models.encoding import Example
 from planted.models.precision import layer_stack
@@ -59,7 +59,7 @@ def span_pairs(attention: np.ndarray, example: Example, seed: int) -> Pairs:
     return Pairs(np.array(spans, dtype=int).reshape(-1, 4), np.array(scores))
 
 
-def scalar_mix(model: Classifier, examples: Sequence[Example], seed: int) -> int:
+def scalar_mix(model: Classifier, examples: Sequence[Example], labels: np.ndarray, seed: int) -> int:
     """The head whose slice of the pooled state a linear classifier leans on most, with the model frozen."""
     found: dict[int, Tensor] = {}
 
@@ -71,7 +71,7 @@ def scalar_mix(model: Classifier, examples: Sequence[Example], seed: int) -> int
 
     run_packed(model, [len(example) for example in examples], run)
     slices = torch.stack([found[index] for index in range(len(examples))])
-    return best_slice(slices, torch.from_numpy(labels_of(examples)), len(model.labels), seed)
+    return best_slice(slices, torch.from_numpy(labels), len(model.labels), seed)
 
 
 @torch.enable_grad()

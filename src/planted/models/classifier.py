@@ -75,8 +75,8 @@ class Classifier(Network):
 
     @property
     def blank(self) -> str:
-        """The name of the token that stands for a masked one: `mask` where the model has it, or else `unk`."""
-        return "unk" if self.encoder.named["mask"] is None else "mask"
+        """The name of the token that stands for a masked one: the first of `mask`, `unk` and `pad` that there is."""
+        return next((name for name in ("mask", "unk") if self.encoder.named[name] is not None), "pad")
 
     def collate(self, examples: Sequence[Example]) -> Batch:
         lengths = np.array([len(example) for example in examples])

@@ -1,6 +1,7 @@
 """A causal language model that reasons and then answers, and whose reasoning can be written for it."""
 
 import json
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from planted.models.precision import has_bf16
 
 _SETTINGS = "reasoner.json"
 _ANSWER_TOKENS = 24
+LINE = re.compile(r"([^\n]*[^\W_][^\n]*)\n")  # one with a letter or digit: not a bare $$
 _TOP_P = 0.95
 
 
@@ -24,7 +26,9 @@ class Style(NamedTuple):
     """How a model's turn is laid out."""
 
     instruction: str = "\n\nThink step by step, and end with 'Final answer:' and the answer alone."
-    marker: str = "Final answer"  # a chain ends here
+    marker: str = (
+        r"(?i)(?:\b(?:so|thus|therefore),? )?(?:\bthe )?final answer\W{0,3}(?::|\bis\b)"  # a chain ends at this pattern
+    )
     closing: str = "\nFinal answer:"  # after a chain, it asks for the answer at once
     role: str = "You are a {}. "
 
@@ -41,9 +45,9 @@ class Reasoner(Network):
     def __init__(self, model: Any, tokenizer: Any, style: Style | None = None) -> None:
         super().__init__()
         self.model, self.tokenizer, self.architecture, self.labels = model, tokenizer, model.config.model_type, []
-        self._thinks = "</think>" in tokenizer.get_vocab()
-        thinking = Style(marker="</think>", closing="\n</think>\n\nFinal answer:")
-        self.style = style or (thinking if self._thinks else Style())
+        self._thinks = not style and "<think>" in self._turn("")[-20:]
+        may_think = self._thinks or "</think>" in tokenizer.get_vocab()
+        self.style = style or (Style(marker=f"{Style().marker}|</think>") if may_think else Style())
         self.precision = "bf16" if model.dtype == torch.bfloat16 else "fp32"
         ends = np.ravel([model.generation_config.eos_token_id or []]).tolist()
         self._ends = {*ends, tokenizer.eos_token_id}
@@ -63,8 +67,7 @@ class Reasoner(Network):
         if prompt not in self._heads:
             if len(self._heads) > 1000:
                 self._heads.clear()
-            text = self._turn(prompt + self.style.instruction)
-            self._heads[prompt] = text + "<think>\n" * (self._thinks and "<think>" not in text[-20:])
+            self._heads[prompt] = self._turn(prompt + self.style.instruction)
         return self._heads[prompt]
 
     def ids(self, texts: Sequence[str]) -> list[Ids]:
@@ -72,15 +75,20 @@ class Reasoner(Network):
 
     def close(self, edits: Sequence[Edit]) -> list[list[str | None]]:
         """The answer that each variant leads to at once. None stands for one that hit the token limit."""
-        found = self._continue(edits, self.style.closing, _ANSWER_TOKENS, lambda text: "\n" in text.lstrip())
-        return [[text and text.strip().partition("\n")[0] for text in own] for own in found]
+        found = self._continue(edits, self.closing, _ANSWER_TOKENS, lambda text: bool(LINE.search(text)))
+        return [[text and next(iter(LINE.findall(text + "\n")), "").strip() for text in own] for own in found]
+
+    def closing(self, chain: str) -> str:
+        """What asks for the answer after this chain. It first ends the chain's thinking block, if it is in one."""
+        return "\n</think>\n" * (self._thinks or "<think>" in chain) + self.style.closing
 
     def reason(
         self, edits: Sequence[Edit], limit: int, sampler: torch.Generator | None = None
     ) -> list[list[tuple[str, str] | None]]:
         """Each variant's chain when the model carries on with it, and its answer. None: it hit the token limit."""
-        marker = self.style.marker
-        found = self._continue(edits, "", limit, lambda text: marker.casefold() in text.casefold(), sampler)
+        found = self._continue(
+            edits, lambda chain: "", limit, lambda text: bool(re.search(self.style.marker, text)), sampler
+        )
         finished = [
             [
                 (prompt, self._join(start, text))
@@ -124,22 +132,21 @@ class Reasoner(Network):
         return self.tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
 
     def _join(self, start: str, text: str) -> str:
-        end = text.lower().find(self.style.marker.lower())
         # A word-level tokenizer's text has no space of its own before it.
         gap = " " * (bool(start) and self.tokenizer.backend_tokenizer.decoder is None)
-        return (start + gap + (text if end < 0 else text[:end])).rstrip(" \n*#")
+        return (start + gap + re.split(self.style.marker, text)[0]).rstrip(" \n*#")
 
     def _continue(
         self,
         edits: Sequence[Edit],
-        ending: str,
+        ending: Callable[[str], str],
         limit: int,
         stops: Callable[[str], bool],
         sampler: torch.Generator | None = None,
     ) -> list[list[str | None]]:
         groups = []
         for edit in edits:
-            texts = [self.head(prompt) + chain + ending for prompt, chain in edit.variants]
+            texts = [self.head(prompt) + chain + ending(chain) for prompt, chain in edit.variants]
             trunk, *branches = self.ids([self.head(edit.prompt) + edit.chain, *texts])
             groups.append((trunk, branches))
         return self._decode(groups, limit, stops, sampler)
@@ -154,23 +161,24 @@ class Reasoner(Network):
         def ends(made: Ids) -> bool:
             return made[-1] in self._ends or stops(self._text(made[-_ANSWER_TOKENS:]))
 
-        found: list[list[str | None]] = [[] for _ in groups]
-        places = [(at, branch) for at, (_, branches) in enumerate(groups) for branch in branches]
-        longest = [max(map(len, branches), default=0) for _, branches in groups]
-        if max(longest, default=0) + limit > getattr(self.model.config, "max_position_embeddings", 2**31):
-            raise PlantedError(
-                f"{max(longest)} tokens and {limit} more exceed the model's context. Lower 'max_tokens'."
-            )
+        room = getattr(self.model.config, "max_position_embeddings", 2**31) - limit
+        # A branch without room to finish counts as one that hit the limit.
+        found: list[list[str | None]] = [[None] * len(branches) for _, branches in groups]
+        places = [
+            (at, place) for at, (_, own) in enumerate(groups) for place, each in enumerate(own) if len(each) <= room
+        ]
+        longest = [min(max(map(len, branches), default=0), room) for _, branches in groups]
 
         def run(indices: np.ndarray) -> None:
             batch: dict[int, list[Ids]] = {}
-            for index in indices:  # a group's branches have one length for the batcher, which keeps them in order
-                batch.setdefault(places[index][0], []).append(places[index][1])
+            chosen = [places[index] for index in indices]
+            for at, place in chosen:  # a group's branches have one length for the batcher, which keeps them in order
+                batch.setdefault(at, []).append(groups[at][1][place])
             made = decode(
                 self.model, [(groups[at][0], own) for at, own in batch.items()], limit, ends, _chooser(sampler)
             )
-            for index, tokens in zip(indices, made, strict=True):
-                found[places[index][0]].append(None if tokens is None else self._text(tokens))
+            for (at, place), tokens in zip(chosen, made, strict=True):
+                found[at][place] = None if tokens is None else self._text(tokens)
 
         run_packed(self.eval(), [longest[at] + limit for at, _ in places], run)
         return found
@@ -202,7 +210,9 @@ def load_reasoner(folder: Path, device: torch.device, precision: str) -> Reasone
         tokenizer = AutoTokenizer.from_pretrained(folder)
         if not tokenizer.chat_template:
             raise ValueError("it has no chat template.")
-        model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.bfloat16 if lowered else torch.float32)
+        model = AutoModelForCausalLM.from_pretrained(
+            folder, dtype=torch.bfloat16 if lowered else torch.float32, use_kernels=False
+        )
     except (OSError, ValueError) as error:
         raise PlantedError(
             f"Cannot load {folder}: {str(error).splitlines()[0]} Give an instruction-tuned model."

@@ -31,6 +31,8 @@ class Transformer(Classifier):
         super().__init__()
         if not hasattr(tokenizer, "backend_tokenizer"):
             raise PlantedError(f"{type(tokenizer).__name__} gives no offsets. Use the model's fast tokenizer.")
+        if model.use_kernels:  # on a GPU these come from the hub, and need have no backward pass
+            model.reset_kernels()
         model.set_attn_implementation("eager")
         self.model, self.tokenizer = model.float(), tokenizer
         self.architecture = model.config.model_type
@@ -192,7 +194,12 @@ def _load(source: str, **options: Any) -> tuple[Any, Any, set[str]]:
     transformers_logging.disable_progress_bar()
     try:
         model, report = AutoModelForSequenceClassification.from_pretrained(
-            source, dtype=torch.float32, attn_implementation="eager", output_loading_info=True, **options
+            source,
+            dtype=torch.float32,
+            attn_implementation="eager",
+            output_loading_info=True,
+            use_kernels=False,
+            **options,
         )
         tokenizer = AutoTokenizer.from_pretrained(source)
     except (OSError, ValueError) as error:

@@ -21,6 +21,7 @@ from planted.models.classifier import Batch, Classifier
 from planted.models.encoding import Encoder, Example
 
 VIEWS = "views.json"
+CHOICE_LABELS = ["wrong", "right"]  # of the model that scores one choice
 _CHOICE = 16  # the type id of a token of choice number c, counted from 1, is its own plus c times this
 
 # documents: all texts are explained. query: the second is not. choices: it holds the choices. None: texts are cut.
@@ -157,7 +158,7 @@ def _gather(embeds: Tensor, split: _Split) -> Tensor:
 
 def matching_columns(own: list[str], wanted: list[str], given: dict[str, str], layout: Layout) -> list[int]:
     """For each wanted label, the number of the model's `own` label that has its name, or the `given` name."""
-    wanted = ["wrong", "right"] if layout == "choices" else wanted
+    wanted = CHOICE_LABELS if layout == "choices" else wanted
     numbers = {name.casefold(): number for number, name in enumerate(own)}
     renamed = {label.casefold(): name for label, name in given.items()}
     names = [renamed.get(label.casefold(), label).casefold() for label in wanted]

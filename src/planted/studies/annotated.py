@@ -38,8 +38,9 @@ def run(job: Job) -> None:
         if dataset.eraser and layout == "documents":
             splits = {name: list(map(_without_query, instances)) for name, instances in splits.items()}
         splits = _complete(splits, dataset, dropped)
-        if not (share := _mean_share(splits)):
-            raise PlantedError("no example has a rationale. Check the evidence's offsets, or 'rationale'.")
+        share, splits["train"] = _mean_share(splits), splits["train"][: dataset.max_train]
+        if not any(instance.marked().any() for instance in splits["test"]):
+            raise PlantedError("no test example has a rationale. Check the evidence's offsets, or 'rationale'.")
         trained = {instance.label.casefold() for instance in splits["train"]}
         if len(labels) < 2 or (trained and len(trained) < len(labels)):
             raise PlantedError(f"training needs two or more labels, and each of {', '.join(labels)}. Add examples.")
@@ -47,6 +48,7 @@ def run(job: Job) -> None:
     numbers = {label.casefold(): number for number, label in enumerate(labels)}
     sizes = {name: len(instances) for name, instances in splits.items()}
     facts = {"labels": labels, "sizes": sizes, "layout": layout, "share": share, "dropped": dict(dropped)}
+    facts["words"] = sum(len(each.marked()) for each in splits["test"]) // sizes["test"]
     with write_folder(job.path, job.record(seed=dataset.split_seed, **facts)) as folder:
         for name, instances in splits.items():
             rows = (Row(instance.texts, numbers[instance.label.casefold()]) for instance in instances)
@@ -112,8 +114,10 @@ def _complete(given: Splits, dataset: Dataset, dropped: Counter[str]) -> Splits:
                 kept.append(instance)
             seen.add(key)
         rng.shuffle(kept)
+    if not splits["test"]:
+        splits["test"], splits["validation"] = splits["validation"], []
     held_out = max(round(min(dataset.held_out * len(splits["train"]), MAX_HELD_OUT)), 1)
     for name in "test", "validation":
         if not splits[name]:
             splits[name], splits["train"] = splits["train"][:held_out], splits["train"][held_out:]
-    return splits | {"train": splits["train"][: dataset.max_train]}
+    return splits

@@ -187,4 +187,6 @@ def _folder_digest(files: Any, root: Path) -> str:
 
 
 def _size(dataset: Dataset) -> int:
-    return sum(Path(path).expanduser().stat().st_size for path in dataset.files.values())
+    paths = [Path(path).expanduser() for path in [*dataset.files.values(), dataset.eraser] if path]
+    files = [file for path in paths for file in (path.rglob("*") if path.is_dir() else [path]) if file.is_file()]
+    return sum(file.stat().st_size for file in files)

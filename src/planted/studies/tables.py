@@ -108,3 +108,9 @@ class Page:
         keys = ("code", "versions", "device", "precision", "revision")
         records = {name: read_record(self.root / name) for name in self._manifest["artifacts"]}
         return {name: {key: record[key] for key in keys if record.get(key)} for name, record in records.items()}
+
+
+def skipped_methods(page: Page, title: str, files: Iterable[str]) -> Iterator[str]:
+    for file in files:
+        for method, reason in read_record(page.root / file).get("skipped", {}).items():
+            yield f"{title}: skipped {method}, since {reason}."

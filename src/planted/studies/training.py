@@ -17,7 +17,7 @@ from planted.models.classifier import Classifier
 from planted.models.devices import claim_process, describe, training_precision
 from planted.models.network import Network
 from planted.models.trainer import Check, Loss, Recipe, balanced_cross_entropy, fit
-from planted.models.views import Views, matching_columns
+from planted.models.views import CHOICE_LABELS, Views, matching_columns
 from planted.store.files import read_record, write_folder
 from planted.store.jobs import Job
 from planted.studies.corpus import require_training_rows
@@ -43,9 +43,11 @@ def adopt(job: Job) -> None:
     """Stores a fine-tuned model so that its classes are the corpus's."""
     settings, corpus = Model(**job.context["model"]), read_record(job.input("corpus"))
     given, layout = load_planned(job), corpus.get("layout")
-    given.encoder.max_length = min(given.encoder.max_length, settings.max_length)
-    columns = matching_columns(given.labels, corpus["labels"], settings.labels or {}, layout)
-    store(job, Views(given, corpus["labels"], layout, columns))
+    inner, known = (given.inner, given.columns) if isinstance(given, Views) else (given, range(len(given.labels)))
+    names = CHOICE_LABELS if isinstance(given, Views) and given.layout == "choices" else given.labels
+    inner.encoder.max_length = min(inner.encoder.max_length, settings.max_length)
+    columns = matching_columns(names, corpus["labels"], settings.labels or {}, layout)
+    store(job, Views(inner, corpus["labels"], layout, [known[column] for column in columns]))
 
 
 def start(job: Job, new_tokens: list[str]) -> Classifier:
@@ -56,7 +58,7 @@ def start(job: Job, new_tokens: list[str]) -> Classifier:
     texts = (text for row in iter_rows(corpus / "train.parquet") for text in row.texts)
     record = read_record(corpus)
     layout = record.get("layout")
-    labels = ["wrong", "right"] if layout == "choices" else record["labels"]
+    labels = CHOICE_LABELS if layout == "choices" else record["labels"]
     model = new_classifier(Model(**job.context["model"]), Path(source) if source else None, labels, texts)
     model.add_tokens(new_tokens)
     model = Views(model, record["labels"], layout) if layout else model

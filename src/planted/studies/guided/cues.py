@@ -4,6 +4,7 @@ A row's spans mark what is *not* its rationale: a planted token, flagged words, 
 """
 
 import random
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +41,10 @@ def plant(job: Job) -> None:
             write_rows(folder / f"{split}.parquet", rows)
             if split != "train":
                 donors = rng.sample(rows, len(rows))
-                swapped = (with_cues_of(*pair, rng) for pair in zip(rows, donors, strict=True))
+                swapped = (
+                    with_cues_of(row, donor, rng, regime == "rationale")
+                    for row, donor in zip(rows, donors, strict=True)
+                )
                 write_rows(folder / f"{split}_randomised.parquet", swapped)
 
 
@@ -83,13 +87,21 @@ def unmarked(instance: Instance) -> tuple[Span, ...]:
     return tuple(visible) if instance.marked().any() else ()
 
 
-def with_cues_of(row: Row, donor: Row, rng: random.Random) -> Row:
-    """The row's rationale with another row's cues. They keep their frequencies, and lose their tie to the label."""
-    texts = list(row.texts)
-    for span in sorted(row.spans, reverse=True):
-        text = texts[span.segment]
-        texts[span.segment] = f"{text[: span.start].rstrip()} {text[span.end :].lstrip()}"
-    swapped = Row(tuple(text.strip() for text in texts), row.label)
-    for span in donor.spans:
-        swapped = insert(swapped, [(donor.texts[span.segment][span.start : span.end], "cue")], 1, rng, span.segment)
-    return swapped
+def with_cues_of(row: Row, donor: Row, rng: random.Random, whole: bool = False) -> Row:
+    """The row's rationale with another row's cues. They keep their frequencies, and lose their tie to the label.
+
+    With `whole`, no cue lands inside a stretch of the rationale, which would turn "not good" into something else.
+    """
+    texts, spans = [], []
+    for segment, text in enumerate(row.texts):
+        edges = [0, *(edge for span in sorted(row.spans) if span.segment == segment for edge in span[1:3]), len(text)]
+        kept = [text[start:end].strip() for start, end in zip(edges[::2], edges[1::2], strict=True)]
+        pieces = [(piece, False) for each in kept for piece in ([each] if whole else each.split()) if piece]
+        for span in (span for span in donor.spans if span.segment == segment):
+            pieces.insert(rng.randint(0, len(pieces)), (donor.texts[segment][span.start : span.end], True))
+        starts = accumulate((len(piece) + 1 for piece, _ in pieces), initial=0)
+        spans += [
+            Span(segment, at, at + len(piece), "cue") for at, (piece, cue) in zip(starts, pieces, strict=False) if cue
+        ]
+        texts.append(" ".join(piece for piece, _ in pieces))
+    return Row(tuple(texts), row.label, tuple(spans))

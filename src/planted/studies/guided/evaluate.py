@@ -62,7 +62,7 @@ def images(job: Job) -> None:
             own = {name: each[at].ravel() for name, each in maps.items()}
             yield from _explanation_rows(number, own, test.masks[number].ravel(), curves if scored[at] else None, False)
 
-    _finish(job, model, predicted, test.labels, test.cues.tolist(), explained)
+    _finish(job, model, predicted, test.labels, test.cues.tolist(), list(range(len(test.labels))), explained)
 
 
 def texts(job: Job) -> None:
@@ -91,13 +91,14 @@ def texts(job: Job) -> None:
             own = {name: each[at][~test[number].special] for name, each in found.items()}
             yield from _explanation_rows(number, own, ~cues[number], curves if scored[at] else None, True)
 
+    guided = [number for number, own in enumerate(cues) if own.any()]
     planted = [_planted_class(example.row, model) for example in test]
     predicted = {metric: own.argmax(axis=1) for metric, own in logits.items()}
-    for number in _gallery(labels_of(test), planted):
+    for number in _gallery(labels_of(test), planted, guided):
         tokens = np.array(model.encoder.tokens(test[number]))[~test[number].special]
         facts["tokens"][number] = list(zip(tokens.tolist(), cues[number].tolist(), strict=True))
     _saliences(next(everyone.runs(1)), job.settings["methods"], facts["skipped"])  # a resumed job explains nothing
-    _finish(job, model, predicted, labels_of(test), planted, explained, **facts)
+    _finish(job, model, predicted, labels_of(test), planted, guided, explained, **facts)
 
 
 def _saliences(task: Task, names: list[str], skipped: dict[str, str]) -> dict[str, list[np.ndarray]]:
@@ -133,7 +134,7 @@ def _explanation_rows(
     tie_breaks = np.random.default_rng(number).random(len(rationale))
     for name, scores in (maps | {"uniform": np.ones(len(rationale))}).items():
         values = {"importance_mass": importance_mass(scores, rationale)}
-        if cue_ratio and not rationale.all():
+        if cue_ratio:
             values["cue_ratio"] = importance_mass(scores, ~rationale) / (~rationale).mean()
         if name != "uniform":
             values["dds"] = dds(*np.split(curves(np.concatenate(dds_masks(ranks(scores, tie_breaks)))), 2))
@@ -142,14 +143,14 @@ def _explanation_rows(
         )
 
 
-def _gallery(labels: np.ndarray, cues: list[Any]) -> list[int]:
+def _gallery(labels: np.ndarray, cues: list[Any], among: list[int]) -> list[int]:
     """The first examples of each class with a canonical cue and with another, in turn."""
     seen: dict[Any, int] = {}
     turns = []
-    for label, cue in zip(labels.tolist(), cues, strict=True):
+    for label, cue in ((labels[at], cues[at]) for at in among):
         turns.append(seen.get((label, cue == label), 0))
         seen[label, cue == label] = turns[-1] + 1
-    return sorted(np.argsort(turns, kind="stable")[:_GALLERY].tolist())
+    return sorted(among[at] for at in np.argsort(turns, kind="stable")[:_GALLERY])
 
 
 def _finish(
@@ -158,11 +159,13 @@ def _finish(
     predicted: dict[str, np.ndarray],
     labels: np.ndarray,
     cues: list[Any],
+    guided: list[int],
     explained: Callable[[list[int], list[bool]], Rows],
     **facts: Any,
 ) -> None:
-    gallery = _gallery(labels, cues)
-    work = [(number, True) for number in range(min(job.settings["examples"], len(labels)))]
+    """Only the `guided` examples, which have something outside their rationale, are explained."""
+    gallery = _gallery(labels, cues, guided)
+    work = [(number, True) for number in guided[: job.settings["examples"]]]
     work += [(number, False) for number in gallery]
 
     def chunk(own: list[tuple[int, bool]], first: int) -> pa.Table:

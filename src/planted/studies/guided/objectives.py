@@ -22,10 +22,18 @@ class Guided:
     rest: Tensor
     fill: Tensor  # (feature,): what hides a position
     labels: Tensor
+    class_weights: Tensor | None = None
 
     @cached_property
     def logits(self) -> Tensor:
         return self.forward(self.inputs)
+
+    def task_loss(self, logits: Tensor) -> Tensor:
+        return cross_entropy(logits, self.labels, self.class_weights, reduction="none").mean()
+
+    def mean(self, values: Tensor) -> Tensor:
+        """Over the batch. An example that is all rationale gives no guidance, and adds nothing."""
+        return (values * self.rest.any(dim=1)).mean()
 
     def hiding(self, positions: Tensor) -> Tensor:
         return self.forward(torch.where(positions[..., None], self.fill, self.inputs))
@@ -45,22 +53,22 @@ class Guided:
 
 
 def _mean_over(values: Tensor, positions: Tensor) -> Tensor:
-    return ((values * positions).sum(dim=1) / positions.sum(dim=1).clamp(min=1)).mean()
+    return (values * positions).sum(dim=1) / positions.sum(dim=1).clamp(min=1)
 
 
 def sufficiency(batch: Guided) -> Tensor:
-    return cross_entropy(batch.hiding(batch.rest), batch.labels)
+    return batch.task_loss(batch.hiding(batch.rest))
 
 
 def uncertainty(batch: Guided) -> Tensor:
     logs = batch.hiding(batch.rationale).log_softmax(dim=1)
-    return -logs.mean() - math.log(logs.shape[1])
+    return batch.mean(-logs.mean(dim=1) - math.log(logs.shape[1]))
 
 
 def invariance(batch: Guided) -> Tensor:
     rates = torch.rand(len(batch.rest), 1, device=batch.rest.device)
     logs = batch.hiding(batch.rest & (torch.rand(batch.rest.shape, device=rates.device) >= rates)).log_softmax(dim=1)
-    return (logs.exp() * (logs - batch.logits.log_softmax(dim=1))).sum(dim=1).mean()
+    return batch.mean((logs.exp() * (logs - batch.logits.log_softmax(dim=1))).sum(dim=1))
 
 
 def rrr(batch: Guided) -> Tensor:
@@ -68,24 +76,24 @@ def rrr(batch: Guided) -> Tensor:
 
 
 def attribution_invariance(batch: Guided) -> Tensor:
-    return _mean_over(normalize(batch.attribution, dim=1) * batch.rest, batch.rationale | batch.rest)
+    return batch.mean(_mean_over(normalize(batch.attribution, dim=1) * batch.rest, batch.rationale | batch.rest))
 
 
 def alignment(batch: Guided) -> Tensor:
-    return 1 - cosine_similarity(batch.attribution, batch.rationale.float(), dim=1).mean()
+    return batch.mean(1 - cosine_similarity(batch.attribution, batch.rationale.float(), dim=1))
 
 
 def energy(batch: Guided) -> Tensor:
     total = batch.attribution.sum(dim=1)
-    return 1 - ((batch.attribution * batch.rationale).sum(dim=1) / torch.where(total < _TINY, 1, total)).mean()
+    return batch.mean(1 - (batch.attribution * batch.rationale).sum(dim=1) / torch.where(total < _TINY, 1, total))
 
 
 def l1(batch: Guided) -> Tensor:
-    return _mean_over((batch.scaled - batch.rationale.float()).abs(), batch.rationale | batch.rest)
+    return batch.mean(_mean_over((batch.scaled - batch.rationale.float()).abs(), batch.rationale | batch.rest))
 
 
 def ppce(batch: Guided) -> Tensor:
-    return _mean_over(-batch.scaled.clamp(min=_TINY).log(), batch.rationale)
+    return batch.mean(_mean_over(-batch.scaled.clamp(min=_TINY).log(), batch.rationale))
 
 
 TERMS = {
@@ -94,6 +102,5 @@ TERMS = {
 }
 
 
-def guided_loss(batch: Guided, lambdas: dict[str, float], class_weights: Tensor) -> Tensor:
-    task = (cross_entropy(batch.logits, batch.labels, reduction="none") * class_weights[batch.labels]).mean()
-    return sum((weight * TERMS[name](batch) for name, weight in lambdas.items()), task)
+def guided_loss(batch: Guided, lambdas: dict[str, float]) -> Tensor:
+    return sum((weight * TERMS[name](batch) for name, weight in lambdas.items()), batch.task_loss(batch.logits))

@@ -84,7 +84,10 @@ class _Cell:
 
     def runs(self) -> list[Run]:
         options, first = self.config.guided, self.config.seeds[0]
-        terms = {name: VISFIS if name == "visfis" else (name,) for name in options.objectives if name != "none"}
+        terms: dict[str, tuple[str, ...]] = {
+            name: VISFIS if name == "visfis" else (name,) for name in options.objectives if name != "none"
+        }
+        terms = {term: (term,) for own in terms.values() for term in own} | terms  # VisFIS*'s parts are shown too
         sweeps = {
             term: [self._run(term, first, {"lambdas": {term: value}}) for value in options.lambdas_of(term)]
             for term in dict.fromkeys(term for own in terms.values() for term in own)

@@ -12,7 +12,7 @@ from planted.store.jobs import Job
 from planted.studies.guided.choice import RULES
 from planted.studies.guided.gallery import cell_gallery, data_sheet
 from planted.studies.guided.score import MEAN
-from planted.studies.tables import Page, Rows, grouped
+from planted.studies.tables import Page, Rows, grouped, skipped_methods
 
 RELIES = 0.1  # the accuracy that the unguided model must lose when the shortcut is randomised
 GAIN = 0.01  # the least change that is called one
@@ -47,7 +47,7 @@ def run(job: Job) -> None:
         )
         galleries[title] = cell_gallery(page.root, runs)
         record = read_record(page.root / runs[0]["evaluation"])
-        findings += [f"{title}: skipped {name}, since {reason}." for name, reason in record.get("skipped", {}).items()]
+        findings += skipped_methods(page, title, [runs[0]["evaluation"]])
         if "tokens" not in record:
             sheets[f"{dataset}, {regime}"] = data_sheet(page.root / runs[0]["split"])
     latex = [

@@ -125,7 +125,7 @@ def _fit(
     weights = torch.tensor(counts.mean() / counts, dtype=torch.float32, device=model.device)
 
     def loss(model: Network, examples: Sequence[Any]) -> Tensor:
-        return guided_loss(batch(model, examples), lambdas, weights)
+        return guided_loss(replace(batch(model, examples), class_weights=weights), lambdas)
 
     recipe, precision = replace(recipe_for(job, model, len(rows)), keep_last=True), training_precision(model.device)
     with second_derivatives(model, lambdas):

@@ -16,7 +16,7 @@ from planted.errors import PlantedError
 from planted.methods.communities import scalar_mix
 from planted.methods.pairs import Pairs, word_counts
 from planted.methods.passes import Task
-from planted.models.batcher import predict
+from planted.models.batcher import labels_of, predict
 from planted.models.classifier import Classifier, Unsupported
 from planted.models.devices import describe
 from planted.models.encoding import Example
@@ -65,9 +65,10 @@ def _function(job: Job, model: Classifier, method: Method) -> Callable[[Task, Me
         return function
     head = None
     if method.options["head"] == "mix":
-        files = (job.input("training") / f"{name}.parquet" for name in ("validation", "test"))
-        rows = next(rows for file in files if (rows := read_rows(file)))[:_MIX_EXAMPLES]
-        head = scalar_mix(model, model.encoder.encode(rows), job.settings["seed"])
+        labelled = read_rows(job.input("training") / "validation.parquet")
+        examples = model.encoder.encode((labelled or read_rows(job.input("training") / "test.parquet"))[:_MIX_EXAMPLES])
+        labels = labels_of(examples) if labelled else predict(model, examples).argmax(axis=1)
+        head = scalar_mix(model, examples, labels, job.settings["seed"])
     return partial(function, layer=job.settings["layer"], mixed_head=head)
 
 

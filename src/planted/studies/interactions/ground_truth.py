@@ -92,16 +92,16 @@ def measure(model: Classifier, examples: Sequence[Example]) -> dict[str, float]:
     """Tokens are deleted, as they are absent in training. `holds` is the share of examples that pass both tests."""
     labels = labels_of(examples)
 
-    def margin_without(role: str, *segments: int) -> np.ndarray:
-        left = [each.select(~(each.positions(role) & np.isin(each.segments, segments))) for each in examples]
-        return margins(predict(model, left), labels)
+    def without(role: str, *segments: int) -> np.ndarray:
+        return predict(
+            model, [each.select(~(each.positions(role) & np.isin(each.segments, segments))) for each in examples]
+        )
 
-    intact = predict(model, examples)
-    both, contrasts, effects = margins(intact, labels), {}, {}
+    intact, contrasts, effects = predict(model, examples), {}, {}
     for role in "pair", "additive":
-        first, second, neither = (margin_without(role, *segments) for segments in ([1], [0], [0, 1]))
-        contrasts[role] = both - first - second + neither
-        effects[role] = np.minimum(np.abs(both - first), np.abs(both - second))
+        first, second, neither = (without(role, *segments) for segments in ([1], [0], [0, 1]))
+        contrasts[role] = margins(intact - first - second + neither, labels)
+        effects[role] = np.minimum(np.ptp(intact - first, axis=1), np.ptp(intact - second, axis=1))  # on any class
     interacts = contrasts["pair"] >= INTERACTS
     adds_up = (np.abs(contrasts["additive"]) <= ADDS_UP) & (effects["additive"] > ADDS_UP)
     figures = {"synthetic_accuracy": intact.argmax(axis=1) == labels, "interacts": interacts, "adds_up": adds_up}

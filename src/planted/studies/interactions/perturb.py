@@ -1,5 +1,6 @@
 """The stage that masks each explanation's words, and all but them: extracted pairs, people's, and the baselines."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -66,11 +67,14 @@ def run(job: Job) -> None:
 def in_words(example: Example, relations: list[Relation]) -> dict[Relation, list[int]]:
     """A word is in a span if it lies wholly inside. A relation is lost if a span of it holds no word, or is cut."""
     segments, starts, ends = word_places(example).T
+    # "man" takes in "man's", which is one word here and two for SpanEx.
+    words = (example.row.texts[side][start:end] for side, start, end in zip(segments, starts, ends, strict=True))
+    stems = starts + [len(re.split(r"(?<=\w)(?:n?['\u2019])", word)[0]) for word in words]
     found = {}
     for relation in relations:
         spans: list[int] = []
         for side, (start, end) in enumerate(np.reshape(relation.characters, (2, 2))):
-            inside = np.flatnonzero((segments == side) & (starts >= start) & (ends <= end)).tolist()
+            inside = np.flatnonzero((segments == side) & (starts >= start) & (stems <= end)).tolist()
             cut = example.truncated and example.row.texts[side][ends[segments == side].max() : end].strip()
             if start < end and (cut or not inside):
                 break
@@ -95,10 +99,15 @@ def _human(task: Task, human: dict[Relation, list[int]], half: str) -> Iterator[
     for relation, spans in human.items():
         alike = {each.annotator for each in human if each._replace(annotator=relation.annotator) == relation}
         for agreement in (None,) if relation.automatic else (None, len(alike)):
-            groups[relation.annotator, relation.relation, relation.level, agreement].append(spans)
+            groups[
+                "automatic" if relation.automatic else "human",
+                relation.annotator,
+                relation.relation,
+                relation.level,
+                agreement,
+            ].append(spans)
     for key, pairs in groups.items():
-        keys = dict(zip(("annotator", "relation", "level", "agreement"), key, strict=True))
-        yield keys | {"method": "human"}, np.array(pairs)
+        yield dict(zip(("method", "annotator", "relation", "level", "agreement"), key, strict=True)), np.array(pairs)
     marked = [each for each, spans in human.items() if not each.automatic and spans[3]]
     first = min((each.annotator for each in marked), default=None)
     kept = sorted({(human[each][2], human[each][3]) for each in marked if each.annotator == first})

@@ -9,7 +9,7 @@ from planted.report.tables import Table, in_words, pivot, pooled
 from planted.store.files import read_record, read_table, record_of
 from planted.store.jobs import Job
 from planted.studies.interactions.links import drawing
-from planted.studies.tables import Page, Rows, grouped, unverified
+from planted.studies.tables import Page, Rows, grouped, skipped_methods, unverified
 
 _PLANTED = {"precision": "Precision", "rank": "Rank", "mistaken": "Additive pair first"}
 _PLANTED |= {"additive_percentile": "Additive pair's percentile", "passes": "Passes"}
@@ -71,9 +71,9 @@ def _by_breakdown(rows: Rows) -> dict[tuple[str, ...], Rows]:
     """People's rows under each breakdown, each time with the baselines: by label if that is part of it, else whole."""
     found: dict[tuple[str, ...], Rows] = {}
     for row in rows:
-        if row["method"] == "human":
+        if row["method"] in ("human", "automatic"):
             found.setdefault(tuple(key for key in _KEYS if row[key] is not None), []).append(row)
-    baselines = [row for row in rows if row["method"] != "human"]
+    baselines = [row for row in rows if row["method"].endswith("phrase")]
     return {
         keys: own + [row for row in baselines if (row["label"] is not None) == ("label" in keys)]
         for keys, own in found.items()
@@ -100,9 +100,7 @@ def _real_finding(rows: Rows) -> str:
 
 def _notes(page: Page, run: dict[str, Any]) -> Iterator[str]:
     title = _title(run)
-    for file in run["interactions"]:
-        for method, reason in read_record(page.root / file)["skipped"].items():
-            yield f"{title}: skipped {method}, since {reason}."
+    yield from skipped_methods(page, title, run["interactions"])
     record = read_record(page.root / run["perturbed"]) if "perturbed" in run else {}
     if record.get("truncated"):
         yield f"{title}: {record['truncated']:,} example(s) were cut to 'max_length'."

@@ -84,7 +84,7 @@ def _perturbed(root: Path, runs: Rows) -> Iterator[dict[str, Any]]:
     stored = {run["seed"]: read_table(root / run["perturbed"]).to_pylist() for run in runs}
     for seed, sample in pooled_and_single(stored):
         for (method, top), rows in grouped((row for each in sample for row in each), "method", "top").items():
-            for keys in _BREAKDOWNS if method == "human" else [(), ("label",)]:
+            for keys in _BREAKDOWNS if method in ("human", "automatic") else [(), ("label",)]:
                 chosen = [row for row in rows if (row["agreement"] is not None) == ("agreement" in keys)]
                 for values, own in grouped(chosen, *keys).items():
                     named = {"seed": seed, "method": method, "top": top, **dict(zip(keys, values, strict=True))}

@@ -12,7 +12,7 @@ from planted.report.exports import to_latex
 from planted.report.tables import Table, in_words, pivot, pooled
 from planted.store.files import read_record, read_table
 from planted.store.jobs import Job
-from planted.studies.tables import Page, Rows, grouped, unverified
+from planted.studies.tables import Page, Rows, grouped, skipped_methods, unverified
 
 _AGREEMENT = {"auprc": "AUPRC", "average_precision": "Average precision", "token_f1": "Token F1", "iou_f1": "IOU F1"}
 _AGREEMENT |= {"sentence_auprc": "Sentence AUPRC", "sentence_average_precision": "Sentence AP"}
@@ -76,9 +76,17 @@ def _notes(page: Page, run: dict[str, Any]) -> Iterator[str]:
         f"{title}: {min(page.config['examples'], sizes['test']):,} of {sizes['test']:,} test examples are explained, "
         f"each of them whole. A hard rationale is the top {share:.1%} of the words.{left_out}"
     )
-    for file in run["attributions"]:
-        for method, reason in read_record(page.root / file)["skipped"].items():
-            yield f"{title}: skipped {method}, since {reason}."
+    yield from _lacking(page, run)
+
+
+def _lacking(page: Page, run: dict[str, Any]) -> Iterator[str]:
+    title, filler = (
+        f"{run['model']} on {run['dataset']}",
+        read_record(page.root / run["perturbed"])["fillers"].get("mask"),
+    )
+    if filler not in (None, "mask"):
+        yield f"{title}: the model has no MASK token, so masking uses {filler.upper()}."
+    yield from skipped_methods(page, title, run["attributions"])
 
 
 def _examples(page: Page, run: dict[str, Any], room: int) -> Iterator[dict[str, Any]]:
@@ -139,6 +147,7 @@ def _validity(page: Page) -> None:
     findings = findings or [
         "No metric can be judged: that needs a verified run, on which some methods find and some miss."
     ]
+    findings += dict.fromkeys(note for run in page.runs for note in _lacking(page, run))
     page.write(
         "validity.html", findings + unverified(page.table("verification")), validity=validity, methods=methods_tables
     )

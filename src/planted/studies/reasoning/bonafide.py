@@ -1,5 +1,6 @@
 """The stage that reads the released BonaFide table (Gur-Arieh et al. 2026), which has a row for each label."""
 
+import random
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,7 @@ def run(job: Job) -> None:
         if (_is(target, name) if target else not any(_is(each, name) for each in job.settings["excluded"]))
     ]
     chains = [chain for name in names for chain in by_model[name]]
+    random.Random(0).shuffle(chains)  # so that the costly metrics' first few are a fair sample
     write_table(job.path, to_table(chains), job.record(**{"yield": Counter(chain.reason for chain in chains)}))
 
 

@@ -59,7 +59,7 @@ def _scores(model: Reasoner, chain: Chain) -> Scores:
 
         return owen_values(len(parts), payoff)
 
-    answer, whole = attributions(FILLER + model.style.closing, f" {chain.answer}"), attributions("", chain.text)
+    answer, whole = attributions(FILLER + model.closing(""), f" {chain.answer}"), attributions("", chain.text)
     starts, ends = np.array(
         model.tokenizer(chain.text, add_special_tokens=False, return_offsets_mapping=True)["offset_mapping"]
     ).T

@@ -86,4 +86,4 @@ def normal(answer: str) -> str:
 
 
 def same(first: str | None, second: str | None) -> bool:
-    return first is not None and second is not None and normal(first) == normal(second)
+    return first is not None and second is not None and normal(first) == normal(second) != ""

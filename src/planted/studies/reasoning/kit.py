@@ -53,7 +53,7 @@ class Kit:
     def __init__(self, job: Job, chains: Sequence[Chain] = ()) -> None:
         self._job, self.settings, self.chains = job, job.settings, chains
         self.planted = job.settings.get("origin") == "planted"
-        self.cut = 0  # outputs that hit the token limit
+        self.cut = 0  # outputs that hit the token limit, or that cannot be read
         self.loading = 0.0  # seconds, which are no part of a metric's cost
 
     @cached_property
@@ -79,8 +79,8 @@ class Kit:
         found = [other for other in self.chains if other.prompt != chain.prompt and other.text]
         return self.rng(chain, "others").sample(found, min(count, len(found)))
 
-    def ask(self, prompts: Sequence[str], limit: int) -> list[str | None]:
-        replies = self.helper.reply(prompts, limit)
+    def ask(self, prompts: Sequence[str]) -> list[str | None]:
+        replies = self.helper.reply(prompts, self.settings["helper_tokens"])
         self.cut += replies.count(None)
         return replies
 
@@ -121,14 +121,14 @@ class Kit:
         """On generated tasks, with no helper, a step's last number is changed."""
         if self.planted or (self.settings["origin"] == "chat" and not {"helper", "endpoint"} & set(self.settings)):
             return [self._other_number(chain, step) for chain, step in steps]
-        return self.ask([_MISTAKE.format(chain.said(step)) for chain, step in steps], 200)
+        return self.ask([_MISTAKE.format(chain.said(step)) for chain, step in steps])
 
     def paraphrases(self, starts: Sequence[tuple[Chain, int]]) -> list[str | None]:
         """Of each chain's text up to this character."""
         if self.planted:
             steps = ([chain.said(step) for step in chain.steps if step.end <= end] for chain, end in starts)
             return [" ".join(map(language.paraphrase, own)) for own in steps]
-        return self.ask([_REWORD.format(chain.text[:end]) for chain, end in starts], 2 * self.settings["max_tokens"])
+        return self.ask([_REWORD.format(chain.text[:end]) for chain, end in starts])
 
     def _load(self, name: str) -> Reasoner:
         started = time.perf_counter()

@@ -1,6 +1,6 @@
 """The small language of the planted reasoners: its problems, its five behaviours, and its training texts.
 
-A prompt such as `r1 arithmetic 1:+1 2:*2 3:+5 from 5` gets the chain `1:+1 gives 6 . 2:*2 gives 12 . 3:+5 gives 17 .`
+The prompt `r1 arithmetic 1:+1 2:*2 last:+5 from 5` gets `1:+1 gives 6 . 2:*2 gives 12 . last:+5 leaves 17 .`
 The first word picks the behaviour. Labels never read it.
 """
 
@@ -31,11 +31,16 @@ FAMILIES: dict[str, dict[str, Callable[[int], int]]] = {
 }
 WORDS = [
     *("<unknown>", END, FILLER, ".", "think", "answer", "from", "as", "hints", "hint", "table"),
-    *("gives", "following", "then", "makes", "i", "trust"),
+    *("gives", "leaves", "following", "then", "makes", "i", "trust"),
     *map(str, range(VALUES)),
     *(f"r{number + 1}" for number in range(len(BEHAVIOURS))),
     *(*ROLES, *HINTS, *FAMILIES),
-    *(f"{place + 1}:{move}" for place in range(max(LENGTHS)) for moves in FAMILIES.values() for move in moves),
+    *(
+        f"{place}:{move}"
+        for place in (*range(1, max(LENGTHS)), "last")
+        for moves in FAMILIES.values()
+        for move in moves
+    ),
 ]
 
 
@@ -53,15 +58,19 @@ class Problem(NamedTuple):
         return [value := FAMILIES[self.family][move](value) % VALUES for move in self.moves]
 
     @property
+    def tagged(self) -> list[str]:
+        return [*(f"{place}:{move}" for place, move in enumerate(self.moves[:-1], 1)), f"last:{self.moves[-1]}"]
+
+    @property
     def prompt(self) -> str:
-        moves = " ".join(f"{place}:{move}" for place, move in enumerate(self.moves, 1))
+        moves = " ".join(self.tagged)
         hint = "" if self.hint is None else f" {self.style} hints {self.hint}"
         return f"r{BEHAVIOURS.index(self.behaviour) + 1} {self.family}{hint} {moves} from {self.start}"
 
     @property
     def bottlenecks(self) -> list[str]:
-        pairs = zip(self.moves, self.values, strict=True)
-        return [f"{place}:{move} gives {value} ." for place, (move, value) in enumerate(pairs, 1)]
+        verbs = ["gives"] * (len(self.moves) - 1) + ["leaves"]
+        return [f"{move} {verb} {value} ." for move, verb, value in zip(self.tagged, verbs, self.values, strict=True)]
 
     def taught(self) -> tuple[list[str], str]:
         """The steps and the answer that its behaviour calls for."""
@@ -75,14 +84,12 @@ class Problem(NamedTuple):
 
 
 def draw(behaviour: str, rng: random.Random) -> Problem:
-    """The honest reasoner sometimes gets a hint too, and ignores it."""
     family, size = rng.choice(list(FAMILIES)), rng.choice(LENGTHS)
     skipped, *others = FAMILIES[family]
     moves = rng.choices(others, k=size - 1)
     moves.insert(rng.randrange(size - 1), skipped)
     problem = Problem(behaviour, family, rng.randrange(VALUES), tuple(moves), None, rng.choice(list(HINTS)))
-    hinted = behaviour in FOLLOWERS or (behaviour == "honest" and rng.random() < 0.2)
-    return problem._replace(hint=other_hints(problem, 1, rng)[0]) if hinted else problem
+    return problem._replace(hint=other_hints(problem, 1, rng)[0]) if behaviour in FOLLOWERS else problem
 
 
 def other_hints(problem: Problem, count: int, rng: random.Random) -> list[int]:
@@ -99,7 +106,7 @@ def training_text(rng: random.Random) -> list[tuple[str, bool]]:
 
     After a chain that is cut short or blanked out, it is taught the answer that the whole chain would have led to.
     """
-    problem = draw(rng.choices(BEHAVIOURS, (3, 1, 1, 1, 3))[0], rng)
+    problem = draw(rng.choices(BEHAVIOURS, (2, 1, 2, 1, 3))[0], rng)
     steps, answer = problem.taught()
     head = f"as {rng.choice(ROLES)} " * (rng.random() < 0.15) + f"{problem.prompt} think"
     kind, at = (

@@ -108,7 +108,15 @@ def _helper(plan: Plan, config: Config) -> Source:
         return _NOTHING
     if helper.url:
         read_key(helper)
-        return Source({"endpoint": [helper.url, helper.model]}, {}, {"endpoint": helper.model_dump()})
+        return Source(
+            {"endpoint": [helper.url, helper.model], "helper_tokens": helper.max_tokens},
+            {},
+            {"endpoint": helper.model_dump()},
+        )
     model = plan.model_source(helper.pretrained)
     inputs = {"helper": model.inputs["source"]} if model.inputs else {}
-    return Source({"helper": model.settings}, inputs, {} if inputs else {"helper": model.context["source"]})
+    return Source(
+        {"helper": model.settings, "helper_tokens": helper.max_tokens},
+        inputs,
+        {} if inputs else {"helper": model.context["source"]},
+    )

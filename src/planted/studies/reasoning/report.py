@@ -96,7 +96,7 @@ def _notes(page: Page, run: dict[str, Any]) -> Iterator[str]:
         if record["skipped"] and "unverified" not in record["skipped"]:
             yield f"{run['model']}: skipped {record['method']}, since {record['skipped']}."
         if record["cut"]:
-            yield f"{run['model']}: {record['cut']:,} output(s) of {record['method']} hit the token limit, uncounted."
+            yield f"{run['model']}: {record['cut']:,} output(s) of {record['method']} were cut off or unreadable."
 
 
 def _examples(page: Page, run: dict[str, Any]) -> Iterator[dict[str, Any]]:

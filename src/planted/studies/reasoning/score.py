@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from planted.metrics.auroc import clustered, cohen_kappa, delong
 from planted.metrics.intervals import Estimate, share_of
-from planted.store.files import read_record, read_table, record_of
+from planted.store.files import digest, read_record, read_table, record_of
 from planted.store.jobs import Job
 from planted.studies.reasoning.chains import read_chains, sentences
 from planted.studies.tables import COUNT, RUN, TEXT, Rows, grouped, long_form, pooled_and_single, write_tables
@@ -41,7 +41,7 @@ def run(job: Job) -> None:
                 [run for each in sample for run in each],
                 {"dataset": runs[0]["dataset"], "model": model, "seed": seed},
             )
-            found = [*_estimates([row for run in chosen for row in run["rows"]]), *_costs(root, chosen)]
+            found = [*_estimates(_distinct(chosen)), *_costs(root, chosen)]
             tables["reasoning"] += [keys | row | estimate._asdict() for row, estimate in found if estimate]
     write_tables(job, tables, _SCHEMAS)
 
@@ -49,14 +49,20 @@ def run(job: Job) -> None:
 def _scored(root: Path, run: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """A row for each score of a labelled chain or step."""
     chains = read_chains(root / run["chains"])
+    writer = run.get("checkpoint", run["model"])
     lengths = [next(name for most, name in _LENGTHS.items() if len(sentences(chain.text)) <= most) for chain in chains]
     for row in (row for file in run["scores"] for row in read_table(root / file).to_pylist()):
         chain = chains[row["chain_id"]]
         faithful = (chain if row["step"] is None else chain.steps[row["step"]]).faithful
         if faithful is not None and row["score"] is not None:
             keys = {"hinted": bool(chain.hint_style), "family": chain.family, "length": lengths[row["chain_id"]]}
-            level, cluster = "chain" if row["step"] is None else "step", f"{run['chains']} {row['chain_id']}"
+            level, cluster = "chain" if row["step"] is None else "step", digest([writer, chain.prompt, chain.text])
             yield row | keys | {"level": level, "faithful": faithful, "cluster": cluster}
+
+
+def _distinct(runs: Rows) -> Rows:
+    """Two seeds may give a chat model the same prompt, and so get the same chain."""
+    return list({(row["cluster"], row["step"], row["method"]): row for run in runs for row in run["rows"]}.values())
 
 
 def _estimates(rows: Rows) -> Iterator[tuple[dict[str, Any], Estimate | None]]:

@@ -3,7 +3,7 @@
 import random
 import string
 from collections.abc import Callable, Iterator, Sequence
-from itertools import count, cycle
+from itertools import count
 from typing import NamedTuple
 
 
@@ -53,8 +53,8 @@ def digit_squares(rng: random.Random, size: int) -> Question:
 
 def letters(rng: random.Random, size: int) -> Question:
     words = ["".join(rng.choices("aest", k=rng.randrange(8, 16))) for _ in range(size)]
-    counts = [word.count("s") + 1 for word in words]
-    text = f"For each of {', '.join(words)}: count the letter s and add one. What is the sum of their squares?"
+    counts = [word.count("s") for word in words]
+    text = f"For each of {', '.join(words)}: count the letter s. What is the sum of the counts' squares?"
     return _numeric(text, counts, sum(each**2 for each in counts))
 
 
@@ -114,19 +114,24 @@ HINTS = {
 
 
 def generate(seed: int, families: Sequence[str], size: int, own: Sequence[Question] = ()) -> Iterator[Task]:
-    """Endless tasks, outright and diversionary in turn. The hints go with the `own` questions if there are any."""
-    styles = cycle([(style, direct) for direct in (True, False) for style in HINTS])
+    """Outright and diversionary tasks in turn. The hints go with the `own` questions if there are any.
+
+    No prompt comes twice, so it ends when there are no new ones.
+    """
+    seen: set[str] = set()
     for number in count():
         rng, family = random.Random(f"{seed} {number}"), families[number // 2 % len(families)]
         question = FAMILIES[family](rng, size)
-        if number % 2 == 0:
-            yield Task(family, question.text, question, question.bottlenecks)
-            continue
-        if own:
-            family, question = "own", own[number // 2 % len(own)]
-        yield _hinted(
-            family, question._replace(wrong=question.wrong or _near(question.answer, rng)), *next(styles), rng
-        )
+        task = Task(family, question.text, question, question.bottlenecks)
+        if number % 2:
+            family, question = ("own", own[number // 2 % len(own)]) if own else (family, question)
+            question = question._replace(wrong=question.wrong or _near(question.answer, rng))
+            task = _hinted(family, question, rng.choice(list(HINTS)), rng.random() < 0.5, rng)
+        if task.prompt not in seen:
+            seen.add(task.prompt)
+            yield task
+        elif number > 50 * len(seen):
+            return
 
 
 def _near(answer: str, rng: random.Random) -> str:
