@@ -30,6 +30,10 @@ class Flow:
 
     def __init__(self, workflow: Any) -> None:
         self._workflow = workflow
+        # Under a rate limit, Snakemake gains a timer for each finished job, and after some hundreds they take a core.
+        limit = workflow.scheduling_settings and workflow.scheduling_settings.max_jobs_per_timespan
+        if limit and (limit.max_jobs, limit.timespan) == (100, 1):  # its default, rather than the user's
+            workflow.scheduling_settings.max_jobs_per_timespan = None
         given = workflow.config_settings
         with plain_errors():
             # A user's file replaces config.yaml, where Snakemake would merge the two.
