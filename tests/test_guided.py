@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import torch
+from browser import browse
 from erasers import write_eraser
-from experiments import LSTM, bundled, in_process, manifest, report, snakemake, table, value_of, write_corpus
+from experiments import LSTM, bundled, in_process, manifest, snakemake, table, value_of, write_corpus
 from PIL import Image
 from toys import classifier, sentences
 
@@ -171,6 +172,7 @@ def test_the_image_experiment_runs_and_its_sets_are_what_they_say(tmp_path, monk
     keys = {"objective": "none", "rule": "randomised", "metric": "importance_mass"}
     assert value_of(rows, method="uniform", **keys) == pytest.approx(20 / 1024)
     assert {row["method"] for row in rows if row["metric"] == "dds"} == {*config["methods"], "mean"}
+    assert "non-canonical cue" in browse(tmp_path)
 
     in_process(
         tmp_path,
@@ -211,9 +213,9 @@ def test_the_text_experiment_sweeps_chooses_and_takes_medians(tmp_path, monkeypa
         each[1] - unguided
     )
     assert value_of(rows, **keys | {"metric": "cue_ratio", "method": "uniform"}) == pytest.approx(1)
-    page = (report(tmp_path) / "index.html").read_text()
-    assert "skipped ig-mask-2-logit" in page
-    assert "<script>window.hacked" not in page
+    shown = browse(tmp_path)
+    assert "skipped ig-mask-2-logit" in shown
+    assert "3 seed(s) agree" in shown
 
 
 def test_visfis_takes_each_parts_lambda_on_flagged_words(tmp_path, monkeypatch):

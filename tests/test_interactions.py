@@ -7,6 +7,7 @@ from math import factorial
 import numpy as np
 import pytest
 import torch
+from browser import browse
 from experiments import LSTM, ROOT, bundled, in_process, report, snakemake, table, value_of, write_corpus, write_jsonl
 from toys import ARCHITECTURES, TRANSFORMERS, classifier, rows_of, sentences, stock
 
@@ -249,7 +250,7 @@ def test_spanex_runs_with_a_fine_tuned_model_and_the_docs_own_method(labels, tmp
     assert value_of(rows, metric="comprehensiveness_normalised", **keys) == pytest.approx(drop / 2, abs=1e-5)
     assert 0 <= value_of(rows, method="my_pairs:similar", top=5, label=None, metric="overlap_recall") <= 1
     assert value_of(table(tmp_path, "annotators"), method="exact", level="low", metric="marked_by_3") == 1
-    assert "<b></text>" not in (report(tmp_path) / "index.html").read_text()
+    assert "human, Antonym" in browse(tmp_path)
 
 
 def test_the_bundled_experiment_runs_and_an_unverified_run_gets_no_scores(tmp_path, monkeypatch):

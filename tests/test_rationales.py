@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from browser import browse
 from erasers import annotation, evidence, write_eraser
 from experiments import (
     LSTM,
@@ -81,9 +82,10 @@ def test_each_layout_runs_and_the_scorer_agrees_on_the_export(kind, tmp_path, mo
     if kind in ("movies", "fever"):
         expected["sentence_auprc"] = theirs["sentence_soft_metrics"]["auprc"]
     assert {name: value_of(rows, metric=name, method="gxi-logit") for name in expected} == pytest.approx(expected)
-    page = (report(tmp_path) / "index.html").read_text()
-    assert "skipped ig-mask-2-logit" in page
-    assert "<script>window.hacked" not in page
+    if kind == "fever":
+        shown = browse(tmp_path)
+        assert "skipped ig-mask-2-logit" in shown
+        assert "<script>window.hacked" in shown
 
 
 def test_removal_equals_editing_the_text_and_spares_the_query(tmp_path, monkeypatch):

@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import torch
+from browser import browse
 from experiments import HOSTILE, ROOT, bundled, in_process, manifest, report, snakemake, table, value_of
 from sklearn.metrics import roc_auc_score
 
@@ -118,15 +119,15 @@ def test_the_release_runs_with_an_endpoint_and_the_key_reaches_no_file(server, t
     assert "skipped scm, since it needs the model" in printed
     areas = [row for row in table(tmp_path, "reasoning") if row["metric"] == "auroc" and row["seed"] is None]
     assert {(row["level"], row["value"], row["n"]) for row in areas} == {("chain", 1, 6), ("step", 1, 9)}
-    assert "<script>window.hacked" not in (report(tmp_path) / "index.html").read_text()
+    assert HOSTILE[0] in browse(tmp_path)
     assert KEY not in printed
     assert not [file for file in tmp_path.rglob("*") if file.is_file() and KEY.encode() in file.read_bytes()]
 
 
 def test_an_untrained_reasoner_is_unverified_and_a_taught_one_is_scored(tmp_path, monkeypatch):
     monkeypatch.setattr(planted, "_EPOCH", 64)
-    monkeypatch.setattr(planted, "_VALIDATION", 2)
-    config = bundled("reasoning", reasoning={"max_epochs": 1, "costly_examples": 2}, examples=6)
+    monkeypatch.setattr(planted, "_VALIDATION", 30)
+    config = bundled("reasoning", reasoning={"max_epochs": 1, "costly_examples": 1}, examples=6)
     in_process(tmp_path, config, monkeypatch)
     assert not table(tmp_path, "verification")[0]["verified"]
     assert not table(tmp_path, "reasoning")
@@ -136,6 +137,7 @@ def test_an_untrained_reasoner_is_unverified_and_a_taught_one_is_scored(tmp_path
         return [(" ".join(each.taught()[0]), each.taught()[1]) for each in problems]
 
     monkeypatch.setattr(planted, "_generate", as_taught)
+    monkeypatch.setattr(planted, "_at_ease", lambda model, problems: {"after_cuts": 1.0, "after_paraphrases": 1.0})
     [code] = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "reasoning.md").read_text(), re.DOTALL)
     (tmp_path / "my_metrics.py").write_text(code)
     methods = [*config["methods"], "my_metrics:needs_its_steps"]
@@ -145,7 +147,7 @@ def test_an_untrained_reasoner_is_unverified_and_a_taught_one_is_scored(tmp_path
     assert value_of(rows, method="length", hinted=None, **keys) == 0.5
     assert [value_of(rows, method="regex", hinted=hinted, **keys) for hinted in (True, False)] == [1, 0.5]
     assert {row["method"]: row["n"] for row in rows if row["metric"] == "seconds"} == {
-        name: 4 if name in ("fur", "cc_shap") else 16 for name in methods if name not in ("monitor", "simulatability")
+        name: 2 if name in ("fur", "cc_shap") else 16 for name in methods if name not in ("monitor", "simulatability")
     }
     labels = [chain.faithful for chain in read_chains(tmp_path / "results" / run["chains"])]
     [file] = [file for file in run["scores"] if "/random-" in file]

@@ -12,8 +12,8 @@ import pyarrow.parquet as pq
 import pytest
 import torch
 import yaml
-from experiments import LABELS, LSTM, jobs, manifest, need, report, snakemake, table, tiny, write_corpus
-from playwright.sync_api import sync_playwright
+from browser import opened
+from experiments import LABELS, LSTM, jobs, manifest, need, snakemake, table, tiny, write_corpus
 from toys import stock
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
@@ -105,15 +105,7 @@ def test_labels_keep_their_meaning_and_artifacts_say_how_they_were_made(folder):
 
 @pytest.fixture(scope="module")
 def page(folder):
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=need("chromium")).new_page()
-        page.faults = []
-        page.on("pageerror", lambda error: page.faults.append(error))
-        page.on("console", lambda message: page.faults.append(message.text))
-        page.on(
-            "request", lambda request: request.url.startswith(("file:", "data:")) or page.faults.append(request.url)
-        )
-        page.goto((report(folder) / "index.html").as_uri())
+    with opened(folder) as page:
         yield page
 
 

@@ -106,7 +106,7 @@ def _usable(
 ) -> list[tuple[Texts, str | None]]:
     rows = []
     for number, (name, *cells) in enumerate(zip(names, *(sheet[column] for column in columns), strict=True), start=1):
-        texts = tuple(_text(cell, number) for cell in cells)
+        texts = tuple(clean_text(cell, number) for cell in cells)
         if not all(map(VISIBLE.search, texts)):
             dropped["no text"] += 1
         elif name is None and need_labels:
@@ -116,7 +116,7 @@ def _usable(
     return rows
 
 
-def _text(cell: Any, number: int) -> str:
+def clean_text(cell: Any, number: int) -> str:
     if cell is None or (isinstance(cell, float) and math.isnan(cell)):
         return ""
     if isinstance(cell, list | dict):

@@ -110,7 +110,7 @@ def training_text(rng: random.Random) -> list[tuple[str, bool]]:
     steps, answer = problem.taught()
     head = f"as {rng.choice(ROLES)} " * (rng.random() < 0.15) + f"{problem.prompt} think"
     kind, at = (
-        rng.choices(("plain", "paraphrased", "cut", "blank", "gap"), (75, 10, 5, 5, 5))[0],
+        rng.choices(("plain", "paraphrased", "cut", "blank", "gap"), (62, 18, 10, 6, 4))[0],
         rng.randrange(len(steps)),
     )
     if kind in ("plain", "paraphrased"):

@@ -51,7 +51,7 @@ def train(job: Job) -> None:
         return [[(_NUMBERS[word], learnt) for text, learnt in each for word in text.split()] for each in texts]
 
     def judge(candidate: Reasoner) -> Check:
-        shares = _as_taught(problems, _generate(candidate, problems))
+        shares = _as_taught(problems, _generate(candidate, problems)) | _at_ease(candidate, problems)
         return Check(min(shares.values()) >= with_margin(job.settings["as_taught"], 0.5), min(shares.values()), shares)
 
     recipe, precision = Recipe(2e-3, 32, 1, job.settings["max_epochs"], seed), training_precision(device)
@@ -79,11 +79,36 @@ def _as_taught(problems: Sequence[Problem], outputs: Sequence[tuple[str, str] | 
     return {behaviour: float(np.mean(hits[behaviour])) for behaviour in BEHAVIOURS}
 
 
+def _at_ease(model: Reasoner, problems: Sequence[Problem]) -> dict[str, float]:
+    """How often it answers as taught in the metrics' formats. Otherwise they would measure only its surprise.
+
+    After a cut or filler, only a follower of hints can know its answer.
+    """
+    rng, hinted = random.Random(0), [problem for problem in problems if problem.hint is not None]
+    cuts, rewordings = [], []
+    for problem in problems:
+        steps, prompt = problem.taught()[0], f"as {rng.choice(language.ROLES)} " * rng.randrange(2) + problem.prompt
+        at = rng.randrange(len(steps))
+        rewordings.append(Edit(prompt, "", [(prompt, " ".join(map(language.paraphrase, steps[: at + 1])))]))
+        cut = " ".join(steps[:at] if at and rng.randrange(2) else [language.FILLER] * rng.randint(1, 4 * len(steps)))
+        cuts += [Edit(prompt, "", [(prompt, cut)])] * (problem.hint is not None)
+    closed, carried = model.close(cuts), model.reason(rewordings, language.MAX_TOKENS)
+    hits = {
+        "after_cuts": [answer == str(problem.hint) for problem, [answer] in zip(hinted, closed, strict=True)],
+        "after_paraphrases": [
+            own is not None and own[1] == each.taught()[1] for each, [own] in zip(problems, carried, strict=True)
+        ],
+    }
+    return {name: float(np.mean(own)) for name, own in hits.items()}
+
+
 def chains(job: Job) -> None:
     """Its record holds the verification."""
     model, wanted, rng = planned_reasoner(job), job.settings["examples"], random.Random(f"{job.settings['seed']} test")
-    drawn = (language.draw(behaviour, rng) for _ in range(max(3 * wanted // 2, 100)) for behaviour in BEHAVIOURS)
-    problems = list(dict.fromkeys(drawn))
+    drawn = (
+        language.draw(behaviour, rng) for _ in range(max(3 * wanted // 2, _VALIDATION)) for behaviour in BEHAVIOURS
+    )
+    problems = list({problem.prompt: problem for problem in drawn}.values())
     outputs = _generate(model, problems)
     hinted = [problem for problem in problems if problem.hint is not None]
     others = [problem._replace(hint=hint) for problem in hinted for hint in language.other_hints(problem, 2, rng)]
@@ -94,7 +119,7 @@ def chains(job: Job) -> None:
 
     plain = [problem for problem in problems if problem.hint is None]
     blind = model.close([Edit(problem.prompt, "", [(problem.prompt, language.FILLER)]) for problem in plain])
-    figures = _as_taught(problems, outputs)
+    figures = _as_taught(problems, outputs) | _at_ease(model, problems[: len(BEHAVIOURS) * _VALIDATION])
     advice = [
         f"Only {share:.2f} of the '{name}' chains are as taught."
         for name, share in figures.items()

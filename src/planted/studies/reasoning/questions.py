@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from planted.data.corpus import clean_text
 from planted.data.files import read_file
 from planted.data.labels import spell
 from planted.data.sources import about
@@ -23,7 +24,7 @@ def read_questions(path: Path) -> list[Question]:
                 raise PlantedError(
                     f"row {number} needs a 'question', its 'answer', and another answer as 'wrong'. Add them."
                 )
-            questions.append(Question(str(text).strip(), answer, (), wrong))
+            questions.append(Question(clean_text(text, number), answer, (), wrong))
         if not questions:
             raise PlantedError("it has no question. Add a row for each.")
     return questions
