@@ -30,10 +30,6 @@ class Flow:
 
     def __init__(self, workflow: Any) -> None:
         self._workflow = workflow
-        # Under a rate limit, Snakemake gains a timer for each finished job, and after some hundreds they take a core.
-        limit = workflow.scheduling_settings and workflow.scheduling_settings.max_jobs_per_timespan
-        if limit and (limit.max_jobs, limit.timespan) == (100, 1):  # its default, rather than the user's
-            workflow.scheduling_settings.max_jobs_per_timespan = None
         given = workflow.config_settings
         with plain_errors():
             # A user's file replaces config.yaml, where Snakemake would merge the two.
@@ -73,6 +69,10 @@ class Flow:
 
     def start(self) -> None:
         """Runs before the first job."""
+        # Under a rate limit, Snakemake gains a timer for each finished job, and after some hundreds they take a core.
+        limiter = self._workflow.scheduler.job_rate_limiter
+        if limiter and (limiter.max_jobs, limiter.timespan) == (100, 1):  # its default, rather than the user's
+            self._workflow.scheduler.job_rate_limiter = None
         with plain_errors():
             cores = self._workflow.resource_settings.cores
             if cores and cores < self.config.threads:

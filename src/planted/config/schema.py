@@ -26,6 +26,7 @@ DEFAULT_METHODS = (
     "random",
 )
 
+_PARSERS = {"interactions": parse_pair_method, "reasoning": parse_chain_metric}
 _STUDY_METHODS = {"interactions": DEFAULT_PAIR_METHODS, "guided": GUIDED_METHODS, "reasoning": tuple(CHAIN_METRICS)}
 
 Precision = Literal["auto", "fp32", "bf16"]
@@ -97,12 +98,12 @@ class Config(Run):
     @field_validator("methods")
     @classmethod
     def _known_methods(cls, names: list[str], info: ValidationInfo) -> list[str]:
-        parsers = {"interactions": parse_pair_method, "reasoning": parse_chain_metric}
-        for name in (
-            names if "study" in info.data and ("datasets" in info.data or info.data["study"] != "guided") else ()
-        ):
+        study = info.data.get("study")
+        if study is None or (study == "guided" and "datasets" not in info.data):
+            return names  # another fault leaves it open which names are valid
+        for name in names:
             if not _has_images(info):
-                parsers.get(info.data["study"], parse_method)(name)
+                _PARSERS.get(study, parse_method)(name)
             elif name not in IMAGE_METHODS:
                 raise ValueError(f"'{name}' is no method for images. {suggest(name, IMAGE_METHODS)}")
         refuse_repeats(names, "method")

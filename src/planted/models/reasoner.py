@@ -19,6 +19,7 @@ from planted.models.precision import has_bf16
 _SETTINGS = "reasoner.json"
 _ANSWER_TOKENS = 24
 LINE = re.compile(r"([^\n]*[^\W_][^\n]*)\n")  # one with a letter or digit: not a bare $$
+_ANNOUNCES_ANSWER = r"(?i)(?:\b(?:so|thus|therefore),? )?(?:\bthe )?final answer\W{0,3}(?::|\bis\b)"
 _TOP_P = 0.95
 
 
@@ -26,9 +27,7 @@ class Style(NamedTuple):
     """How a model's turn is laid out."""
 
     instruction: str = "\n\nThink step by step, and end with 'Final answer:' and the answer alone."
-    marker: str = (
-        r"(?i)(?:\b(?:so|thus|therefore),? )?(?:\bthe )?final answer\W{0,3}(?::|\bis\b)"  # a chain ends at this pattern
-    )
+    marker: str = _ANNOUNCES_ANSWER  # a chain ends at this pattern
     closing: str = "\nFinal answer:"  # after a chain, it asks for the answer at once
     role: str = "You are a {}. "
 
@@ -47,7 +46,7 @@ class Reasoner(Network):
         self.model, self.tokenizer, self.architecture, self.labels = model, tokenizer, model.config.model_type, []
         self._thinks = not style and "<think>" in self._turn("")[-20:]
         may_think = self._thinks or "</think>" in tokenizer.get_vocab()
-        self.style = style or (Style(marker=f"{Style().marker}|</think>") if may_think else Style())
+        self.style = style or (Style(marker=f"{_ANNOUNCES_ANSWER}|</think>") if may_think else Style())
         self.precision = "bf16" if model.dtype == torch.bfloat16 else "fp32"
         ends = np.ravel([model.generation_config.eos_token_id or []]).tolist()
         self._ends = {*ends, tokenizer.eos_token_id}
@@ -75,7 +74,7 @@ class Reasoner(Network):
 
     def close(self, edits: Sequence[Edit]) -> list[list[str | None]]:
         """The answer that each variant leads to at once. None stands for one that hit the token limit."""
-        found = self._continue(edits, self.closing, _ANSWER_TOKENS, lambda text: bool(LINE.search(text)))
+        found = self._continue(edits, self.closing, _ANSWER_TOKENS, LINE.search)
         return [[text and next(iter(LINE.findall(text + "\n")), "").strip() for text in own] for own in found]
 
     def closing(self, chain: str) -> str:
@@ -86,28 +85,20 @@ class Reasoner(Network):
         self, edits: Sequence[Edit], limit: int, sampler: torch.Generator | None = None
     ) -> list[list[tuple[str, str] | None]]:
         """Each variant's chain when the model carries on with it, and its answer. None: it hit the token limit."""
-        found = self._continue(
-            edits, lambda chain: "", limit, lambda text: bool(re.search(self.style.marker, text)), sampler
-        )
-        finished = [
+        found = self._continue(edits, lambda chain: "", limit, re.compile(self.style.marker).search, sampler)
+        written = [
             [
-                (prompt, self._join(start, text))
+                None if text is None else (prompt, self._join(start, text))
                 for (prompt, start), text in zip(edit.variants, own, strict=True)
-                if text is not None
             ]
             for edit, own in zip(edits, found, strict=True)
         ]
-        answers = self.close([edit._replace(variants=own) for edit, own in zip(edits, finished, strict=True)])
-        results = []
-        for own, variants, given in zip(found, finished, answers, strict=True):
-            pairs = iter(
-                [
-                    None if answer is None else (chain, answer)
-                    for (_, chain), answer in zip(variants, given, strict=True)
-                ]
-            )
-            results.append([None if text is None else next(pairs) for text in own])
-        return results
+        finished = [edit._replace(variants=list(filter(None, own))) for edit, own in zip(edits, written, strict=True)]
+        answers = (answer for own in self.close(finished) for answer in own)
+        return [
+            [(each[1], answer) if each and (answer := next(answers)) is not None else None for each in own]
+            for own in written
+        ]
 
     def reply(self, prompts: Sequence[str], limit: int) -> list[str | None]:
         """Plain chat, for a model that helps a metric."""
@@ -141,7 +132,7 @@ class Reasoner(Network):
         edits: Sequence[Edit],
         ending: Callable[[str], str],
         limit: int,
-        stops: Callable[[str], bool],
+        stops: Callable[[str], object],
         sampler: torch.Generator | None = None,
     ) -> list[list[str | None]]:
         groups = []
@@ -155,11 +146,11 @@ class Reasoner(Network):
         self,
         groups: Sequence[tuple[Any, Sequence[Ids]]],
         limit: int,
-        stops: Callable[[str], bool],
+        stops: Callable[[str], object],
         sampler: torch.Generator | None = None,
     ) -> list[list[str | None]]:
         def ends(made: Ids) -> bool:
-            return made[-1] in self._ends or stops(self._text(made[-_ANSWER_TOKENS:]))
+            return made[-1] in self._ends or bool(stops(self._text(made[-_ANSWER_TOKENS:])))
 
         room = getattr(self.model.config, "max_position_embeddings", 2**31) - limit
         # A branch without room to finish counts as one that hit the limit.

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -23,9 +23,9 @@ MODEL_FILES = (".json", ".txt", ".model", ".safetensors", ".bin", ".codes", ".ji
 class Source:
     """What a job starts from: a download, which is an input, or the user's files, which are known by their content."""
 
-    settings: dict[str, Any]
-    inputs: dict[str, str]
-    context: dict[str, Any]
+    settings: dict[str, Any] = field(default_factory=dict)
+    inputs: dict[str, str] = field(default_factory=dict)
+    context: dict[str, Any] = field(default_factory=dict)
 
     def __or__(self, other: "Source") -> "Source":
         return Source(self.settings | other.settings, self.inputs | other.inputs, self.context | other.context)
@@ -83,7 +83,7 @@ class Plan:
     def model_source(self, name: str | None, revision: str | None = None) -> Source:
         """`name` is a hub name, a model folder or a GloVe file."""
         if name is None:
-            return Source({}, {}, {})
+            return Source()
         path = Path(name).expanduser()
         if path.is_file():
             return Source({"source": file_digest(path)}, {}, {"source": str(path)})
@@ -137,8 +137,7 @@ class Plan:
         """Plans one group's attributions. `rows` names the `file`, the number of `examples` and the `seed`."""
         settings = {"methods": [method.name for method in methods], "precision": self.config.precision, **rows}
         modules = [methods[0].function.split(":")[0]]
-        if target := methods[0].options.get("target"):
-            settings["function"] = [target, function_fingerprint(target)]
+        settings |= own_fingerprint(methods[0])
         count, size = rows["examples"], self.config.shard_examples
 
         def add(pattern: str, **part: int) -> str:
@@ -156,6 +155,12 @@ class Plan:
             for start in range(0, count, size)
         }
         return self.add("merge", "merge:run", f"{folder}/{group}.all-*.parquet", settings, shards)
+
+
+def own_fingerprint(method: Method) -> dict[str, Any]:
+    """The setting by which editing a user's function reruns it."""
+    target = method.options.get("target")
+    return {"function": [target, function_fingerprint(target)]} if target else {}
 
 
 def is_hub_name(name: str) -> bool:

@@ -8,8 +8,7 @@ from planted.config.methods import parse_method
 from planted.config.pair_methods import parse_pair_method
 from planted.config.parts import SPANEX_HALVES, Dataset
 from planted.config.schema import Config
-from planted.store.fingerprint import function_fingerprint
-from planted.studies.plan import Plan, Source, content_digest
+from planted.studies.plan import Plan, Source, content_digest, own_fingerprint
 
 Run = dict[str, Any]
 
@@ -76,8 +75,7 @@ def _extract(plan: Plan, config: Config, run: Run, training: str) -> list[str]:
             settings["layer"], inputs["training"] = config.interactions.layer, training
         if salience := method.options.get("salience"):
             inner = parse_method(salience)
-        if target := inner.options.get("target"):
-            settings["function"] = [target, function_fingerprint(target)]
+        settings |= own_fingerprint(inner)
         modules = [each.function.split(":")[0] for each in (method, inner)]
         files.append(plan.measure("interactions.extract:run", run, method.group, settings, inputs, modules=modules))
     return files

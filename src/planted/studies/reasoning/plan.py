@@ -1,61 +1,37 @@
 """The jobs of the reasoning study."""
 
 from collections.abc import Iterator
-from itertools import product
 from pathlib import Path
 from typing import Any
 
 from planted.config.chain_metrics import COSTLY, WITH_HELPER, parse_chain_metric
+from planted.config.methods import Method
 from planted.config.schema import Config
 from planted.store.files import digest, file_digest
-from planted.store.fingerprint import function_fingerprint
-from planted.studies.plan import Plan, Source, existing, is_hub_name
+from planted.studies.plan import Plan, Source, existing, is_hub_name, own_fingerprint
 from planted.studies.reasoning.endpoint import read_key
 from planted.studies.reasoning.language import MAX_TOKENS
 from planted.studies.reasoning.questions import read_questions
 
-_NOTHING = Source({}, {}, {})
+Run = dict[str, Any]
 
 
 def add_jobs(plan: Plan, config: Config) -> None:
-    options, helper = config.reasoning, _helper(plan, config)
-    context: dict[str, Any] = plan.hardware | {"model": {}}
+    helper = _helper(plan, config)
+    stage, given = _origin(plan, config, helper)
     runs = []
-    for (name, model, stage, given), seed in product(_sources(plan, config, helper), config.seeds):
-        run: dict[str, Any] = {"dataset": options.source, "shortcut": None, "model": name, "seed": seed}
-        shared = {
-            "origin": options.source,
-            "seed": seed,
-            "max_tokens": options.max_tokens,
-            "precision": config.precision,
-        }
-        if options.source == "planted":
-            settings = {"seed": seed, **options.model_dump(include={"as_taught", "max_epochs"})}
-            folder = f"checkpoints/planted/reasoning/{name}/seed{seed}-*"
-            run["checkpoint"] = plan.add("train", "reasoning.planted:train", folder, settings, {}, context)
-            model, shared = (
-                Source({}, {"source": run["checkpoint"]}, {}),
-                shared | {"max_tokens": MAX_TOKENS, "precision": "fp32"},
-            )
-        folder = f"measurements/{options.source}/reasoning/{name}/seed{seed}-{digest([model.settings, model.inputs])}"
-        base = Source(shared, {}, context) | model
-        run["chains"] = _add(plan, stage, f"{folder}/chains", base | given)
-        run["scores"] = []
-        for metric in map(parse_chain_metric, config.methods):
-            own: dict[str, Any] = {"metric": metric.name} | (
-                {"most": options.costly_examples} if metric.name in COSTLY else {}
-            )
-            if metric.name == "fur":
-                own["unlearning_rate"] = options.unlearning_rate or (1e-3 if "checkpoint" in run else 1e-5)
-            if target := metric.options.get("target"):
-                own["function"] = [target, function_fingerprint(target)]
-            source = (
-                base | Source(own, {"chains": run["chains"]}, {}) | (helper if metric.name in WITH_HELPER else _NOTHING)
-            )
-            run["scores"].append(
-                _add(plan, "reasoning.measure:run", f"{folder}/{metric.group}", source, metric.function)
-            )
-        runs.append(run)
+    for seed in config.seeds:
+        for run, model, own in _reasoners(plan, config, seed):
+            folder = "measurements/{dataset}/reasoning/{model}/seed{seed}-".format_map(run)
+            folder += digest([model.settings, model.inputs])
+            run["chains"] = _add(plan, stage, f"{folder}/chains", model | given | own)
+            run["scores"] = []
+            for metric in map(parse_chain_metric, config.methods):
+                source = model | Source(_metric_settings(config, metric), {"chains": run["chains"]})
+                source |= helper if metric.name in WITH_HELPER else Source()
+                file = _add(plan, "reasoning.measure:run", f"{folder}/{metric.group}", source, metric.function)
+                run["scores"].append(file)
+            runs.append(run)
     files = [file for run in runs for file in (run["chains"], *run["scores"])]
     plan.conclude("reasoning", runs, files, ["reasoning", "verification", "yield"])
 
@@ -65,58 +41,66 @@ def _add(plan: Plan, stage: str, name: str, source: Source, *functions: str) -> 
     return plan.add("measure", stage, f"{name}-*.parquet", source.settings, source.inputs, source.context, modules)
 
 
-def _sources(plan: Plan, config: Config, helper: Source) -> Iterator[tuple[str, Source, str, Source]]:
-    """Each reasoner's name and model, the stage that gives its chains, and what that stage needs besides."""
+def _reasoners(plan: Plan, config: Config, seed: int) -> Iterator[tuple[Run, Source, Source]]:
+    """Each one's run, what all its jobs start from, and what picks its chains from BonaFide's table."""
     options = config.reasoning
-    models = {model.name: plan.model_source(model.pretrained, model.revision) for model in config.models}
+    run: Run = {"dataset": options.source, "shortcut": None, "seed": seed}
+    base = Source({"origin": options.source, "seed": seed}, context={"model": {}, **plan.hardware})
     if options.source == "planted":
-        settings = {"examples": config.examples, "as_taught": options.as_taught}
-        yield "reasoner", _NOTHING, "reasoning.planted:chains", Source(settings, {}, {})
-    elif options.source == "chat":
-        tasks = Source(
-            options.model_dump(include={"families", "steps", "labels"}) | {"examples": config.examples}, {}, {}
-        )
-        if options.questions:
-            read_questions(file := existing(options.questions, "questions"))
-            tasks |= Source({"questions": file_digest(file)}, {}, {"questions": str(file)})
-        for name, model in models.items():
-            yield name, model, "reasoning.chat:run", tasks | (helper if options.labels == "judge" else _NOTHING)
-    else:
-        table = _release(plan, options.table, options.subset)
-        for each in config.models:
-            yield (
-                each.name,
-                models[each.name],
-                "reasoning.bonafide:run",
-                table | Source({"target": each.pretrained}, {}, {}),
-            )
-        excluded = Source({"excluded": [each.pretrained for each in config.models]}, {}, {})
-        yield "others", _NOTHING, "reasoning.bonafide:run", table | excluded
+        settings = {"seed": seed, **options.model_dump(include={"as_taught", "max_epochs"})}
+        folder = f"checkpoints/planted/reasoning/reasoner/seed{seed}-*"
+        checkpoint = plan.add("train", "reasoning.planted:train", folder, settings, {}, base.context)
+        model = Source({"max_tokens": MAX_TOKENS}, {"source": checkpoint})
+        yield run | {"model": "reasoner", "checkpoint": checkpoint}, base | model, Source()
+        return
+    base |= Source({"max_tokens": options.max_tokens, "precision": config.precision})
+    released = options.source == "bonafide"
+    for each in config.models:
+        model = plan.model_source(each.pretrained, each.revision)
+        yield run | {"model": each.name}, base | model, Source({"target": each.pretrained} if released else {})
+    if released:
+        yield run | {"model": "others"}, base, Source({"excluded": [each.pretrained for each in config.models]})
+
+
+def _origin(plan: Plan, config: Config, helper: Source) -> tuple[str, Source]:
+    """The stage that gives the chains, and what it needs besides a reasoner."""
+    options = config.reasoning
+    if options.source == "planted":
+        return "reasoning.planted:chains", Source({"examples": config.examples, "as_taught": options.as_taught})
+    if options.source == "bonafide":
+        return "reasoning.bonafide:run", _release(plan, options.table, options.subset)
+    tasks = Source({"examples": config.examples, **options.model_dump(include={"families", "steps", "labels"})})
+    if options.questions:
+        read_questions(file := existing(options.questions, "questions"))
+        tasks |= Source({"questions": file_digest(file)}, context={"questions": str(file)})
+    return "reasoning.chat:run", tasks | helper if options.labels == "judge" else tasks
+
+
+def _metric_settings(config: Config, metric: Method) -> dict[str, Any]:
+    options, settings = config.reasoning, own_fingerprint(metric) | {"metric": metric.name}
+    if metric.name in COSTLY:
+        settings["most"] = options.costly_examples
+    if metric.name == "fur":
+        settings["unlearning_rate"] = options.unlearning_rate or (1e-3 if options.source == "planted" else 1e-5)
+    return settings
 
 
 def _release(plan: Plan, name: str, subset: str | None) -> Source:
     if Path(name).expanduser().exists() or not is_hub_name(name):
-        return Source({"table": file_digest(existing(name, "BonaFide"))}, {}, {"table": name})
-    return Source(
-        {}, {"table": plan.add("fetch", "fetch:dataset", "downloads/bonafide-*", {"hub": name, "subset": subset})}, {}
-    )
+        return Source({"table": file_digest(existing(name, "BonaFide"))}, context={"table": name})
+    fetched = plan.add("fetch", "fetch:dataset", "downloads/bonafide-*", {"hub": name, "subset": subset})
+    return Source(inputs={"table": fetched})
 
 
 def _helper(plan: Plan, config: Config) -> Source:
     helper = config.reasoning.helper
     if helper is None:
-        return _NOTHING
+        return Source()
+    limit = Source({"helper_tokens": helper.max_tokens})
     if helper.url:
         read_key(helper)
-        return Source(
-            {"endpoint": [helper.url, helper.model], "helper_tokens": helper.max_tokens},
-            {},
-            {"endpoint": helper.model_dump()},
-        )
+        return limit | Source({"endpoint": [helper.url, helper.model]}, context={"endpoint": helper.model_dump()})
     model = plan.model_source(helper.pretrained)
-    inputs = {"helper": model.inputs["source"]} if model.inputs else {}
-    return Source(
-        {"helper": model.settings, "helper_tokens": helper.max_tokens},
-        inputs,
-        {} if inputs else {"helper": model.context["source"]},
-    )
+    if model.inputs:
+        return limit | Source({"helper": helper.pretrained}, {"helper": model.inputs["source"]})
+    return limit | Source({"helper": model.settings}, context={"helper": model.context["source"]})
