@@ -64,6 +64,7 @@ def test_auroc_matches_scikit_learn_and_its_intervals_cover():
         delong(scores, positive),
     )
     assert copied.high - copied.low == pytest.approx(single.high - single.low, rel=0.15)
+    assert clustered(np.ones(120), positive, np.arange(120) % 7)[:3] == (0.5, 0.5, 0.5)
     assert delong(positive * 1.0, positive).low < 1
     assert delong(scores, np.arange(120) < 1) is None
     assert cohen_kappa(scores > 0, positive).value == pytest.approx(cohen_kappa_score(scores > 0, positive))

@@ -28,11 +28,8 @@ def clustered(scores: np.ndarray, positive: np.ndarray, clusters: np.ndarray) ->
     wins = sides[0].T @ _wins(scores, positive) @ sides[1]
 
     def area(weights: np.ndarray) -> np.ndarray:
-        return (
-            ((weights @ wins) * weights).sum(axis=1)
-            / (weights @ sides[0].sum(axis=0))
-            / (weights @ sides[1].sum(axis=0))
-        )
+        pairs = (weights @ sides[0].sum(axis=0)) * (weights @ sides[1].sum(axis=0))
+        return np.round(((weights @ wins) * weights).sum(axis=1) / pairs, 12)  # so that all ties give exactly a half
 
     found = estimate_derived(np.eye(len(wins)), area)
     return found and _never_certain(found._replace(n=len(scores)), fewer)

@@ -24,7 +24,7 @@ def run(job: Job) -> None:
     ]
     panels = []
     for (model,), rows in grouped(scores, "model").items():
-        findings += _findings(model, pooled(rows, metric="auroc", **_WHOLE))
+        findings += _findings(model, pooled(rows, metric="auroc", family=None, length=None))
         panels += [({"Model": model, "View": table.title}, table) for table in _tables(rows) if table.rows]
     page.downloads["tables.tex"] = to_latex([table.latex() for _, table in panels])
     notes = dict.fromkeys(note for run in page.runs for note in _notes(page, run))
@@ -41,18 +41,13 @@ def run(job: Job) -> None:
 
 
 def _findings(model: str, rows: Rows) -> Iterator[str]:
-    for level in "chain", "step":
-        own = sorted(pooled(rows, level=level), key=itemgetter("value"), reverse=True)
-        better = [f"{row['method']} {in_words(row)}" for row in own if row["low"] > 0.5]
-        worse = [f"{row['method']} {in_words(row)}" for row in own if row["high"] < 0.5]
-        if own:
-            yield (
-                f"{model}, {level}s: AUROC is above chance for {', '.join(better) or 'no metric'}"
-                + f", and below it for {', '.join(worse)}" * bool(worse)
-                + "."
-            )
-        else:
-            yield f"{model}, {level}s: there are too few labels of one class for an AUROC."
+    """Unfaithful steps mostly follow a hint, so over all steps a metric gains by merely noticing one."""
+    for name, level, hinted in ("chains", "chain", None), ("steps", "step", None), ("hinted steps", "step", True):
+        own = sorted(pooled(rows, level=level, hinted=hinted), key=itemgetter("value"), reverse=True)
+        better = ", ".join(f"{row['method']} {in_words(row)}" for row in own if row["low"] > 0.5)
+        worse = ", ".join(f"{row['method']} {in_words(row)}" for row in own if row["high"] < 0.5)
+        verdict = f"AUROC is above chance for {better or 'no metric'}" + f", and below it for {worse}" * bool(worse)
+        yield f"{model}, {name}: {verdict if own else 'there are too few labels of one class for an AUROC'}."
 
 
 def _tables(rows: Rows) -> Iterator[Table]:
