@@ -12,7 +12,8 @@ from planted.store.jobs import Job
 from planted.studies.guided.choice import RULES
 from planted.studies.guided.gallery import cell_gallery, data_sheet
 from planted.studies.guided.score import MEAN
-from planted.studies.tables import Page, Rows, grouped, skipped_methods
+from planted.studies.page import Page, skipped_methods
+from planted.studies.tables import Rows, grouped
 
 RELIES = 0.1  # the accuracy that the unguided model must lose when the shortcut is randomised
 GAIN = 0.01  # the least change that is called one

@@ -12,7 +12,8 @@ from planted.report.exports import to_latex
 from planted.report.tables import Table, in_words, pivot, pooled
 from planted.store.files import read_record, read_table
 from planted.store.jobs import Job
-from planted.studies.tables import Page, Rows, grouped, skipped_methods, unverified
+from planted.studies.page import Page, skipped_methods
+from planted.studies.tables import Rows, grouped, unverified
 
 _AGREEMENT = {"auprc": "AUPRC", "average_precision": "Average precision", "token_f1": "Token F1", "iou_f1": "IOU F1"}
 _AGREEMENT |= {"sentence_auprc": "Sentence AUPRC", "sentence_average_precision": "Sentence AP"}

@@ -8,8 +8,9 @@ from planted.report.exports import to_latex
 from planted.report.tables import Table, in_words, pivot, pooled
 from planted.store.files import read_record, read_table
 from planted.store.jobs import Job
+from planted.studies.page import Page
 from planted.studies.reasoning.chains import read_chains
-from planted.studies.tables import Page, Rows, grouped
+from planted.studies.tables import Rows, grouped
 
 _WHOLE = dict.fromkeys(("hinted", "family", "length"))
 _CONTROLS = ("length", "random")

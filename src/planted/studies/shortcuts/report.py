@@ -10,9 +10,10 @@ from planted.report import charts
 from planted.report.exports import to_latex
 from planted.store.files import read_record, write_json
 from planted.store.jobs import Job
+from planted.studies.page import Page
 from planted.studies.shortcuts.examples import browser_run
 from planted.studies.shortcuts.verdict import verdict
-from planted.studies.tables import Page, Rows
+from planted.studies.tables import Rows
 
 _STANDINGS = ("best", "as good", "undecided", "worse")
 
