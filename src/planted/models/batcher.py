@@ -52,7 +52,7 @@ def out_of_memory(error: BaseException) -> bool:
 
 def _usual_budget(model: Network) -> int:
     """On a CPU, enough tokens to keep the matrix kernels busy and few enough to stay in cache."""
-    return 2**24 // max(model.width, 256) if model.device.type == "cuda" else (2048 if model.width <= 512 else 512)
+    return 16384 if model.device.type == "cuda" else (2048 if model.width <= 512 else 512)
 
 
 def forward_passes(
