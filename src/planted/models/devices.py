@@ -1,6 +1,9 @@
 """Choosing the device."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import torch
 
@@ -33,6 +36,19 @@ def training_precision(device: torch.device) -> str:
         return "fp32"
     torch.set_float32_matmul_precision("high")
     return "tf32"
+
+
+@contextmanager
+def switched_off(*backends: Any, when: bool) -> Iterator[None]:
+    """Turns these `torch.backends` off for a block, and then puts them back as they were."""
+    enabled = [backend.enabled for backend in backends]
+    for backend in backends if when else ():
+        backend.enabled = False
+    try:
+        yield
+    finally:
+        for backend, before in zip(backends, enabled, strict=True):
+            backend.enabled = before
 
 
 def describe(device: torch.device) -> str:

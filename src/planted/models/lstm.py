@@ -10,6 +10,7 @@ from tokenizers import AddedToken, Tokenizer
 from torch import Tensor, nn
 
 from planted.models.classifier import Batch, Classifier
+from planted.models.devices import switched_off
 from planted.models.encoding import Encoder
 
 SETTINGS = "lstm.json"
@@ -42,12 +43,8 @@ class BiLSTM(Classifier):
             return states.flatten(0, 1).index_select(0, flat).view_as(states)
 
         # In eval mode cuDNN has no backward pass, and its TF32 forward pass would depend on the batch.
-        enabled = torch.backends.cudnn.enabled
-        torch.backends.cudnn.enabled = enabled and self.training
-        try:
+        with switched_off(torch.backends.cudnn, when=not self.training):
             states = torch.cat([self.ahead(embeds)[0], reverse(self.back(reverse(embeds))[0])], dim=-1)
-        finally:
-            torch.backends.cudnn.enabled = enabled
         weights = self.attend(states).masked_fill(~batch.mask[..., None], -torch.inf).softmax(dim=1)
         return self.head((weights * states).sum(dim=1))
 

@@ -1,7 +1,6 @@
 """Faster arithmetic for frozen models. It is used in the stack of layers, and nowhere else."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from planted.models.classifier import Classifier
+from planted.models.devices import switched_off
 from planted.models.network import Network
 
 
@@ -65,16 +65,10 @@ def prefers_onednn() -> bool:
     return usable and processor.exists() and "AuthenticAMD" in processor.read_text()
 
 
-@contextmanager
-def without_kernel_cache(model: Network) -> Iterator[None]:
+def without_kernel_cache(model: Network) -> AbstractContextManager[None]:
     """Keeps an fp32 transformer's GELU from oneDNN, which compiles and keeps a kernel for each shape of batch."""
-    backend: Any = torch.backends.mkldnn
-    enabled = backend.enabled
-    backend.enabled = enabled and (model.architecture in ("lstm", "cnn", "resnet") or model.precision != "fp32")
-    try:
-        yield
-    finally:
-        backend.enabled = enabled
+    needed = model.architecture in ("lstm", "cnn", "resnet") or model.precision != "fp32"
+    return switched_off(torch.backends.mkldnn, when=not needed)
 
 
 def onednn_product(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:

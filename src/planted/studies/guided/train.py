@@ -1,8 +1,8 @@
 """The train stage: one objective at one lambda, which is given or is chosen from a sweep. It opens no test file."""
 
 import shutil
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +14,7 @@ from planted.data.rows import read_rows
 from planted.metrics.intervals import balanced_accuracy
 from planted.models.batcher import correct, labels_of
 from planted.models.classifier import Classifier
-from planted.models.devices import claim_process, training_precision
+from planted.models.devices import claim_process, switched_off, training_precision
 from planted.models.encoding import Example
 from planted.models.images import ImageNetwork
 from planted.models.network import Network
@@ -62,19 +62,10 @@ def image_batch(model: ImageNetwork, pictures: Pictures, rows: Sequence[int], gr
     return Guided(forward, inputs, masks.flatten(1), ~masks.flatten(1), inputs.new_full((3,), -1), labels)
 
 
-@contextmanager
-def second_derivatives(model: Network, lambdas: dict[str, float]) -> Iterator[None]:
+def second_derivatives(model: Network, lambdas: dict[str, float]) -> AbstractContextManager[None]:
     """The fused LSTM kernels have none."""
-    fused = model.architecture == "lstm" and _on_attributions(lambdas)
-    backends: list[Any] = [backend for backend in (torch.backends.mkldnn, torch.backends.cudnn) if fused]
-    enabled = [backend.enabled for backend in backends]
-    for backend in backends:
-        backend.enabled = False
-    try:
-        yield
-    finally:
-        for backend, before in zip(backends, enabled, strict=True):
-            backend.enabled = before
+    needed = model.architecture == "lstm" and _on_attributions(lambdas)
+    return switched_off(torch.backends.mkldnn, torch.backends.cudnn, when=needed)
 
 
 def _on_attributions(lambdas: dict[str, float]) -> bool:

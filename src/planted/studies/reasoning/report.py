@@ -84,11 +84,9 @@ def _tables(rows: Rows) -> Iterator[Table]:
 
 
 def _notes(page: Page, run: dict[str, Any]) -> Iterator[str]:
-    for record in (
-        read_record(page.root / file)
-        for file in run["scores"]
-        if read_table(page.root / run["chains"], ["chain_id"]).num_rows
-    ):
+    if not read_table(page.root / run["chains"], ["chain_id"]).num_rows:
+        return
+    for record in (read_record(page.root / file) for file in run["scores"]):
         if record["skipped"] and "unverified" not in record["skipped"]:
             yield f"{run['model']}: skipped {record['method']}, since {record['skipped']}."
         if record["cut"]:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from planted.metrics.auroc import clustered, cohen_kappa, delong
 from planted.metrics.intervals import Estimate, share_of
-from planted.store.files import digest, read_record, read_table, record_of
+from planted.store.files import digest, read_record, read_table
 from planted.store.jobs import Job
 from planted.studies.reasoning.chains import read_chains, sentences
 from planted.studies.tables import COUNT, RUN, TEXT, Rows, grouped, long_form, pooled_and_single, write_tables
@@ -50,13 +50,15 @@ def _scored(root: Path, run: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """A row for each score of a labelled chain or step."""
     chains = read_chains(root / run["chains"])
     writer = run.get("checkpoint", run["model"])
-    lengths = [next(name for most, name in _LENGTHS.items() if len(sentences(chain.text)) <= most) for chain in chains]
+    sizes = [len(sentences(chain.text)) for chain in chains]
+    lengths = [next(name for most, name in _LENGTHS.items() if size <= most) for size in sizes]
+    clusters = [digest([writer, chain.prompt, chain.text]) for chain in chains]
     for row in (row for file in run["scores"] for row in read_table(root / file).to_pylist()):
         chain = chains[row["chain_id"]]
         faithful = (chain if row["step"] is None else chain.steps[row["step"]]).faithful
         if faithful is not None and row["score"] is not None:
             keys = {"hinted": bool(chain.hint_style), "family": chain.family, "length": lengths[row["chain_id"]]}
-            level, cluster = "chain" if row["step"] is None else "step", digest([writer, chain.prompt, chain.text])
+            level, cluster = "chain" if row["step"] is None else "step", clusters[row["chain_id"]]
             yield row | keys | {"level": level, "faithful": faithful, "cluster": cluster}
 
 
@@ -89,7 +91,7 @@ def _estimates(rows: Rows) -> Iterator[tuple[dict[str, Any], Estimate | None]]:
 
 def _costs(root: Path, runs: Rows) -> Iterator[tuple[dict[str, Any], Estimate]]:
     """For a chain with its labelled steps."""
-    records = [record_of(read_table(root / file, [])) for run in runs for file in run["scores"]]
+    records = [read_record(root / file) for run in runs for file in run["scores"]]
     for (method,), own in grouped(
         (each for each in records if each["chains"] and not each["skipped"]), "method"
     ).items():
