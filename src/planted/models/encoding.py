@@ -98,14 +98,15 @@ class Encoder:
             if planted.sum() > size:
                 raise PlantedError(f"{self.max_length} tokens cannot hold the planted words. Raise 'max_length'.")
             step = -1 if self.keep_end else 1
-            keep[positions[::step][_window(planted[::step], size)]] = True
+            keep[positions[::step][_window(planted[::step], size, int(example.ids.sum()))]] = True
         return replace(example.select(keep), truncated=True)
 
 
-def _window(planted: np.ndarray, size: int) -> np.ndarray:
-    """Which `size` tokens to keep: the text's start, or else the stretch that holds the planted tokens.
+def _window(planted: np.ndarray, size: int, luck: int) -> np.ndarray:
+    """Which `size` tokens to keep: the text's start, or else a stretch that holds the planted tokens.
 
-    Stretches begin at multiples of `size` where they can, so planted tokens do not pile up at an edge.
+    Stretches begin at multiples of `size`. Where that would part the planted tokens, `luck` picks one of the stretches
+    that hold them, since the nearest would always put one of them last.
     """
     marks = np.flatnonzero(planted)
     if not len(marks):
@@ -113,7 +114,10 @@ def _window(planted: np.ndarray, size: int) -> np.ndarray:
     if marks[-1] - marks[0] >= size:
         between = marks[0] + np.flatnonzero(~planted[marks[0] :])
         return np.union1d(marks, between[: size - len(marks)])
-    start = min(max(marks[0] // size * size, marks[-1] + 1 - size), len(planted) - size)
+    start = min(marks[0] // size * size, len(planted) - size)
+    if marks[-1] >= start + size:
+        earliest, latest = marks[-1] + 1 - size, min(marks[0], len(planted) - size)
+        start = earliest + luck % (latest + 1 - earliest)
     return np.arange(start, start + size)
 
 
