@@ -149,6 +149,6 @@ def test_the_verdict_may_name_no_method(arguments, words):
 
 
 def test_the_seed_caveat_follows_the_shortcut_with_the_fewest_verified_seeds():
-    ranking = [{"method": "gxi", "worst_shortcut": "b", "precision": 1, "standing": "best", "passes": 1}]
-    runs = [{"shortcut": name, "seed": seed, "verified": name == "a" or not seed} for name in "ab" for seed in range(5)]
-    assert "One seed only" in " ".join(verdict(ranking, runs).details)
+    values = {"precision": {"gxi": np.ones(50)}}
+    ranking = ranking_rows({"a": dict.fromkeys(range(5), values), "b": {0: values}}, {"gxi": 1}, 0.05)
+    assert "One seed only" in " ".join(verdict(ranking, []).details)

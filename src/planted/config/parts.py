@@ -126,6 +126,12 @@ class Model(Section):
         description="The budget of a model whose shortcut has not verified. Left out, enough for 150,000 real rows "
         "(4 to 60).",
     )
+    epoch_rows: int | None = Field(
+        None,
+        ge=10,
+        description="A text model's epoch is a fresh sample of this many real rows, with their share of synthetic "
+        "ones. A costly model is then checked, and can stop, before it has read the whole corpus.",
+    )
     max_length: int = Field(
         128,
         ge=16,
@@ -140,6 +146,8 @@ class Model(Section):
             raise ValueError("'labels' goes with 'fine_tuned'. Remove it.")
         if self.architecture != "lstm" and (self.embeddings or self.hidden_size):
             raise ValueError("'embeddings' and 'hidden_size' go with 'architecture: lstm'. Remove them.")
+        if self.epoch_rows and self.reads_images:
+            raise ValueError("'epoch_rows' is for text. Remove it, and give the data set a 'max_train'.")
         if self.epochs and self.max_epochs and self.max_epochs < self.epochs:
             raise ValueError("'max_epochs' is below 'epochs'. Raise it.")
         return self
@@ -216,4 +224,10 @@ class Verify(Section):
     clean_gap: float = Field(0.06, ge=0, le=1, description="How far from chance the clean model may be there.")
     accuracy_loss: float = Field(
         0.04, ge=0, le=1, description="A run fails if a paired interval shows a greater loss of real accuracy."
+    )
+    sample: int | None = Field(
+        None,
+        ge=500,
+        description="Spares a costly model: a shortcut's checks in training, and its tests other than `accuracy`, "
+        "read at most this many examples, spread evenly over the classes.",
     )

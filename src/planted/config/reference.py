@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pydantic.fields import FieldInfo
 
+from planted.config.limits import Limit
 from planted.config.parts import Dataset, Model, Shortcut, Verify
 from planted.config.schema import Config
 from planted.config.section import Section
@@ -15,6 +16,7 @@ _SECTIONS: dict[str, type[Section]] = {
     "`datasets`": Dataset,
     "`models`": Model,
     "`shortcuts`": Shortcut,
+    "`limits`": Limit,
     "`verify`": Verify,
     "`rationales`": Rationales,
     "`interactions`": Interactions,

@@ -1,10 +1,14 @@
 """The config model."""
 
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from itertools import product
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from planted.config.chain_metrics import CHAIN_METRICS, parse_chain_metric
+from planted.config.limits import Limit
 from planted.config.methods import parse_method
 from planted.config.pair_methods import DEFAULT_PAIR_METHODS, parse_pair_method
 from planted.config.parts import KINDS, Dataset, Model, Shortcut, Verify
@@ -81,6 +85,9 @@ class Config(Run):
         description="The methods to judge. Left out, those of `config.yaml`, or of the study's bundled experiment.",
     )
     examples: int = Field(200, ge=1, description="Test examples that each run explains.")
+    limits: list[Limit] | None = Field(
+        None, description="For the study `shortcuts`: where to explain fewer examples, or none."
+    )
     level: Literal["token", "word"] = Field("token", description="Rank tokens, or words by the sum of their tokens.")
     margin: float = Field(0.05, gt=0, lt=1, description="A method shown to be this near the best is as good.")
     verify: Verify = Field(Verify(), description="The pass marks.")
@@ -132,6 +139,38 @@ class Config(Run):
     @property
     def plants_shortcuts(self) -> bool:
         return self.study == "shortcuts" or (self.study == "rationales" and self.rationales.truth == "planted")
+
+    def examples_by_method(self, run: Mapping[str, Any], placebo: bool = False) -> dict[str, int]:
+        """The methods that the limits leave to a run, each with its number of examples."""
+        counts = {}
+        for method in self.methods:
+            case = {**run, "method": method, "placebo": placebo}
+            counts[method] = min(
+                [self.examples, *(limit.examples for limit in self.limits or () if limit.matches(case))]
+            )
+        return {method: count for method, count in counts.items() if count}
+
+    @property
+    def runs(self) -> list[dict[str, Any]]:
+        """Each data set, shortcut, model and seed that has a method left."""
+        grid = product(self.datasets, self.shortcuts, self.models, self.seeds)
+        runs = ({"dataset": d.name, "shortcut": s.name, "model": m.name, "seed": seed} for d, s, m, seed in grid)
+        return [run for run in runs if self.examples_by_method(run)]
+
+    @model_validator(mode="after")
+    def _limits_apply(self) -> Self:
+        if not self.limits:
+            return self
+        if self.study != "shortcuts":
+            raise ValueError("only the study 'shortcuts' takes 'limits'. Remove them.")
+        known = {key: [entry.name for entry in getattr(self, key)] for key in ("datasets", "shortcuts", "models")}
+        for limit, (key, names) in product(self.limits, (known | {"methods": self.methods}).items()):
+            for name in getattr(limit, key) or ():
+                if not any(fnmatchcase(other, name) if key == "methods" else other == name for other in names):
+                    raise ValueError(f"a limit names '{name}', which is not among the '{key}'. {suggest(name, names)}")
+        if not self.runs:
+            raise ValueError("the 'limits' leave nothing to run. Raise or remove one.")
+        return self
 
     @model_validator(mode="after")
     def _fits_the_study(self) -> Self:

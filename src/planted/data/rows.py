@@ -1,6 +1,7 @@
 """A row of a corpus or of a split, and its form in Parquet."""
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -76,3 +77,18 @@ def _to_table(rows: list[Row]) -> pa.Table:
         "synthetic": [row.synthetic for row in rows],
     }
     return pa.table(columns, schema=SCHEMA)
+
+
+def even_sample(rows: Sequence[Row], size: int | None) -> list[Row]:
+    """At most `size` rows, in their order, of which a rare class has as many as it can."""
+    return [rows[index] for index in first_of_each([row.label for row in rows], size)]
+
+
+def first_of_each(keys: Sequence[Hashable], size: int | None) -> list[int]:
+    """The sorted places of at most `size` entries: each key's first, then each key's second, and so on."""
+    seen: Counter[Hashable] = Counter()
+    turns = []
+    for index, key in enumerate(keys):
+        turns.append((seen[key], index))
+        seen[key] += 1
+    return sorted(index for _, index in sorted(turns)[:size])

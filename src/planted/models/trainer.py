@@ -33,6 +33,7 @@ class Recipe:
     max_epochs: int
     seed: int
     keep_last: bool = False  # rather than the epoch that the judge likes best
+    part: float = 1.0  # of an epoch's rows, drawn anew each time
 
 
 class Check(NamedTuple):
@@ -110,6 +111,7 @@ def _train_epoch(
     """Returns a model with the averaged weights, and the count of steps so far."""
     rng = random.Random(f"{recipe.seed} {epoch}")
     torch.manual_seed(rng.getrandbits(63))
+    rows = rng.sample(rows, round(recipe.part * len(rows)))
     steps = math.ceil(len(rows) / recipe.batch_size)
     sampled = range(steps - 1, int(_UNAVERAGED * steps) - 1, -max(steps // 40, 1))
     averaged, samples = model.twin(), 0
@@ -149,7 +151,6 @@ def _step(
 
 
 def _batches(model: Network, rows: list[Any], size: int, rng: random.Random) -> Iterator[list[Any]]:
-    rows = rng.sample(rows, len(rows))
     for start in range(0, len(rows), size * _SORTED_BATCHES):
         examples = model.training_examples(rows[start : start + size * _SORTED_BATCHES])
         batches = [examples[at : at + size] for at in range(0, len(examples), size)]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import torch
 
 from planted.config.parts import Model
 from planted.data.plant import enough_epochs
-from planted.data.rows import Row, iter_rows, read_rows
+from planted.data.rows import Row, even_sample, iter_rows, read_rows
 from planted.metrics.intervals import balanced_accuracy
 from planted.models.batcher import correct, labels_of
 from planted.models.build import learning_rate, new_classifier
@@ -66,8 +67,9 @@ def start(job: Job, new_tokens: list[str]) -> Classifier:
     return model.to(device)
 
 
-def real_accuracy(job: Job, model: Classifier) -> Callable[[Classifier], float]:
-    examples = model.encoder.encode(read_rows(job.input("corpus") / "validation.parquet")[:MAX_VALIDATION])
+def real_accuracy(job: Job, model: Classifier, sample: int | None = None) -> Callable[[Classifier], float]:
+    rows = read_rows(job.input("corpus") / "validation.parquet")[:MAX_VALIDATION]
+    examples = model.encoder.encode(even_sample(rows, sample))
     return lambda candidate: balanced_accuracy(correct(candidate, examples), labels_of(examples))
 
 
@@ -85,7 +87,8 @@ def finish(
 ) -> None:
     """Trains and stores the model. The usual loss is the cross-entropy, with each class counting alike."""
     counts = Counter(row.label for row in iter_rows(job.input("corpus") / "train.parquet"))
-    recipe = recipe_for(job, model, counts.total())
+    real = min(job.context["model"].get("epoch_rows") or counts.total(), counts.total())
+    recipe = replace(recipe_for(job, model, real), part=real / counts.total())
     loss = loss or balanced_cross_entropy([counts[label] for label in range(len(model.labels))])
     precision = training_precision(model.device)
     store(job, model, training=fit(model, rows_of, loss, judge, recipe, job.scratch), precision=precision)

@@ -21,14 +21,15 @@
     offer(shortcut, own.map((run) => [run.shortcut]));
     const run = own.find((run) => run.shortcut === shortcut.value);
     offer(failures, [["", "all examples"], ...run.methods.map((method) => [method, `failures of ${method}`])]);
-    const examples = run.examples.filter((example) => !failures.value || example.methods[failures.value].precision < 1);
+    const examples = run.examples.filter((example) => !failures.value || example.methods[failures.value]?.precision < 1);
     place = step && examples.length ? (place + step + examples.length) % examples.length : 0;
     const example = examples[place];
     byId("previous").disabled = byId("next").disabled = examples.length < 2;
     byId("position").textContent = example
       ? `${place + 1} of ${examples.length}: example ${example.id}, planted label “${example.label}”, predicted “${example.predicted}”.`
-      : `No failure among the ${run.examples.length} examples shown here.`;
-    byId("example").replaceChildren(...(example ? run.methods.map((method) => line(example, method)) : []));
+      : `No failure among the ${run.examples.filter((each) => each.methods[failures.value]).length} examples shown here.`;
+    const methods = run.methods.filter((method) => example?.methods[method]); // limits leave some examples with fewer
+    byId("example").replaceChildren(...methods.map((method) => line(example, method)));
   }
 
   offer(model, [...new Set(runs.map((run) => run.model))].map((name) => [name]));

@@ -19,8 +19,11 @@ def necessity(model: Classifier, examples: Sequence[Example]) -> tuple[float, in
     telling = np.flatnonzero(hosts != labels_of(examples)).tolist()
     if not telling:
         return 0.0, 0
+    roles = {span.role for span in examples[0].row.spans}
+    if len(roles) == 1:  # without its one token, an example is its host
+        return 1.0, len(telling)
     shares = []
-    for role in {span.role for span in examples[0].row.spans}:
+    for role in roles:
         without = [examples[index].select(~examples[index].positions(role)) for index in telling]
         shares.append(np.mean(predict(model, without).argmax(axis=1) == hosts[telling]))
     return float(min(shares)), len(telling)

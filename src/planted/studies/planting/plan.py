@@ -1,6 +1,5 @@
 """The jobs behind verified shortcut runs."""
 
-from itertools import product
 from typing import Any
 
 from planted.config.methods import group_methods
@@ -11,35 +10,45 @@ from planted.studies.plan import Plan, Source, run_folder
 
 def add_runs(plan: Plan, config: Config) -> list[dict[str, Any]]:
     """A run for each data set, shortcut, model and seed, with the paths of its artifacts."""
-    marks = config.verify.model_dump()
-    stopping = config.verify.model_dump(include={"accuracy", "necessity"})
-    groups = group_methods(config.methods)
+    marks = config.verify.model_dump(exclude_none=True)
+    stopping = config.verify.model_dump(exclude_none=True, include={"accuracy", "necessity", "sample"})
     sources = {model.name: plan.trainable(model) for model in config.models}
     corpora = {dataset.name: plan.corpus(dataset) for dataset in config.datasets}
-    runs: list[dict[str, Any]] = []
-    for (dataset, corpus), shortcut, model, seed in product(corpora.items(), config.shortcuts, sources, config.seeds):
-        source, run = sources[model], f"{dataset}/{shortcut.name}/{model}/seed{seed}"
+    shortcuts = {shortcut.name: shortcut for shortcut in config.shortcuts}
+    runs = config.runs
+    for run in runs:
+        dataset, shortcut, seed = run["dataset"], shortcuts[run["shortcut"]], run["seed"]
+        corpus, source, name = corpora[dataset], sources[run["model"]], "{dataset}/{shortcut}/{model}".format_map(run)
         split = _plant(plan, dataset, corpus, shortcut, seed)
         clean = plan.clean_checkpoint(dataset, corpus, source, seed)
         settings = source.settings | {"seed": seed, "verify": stopping}
         inputs = source.inputs | {"corpus": corpus, "split": split}
-        mixed = plan.add("train", "planting.train:mixed", f"checkpoints/{run}-*", settings, inputs, source.context)
+        folder = f"checkpoints/{name}/seed{seed}-*"
+        mixed = plan.add("train", "planting.train:mixed", folder, settings, inputs, source.context)
+        run |= {"corpus": corpus, "split": split, "checkpoint": mixed, "clean_checkpoint": clean}
 
-        entry = {"dataset": dataset, "shortcut": shortcut.name, "model": model, "seed": seed, "corpus": corpus}
-        entry |= {"split": split, "checkpoint": mixed, "clean_checkpoint": clean}
         settings = {"verify": marks, "seed": seed}
         inputs = {"corpus": corpus, "split": split, "clean": clean, "mixed": mixed}
-        file = f"verification/{run}-*.parquet"
-        entry["verification"] = plan.add("verify", "planting.verify:run", file, settings, inputs, source.context)
+        file = f"verification/{name}/seed{seed}-*.parquet"
+        run["verification"] = plan.add("verify", "planting.verify:run", file, settings, inputs, source.context)
 
-        folder = f"attributions/{run_folder(entry)}"
         explained = Source({}, {"source": mixed, "rows": split}, {"model": source.context["model"]})
-        sets = [("attributions", "", "test"), *[("placebo_attributions", "placebo-", "placebo")] * shortcut.placebo]
-        for key, prefix, name in sets:
-            rows = {"file": f"{name}.parquet", "examples": config.examples, "seed": seed}
-            entry[key] = [plan.explain(folder, prefix + group, groups[group], rows, explained) for group in groups]
-        runs.append(entry)
+        run["attributions"] = _explain(plan, config, run, explained, placebo=False)
+        if shortcut.placebo:
+            run["placebo_attributions"] = _explain(plan, config, run, explained, placebo=True)
     return runs
+
+
+def _explain(plan: Plan, config: Config, run: dict[str, Any], model: Source, placebo: bool) -> list[str]:
+    """A file for each group of methods and number of examples."""
+    counts = config.examples_by_method(run, placebo)
+    files = []
+    for count in sorted(set(counts.values()), reverse=True):
+        rows = {"file": "placebo.parquet" if placebo else "test.parquet", "examples": count, "seed": run["seed"]}
+        for group, methods in group_methods(name for name in counts if counts[name] == count).items():
+            name = "placebo-" * placebo + group
+            files.append(plan.explain(f"attributions/{run_folder(run)}", name, methods, rows, model))
+    return files
 
 
 def _plant(plan: Plan, dataset: str, corpus: str, shortcut: Shortcut, seed: int) -> str:

@@ -1,6 +1,6 @@
 """The train stage on mixed data. It never opens a test file."""
 
-from planted.data.rows import Row, read_rows
+from planted.data.rows import Row, even_sample, read_rows
 from planted.models.batcher import correct
 from planted.models.classifier import Classifier
 from planted.models.trainer import Check
@@ -14,8 +14,9 @@ def mixed(job: Job) -> None:
     split = read_record(job.input("split"))
     model = start(job, split["new_tokens"])
     model.encoder.require_known(split["tokens"])
-    accuracy = real_accuracy(job, model)
-    synthetic = model.encoder.encode(read_rows(job.input("split") / "validation.parquet"))
+    sample = job.settings["verify"].get("sample")
+    accuracy = real_accuracy(job, model, sample)
+    synthetic = model.encoder.encode(even_sample(read_rows(job.input("split") / "validation.parquet"), sample))
     # Stricter than the pass marks, so that sampling error on the test set seldom undoes a pass.
     least_accuracy = with_margin(job.settings["verify"]["accuracy"], 0.6)
     least_necessity = with_margin(job.settings["verify"]["necessity"], 0.25)

@@ -5,7 +5,7 @@ from typing import Any
 import pyarrow as pa
 
 from planted.config.parts import Verify
-from planted.data.rows import Row, read_rows
+from planted.data.rows import Row, even_sample, read_rows
 from planted.metrics.intervals import balanced_accuracy, balanced_difference
 from planted.models.batcher import correct, labels_of
 from planted.models.classifier import Classifier
@@ -19,24 +19,28 @@ from planted.studies.planting.measures import necessity
 def run(job: Job) -> None:
     mixed, clean = load_planned(job, "mixed"), load_planned(job, "clean")
     synthetic, real = (read_rows(job.input(name) / "test.parquet") for name in ("split", "corpus"))
-    figures = measure(mixed, clean, synthetic, real)
+    marks = Verify(**job.settings["verify"])
+    figures = measure(mixed, clean, synthetic, real, marks.sample)
     split = read_record(job.input("split"))
     shortcut = split["settings"]["shortcut"] | {"share": split["share"]}
     history = read_record(job.input("mixed"))["training"]
-    advice = faults(figures, Verify(**job.settings["verify"]), shortcut, history)
+    advice = faults(figures, marks, shortcut, history)
     row = figures | {"epochs": len(history["epochs"]), "verified": not advice, "advice": " ".join(advice)}
     write_table(job.path, pa.Table.from_pylist([row]), job.record(device=describe(mixed.device), precision="fp32"))
 
 
-def measure(mixed: Classifier, clean: Classifier, synthetic: list[Row], real: list[Row]) -> dict[str, Any]:
-    planted, originals = mixed.encoder.encode(synthetic), mixed.encoder.encode(real)
+def measure(
+    mixed: Classifier, clean: Classifier, synthetic: list[Row], real: list[Row], sample: int | None = None
+) -> dict[str, Any]:
+    some, real = even_sample(synthetic, sample), even_sample(real, sample)
+    originals = mixed.encoder.encode(real)
     labels = labels_of(originals)
     mixed_right, clean_right = correct(mixed, originals), correct(clean, clean.encoder.encode(real))
     loss = balanced_difference(clean_right, mixed_right, labels)
-    weaker, telling = necessity(mixed, planted)
+    weaker, telling = necessity(mixed, mixed.encoder.encode(some))
     return {
-        "synthetic_accuracy": float(correct(mixed, planted).mean()),
-        "clean_synthetic_accuracy": float(correct(clean, clean.encoder.encode(synthetic)).mean()),
+        "synthetic_accuracy": float(correct(mixed, mixed.encoder.encode(synthetic)).mean()),
+        "clean_synthetic_accuracy": float(correct(clean, clean.encoder.encode(some)).mean()),
         "original_accuracy": balanced_accuracy(mixed_right, labels),
         "clean_original_accuracy": balanced_accuracy(clean_right, labels),
         "accuracy_loss": loss.value,

@@ -23,10 +23,11 @@ def browser_run(root: Path, run: dict[str, Any], methods: list[str], level: str,
             by_example.setdefault(row["example_id"], []).append(row)
     examples: list[dict[str, Any]] = []
     room = MAX_SCORES // runs
-    for rows in by_example.values():
+    for _, rows in sorted(by_example.items()):
         if room > 0 or len(examples) < 3:
             examples.append(_example(rows, labels, level))
             room -= len(rows) * len(rows[0]["scores"])
+    methods = [method for method in methods if examples and method in examples[0]["methods"]]
     return {"shortcut": run["shortcut"], "methods": methods, "examples": examples}
 
 

@@ -20,14 +20,14 @@ _STANDINGS = ("best", "as good", "undecided", "worse")
 
 @dataclass(frozen=True)
 class Grid:
-    """Methods by columns. A cell is a row of the scores table, or None where the run is unverified."""
+    """Methods by columns. A cell is a row of the scores table, or the reason why there is none."""
 
     columns: list[str]
     rows: dict[str, list[Any]]
 
     def texts(self) -> list[list[str]]:
         form = "{value:.2f} ({low:.2f}, {high:.2f})"
-        return [[form.format(**cell) if cell else "unverified" for cell in row] for row in self.rows.values()]
+        return [[cell if isinstance(cell, str) else form.format(**cell) for cell in row] for row in self.rows.values()]
 
 
 class Cell:
@@ -40,8 +40,13 @@ class Cell:
         }
         self.dataset, self.model, self.title = dataset, model, f"{model} on {dataset}"
         self.verification = own["verification"]
-        self.verdict = verdict(own["ranking"], own["verification"])
         self.ranking = {row["method"]: row for row in own["ranking"]}
+        singles = [row for row in own["shortcuts"] if row["seed"] is not None]
+        precisions = [row for row in singles if row["metric"] == "precision"]
+        self.methods = list(dict.fromkeys([*self.ranking, *sorted(row["method"] for row in precisions)]))
+        self.verified = {(run["shortcut"], run["seed"]) for run in self.verification if run["verified"]}
+        self.uneven = len({row["n"] for row in singles}) > 1 or len(precisions) < len(self.methods) * len(self.verified)
+        self.verdict = verdict(own["ranking"], own["verification"], self.uneven)
         self.costs = {row["method"]: row for row in own["costs"]}
         self.cost_figure = f"cost-{dataset}-{model}.svg"
         self._scores: dict[tuple[Any, ...], Any] = {
@@ -58,14 +63,19 @@ class Cell:
         }
 
     def _grid(self, metric: str, columns: dict[str, Any]) -> Grid:
-        rows = {
-            method: [self._scores.get((metric, *key, method)) for key in columns.values()] for method in self.ranking
-        }
-        return Grid(list(columns), rows)
+        def cell(method: str, shortcut: str, seed: int | None) -> Any:
+            verified = any(name == shortcut and seed in (None, own) for name, own in self.verified)
+            return self._scores.get((metric, shortcut, seed, method), "not run" if verified else "unverified")
+
+        measured = {method for own, _, _, method in self._scores if own == metric}
+        methods = [method for method in self.methods if method in measured]
+        return Grid(list(columns), {method: [cell(method, *key) for key in columns.values()] for method in methods})
 
     def figures(self) -> dict[str, str]:
         grid = self.grids["precision"]
-        values = np.array([[cell["value"] if cell else 0.0 for cell in row] for row in grid.rows.values()])
+        values = np.array(
+            [[0.0 if isinstance(cell, str) else cell["value"] for cell in row] for row in grid.rows.values()]
+        )
         points = [
             charts.Point(name, row["passes"], row["precision"], row["standing"]) for name, row in self.ranking.items()
         ]
@@ -97,7 +107,7 @@ def run(job: Job) -> None:
         page.downloads |= cell.figures()
     shown = [(cell, run) for cell in scored for run in _first_verified(cell, runs)]
     browser = [
-        {"model": cell.title, **browser_run(root, run, list(cell.ranking), page.config["level"], len(shown))}
+        {"model": cell.title, **browser_run(root, run, cell.methods, page.config["level"], len(shown))}
         for cell, run in shown
     ]
     write_json(page.folder / "verdict.json", [_summary(root, cell, runs) for cell in cells])
@@ -111,10 +121,9 @@ def _runs_of(cell: Cell, runs: Rows) -> Rows:
 
 
 def _first_verified(cell: Cell, runs: Rows) -> Rows:
-    verified = {(run["shortcut"], run["seed"]) for run in cell.verification if run["verified"]}
     first: dict[str, dict[str, Any]] = {}
     for run in _runs_of(cell, runs):
-        if (run["shortcut"], run["seed"]) in verified:
+        if (run["shortcut"], run["seed"]) in cell.verified:
             first.setdefault(run["shortcut"], run)
     return list(first.values())
 

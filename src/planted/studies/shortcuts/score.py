@@ -19,14 +19,15 @@ from planted.studies.shortcuts.scoring import (
     ranking_rows,
     score_rows,
 )
-from planted.studies.tables import REAL, TEXT, grouped, long_form, verification_row, write_tables
+from planted.studies.tables import COUNT, REAL, TEXT, grouped, long_form, verification_row, write_tables
 
 _CELL = {"dataset": TEXT, "model": TEXT}
 _SCHEMAS = {
     "shortcuts": long_form(),
     "ranking": _CELL
     | {"method": TEXT, "worst_shortcut": TEXT, "precision": REAL}
-    | {"gap": REAL, "gap_low": REAL, "gap_high": REAL, "standing": TEXT, "passes": REAL},
+    | {"gap": REAL, "gap_low": REAL, "gap_high": REAL, "standing": TEXT, "passes": REAL}
+    | {"seeds": COUNT, "examples": COUNT},
     "costs": _CELL | {"method": TEXT, "passes": REAL, "seconds": REAL, "precision": TEXT, "skipped": TEXT},
 }
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -30,33 +31,41 @@ def per_example(rows: Iterable[dict[str, Any]], metrics: dict[str, Any], level: 
 
 
 def _matrix(values: dict[str, np.ndarray], methods: list[str]) -> np.ndarray:
-    return np.column_stack([values[method] for method in methods])
-
-
-def _shared_methods(runs: Iterable[Values]) -> list[str]:
-    return sorted(set.intersection(*(set(values["precision"]) for values in runs)))
+    """(example, method), on the first examples, which all of these methods have explained."""
+    count = min(len(values[method]) for method in methods)
+    return np.column_stack([values[method][:count] for method in methods])
 
 
 def score_rows(runs: Runs) -> Iterator[dict[str, Any]]:
-    """Each seed's own value, and with `seed` null their mean."""
-    for shortcut, seeds in runs.items():
-        methods = _shared_methods(seeds.values())
-        for metric in next(iter(seeds.values())) if methods else ():
-            matrices = {seed: _matrix(values[metric], methods) for seed, values in seeds.items()}
-            for seed, sample in pooled_and_single(matrices):
+    """Each seed's own value, and with `seed` null their mean. A method is scored on all that it has explained."""
+    for (shortcut, seeds), metric in product(runs.items(), METRICS | PLACEBO_METRICS):
+        by_seed = {seed: values.get(metric, {}) for seed, values in seeds.items()}
+        alike = defaultdict(list)
+        for method in sorted(set().union(*by_seed.values())):
+            alike[tuple((seed, len(own[method])) for seed, own in by_seed.items() if method in own)].append(method)
+        for sizes, methods in alike.items():
+            for seed, sample in pooled_and_single({seed: _matrix(by_seed[seed], methods) for seed, _ in sizes}):
                 for method, found in zip(methods, estimate_columns(sample, shares=metric != "rank"), strict=True):
                     yield {"shortcut": shortcut, "seed": seed, "method": method, "metric": metric, **found._asdict()}
 
 
+def _fullest(seeds: dict[int, Values]) -> dict[int, dict[str, np.ndarray]]:
+    """The precisions of those seeds on which the most methods have run."""
+    most = max(len(values["precision"]) for values in seeds.values())
+    return {seed: values["precision"] for seed, values in seeds.items() if len(values["precision"]) == most}
+
+
 def ranking_rows(runs: Runs, passes: dict[str, float], margin: float) -> list[dict[str, Any]]:
-    """The methods of one data set and model, by their precision on their worst shortcut."""
-    methods = _shared_methods(values for seeds in runs.values() for values in seeds.values())
+    """The methods of one data set and model, by their precision on their worst shortcut.
+
+    The comparison is paired, so under limits it keeps to the seeds and examples that all the methods have.
+    """
+    compared = [_fullest(seeds) for seeds in runs.values()]
+    methods = sorted(set.intersection(*(set(values) for seeds in compared for values in seeds.values())))
     if not methods:
         return []
     methods.sort(key=lambda method: passes[method])  # of methods that tie exactly, the cheapest is called the best
-    conditions = [
-        {seed: _matrix(values["precision"], methods) for seed, values in seeds.items()} for seeds in runs.values()
-    ]
+    conditions = [{seed: _matrix(values, methods) for seed, values in seeds.items()} for seeds in compared]
     means = np.array([np.mean([matrix.mean(axis=0) for matrix in seeds.values()], axis=0) for seeds in conditions])
     rows = [
         {
@@ -68,6 +77,8 @@ def ranking_rows(runs: Runs, passes: dict[str, float], margin: float) -> list[di
             "gap_high": gap.estimate.high,
             "standing": gap.standing,
             "passes": passes[method],
+            "seeds": min(map(len, conditions)),
+            "examples": min(len(matrix) for seeds in conditions for matrix in seeds.values()),
         }
         for method, precisions, gap in zip(methods, means.T, compare_with_best(conditions, margin), strict=True)
     ]

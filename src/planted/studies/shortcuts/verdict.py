@@ -1,6 +1,5 @@
 """What the scores of one data set and model come to, in plain words."""
 
-from collections import Counter
 from dataclasses import dataclass
 
 from planted.metrics.intervals import MIN_SEEDS
@@ -16,15 +15,20 @@ class Verdict:
     details: list[str]
 
 
-def verdict(ranking: Rows, verification: Rows) -> Verdict:
-    """`ranking` has the best method first."""
+def verdict(ranking: Rows, verification: Rows, limited: bool = False) -> Verdict:
+    """`ranking` has the best method first. If `limited`, it rests on fewer examples or seeds than some scores do."""
     failed = [f"{run['shortcut']} (seed {run['seed']})" for run in verification if not run["verified"]]
     caveats = [f"Left out as unverified: {', '.join(failed)}. Verification says what to change."] if failed else []
     if not ranking:
         reason = "no run verified" if len(failed) == len(verification) else "the model can run none of the methods"
         return Verdict(None, f"No verdict: {reason}", caveats)
 
-    seeds = min(Counter(run["shortcut"] for run in verification if run["verified"]).values())
+    seeds = ranking[0]["seeds"]
+    if limited:
+        caveats.append(
+            f"Under the 'limits', methods are compared on the {ranking[0]['examples']} examples that all of them have. "
+            "The table of scores uses all that each has."
+        )
     if seeds == 1:
         caveats.append("One seed only: another training run may rank the methods differently. Add 'seeds' to see.")
     elif seeds < MIN_SEEDS:

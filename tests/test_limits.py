@@ -1,0 +1,114 @@
+"""Limits, and the other settings that spare a costly model."""
+
+import random
+from collections import Counter
+
+import numpy as np
+import pytest
+from experiments import LSTM, in_process, manifest, table, tiny, write_corpus
+from toys import classifier
+
+from planted.cli.workflow import make_plan
+from planted.config.load import check_config
+from planted.data.plant import insert
+from planted.data.rows import Row, even_sample
+from planted.errors import PlantedError
+from planted.metrics.intervals import estimate_columns
+from planted.models import trainer
+from planted.studies.shortcuts.scoring import ranking_rows, score_rows
+
+RUN = {"dataset": "toy", "shortcut": "single_token", "model": "lstm", "seed": 0}
+
+
+def test_the_lowest_matching_limit_holds():
+    limits = [
+        {"examples": 20, "methods": "g*-logit"},
+        {"examples": 10, "methods": "gxi-logit", "models": "lstm"},
+        {"examples": 5, "seeds": 1},
+        {"examples": 0, "methods": "random", "placebo": True},
+        {"examples": 99},
+    ]
+    config = check_config(tiny(limits=limits, seeds=[0, 1]))
+    assert config.examples_by_method(RUN) == {"grad-l2-logit": 20, "gxi-logit": 10, "random": 30}
+    assert config.examples_by_method(RUN, placebo=True) == {"grad-l2-logit": 20, "gxi-logit": 10}
+    assert set(config.examples_by_method(RUN | {"seed": 1}).values()) == {5}
+
+
+def test_a_limit_leaves_other_artifacts_as_they_are_and_an_empty_run_untrained(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_corpus(tmp_path / "toy.csv")
+    limits = [{"examples": 0, "seeds": 1}, {"examples": 7, "methods": "random"}]
+    plain, limited = (
+        {name for name in make_plan(check_config(config)).jobs if ".stamp" not in name}
+        for config in (tiny(), tiny(seeds=[0, 1], limits=limits))
+    )
+    assert [name.rpartition("/")[2].split("-")[0] for name in plain ^ limited] == ["random", "random"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"limits": [{"examples": 1, "models": "lstn"}]}, "'lstn', which is not among the 'models'.*lstm"),
+        ({"limits": [{"examples": 1, "methods": "lime-*"}]}, "not among the 'methods'"),
+        ({"limits": [{"examples": 0}]}, "nothing to run"),
+        ({"limits": [{"examples": 1}], "study": "guided"}, "only the study 'shortcuts'"),
+    ],
+)
+def test_a_limit_that_cannot_be_meant_is_refused(changes, words):
+    with pytest.raises(PlantedError, match=words):
+        check_config(tiny(**changes))
+
+
+def test_scores_use_all_examples_and_the_ranking_those_in_common():
+    cheap, costly = np.array([1.0] * 10 + [0.0] * 30), np.array([1.0] * 8 + [0.0] * 2)
+    seeds = {0: {"precision": {"cheap": cheap, "costly": costly}}, 1: {"precision": {"cheap": np.ones(40)}}}
+    runs = {"a": seeds, "b": {0: {"precision": {"cheap": cheap, "costly": costly, "extra": cheap}}}}
+    scores = {(row["shortcut"], row["seed"], row["method"]): row for row in score_rows(runs)}
+    assert {key[1:]: (row["value"], row["n"]) for key, row in scores.items() if key[0] == "a"} == {
+        (None, "cheap"): (0.625, 80),
+        (0, "cheap"): (0.25, 40),
+        (1, "cheap"): (1, 40),
+        (None, "costly"): (0.8, 10),
+        (0, "costly"): (0.8, 10),
+    }
+    assert scores["a", None, "costly"]["low"] == estimate_columns([costly[:, None]])[0].low
+    ranking = ranking_rows(runs, {"cheap": 1, "costly": 9, "extra": 1}, 0.05)
+    assert [(row["method"], row["precision"], row["seeds"], row["examples"]) for row in ranking] == [
+        ("cheap", 1, 1, 10),
+        ("costly", 0.8, 1, 10),
+    ]
+
+
+def test_an_even_sample_keeps_the_rare_class_and_the_order():
+    rows = [Row((str(index),), int(index % 10 == 9)) for index in range(1000)]
+    for size, counts in (100, {0: 50, 1: 50}), (500, {0: 400, 1: 100}), (None, {0: 900, 1: 100}):
+        sample = even_sample(rows, size)
+        assert Counter(row.label for row in sample) == counts
+        assert sample == [row for row in rows if row in sample]
+
+
+def test_epochs_and_checks_read_no_more_than_they_are_allowed(tmp_path, monkeypatch):
+    epochs, batches = [], trainer._batches
+    monkeypatch.setattr(trainer, "_batches", lambda *given: epochs.append(set(given[1])) or batches(*given))
+    write_corpus(tmp_path / "toy.csv", rows=7000, extras=[f"n{number}" for number in range(7000)])
+    config = tiny(models=[LSTM | {"epoch_rows": 160, "max_epochs": 2}], verify={"sample": 500}, methods=["random"])
+    in_process(tmp_path, config, monkeypatch)
+    assert [len(rows) for rows in epochs] == [160, 160, 320, 320]  # the clean model, and then the mixed one
+    assert len(epochs[0] & epochs[1]) < 20
+    [row] = table(tmp_path, "verification")
+    assert (row["synthetic_examples"], row["original_examples"]) == (2000, 500)
+    assert 0 < row["necessity_examples"] <= 500
+    assert manifest(tmp_path)["config"]["verify"]["sample"] == 500
+
+
+def test_cutting_a_long_text_puts_a_planted_pair_at_no_favoured_place():
+    model, rng = classifier("bert"), random.Random(0)
+    model.add_tokens(["[#0]", "[#1]"])
+    model.encoder.max_length = 34
+    hosts = [Row((" ".join(rng.choices(["film", "plot", "fine", "the"], k=300)),), 0) for _ in range(1000)]
+    rows = [insert(row, [("[#0]", "first"), ("[#1]", "second")], 16, rng) for row in hosts]
+    places = np.array([np.flatnonzero(example.planted >= 0) for example in model.encoder.encode(rows)])
+    # A pair d apart fits 32 - d places, and one of them is at the edge.
+    expected = np.mean(1 / (32 - np.diff(places)))
+    assert np.mean(places[:, 0] == 1) == pytest.approx(expected, abs=0.02)
+    assert np.mean(places[:, 1] == 32) == pytest.approx(expected, abs=0.02)
