@@ -58,7 +58,7 @@ def test_attention_views_match_the_stock_model(architecture):
 def test_smoothgrad_averages_gradients_at_the_stated_noise():
     model = classifier("bert")
     forward, embeds, _, special = reference("bert", TEXTS[0], "logit")
-    task, ordinary = Task(model, model.encoder.encode(rows_of(TEXTS[:1])), None, None, seed=0), ~special[0]
+    task, ordinary = Task(model, model.encoder.encode(rows_of(TEXTS[:1])), None, None, seed=0, ids=[0]), ~special[0]
     spread = 0.1 * (embeds[0, ordinary].max() - embeds[0, ordinary].min()).item()
     noisy = embeds.detach().repeat(6, 1, 1)
     for sample in range(6):

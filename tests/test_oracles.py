@@ -93,7 +93,7 @@ def test_lime_matches_a_plain_loop_over_the_stock_model(architecture, filler):
     ours = classifier(architecture)
     inputs = tokenizer(*TEXTS[2], return_tensors="pt", return_special_tokens_mask=True)
     ordinary = ~inputs.pop("special_tokens_mask")[0].bool()
-    task = Task(ours, ours.encoder.encode(rows_of(TEXTS[2:3])), None, None, seed=0)
+    task = Task(ours, ours.encoder.encode(rows_of(TEXTS[2:3])), None, None, seed=0, ids=[0])
     masks = sample_masks(task.rng(0, "lime"), int(ordinary.sum()), 40)
     probs = []
     for mask in masks:

@@ -1,5 +1,6 @@
 """The precision to explain in. `auto` takes bf16 only where it is fast and ranks tokens as fp32 does."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -7,7 +8,6 @@ import numpy as np
 from planted.config.methods import Method, parse_method
 from planted.data.rows import Row
 from planted.methods.passes import Task, load_family
-from planted.models.batcher import predict
 from planted.models.classifier import Classifier
 from planted.models.precision import has_bf16, in_bf16, layer_stack, use_faster_backend
 from planted.progress import log
@@ -50,13 +50,11 @@ class Arithmetic:
     def agreement(self, name: str) -> float:
         """The mean Spearman correlation between a method's scores in fp32 and in bf16, on the probe's texts."""
         method = parse_method(name)
-        examples = self.exact.encoder.encode([Row((text,)) for text in _PROBE])
-        logits = predict(self.exact, examples)
+        task = Task.of(self.exact, [Row((text,)) for text in _PROBE], 0)
         exact, lowered = (
-            load_family(method)(Task(model, examples, logits, logits.argmax(axis=1), 0), [method])[name]
-            for model in (self.exact, self.lowered)
+            load_family(method)(replace(task, model=model), [method])[name] for model in (self.exact, self.lowered)
         )
-        triples = zip(exact, lowered, examples, strict=True)
+        triples = zip(exact, lowered, task.examples, strict=True)
         return float(
             np.mean([spearman(a.scores[~example.special], b.scores[~example.special]) for a, b, example in triples])
         )

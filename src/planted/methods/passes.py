@@ -11,7 +11,9 @@ import torch
 from torch import Tensor
 
 from planted.config.methods import Method
-from planted.models.batcher import forward_passes, probabilities, run_packed
+from planted.data.rows import Row
+from planted.errors import PlantedError
+from planted.models.batcher import forward_passes, predict, probabilities, run_packed
 from planted.models.classifier import Batch, Classifier
 from planted.models.encoding import Example
 
@@ -36,11 +38,25 @@ class Task:
     logits: np.ndarray  # (example, class), of the intact examples
     targets: np.ndarray
     seed: int
-    first_id: int = 0  # the first example's number in the table
+    ids: Sequence[int]  # the examples' numbers in the table
     work: int = 0  # forward and backward passes made so far
 
+    @classmethod
+    def of(cls, model: Classifier, rows: Sequence[Row], seed: int, first_id: int = 0) -> "Task":
+        """To explain the class that the model predicts for each row."""
+        examples = model.encoder.encode(rows)
+        for index, example in enumerate(examples):
+            if example.special.all():
+                raise PlantedError(f"Example {first_id + index} has no tokens to explain. Remove empty texts.")
+        logits = predict(model, examples)
+        return cls(model, examples, logits, logits.argmax(axis=1), seed, range(first_id, first_id + len(rows)))
+
+    def among(self, indices: list[int]) -> "Task":
+        examples, ids = [self.examples[at] for at in indices], [self.ids[at] for at in indices]
+        return Task(self.model, examples, self.logits[indices], self.targets[indices], self.seed, ids)
+
     def describe(self, index: int) -> str:
-        return f"example {self.first_id + index} ({self.examples[index].row.texts[0][:60]!r})"
+        return f"example {self.ids[index]} ({self.examples[index].row.texts[0][:60]!r})"
 
     def rng(self, index: int, purpose: str, *sample: int) -> np.random.Generator:
         return keyed_rng(self.seed, purpose, self.examples[index].ids, self.examples[index].segments, *sample)
@@ -52,10 +68,7 @@ class Task:
     def runs(self, size: int) -> Iterator["Task"]:
         """The examples, `size` at a time, as tasks whose work counts as this one's."""
         for start in range(0, len(self.examples), size):
-            run = slice(start, start + size)
-            part = Task(
-                self.model, self.examples[run], self.logits[run], self.targets[run], self.seed, self.first_id + start
-            )
+            part = self.among(list(range(len(self.examples))[start : start + size]))
             yield part
             self.work += part.work
 

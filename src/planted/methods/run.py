@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +13,6 @@ from planted.errors import PlantedError
 from planted.methods.arithmetic import Arithmetic
 from planted.methods.passes import Salience, Task, load_family
 from planted.methods.table import to_table
-from planted.models.batcher import predict
 from planted.models.classifier import Classifier, Unsupported
 from planted.store.files import with_record
 
@@ -29,12 +29,14 @@ class Explainer:
         self.seed = seed
 
     def explain(self, rows: Sequence[Row], first_id: int) -> pa.Table:
-        examples = self.model.encoder.encode(rows)
-        for index, example in enumerate(examples):
-            if example.special.all():
-                raise PlantedError(f"Example {first_id + index} has no tokens to explain. Remove empty texts.")
-        logits = predict(self.model, examples)
-        task = Task(self.model, examples, logits, logits.argmax(axis=1), self.seed, first_id)
+        task = Task.of(self.model, rows, self.seed, first_id)
+        results, facts = self.saliences(task)
+        record = {"labels": self.model.labels, "architecture": self.model.architecture, **facts}
+        record["truncated"] = sum(example.truncated for example in task.examples)
+        return with_record(to_table(task, results), record)
+
+    def saliences(self, task: Task) -> tuple[dict[str, list[Salience]], dict[str, Any]]:
+        """Each method's results, and the `precision`, the `skipped` methods and each one's `seconds`."""
         results: dict[str, list[Salience]] = {}
         skipped: dict[str, str] = {}
         seconds: dict[str, float] = {}
@@ -55,15 +57,7 @@ class Explainer:
                 alone = sum(salience.passes + salience.backward for salience in saliences)
                 seconds[name] = elapsed * alone / task.work if len(found) > 1 and task.work else elapsed
             results |= found
-        record = {
-            "labels": self.model.labels,
-            "architecture": self.model.architecture,
-            "precision": ", ".join(sorted(precisions)),
-            "skipped": skipped,
-            "seconds": seconds,
-            "truncated": sum(example.truncated for example in examples),
-        }
-        return with_record(to_table(task, results), record)
+        return results, {"precision": ", ".join(sorted(precisions)), "skipped": skipped, "seconds": seconds}
 
 
 def _check(task: Task, name: str, saliences: list[Salience]) -> None:

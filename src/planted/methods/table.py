@@ -53,7 +53,7 @@ def _rows(task: "Task", results: dict[str, list["Salience"]]) -> Iterator[dict[s
         # On a placebo probe the placebo is what is looked for, and the rule's own tokens are neither hit nor miss.
         marks = [role == "placebo" or None if "placebo" in roles else True for role in roles] + [False]
         shared = {
-            "example_id": task.first_id + index,
+            "example_id": task.ids[index],
             "label": row.label,
             "predicted": int(task.logits[index].argmax()),
             "target": int(task.targets[index]),

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from planted.config.parts import Dataset
 from planted.data.corpus import Corpus, read_corpus
-from planted.data.rows import write_rows
+from planted.data.rows import Row, write_rows
 from planted.data.split import complete_splits
 from planted.errors import PlantedError
 from planted.progress import log
@@ -30,6 +30,11 @@ def require_training_rows(corpus: Path) -> None:
         raise PlantedError(
             "The data set has no train split. Name another as its 'train_split', or give the model as 'fine_tuned'."
         )
+
+
+def require_pairs(row: Row) -> None:
+    if len(row.texts) != 2:
+        raise PlantedError("'perturbation' needs sentence pairs. Name two columns as the data set's 'text'.")
 
 
 def read_planned(job: Job, need_labels: bool) -> tuple[Dataset, Corpus]:

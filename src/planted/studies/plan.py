@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from planted.config.load import as_name
-from planted.config.methods import Method
+from planted.config.methods import Method, group_methods
 from planted.config.parts import Dataset, Model
 from planted.config.schema import Run
 from planted.errors import PlantedError
@@ -132,6 +132,18 @@ class Plan:
         stamp = f"{self.report}/.stamp-{digest(manifest)}"
         self.add("score", f"{study}.score:run", f"{stamp}.scores", manifest, {file: file for file in files})
         self.add("report", f"{study}.report:run", f"{stamp}.report", {}, {"scores": f"{stamp}.scores"})
+
+    def attributions(self, run: dict[str, Any], rows: str, examples: dict[str, int], name: str = "test") -> list[str]:
+        """Plans a file for each group of methods and number of `examples`, on the split `name` in the folder `rows`."""
+        inputs = {"source": run["checkpoint"], "rows": rows}
+        model = Source({}, inputs, {"model": self.jobs[run["checkpoint"]].context["model"]})
+        folder, prefix = f"attributions/{run_folder(run)}", "" if name == "test" else f"{name}-"
+        files = []
+        for count in sorted(set(examples.values()), reverse=True):
+            part = {"file": f"{name}.parquet", "examples": count, "seed": run["seed"]}
+            for group, methods in group_methods(method for method in examples if examples[method] == count).items():
+                files.append(self.explain(folder, prefix + group, methods, part, model))
+        return files
 
     def explain(self, folder: str, group: str, methods: list[Method], rows: dict[str, Any], model: Source) -> str:
         """Plans one group's attributions. `rows` names the `file`, the number of `examples` and the `seed`."""

@@ -69,5 +69,10 @@ def write_tables(job: Job, tables: dict[str, Rows], schemas: dict[str, dict[str,
     for name, rows in tables.items():
         schema = pa.schema(schemas[name]) if name in schemas else None
         write_table(folder / f"{name}.parquet", pa.Table.from_pylist(rows, schema), record)
-    write_json(folder / "manifest.json", {"format": FORMAT, **job.settings, "versions": versions()})
+    write_manifest(job)
+
+
+def write_manifest(job: Job) -> None:
+    """Ends the job whose settings are the manifest."""
+    write_json(job.path.parent / "manifest.json", {"format": FORMAT, **job.settings, "versions": versions()})
     write_text(job.path, "")

@@ -21,7 +21,7 @@ from planted.models.trainer import Check, Loss, Recipe, balanced_cross_entropy, 
 from planted.models.views import CHOICE_LABELS, Views, matching_columns
 from planted.store.files import read_record, write_folder
 from planted.store.jobs import Job
-from planted.studies.corpus import require_training_rows
+from planted.studies.corpus import require_pairs, require_training_rows
 from planted.studies.loading import load_planned
 
 MAX_VALIDATION = 2000
@@ -55,6 +55,8 @@ def start(job: Job, new_tokens: list[str]) -> Classifier:
     device = claim_process(job.context["device"], job.context["threads"])
     torch.manual_seed(job.settings["seed"])
     corpus = job.input("corpus")
+    if job.context.get("needs_pairs"):  # which a later job would find out only after the training
+        require_pairs(next(iter_rows(corpus / "validation.parquet")))
     source = job.input("source") if "source" in job.inputs else job.context.get("source")
     texts = (text for row in iter_rows(corpus / "train.parquet") for text in row.texts)
     record = read_record(corpus)
@@ -71,6 +73,13 @@ def real_accuracy(job: Job, model: Classifier, sample: int | None = None) -> Cal
     rows = read_rows(job.input("corpus") / "validation.parquet")[:MAX_VALIDATION]
     examples = model.encoder.encode(even_sample(rows, sample))
     return lambda candidate: balanced_accuracy(correct(candidate, examples), labels_of(examples))
+
+
+def plantings(job: Job) -> Callable[[int], list[Row]]:
+    """An epoch's rows: the plantings of the job's split take turns."""
+    folder = job.input("split")
+    count = read_record(folder)["plantings"]
+    return lambda epoch: read_rows(folder / f"train-{epoch % count}.parquet")
 
 
 def with_margin(mark: float, share: float) -> float:

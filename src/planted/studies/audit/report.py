@@ -8,16 +8,15 @@ from planted.data.words import finder
 from planted.report.exports import to_csv
 from planted.report.page import render
 from planted.store.files import (
-    FORMAT,
     read_record,
     read_table,
     record_of,
     remove_stamps,
-    write_json,
     write_table,
     write_text,
 )
 from planted.store.jobs import Job, versions
+from planted.studies.tables import write_manifest
 
 _CONTEXT = 160  # characters shown on each side of a cue
 
@@ -47,8 +46,7 @@ def run(job: Job) -> None:
     )
     write_table(out / "audit.parquet", table, record_of(table) | {"config": config})
     write_text(out / "index.html", page)
-    write_json(folder / "manifest.json", {"format": FORMAT, **job.settings, "versions": versions()})
-    write_text(job.path, "")
+    write_manifest(job)
 
 
 def _marked(example: dict[str, Any]) -> list[tuple[str, bool]]:

@@ -6,16 +6,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from planted.config.methods import group_methods
-from planted.data.rows import Row, read_rows
-from planted.methods.passes import Task, load_family, masked_passes, target_output
+from planted.data.rows import Row, first_of_each, read_rows
+from planted.methods.passes import Task, masked_passes, target_output
+from planted.methods.run import Explainer
 from planted.metrics.faithfulness import dds, dds_masks, ranks
 from planted.models.batcher import labels_of, predict
-from planted.models.classifier import Classifier, Unsupported
+from planted.models.classifier import Classifier
 from planted.models.devices import claim_process, describe
 from planted.models.images import load_image_network
 from planted.models.network import Network
-from planted.models.precision import use_faster_backend
 from planted.store.files import read_record, read_table, record_of, write_table
 from planted.store.jobs import Job
 from planted.studies.chunks import in_chunks
@@ -69,26 +68,25 @@ def texts(job: Job) -> None:
     if _copied(job):
         return
     model, split = load_planned(job), job.input("rows")
-    use_faster_backend(model.requires_grad_(False))
+    explainer = Explainer(model, job.settings["methods"], job.settings["seed"], "fp32")
     sets = {metric: model.encoder.encode(read_rows(split / f"{name}.parquet")) for metric, name in _SETS.items()}
     test, logits = sets["accuracy"], {metric: predict(model, own) for metric, own in sets.items()}
     cues = [example.planted[~example.special] >= 0 for example in test]
-    everyone = Task(model, test, logits["accuracy"], logits["accuracy"].argmax(axis=1), job.settings["seed"])
+    targets = logits["accuracy"].argmax(axis=1)
+    everyone = Task(model, test, logits["accuracy"], targets, job.settings["seed"], range(len(test)))
     for metric, keep_cues in zip(_ALONE, (False, True), strict=True):  # by deletion, which no objective trains on
         logits[metric] = np.concatenate(masked_passes(everyone, [(own == keep_cues)[None] for own in cues], "erase"))
-    facts: dict[str, Any] = {"skipped": {}, "tokens": {}}
+    facts: dict[str, Any] = {"skipped": explainer.saliences(everyone.among([0]))[1]["skipped"], "tokens": {}}
 
     def explained(numbers: list[int], scored: list[bool]) -> Rows:
-        task = Task(
-            model, [test[at] for at in numbers], everyone.logits[numbers], everyone.targets[numbers], everyone.seed
-        )
-        found = _saliences(task, job.settings["methods"], facts["skipped"])
+        task = everyone.among(numbers)
+        found, _ = explainer.saliences(task)
         for at, (number, part) in enumerate(zip(numbers, task.runs(1), strict=True)):
 
             def curves(keep: np.ndarray, part: Task = part) -> np.ndarray:
                 return target_output(masked_passes(part, [keep], "erase")[0], part.targets[0], "prob")
 
-            own = {name: each[at][~test[number].special] for name, each in found.items()}
+            own = {name: each[at].scores[~test[number].special] for name, each in found.items()}
             yield from _explanation_rows(number, own, ~cues[number], curves if scored[at] else None, True)
 
     guided = [number for number, own in enumerate(cues) if own.any()]
@@ -97,20 +95,7 @@ def texts(job: Job) -> None:
     for number in _gallery(labels_of(test), planted, guided):
         tokens = np.array(model.encoder.tokens(test[number]))[~test[number].special]
         facts["tokens"][number] = list(zip(tokens.tolist(), cues[number].tolist(), strict=True))
-    _saliences(next(everyone.runs(1)), job.settings["methods"], facts["skipped"])  # a resumed job explains nothing
     _finish(job, model, predicted, labels_of(test), planted, guided, explained, **facts)
-
-
-def _saliences(task: Task, names: list[str], skipped: dict[str, str]) -> dict[str, list[np.ndarray]]:
-    found: dict[str, list[np.ndarray]] = {}
-    for methods in group_methods(names).values():
-        try:
-            found |= {
-                name: [each.scores for each in own] for name, own in load_family(methods[0])(task, methods).items()
-            }
-        except Unsupported as reason:
-            skipped |= {method.name: str(reason) for method in methods}
-    return found
 
 
 def _planted_class(row: Row, model: Classifier) -> int | None:
@@ -145,12 +130,7 @@ def _explanation_rows(
 
 def _gallery(labels: np.ndarray, cues: list[Any], among: list[int]) -> list[int]:
     """The first examples of each class with a canonical cue and with another, in turn."""
-    seen: dict[Any, int] = {}
-    turns = []
-    for label, cue in ((labels[at], cues[at]) for at in among):
-        turns.append(seen.get((label, cue == label), 0))
-        seen[label, cue == label] = turns[-1] + 1
-    return sorted(among[at] for at in np.argsort(turns, kind="stable")[:_GALLERY])
+    return [among[at] for at in first_of_each([(labels[at], cues[at] == labels[at]) for at in among], _GALLERY)]
 
 
 def _finish(

@@ -11,9 +11,8 @@ from planted.config.parts import Dataset, Model
 from planted.config.schema import Config
 from planted.errors import PlantedError
 from planted.store.files import read_table
-from planted.store.fingerprint import function_fingerprint
 from planted.studies.guided.choice import RULES, VISFIS
-from planted.studies.plan import Plan, content_digest, is_hub_name
+from planted.studies.plan import Plan, content_digest, is_hub_name, own_fingerprint
 
 Run = dict[str, Any]
 
@@ -90,7 +89,8 @@ class _Cell:
         terms = {term: (term,) for own in terms.values() for term in own} | terms  # VisFIS*'s parts are shown too
         sweeps = {
             term: [self._run(term, first, {"lambdas": {term: value}}) for value in options.lambdas_of(term)]
-            for term in dict.fromkeys(term for own in terms.values() for term in own)
+            for term, own in terms.items()
+            if own == (term,)
         }
         runs = [self._run("none", seed, {"lambdas": {}}) for seed in self.config.seeds]
         runs += [run for sweep in sweeps.values() for run in sweep]
@@ -115,8 +115,8 @@ class _Cell:
 
         settings = {"methods": self.config.methods, "examples": self.config.examples}
         methods = [] if self.images else list(map(parse_method, self.config.methods))
-        if targets := [method.options["target"] for method in methods if "target" in method.options]:
-            settings["functions"] = list(map(function_fingerprint, targets))
+        if functions := list(filter(None, map(own_fingerprint, methods))):
+            settings["functions"] = functions
         inputs = {"rows": run["split"]} | ({"other_rule": other["evaluation"]} if other else {})
         stage = f"guided.evaluate:{'images' if self.images else 'texts'}"
         modules = [method.function.split(":")[0] for method in methods]

@@ -43,7 +43,8 @@ def _cell(root: Path, runs: Rows) -> Iterator[dict[str, Any]]:
     unguided = {run["seed"]: _values(root / run["evaluation"]) for run in runs if run["objective"] == "none"}
     found: dict[str, Rows] = {}
     for run in runs:
-        values, record = _values(root / run["evaluation"]), records[run["evaluation"]]
+        record = records[run["evaluation"]]
+        values = dict(unguided[run["seed"]]) if run["objective"] == "none" else _values(root / run["evaluation"])
         changes = {key: values[key] - before for key, before in unguided[run["seed"]].items() if key[1] in _CHANGES}
         values |= {(method, f"{metric}_change"): change for (method, metric), change in changes.items()}
         keys = {"seed": run["seed"], "objective": run["objective"], "lambda": record["lambdas"].get(run["objective"])}

@@ -11,21 +11,18 @@ import pyarrow as pa
 
 from planted.config.methods import Method
 from planted.config.pair_methods import parse_pair_method
-from planted.data.rows import Row, read_rows
+from planted.data.rows import read_rows
 from planted.errors import PlantedError
 from planted.methods.communities import scalar_mix
 from planted.methods.pairs import Pairs, word_counts
 from planted.methods.passes import Task
 from planted.models.batcher import labels_of, predict
 from planted.models.classifier import Classifier, Unsupported
-from planted.models.devices import describe
 from planted.models.encoding import Example
-from planted.models.precision import use_faster_backend
 from planted.progress import log
-from planted.store.files import write_table
 from planted.store.jobs import Job
-from planted.studies.chunks import in_chunks
-from planted.studies.loading import load_planned
+from planted.studies.corpus import require_pairs
+from planted.studies.measuring import Measurement
 
 _MIX_EXAMPLES = 2000
 _RANGES = pa.list_(pa.list_(pa.int32()))
@@ -37,25 +34,15 @@ SCHEMA = pa.schema(
 
 
 def run(job: Job) -> None:
-    model, rows = load_planned(job), read_rows(job.input("rows") / "test.parquet")[: job.settings["examples"]]
-    if len(rows[0].texts) != 2:
-        raise PlantedError("'perturbation' needs sentence pairs. Name two columns as the data set's 'text'.")
-    use_faster_backend(model.requires_grad_(False))
-    method, skipped = parse_pair_method(job.settings["pairs"]), {}
-
-    def work(function: Callable[[Task, Method], Pairs], chunk: list[Row], first: int) -> pa.Table:
-        examples = model.encoder.encode(chunk)
-        logits = predict(model, examples)
-        task = Task(model, examples, logits, logits.argmax(axis=1), job.settings["seed"], first)
-        return pa.Table.from_pylist([_row(part, method, function) for part in task.runs(1)], SCHEMA)
-
+    measurement, method = Measurement(job), parse_pair_method(job.settings["pairs"])
+    require_pairs(measurement.rows[0])
     try:
-        table = pa.concat_tables(in_chunks(job, rows, len(rows), partial(work, _function(job, model, method))))
+        function = _function(job, measurement.model, method)
+        table, skipped = measurement.table(SCHEMA, lambda task: [_row(task, method, function)]), {}
     except Unsupported as reason:
         table, skipped = SCHEMA.empty_table(), {method.name: str(reason)}
         log.info("skipped %s: %s", method.name, reason)
-    facts = {"labels": model.labels, "skipped": skipped, "device": describe(model.device), "precision": "fp32"}
-    write_table(job.path, table, job.record(**facts))
+    measurement.write(table, skipped=skipped)
 
 
 def _function(job: Job, model: Classifier, method: Method) -> Callable[[Task, Method], Pairs]:
@@ -82,7 +69,7 @@ def _row(task: Task, method: Method, function: Callable[[Task, Method], Pairs]) 
     order = np.lexsort((task.rng(0, "ties").random(len(scores)), -scores))
     planted = [example.planted[example.words == word][0] for word in range(sum(word_counts(example)))]
     return {
-        "example_id": task.first_id,
+        "example_id": task.ids[0],
         "method": method.name,
         "label": example.row.label,
         "predicted": int(task.targets[0]),

@@ -22,7 +22,7 @@ from planted.store.files import read_record, write_folder, write_table
 from planted.store.jobs import Job
 from planted.studies.interactions import rule
 from planted.studies.loading import load_planned
-from planted.studies.training import finish, start, with_margin
+from planted.studies.training import finish, plantings, start, with_margin
 
 TEST_EXAMPLES, _VALIDATION_EXAMPLES = 2000, 500
 # On the logit margin: the least contrast of a pair that interacts, and the most of one that does not.
@@ -37,14 +37,14 @@ def plant(job: Job) -> None:
         name: rule.hosts_of(read_rows(corpus / f"{name}.parquet"), classes, name)
         for name in ("train", "validation", "test")
     }
-    plantings = enough_epochs(150_000, len(hosts["train"]), 1, 60)
-    record = job.record(labels=labels, new_tokens=rule.tokens(classes), plantings=plantings)
+    count = enough_epochs(150_000, len(hosts["train"]), 1, 60)
+    record = job.record(labels=labels, new_tokens=rule.tokens(classes), plantings=count)
     with write_folder(job.path, record) as folder:
         for name, size in ("validation", _VALIDATION_EXAMPLES), ("test", TEST_EXAMPLES):
             rows = rule.probe_rows(hosts[name], classes, random.Random(f"{job.settings['seed']} {name}"))
             write_rows(folder / f"{name}.parquet", islice(rows, math.ceil(size / classes) * classes))
         write_rows(folder / "hosts.parquet", hosts["test"][:TEST_EXAMPLES])
-        for planting in range(plantings):
+        for planting in range(count):
             rng = random.Random(f"{job.settings['seed']} train {planting}")
             write_rows(folder / f"train-{planting}.parquet", rule.training_rows(hosts["train"], classes, rng))
 
@@ -60,7 +60,7 @@ def train(job: Job) -> None:
         shortfall = sum(max(mark - figures[name], 0) for name, mark in marks.items())
         return Check(shortfall < 1e-9, -shortfall, figures)
 
-    finish(job, model, lambda epoch: read_rows(folder / f"train-{epoch % split['plantings']}.parquet"), judge, _loss)
+    finish(job, model, plantings(job), judge, _loss)
 
 
 def _loss(model: Classifier, examples: Sequence[Example]) -> Tensor:

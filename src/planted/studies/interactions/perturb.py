@@ -10,20 +10,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from planted.data.rationales import covered
-from planted.data.rows import Row, read_rows
 from planted.methods.pairs import word_counts
 from planted.methods.passes import Task, masked_passes
-from planted.models.batcher import predict, probabilities
-from planted.models.devices import describe
+from planted.models.batcher import probabilities
 from planted.models.encoding import Example
-from planted.models.precision import use_faster_backend
-from planted.store.files import read_record, read_table, write_table
+from planted.store.files import read_record, read_table
 from planted.store.jobs import Job
-from planted.studies.chunks import in_chunks
 from planted.studies.interactions.extract import word_places
 from planted.studies.interactions.phrases import phrase_pairs
 from planted.studies.interactions.spanex import Relation, read_relations
-from planted.studies.loading import load_planned
+from planted.studies.measuring import Measurement
 
 TOPS = (1, 3, 5)
 _DRAWS = 5  # of each baseline, for each example
@@ -38,30 +34,23 @@ Explanation = tuple[dict[str, Any], np.ndarray]  # its keys, and its (pair, 4) s
 
 
 def run(job: Job) -> None:
-    model, rows = load_planned(job), read_rows(job.input("rows") / "test.parquet")[: job.settings["examples"]]
-    use_faster_backend(model.requires_grad_(False))
+    measurement = Measurement(job)
     labels, relations = read_record(job.input("rows"))["labels"], read_relations(job.input("rows"))
     half = "fever" if "supports" in map(str.casefold, labels) else "snli"
     files = [job.input(name) for name in job.inputs if name.startswith("pairs")]
     extracted = pa.concat_tables([read_table(file, ["example_id", "method", "spans"]) for file in files])
 
-    def work(chunk: list[Row], first: int) -> pa.Table:
-        examples = model.encoder.encode(chunk)
-        logits = predict(model, examples)
-        found = []
-        for task in Task(model, examples, logits, logits.argmax(axis=1), job.settings["seed"], first).runs(1):
-            human = in_words(task.examples[0], relations.get(task.first_id, []))
-            own = extracted.filter(pc.field("example_id") == task.first_id).to_pylist()
-            explanations = [*_extracted(task, own, half), *_human(task, human, half)]
-            label = {"label": labels[task.examples[0].row.label or 0]}
-            found += [row | label for row in _rows(task, explanations, human)]
-        return pa.Table.from_pylist(found, _SCHEMA)
+    def measure(task: Task) -> list[dict[str, Any]]:
+        human = in_words(task.examples[0], relations.get(task.ids[0], []))
+        own = extracted.filter(pc.field("example_id") == task.ids[0]).to_pylist()
+        explanations = [*_extracted(task, own, half), *_human(task, human, half)]
+        return [row | {"label": labels[task.examples[0].row.label or 0]} for row in _rows(task, explanations, human)]
 
-    table = pa.concat_tables(in_chunks(job, rows, len(rows), work))
-    given = [(example, relations.get(index, [])) for index, example in enumerate(model.encoder.encode(rows))]
-    facts = {"lost_relations": sum(len(own) - len(in_words(example, own)) for example, own in given)}
-    facts["truncated"] = sum(example.truncated for example, _ in given)
-    write_table(job.path, table, job.record(**facts, device=describe(model.device), precision="fp32"))
+    examples = measurement.model.encoder.encode(measurement.rows)
+    given = [(example, relations.get(index, [])) for index, example in enumerate(examples)]
+    lost = sum(len(own) - len(in_words(example, own)) for example, own in given)
+    truncated = sum(example.truncated for example in examples)
+    measurement.write(measurement.table(_SCHEMA, measure), lost_relations=lost, truncated=truncated)
 
 
 def in_words(example: Example, relations: list[Relation]) -> dict[Relation, list[int]]:
@@ -126,7 +115,7 @@ def _rows(task: Task, explanations: list[Explanation], human: dict[Relation, lis
     intact, (without, alone) = probabilities(task.logits[0])[target], np.split(probabilities(logits), 2)
     gold = _cells([spans for relation, spans in human.items() if not relation.automatic], size)
     for at, (keys, spans) in enumerate(explanations):
-        row = keys | {"example_id": task.first_id, "words": chosen[at].sum(), "other_words": size - chosen[at].sum()}
+        row = keys | {"example_id": task.ids[0], "words": chosen[at].sum(), "other_words": size - chosen[at].sum()}
         row |= {"comprehensiveness": intact - without[at, target], "sufficiency": intact - alone[at, target]}
         row["post_hoc_accuracy"] = float(alone[at].argmax() == target)
         if gold.any() and "top" in keys:

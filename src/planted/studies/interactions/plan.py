@@ -14,7 +14,8 @@ Run = dict[str, Any]
 
 
 def add_jobs(plan: Plan, config: Config) -> None:
-    sources = {model.name: plan.trainable(model) for model in config.models}
+    needs = Source(context={"needs_pairs": config.interactions.perturbation})
+    sources = {model.name: plan.trainable(model) | needs for model in config.models}
     runs: list[Run] = []
     for dataset in config.datasets:
         human = _spanex(plan, dataset) if dataset.spanex else None

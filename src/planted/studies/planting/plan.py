@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from planted.config.methods import group_methods
 from planted.config.parts import Shortcut
 from planted.config.schema import Config
-from planted.studies.plan import Plan, Source, run_folder
+from planted.studies.plan import Plan
 
 
 def add_runs(plan: Plan, config: Config) -> list[dict[str, Any]]:
@@ -32,23 +31,11 @@ def add_runs(plan: Plan, config: Config) -> list[dict[str, Any]]:
         file = f"verification/{name}/seed{seed}-*.parquet"
         run["verification"] = plan.add("verify", "planting.verify:run", file, settings, inputs, source.context)
 
-        explained = Source({}, {"source": mixed, "rows": split}, {"model": source.context["model"]})
-        run["attributions"] = _explain(plan, config, run, explained, placebo=False)
+        run["attributions"] = plan.attributions(run, split, config.examples_by_method(run))
         if shortcut.placebo:
-            run["placebo_attributions"] = _explain(plan, config, run, explained, placebo=True)
+            probes = config.examples_by_method(run, placebo=True)
+            run["placebo_attributions"] = plan.attributions(run, split, probes, "placebo")
     return runs
-
-
-def _explain(plan: Plan, config: Config, run: dict[str, Any], model: Source, placebo: bool) -> list[str]:
-    """A file for each group of methods and number of examples."""
-    counts = config.examples_by_method(run, placebo)
-    files = []
-    for count in sorted(set(counts.values()), reverse=True):
-        rows = {"file": "placebo.parquet" if placebo else "test.parquet", "examples": count, "seed": run["seed"]}
-        for group, methods in group_methods(name for name in counts if counts[name] == count).items():
-            name = "placebo-" * placebo + group
-            files.append(plan.explain(f"attributions/{run_folder(run)}", name, methods, rows, model))
-    return files
 
 
 def _plant(plan: Plan, dataset: str, corpus: str, shortcut: Shortcut, seed: int) -> str:

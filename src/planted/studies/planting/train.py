@@ -1,13 +1,13 @@
 """The train stage on mixed data. It never opens a test file."""
 
-from planted.data.rows import Row, even_sample, read_rows
+from planted.data.rows import even_sample, read_rows
 from planted.models.batcher import correct
 from planted.models.classifier import Classifier
 from planted.models.trainer import Check
 from planted.store.files import read_record
 from planted.store.jobs import Job
 from planted.studies.planting.measures import necessity
-from planted.studies.training import finish, real_accuracy, start, with_margin
+from planted.studies.training import finish, plantings, real_accuracy, start, with_margin
 
 
 def mixed(job: Job) -> None:
@@ -32,7 +32,4 @@ def mixed(job: Job) -> None:
         passed = shortfall < 1e-9
         return Check(passed, figures["real"] if passed else -shortfall, figures)
 
-    def rows_of(epoch: int) -> list[Row]:
-        return read_rows(job.input("split") / f"train-{epoch % split['plantings']}.parquet")
-
-    finish(job, model, rows_of, judge)
+    finish(job, model, plantings(job), judge)

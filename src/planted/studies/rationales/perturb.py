@@ -8,18 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from planted.data.rationales import read_instances
-from planted.data.rows import Row, read_rows
 from planted.methods.passes import Task, masked_passes
 from planted.metrics.faithfulness import AOPC_SHARES, count_of, dds, dds_masks, ranks
 from planted.metrics.ranking import by_word, word_scores
 from planted.models.batcher import predict, probabilities
-from planted.models.devices import describe
 from planted.models.encoding import Example
-from planted.models.precision import use_faster_backend
-from planted.store.files import read_record, read_table, write_table
+from planted.store.files import read_record, read_table
 from planted.store.jobs import Job
-from planted.studies.chunks import in_chunks
-from planted.studies.loading import load_planned
+from planted.studies.measuring import Measurement
 
 _PROBS = pa.list_(pa.float64())
 _SCHEMA = pa.schema(
@@ -61,32 +57,23 @@ def planted(job: Job) -> None:
 
 
 def _run(job: Job, units_of: Callable[[int, Example], Units], perturbations: list[str], **facts: Any) -> None:
-    model, rows = load_planned(job), read_rows(job.input("rows") / "test.parquet")[: job.settings["examples"]]
-    use_faster_backend(model.requires_grad_(False))
-    fillers = {name: "erase" if name == "delete" else model.blank for name in perturbations}
+    measurement = Measurement(job)
+    fillers = {name: "erase" if name == "delete" else measurement.model.blank for name in perturbations}
     files = [job.input(name) for name in job.inputs if name.startswith("attributions")]
     explained = pa.concat_tables([read_table(file, ["example_id", "method", "scores"]) for file in files])
 
-    def work(chunk: list[Row], first: int) -> pa.Table:
-        examples = model.encoder.encode(chunk)
-        logits = predict(model, examples)
-        task = Task(model, examples, logits, logits.argmax(axis=1), job.settings["seed"], first)
-        found: list[dict[str, Any]] = []
-        for part in task.runs(1):
-            own = explained.filter(pc.field("example_id") == part.first_id).to_pylist()
-            scores = {row["method"]: np.array(row["scores"]) for row in own}
-            found += _rows(part, units_of(part.first_id, part.examples[0]), scores, fillers) if scores else ()
-        return pa.Table.from_pylist(found, _SCHEMA)
+    def measure(task: Task) -> Iterator[dict[str, Any]]:
+        own = explained.filter(pc.field("example_id") == task.ids[0]).to_pylist()
+        if scores := {row["method"]: np.array(row["scores"]) for row in own}:
+            yield from _rows(task, units_of(task.ids[0], task.examples[0]), scores, fillers)
 
-    table = pa.concat_tables(in_chunks(job, rows, len(rows), work))
-    facts |= {"labels": model.labels, "fillers": fillers, "device": describe(model.device), "precision": "fp32"}
-    write_table(job.path, table, job.record(**facts))
+    measurement.write(measurement.table(_SCHEMA, measure), fillers=fillers, **facts)
 
 
 def _rows(task: Task, units: Units, scores: dict[str, np.ndarray], fillers: dict[str, str]) -> Iterator[dict[str, Any]]:
     """One example's rows. `without` and `alone` have an entry for the hard rationale, then one for each AOPC share."""
     [example], target = task.examples, int(task.targets[0])
-    shared = {"example_id": task.first_id, "target": target, "intact": probabilities(task.logits[0]).tolist()}
+    shared = {"example_id": task.ids[0], "target": target, "intact": probabilities(task.logits[0]).tolist()}
     if units.truth is not None:
         shared["telling"] = bool(
             predict(task.model, [example.select(example.planted < 0)]).argmax() != example.row.label

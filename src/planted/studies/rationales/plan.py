@@ -3,9 +3,8 @@
 from itertools import product
 from typing import Any
 
-from planted.config.methods import group_methods
 from planted.config.schema import Config
-from planted.studies.plan import Plan, Source, run_folder
+from planted.studies.plan import Plan
 from planted.studies.planting.plan import add_runs
 
 
@@ -34,12 +33,7 @@ def _human_runs(plan: Plan, config: Config) -> list[dict[str, Any]]:
     for (dataset, corpus), (model, source), seed in product(corpora.items(), sources.items(), config.seeds):
         run: dict[str, Any] = {"dataset": dataset, "shortcut": None, "model": model, "seed": seed, "corpus": corpus}
         run["checkpoint"] = plan.clean_checkpoint(dataset, corpus, source, seed)
-        explained = Source({}, {"source": run["checkpoint"], "rows": corpus}, {"model": source.context["model"]})
-        rows = {"file": "test.parquet", "examples": config.examples, "seed": seed}
-        run["attributions"] = [
-            plan.explain(f"attributions/{run_folder(run)}", group, methods, rows, explained)
-            for group, methods in group_methods(config.methods).items()
-        ]
+        run["attributions"] = plan.attributions(run, corpus, dict.fromkeys(config.methods, config.examples))
         run["predictions"] = plan.measure("predictions:run", run, "predictions", {}, {"rows": corpus})
         settings = {"examples": config.examples, **config.rationales.model_dump(exclude_none=True)}
         inputs = {"rows": corpus, **_named(run["attributions"])}
