@@ -6,6 +6,7 @@ import random
 import pyarrow.parquet as pq
 import pytest
 import torch
+from documented import undocumented
 from experiments import jobs, need, planted, write_corpus
 from playwright.sync_api import sync_playwright
 from toys import classifier, sentences, stock, table_of
@@ -97,6 +98,7 @@ def test_the_command_writes_a_table_and_a_page_and_is_cached(tmp_path):
     assert [row["rank"] for row in rows] == list(range(1, len(rows) + 1))
     assert rows[0]["score"] > 0
     assert jobs(planted(tmp_path, *arguments)) == {}
+    assert not undocumented(tmp_path / "results")
     assert planted(tmp_path, "clean", "--dry-run").startswith("0 unused")
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=need("chromium")).new_page()

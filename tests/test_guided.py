@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 import torch
 from browser import browse
+from documented import undocumented
 from erasers import write_eraser
 from experiments import LSTM, bundled, in_process, manifest, snakemake, table, value_of, write_corpus
 from PIL import Image
@@ -173,6 +174,7 @@ def test_the_image_experiment_runs_and_its_sets_are_what_they_say(tmp_path, monk
     assert value_of(rows, method="uniform", **keys) == pytest.approx(20 / 1024)
     assert {row["method"] for row in rows if row["metric"] == "dds"} == {*config["methods"], "mean"}
     assert "non-canonical cue" in browse(tmp_path)
+    assert not undocumented(tmp_path / "results")
 
     in_process(
         tmp_path,
@@ -214,6 +216,7 @@ def test_the_text_experiment_sweeps_chooses_and_takes_medians(tmp_path, monkeypa
     )
     assert value_of(rows, **keys | {"metric": "cue_ratio", "method": "uniform"}) == pytest.approx(1)
     shown = browse(tmp_path)
+    assert not undocumented(tmp_path / "results")
     assert "skipped ig-mask-2-logit" in shown
     assert "3 seed(s) agree" in shown
 

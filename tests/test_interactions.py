@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 from browser import browse
+from documented import undocumented
 from experiments import LSTM, ROOT, bundled, in_process, report, snakemake, table, value_of, write_corpus, write_jsonl
 from toys import ARCHITECTURES, TRANSFORMERS, classifier, rows_of, sentences, stock
 
@@ -29,10 +30,7 @@ PAIR = ("the plots were dull", "it was bad")
 
 
 def task_of(architecture, texts=PAIR):
-    model = classifier(architecture).requires_grad_(False)
-    examples = model.encoder.encode(rows_of([texts]))
-    logits = predict(model, examples)
-    return Task(model, examples, logits, logits.argmax(axis=1), 0)
+    return Task.of(classifier(architecture).requires_grad_(False), rows_of([texts]), 0)
 
 
 def exact_index(payoff, size, first, second):
@@ -251,6 +249,7 @@ def test_spanex_runs_with_a_fine_tuned_model_and_the_docs_own_method(labels, tmp
     assert 0 <= value_of(rows, method="my_pairs:similar", top=5, label=None, metric="overlap_recall") <= 1
     assert value_of(table(tmp_path, "annotators"), method="exact", level="low", metric="marked_by_3") == 1
     assert "human, Antonym" in browse(tmp_path)
+    assert not undocumented(tmp_path / "results")
 
 
 def test_the_bundled_experiment_runs_and_an_unverified_run_gets_no_scores(tmp_path, monkeypatch):
@@ -264,6 +263,14 @@ def test_the_bundled_experiment_runs_and_an_unverified_run_gets_no_scores(tmp_pa
     in_process(tmp_path, config, monkeypatch)
     assert not table(tmp_path, "interactions")
     assert "Left out as unverified" in (report(tmp_path) / "index.html").read_text()
+
+
+def test_single_texts_are_refused_before_any_training(tmp_path, monkeypatch):
+    write_corpus(tmp_path / "toy.csv", 100, ["it"])
+    config = bundled("interactions", datasets=[{"name": "toy", "path": "toy.csv"}], models=[LSTM])
+    with pytest.raises(PlantedError, match="needs sentence pairs"):
+        in_process(tmp_path, config | {"interactions": {"perturbation": True, "planted": False}}, monkeypatch)
+    assert not list(tmp_path.glob("results/checkpoints/*/*/*/*"))
 
 
 @pytest.mark.parametrize(

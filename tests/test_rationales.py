@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from browser import browse
+from documented import undocumented
 from erasers import annotation, evidence, write_eraser
 from experiments import (
     LSTM,
@@ -84,6 +85,7 @@ def test_each_layout_runs_and_the_scorer_agrees_on_the_export(kind, tmp_path, mo
     assert {name: value_of(rows, metric=name, method="gxi-logit") for name in expected} == pytest.approx(expected)
     if kind == "fever":
         shown = browse(tmp_path)
+        assert not undocumented(tmp_path / "results")
         assert "skipped ig-mask-2-logit" in shown
         assert "<script>window.hacked" in shown
 

@@ -8,6 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 import torch
 from browser import browse
+from documented import undocumented
 from experiments import HOSTILE, ROOT, bundled, in_process, manifest, report, snakemake, table, value_of
 from sklearn.metrics import roc_auc_score
 
@@ -120,6 +121,7 @@ def test_the_release_runs_with_an_endpoint_and_the_key_reaches_no_file(server, t
     areas = [row for row in table(tmp_path, "reasoning") if row["metric"] == "auroc" and row["seed"] is None]
     assert {(row["level"], row["value"], row["n"]) for row in areas} == {("chain", 1, 6), ("step", 1, 9)}
     assert HOSTILE[0] in browse(tmp_path)
+    assert not undocumented(tmp_path / "results")
     assert KEY not in printed
     assert not [file for file in tmp_path.rglob("*") if file.is_file() and KEY.encode() in file.read_bytes()]
 

@@ -13,6 +13,7 @@ import pytest
 import torch
 import yaml
 from browser import opened
+from documented import undocumented
 from experiments import LABELS, LSTM, jobs, manifest, need, snakemake, table, tiny, write_corpus
 from toys import stock
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
@@ -45,6 +46,10 @@ def folder(finished):
 def test_a_second_run_has_nothing_to_do(folder):
     assert jobs(snakemake(folder, CONFIG)) == {}
     assert not (folder / "hacked").exists()
+
+
+def test_the_results_reference_is_complete(folder):
+    assert not undocumented(folder / "results")
 
 
 def test_the_terminal_gives_the_verdict_and_the_report(finished):
