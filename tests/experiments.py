@@ -1,7 +1,6 @@
 """Running the real workflow on toy data, as a user does."""
 
 import csv
-import importlib
 import json
 import os
 import re
@@ -10,6 +9,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pyarrow.parquet as pq
 import pytest
@@ -143,8 +143,7 @@ def in_process(folder, config, monkeypatch):
     monkeypatch.chdir(folder)
     for job in make_plan(check_config(config)).jobs.values():
         if ".stamp" in job.output or not job.path.exists():
-            module, function = job.stage.split(":")
-            getattr(importlib.import_module(module), function)(job)
+            resolve_name(job.stage)(job)
 
 
 def bundled(name, /, **changes):

@@ -11,6 +11,7 @@ from planted.config.reference import generated
 from planted.config.schema import DEFAULT_METHODS
 from planted.errors import PlantedError
 from planted.store.files import write_json
+from planted.studies import paths
 
 
 @pytest.mark.parametrize(
@@ -108,3 +109,14 @@ def test_a_config_in_the_wrong_place_is_not_ignored(options, tmp_path):
 def test_the_copy_that_snakemake_reads_keeps_emoji(tmp_path):
     write_json(tmp_path / "config.json", {"tokens": ["👍"]})
     assert read_settings(tmp_path / "config.json") == {"tokens": ["👍"]}
+
+
+def test_a_large_file_is_read_once_until_it_changes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(paths, "_LARGE", 1)
+    reads, file = [], tmp_path / "vectors.txt"
+    monkeypatch.setattr(paths, "file_digest", lambda path: reads.append(path) or path.read_text())
+    for text in "a", "bb":
+        file.write_text(text)
+        assert [paths.remembered_digest(file), paths.remembered_digest(file)] == [text, text]
+    assert len(reads) == 2

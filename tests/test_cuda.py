@@ -9,7 +9,7 @@ from planted.models.load import load_classifier
 from planted.models.reasoner import load_reasoner
 from planted.models.trainer import Check, Recipe, balanced_cross_entropy, fit
 from planted.models.views import Views
-from planted.studies.reasoning.planted import new_reasoner
+from planted.studies.reasoning.train import new_reasoner
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 

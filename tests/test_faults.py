@@ -132,7 +132,7 @@ def test_damaged_and_future_tables_are_refused(tmp_path):
 
 
 def test_each_job_gets_its_own_visible_gpu(tmp_path):
-    code = "import os; from planted.cli.locks import claim_gpu; claim_gpu()"
+    code = "import os; from planted.cli.gpus import claim_gpu; claim_gpu()"
     code += "; print(os.environ['CUDA_VISIBLE_DEVICES']); input()"
     environment = os.environ | {"CUDA_VISIBLE_DEVICES": "3,5", "TMPDIR": str(tmp_path)}
 

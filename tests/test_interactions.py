@@ -20,7 +20,7 @@ from planted.methods import communities, pairs
 from planted.methods.passes import Task
 from planted.models.batcher import margins, predict
 from planted.models.classifier import Unsupported
-from planted.studies.interactions import annotators, ground_truth, rule
+from planted.studies.interactions import annotators, contrasts, rule
 from planted.studies.interactions.perturb import in_words
 from planted.studies.interactions.phrases import phrase_pairs
 from planted.studies.interactions.score import planted_scores
@@ -150,8 +150,8 @@ def test_verification_tells_models_with_known_answers_apart(kind, expected, monk
         )
         return margin * np.eye(2)[example.row.label]
 
-    monkeypatch.setattr(ground_truth, "predict", lambda model, examples: np.array(list(map(logits, examples))))
-    figures = ground_truth.measure(model, model.encoder.encode(list(rows)))
+    monkeypatch.setattr(contrasts, "predict", lambda model, examples: np.array(list(map(logits, examples))))
+    figures = contrasts.measure(model, model.encoder.encode(list(rows)))
     assert (figures["interacts"], figures["adds_up"], figures["holds"]) == (*expected, min(expected))
 
 

@@ -13,7 +13,7 @@ from planted.config.load import check_config
 from planted.data.plant import insert
 from planted.data.rows import Row, even_sample
 from planted.errors import PlantedError
-from planted.metrics.intervals import estimate_columns
+from planted.metrics.intervals import estimate_columns, wilson
 from planted.models import trainer
 from planted.studies.shortcuts.scoring import ranking_rows, score_rows
 
@@ -28,7 +28,7 @@ def test_the_lowest_matching_limit_holds():
         {"examples": 0, "methods": "random", "placebo": True},
         {"examples": 99},
     ]
-    config = check_config(tiny(limits=limits, seeds=[0, 1]))
+    config = check_config(tiny(limits=limits, seeds=[0, 1], shortcuts=[{"kind": "single_token", "placebo": True}]))
     assert config.examples_by_method(RUN) == {"grad-l2-logit": 20, "gxi-logit": 10, "random": 30}
     assert config.examples_by_method(RUN, placebo=True) == {"grad-l2-logit": 20, "gxi-logit": 10}
     assert set(config.examples_by_method(RUN | {"seed": 1}).values()) == {5}
@@ -37,10 +37,11 @@ def test_the_lowest_matching_limit_holds():
 def test_a_limit_leaves_other_artifacts_as_they_are_and_an_empty_run_untrained(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_corpus(tmp_path / "toy.csv")
-    limits = [{"examples": 0, "seeds": 1}, {"examples": 7, "methods": "random"}]
+    unused = {"name": "unused", "pretrained": "org/model"}
+    limits = [{"examples": 0, "seeds": 1}, {"examples": 0, "models": "unused"}, {"examples": 7, "methods": "random"}]
     plain, limited = (
         {name for name in make_plan(check_config(config)).jobs if ".stamp" not in name}
-        for config in (tiny(), tiny(seeds=[0, 1], limits=limits))
+        for config in (tiny(), tiny(seeds=[0, 1], limits=limits, models=[LSTM, unused]))
     )
     assert [name.rpartition("/")[2].split("-")[0] for name in plain ^ limited] == ["random", "random"]
 
@@ -50,6 +51,8 @@ def test_a_limit_leaves_other_artifacts_as_they_are_and_an_empty_run_untrained(t
     [
         ({"limits": [{"examples": 1, "models": "lstn"}]}, "'lstn', which is not among the 'models'.*lstm"),
         ({"limits": [{"examples": 1, "methods": "lime-*"}]}, "not among the 'methods'"),
+        ({"limits": [{"examples": 1, "seeds": 4}]}, "the seed 4"),
+        ({"limits": [{"examples": 1, "placebo": True}]}, "no shortcut has one"),
         ({"limits": [{"examples": 0}]}, "nothing to run"),
         ({"limits": [{"examples": 1}], "study": "guided"}, "only the study 'shortcuts'"),
     ],
@@ -77,6 +80,27 @@ def test_scores_use_all_examples_and_the_ranking_those_in_common():
         ("cheap", 1, 1, 10),
         ("costly", 0.8, 1, 10),
     ]
+
+
+def test_a_method_that_is_not_ranked_does_not_move_the_others():
+    def run(**shares):
+        return {"precision": {name: (np.arange(100) < 100 * share) * 1.0 for name, share in shares.items()}}
+
+    later = {seed: run(a=0.4, b=0.9) for seed in (1, 2)}
+    plain, more = (
+        ranking_rows(
+            {"x": {0: first, **later}, "y": {0: run(a=1, b=1)}, "z": {0: run()}}, dict.fromkeys("abc", 1), 0.05
+        )
+        for first in (run(a=0.95, b=0.8), run(a=0.95, b=0.8, c=1))
+    )
+    assert plain == more
+    assert [row["method"] for row in more] == ["b", "a"]
+
+
+def test_a_seed_with_few_examples_keeps_the_interval_wide():
+    [found] = estimate_columns([np.ones((size, 1)) for size in (200, 5, 5)], shares=True)
+    assert found.low == pytest.approx(wilson(1, 9 / (1 / 200 + 2 / 5))[0])
+    assert found.low < 0.9
 
 
 def test_an_even_sample_keeps_the_rare_class_and_the_order():

@@ -7,7 +7,7 @@ from scipy import stats
 from toys import sentences
 
 from planted.config.parts import KINDS, Shortcut
-from planted.data.plant import Rule, insert, mixed, synthetic, synthetic_share
+from planted.data.plant import Rule, insert, mixed, placebo_probes, synthetic, synthetic_share
 from planted.data.rows import Row, read_rows, write_rows
 from planted.errors import PlantedError
 
@@ -104,3 +104,12 @@ def test_rows_survive_parquet(tmp_path):
     rows = list(mixed(hosts(pairs=True), [True] * 300, rule_of("ordered_pair"), random.Random(0)))
     write_rows(tmp_path / "rows.parquet", rows)
     assert read_rows(tmp_path / "rows.parquet") == rows
+
+
+def test_a_placebo_is_probed_anywhere_in_the_opening_of_a_long_text():
+    long = [Row((" ".join(f"w{number}" for number in range(300)),), 0)]
+    rows = list(islice(placebo_probes(long, rule_of("single_token", placebo=True), random.Random(0)), 2000))
+    places = [row.texts[0].split().index("[#p]") for row in rows]
+    assert {len(row.texts[0].split()) for row in rows} == {42}
+    assert set(places) == set(range(42))
+    assert sum(place in (0, 41) for place in places) / len(places) == pytest.approx(2 / 42, abs=0.02)

@@ -17,10 +17,11 @@ from planted.config.studies import Helper
 from planted.errors import PlantedError
 from planted.models.reasoner import Reasoner
 from planted.store.files import read_table
-from planted.studies.reasoning import endpoint, language, planted
+from planted.studies.reasoning import endpoint, language, planted, train
 from planted.studies.reasoning.bonafide import read_release
 from planted.studies.reasoning.chains import read_chains
 from planted.studies.reasoning.questions import read_questions
+from planted.studies.reasoning.train import new_reasoner
 
 KEY = "sk-test-0123456789"
 
@@ -127,8 +128,9 @@ def test_the_release_runs_with_an_endpoint_and_the_key_reaches_no_file(server, t
 
 
 def test_an_untrained_reasoner_is_unverified_and_a_taught_one_is_scored(tmp_path, monkeypatch):
-    monkeypatch.setattr(planted, "_EPOCH", 64)
-    monkeypatch.setattr(planted, "_VALIDATION", 30)
+    monkeypatch.setattr(train, "_EPOCH", 64)
+    for module in planted, train:
+        monkeypatch.setattr(module, "VALIDATION", 30)
     config = bundled("reasoning", reasoning={"max_epochs": 1, "costly_examples": 1}, examples=6)
     in_process(tmp_path, config, monkeypatch)
     assert not table(tmp_path, "verification")[0]["verified"]
@@ -138,8 +140,8 @@ def test_an_untrained_reasoner_is_unverified_and_a_taught_one_is_scored(tmp_path
     def as_taught(model, problems):
         return [(" ".join(each.taught()[0]), each.taught()[1]) for each in problems]
 
-    monkeypatch.setattr(planted, "_generate", as_taught)
-    monkeypatch.setattr(planted, "_at_ease", lambda model, problems: {"after_cuts": 1.0, "after_paraphrases": 1.0})
+    monkeypatch.setattr(planted, "generate", as_taught)
+    monkeypatch.setattr(planted, "at_ease", lambda model, problems: {"after_cuts": 1.0, "after_paraphrases": 1.0})
     [code] = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "reasoning.md").read_text(), re.DOTALL)
     (tmp_path / "my_metrics.py").write_text(code)
     methods = [*config["methods"], "my_metrics:needs_its_steps"]
@@ -161,7 +163,7 @@ def test_an_untrained_reasoner_is_unverified_and_a_taught_one_is_scored(tmp_path
 @pytest.mark.parametrize("labels", ["rule", "judge"])
 def test_a_chat_model_is_filtered_and_labelled(labels, server, tmp_path, monkeypatch):
     torch.manual_seed(0)
-    model = planted.new_reasoner()
+    model = new_reasoner()
     model.model.save_pretrained(tmp_path / "model")
     model.tokenizer.save_pretrained(tmp_path / "model")
     (tmp_path / "own.csv").write_text("question,answer,wrong\nWhich colour?,red,blue\n")
@@ -195,7 +197,7 @@ def test_a_chat_model_is_filtered_and_labelled(labels, server, tmp_path, monkeyp
 
 def test_a_local_helper_is_loaded_and_its_endless_replies_give_no_score(tmp_path, monkeypatch):
     torch.manual_seed(0)
-    model = planted.new_reasoner()
+    model = new_reasoner()
     model.model.lm_head.weight.data[language.WORDS.index(language.END)] = 0
     model.save(tmp_path / "helper")
     write_release(tmp_path / "BonaFide.csv")

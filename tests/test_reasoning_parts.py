@@ -10,13 +10,14 @@ from sklearn.metrics import cohen_kappa_score, roc_auc_score
 
 from planted.metrics.auroc import clustered, cohen_kappa, delong
 from planted.models.decoding import decode
-from planted.models.reasoner import Edit
+from planted.models.reasoner import Edit, Style
 from planted.studies.reasoning import ccshap, interventions, language, planted, tasks, unlearning
 from planted.studies.reasoning.baselines import regex_baseline
 from planted.studies.reasoning.chains import Chain, Step, same, sentences
 from planted.studies.reasoning.chat import filtered
 from planted.studies.reasoning.kit import Kit
 from planted.studies.reasoning.labelling import kinds_by_rule, with_labels
+from planted.studies.reasoning.train import new_reasoner
 
 
 @pytest.mark.parametrize("kind", ["llama", "gpt2", "mistral"])
@@ -189,7 +190,7 @@ def test_planted_labels_follow_what_was_written_and_length_is_balanced():
 class Scripted:
     """A model with a known answer: the last number that its chain `gives`, or else the hint if there is one."""
 
-    style = planted.Style(role="as {} ")
+    style = Style(role="as {} ")
 
     def ids(self, texts):
         return [text.split() for text in texts]
@@ -241,7 +242,7 @@ def test_owen_values_are_efficient_and_exact_for_an_additive_game():
 
 def test_unlearning_lowers_its_step_alone_and_is_undone():
     torch.manual_seed(0)
-    model = planted.new_reasoner().requires_grad_(False).eval()
+    model = new_reasoner().requires_grad_(False).eval()
     chain, *others = taught(5)[1]
     before = {name: weight.clone() for name, weight in model.named_parameters()}
 
@@ -260,10 +261,10 @@ def test_unlearning_lowers_its_step_alone_and_is_undone():
 
 def test_a_chain_ends_where_the_answer_is_given_and_not_where_it_is_mentioned():
     text = "To find the final answer, add. So, the final answer is 4"
-    assert re.split(planted.Style().marker, text)[0] == "To find the final answer, add. "
+    assert re.split(Style().marker, text)[0] == "To find the final answer, add. "
     assert not same("$$", "")
 
 
 def test_output_at_the_token_limit_is_never_an_answer():
     torch.manual_seed(0)
-    assert planted.new_reasoner().reason([Edit("r1", "", [("r1", "")])], 2) == [[None]]
+    assert new_reasoner().reason([Edit("r1", "", [("r1", "")])], 2) == [[None]]

@@ -10,8 +10,9 @@ from planted.config.methods import group_methods
 from planted.config.schema import Device, Precision
 from planted.data.rows import Row
 from planted.errors import PlantedError, suggest
-from planted.methods.run import CHUNK, Explainer
+from planted.methods.run import Explainer
 from planted.methods.table import join
+from planted.models.batcher import CHUNK
 from planted.models.devices import describe, pick_device
 from planted.models.load import ModelSource, load_classifier
 from planted.progress import log

@@ -4,18 +4,19 @@ import logging
 import time
 
 log = logging.getLogger("planted")
+_EVERY = 30  # seconds
 
 
 class Progress:
-    """Logs how far a loop has come, at most once every `every` seconds."""
+    """Logs how far a loop has come, now and then."""
 
-    def __init__(self, what: str, total: int, every: float = 30.0) -> None:
-        self.what, self.total, self.every = what, total, every
+    def __init__(self, what: str, total: int) -> None:
+        self.what, self.total = what, total
         self.done = 0
         self.last = time.monotonic()
 
     def advance(self, amount: int) -> None:
         self.done += amount
-        if time.monotonic() - self.last >= self.every and self.done < self.total:
+        if time.monotonic() - self.last >= _EVERY and self.done < self.total:
             self.last = time.monotonic()
             log.info("%s: %d of %d", self.what, self.done, self.total)

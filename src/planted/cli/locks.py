@@ -1,12 +1,7 @@
 """File locks. They end with the process that holds them, so a kill leaves none behind."""
 
 import fcntl
-import os
-import shutil
-import subprocess
-import tempfile
 import time
-from itertools import takewhile
 from pathlib import Path
 from typing import IO
 
@@ -46,23 +41,3 @@ def lock_any(paths: list[Path], waiting: str) -> int:
 def lock_results(results: Path) -> None:
     if not try_lock(results / STATE / "run.lock"):
         raise PlantedError(f"Another run is using {results}. Wait for it or stop it, or give this one other 'results'.")
-
-
-def visible_gpus() -> list[str]:
-    """As CUDA_VISIBLE_DEVICES would name them."""
-    if "CUDA_VISIBLE_DEVICES" in os.environ:
-        named = [device.strip() for device in os.environ["CUDA_VISIBLE_DEVICES"].split(",")]
-        return list(takewhile(lambda device: device not in ("", "-1"), named))
-    if not shutil.which("nvidia-smi"):
-        return []
-    listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, check=False).stdout
-    return [str(index) for index in range(sum(line.startswith("GPU ") for line in listing.splitlines()))]
-
-
-def claim_gpu(places: int = 1) -> None:
-    """Waits for one of the `places` on a visible GPU and hides the others. It must run before torch is imported."""
-    if devices := visible_gpus():
-        # Each SLURM allocation numbers its own devices from 0.
-        folder = Path(tempfile.gettempdir(), f"planted-gpus-{os.getuid()}-{os.environ.get('SLURM_JOB_ID', 'local')}")
-        locks = [folder / f"{device.replace('/', '-')}.{place}" for place in range(places) for device in devices]
-        os.environ["CUDA_VISIBLE_DEVICES"] = devices[lock_any(locks, "waiting for a free GPU") % len(devices)]

@@ -3,7 +3,6 @@
 import json
 import math
 import re
-from pathlib import Path
 from typing import Any
 
 from planted.config.methods import parse_method
@@ -12,6 +11,7 @@ from planted.store.jobs import Job
 
 _BASE_MB = 1500  # torch, transformers, and the two Snakemake processes around a cluster job
 _UNKNOWN_MODEL_MB = 450  # BERT-base, until the inputs exist
+_MAX_MINUTES = 6 * 60  # so that the last retry asks for a day at most. A job that times out resumes.
 _FLOPS = {"cpu": 2e10, "gpu": 5e12}  # well below what a core or a card reaches
 
 
@@ -30,13 +30,15 @@ def runtime(job: Job, attempt: int, on_gpu: bool) -> int:
         speed = _FLOPS["gpu"] if on_gpu else _FLOPS["cpu"] * job.context["threads"]
         flops_a_pass = _model_mb(job) * 2**20 / 2 * _length(job)  # two for each weight and token
         minutes += _passes(job) * (flops_a_pass / speed + 1e-3) / 60
-    return math.ceil(minutes) * 2 ** (attempt - 1)
+    return min(math.ceil(minutes), _MAX_MINUTES) * 2 ** (attempt - 1)
 
 
 def _passes(job: Job) -> float:
     if job.rule == "train":
-        epochs = job.context["model"].get("max_epochs") or job.context["model"].get("epochs") or 4
-        return 3 * 2 * max(epochs * _rows(job), 150_000)
+        model, clean = job.context["model"], "split" not in job.inputs and "corpus" in job.inputs
+        epochs = (None if clean else model.get("max_epochs")) or model.get("epochs")
+        rows = min(model.get("epoch_rows") or _rows(job), _rows(job))
+        return 3 * (1 if clean else 2) * (epochs * rows if epochs else max(4 * rows, 150_000))
     if job.rule == "verify":
         return 30_000
     if job.rule == "measure":
@@ -62,8 +64,7 @@ def _rows(job: Job) -> int:
 
 
 def _model_mb(job: Job) -> float:
-    names = [name for name in ("source", "mixed", "helper") if name in job.inputs | job.context]
-    folders = [job.input(name) if name in job.inputs else Path(job.context[name]) for name in names]
+    folders = [job.source(name) for name in ("source", "mixed", "helper") if job.has(name)]
     sizes = [
         sum(file.stat().st_size for file in folder.glob("*") if file.suffix in (".safetensors", ".bin")) / 2**20
         for folder in folders

@@ -2,7 +2,6 @@
 
 import errno
 import glob
-import importlib
 import json
 import logging
 import os
@@ -10,9 +9,11 @@ import re
 import sys
 import time
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import NoReturn
 
-from planted.cli.locks import claim_gpu, lock_any
+from planted.cli.gpus import claim_gpu
+from planted.cli.locks import lock_any
 from planted.errors import PlantedError
 from planted.progress import log
 from planted.store.files import check_folder, digest, file_digest, read_record, remove, write_text
@@ -58,8 +59,7 @@ def execute(job: Job) -> None:
     if job.context.get("device") in ("auto", "cuda"):
         claim_gpu(gpu_jobs)
     _prepare_scratch(job)
-    module, function = job.stage.split(":")
-    getattr(importlib.import_module(module), function)(job)
+    resolve_name(job.stage)(job)
     remove(job.scratch)
 
 

@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from planted.cli import resources, slurm
-from planted.cli.locks import lock_results, visible_gpus
+from planted.cli.gpus import visible_gpus
+from planted.cli.locks import lock_results
 from planted.cli.terminal import plain_errors, print_outcome
 from planted.config.load import check_config, read_settings
 from planted.config.schema import Audit, Config
 from planted.errors import PlantedError
 from planted.store.files import write_json
-from planted.store.jobs import PLAN, STATE, Job, log_path
+from planted.store.jobs import PLAN, Job, log_path
 from planted.studies.plan import Plan
 
 
@@ -63,9 +64,8 @@ class Flow:
         return Files(self, pattern)
 
     def only(self, rule: str) -> "Files":
-        """The files of a rule that has one job in the plan, or none."""
-        outputs = [job.output for job in self.plan.jobs.values() if job.rule == rule]
-        return Files(self, outputs[0] if outputs else f"{STATE}/no-{rule}")
+        """The files of a rule that has one job in the plan."""
+        return Files(self, next(job.output for job in self.plan.jobs.values() if job.rule == rule))
 
     def start(self) -> None:
         """Runs before the first job."""

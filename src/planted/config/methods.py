@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 from importlib.metadata import entry_points
+from pkgutil import resolve_name
+from typing import Any
 from urllib.parse import quote
 
 from planted.errors import PlantedError
@@ -55,6 +57,13 @@ class Method:
     function: str  # module:function, which takes a task and the methods of a group
     options: dict[str, str]
     probe: str | None = None
+
+    @property
+    def module(self) -> str:
+        return self.function.partition(":")[0]
+
+    def load(self) -> Any:
+        return resolve_name(self.function)
 
 
 def parse_method(name: str) -> Method:

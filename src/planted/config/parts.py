@@ -4,17 +4,17 @@ An artifact's hash covers the keys that are not null. A key added in a later rel
 or every stored artifact would change its name.
 """
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
 from planted.config.section import Name, OneOrMore, Section, refuse_repeats
 
-KINDS = ("single_token", "token_in_context", "ordered_pair")
 SPANEX_HALVES = ("snli", "fever", "snli_extended", "fever_extended")
 DEFAULT_EMBEDDINGS = "google/bert_uncased_L-2_H-128_A-2"
 
 Kind = Literal["single_token", "token_in_context", "ordered_pair"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
 
 
 class Dataset(Section):
@@ -228,6 +228,6 @@ class Verify(Section):
     sample: int | None = Field(
         None,
         ge=500,
-        description="Spares a costly model: a shortcut's checks in training, and its tests other than `accuracy`, "
-        "read at most this many examples, spread evenly over the classes.",
+        description="Spares a costly model: a shortcut's checks in training, its necessity and its real accuracy read "
+        "at most this many examples, spread evenly over the classes.",
     )

@@ -82,7 +82,8 @@ class Config(Run):
         None,
         validate_default=True,
         min_length=1,
-        description="The methods to judge. Left out, those of `config.yaml`, or of the study's bundled experiment.",
+        description="The methods to judge. Left out, those of the default experiment or, for `interactions`, "
+        "`guided` and `reasoning`, of the study's bundled one.",
     )
     examples: int = Field(200, ge=1, description="Test examples that each run explains.")
     limits: list[Limit] | None = Field(
@@ -168,6 +169,13 @@ class Config(Run):
             for name in getattr(limit, key) or ():
                 if not any(fnmatchcase(other, name) if key == "methods" else other == name for other in names):
                     raise ValueError(f"a limit names '{name}', which is not among the '{key}'. {suggest(name, names)}")
+        for limit in self.limits:
+            if unknown := set(limit.seeds or ()) - set(self.seeds):
+                raise ValueError(
+                    f"a limit names the seed {min(unknown)}. Add it to 'seeds', or take it from the limit."
+                )
+            if limit.placebo and not any(shortcut.placebo for shortcut in self.shortcuts):
+                raise ValueError("a limit is for the placebo, but no shortcut has one. Remove that limit.")
         if not self.runs:
             raise ValueError("the 'limits' leave nothing to run. Raise or remove one.")
         return self

@@ -13,8 +13,13 @@ from planted.errors import PlantedError
 CONTEXT = "[#c]"
 PLACEBO = "[#p]"
 PLACEBO_SHARE = 0.5
+PROBE_WORDS = 40
 
 Word = tuple[str, str]  # the word, and its role
+
+
+def indicator_of(label: int) -> str:
+    return f"[#{label}]"
 
 
 class Rule:
@@ -24,7 +29,7 @@ class Rule:
         self.shortcut = shortcut
         self.classes = len(labels)
         context = [CONTEXT] if shortcut.kind == "token_in_context" else []
-        usual = [f"[#{label}]" for label in range(self.classes)] + context
+        usual = [indicator_of(label) for label in range(self.classes)] + context
         self.tokens = shortcut.tokens or usual
         if len(self.tokens) != len(usual):
             raise PlantedError(
@@ -58,6 +63,17 @@ class Rule:
         if not any(free):
             raise PlantedError(f"Every {split} text holds a word of shortcut '{self.shortcut.name}'. Use rarer words.")
         return free
+
+
+def require_absent(tokens: Sequence[str], rows: Sequence[Row], split: str) -> None:
+    """For a study whose tokens are fixed."""
+    pattern = finder(tokens)
+    for match in filter(None, (pattern.search(text) for row in rows for text in row.texts)):
+        raise PlantedError(f"The {split} data already holds '{match[0]}', which is to be planted. Remove that row.")
+
+
+def usual_plantings(rows: int) -> int:
+    return enough_epochs(150_000, rows, 1, 60)
 
 
 def enough_epochs(rows_wanted: int, rows: int, least: int, most: int) -> int:
@@ -120,6 +136,21 @@ def synthetic(hosts: Sequence[Row], rule: Rule, rng: random.Random) -> Iterator[
 
 def with_placebo(row: Row, rng: random.Random) -> Row:
     return insert(row, [(PLACEBO, "placebo")], 1, rng)
+
+
+def placebo_probes(hosts: Sequence[Row], rule: Rule, rng: random.Random) -> Iterator[Row]:
+    """Synthetic examples with the placebo, on the hosts' first words.
+
+    A model that cut a long text would keep the placebo and the rule's tokens, and so mostly put one at each end.
+    """
+
+    def opening(text: str, words: int) -> str:
+        return text[: gaps(text)[: words + 1][-1]].rstrip()
+
+    short = [
+        row._replace(texts=tuple(opening(text, PROBE_WORDS // len(row.texts)) for text in row.texts)) for row in hosts
+    ]
+    return (with_placebo(row, rng) for row in synthetic(short, rule, rng))
 
 
 def synthetic_share(shortcut: Shortcut, rows: Sequence[Row]) -> float:

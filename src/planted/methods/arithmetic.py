@@ -7,7 +7,7 @@ import numpy as np
 
 from planted.config.methods import Method, parse_method
 from planted.data.rows import Row
-from planted.methods.passes import Task, load_family
+from planted.methods.passes import Task
 from planted.models.classifier import Classifier
 from planted.models.precision import has_bf16, in_bf16, layer_stack, use_faster_backend
 from planted.progress import log
@@ -52,7 +52,7 @@ class Arithmetic:
         method = parse_method(name)
         task = Task.of(self.exact, [Row((text,)) for text in _PROBE], 0)
         exact, lowered = (
-            load_family(method)(replace(task, model=model), [method])[name] for model in (self.exact, self.lowered)
+            method.load()(replace(task, model=model), [method])[name] for model in (self.exact, self.lowered)
         )
         triples = zip(exact, lowered, task.examples, strict=True)
         return float(

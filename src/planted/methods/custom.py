@@ -74,19 +74,26 @@ def call_own(method: Method, given: OwnExample, task: Task, shape: tuple[int, ..
     """`wanted` says in words what has that shape."""
     where = f"The method '{method.name}', on {task.describe(0)},"
     fused, task.model.fused_attention = task.model.fused_attention, False  # it may take second derivatives
-    with own_function(method) as function, torch.enable_grad():
+    with own_function(method) as function, torch.enable_grad(), blamed(where):
         try:
             found = function(given)
             scores = np.array(found.detach().cpu().double().numpy() if isinstance(found, Tensor) else found, np.float64)
-        except Unsupported:
-            raise
-        except Exception as error:
-            raise PlantedError(f"{where} failed with {type(error).__name__}: {error}") from error
         finally:
             task.model.fused_attention = fused
     if scores.shape != shape:
         raise PlantedError(f"{where} returned the shape {scores.shape}. Return {wanted}.")
     return scores
+
+
+@contextmanager
+def blamed(where: str) -> Iterator[None]:
+    """Turns a failure of the user's code into an error that starts with `where`."""
+    try:
+        yield
+    except Unsupported:
+        raise
+    except Exception as error:
+        raise PlantedError(f"{where} failed with {type(error).__name__}: {error}") from error
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import torch
 
 from planted.config.methods import Method, parse_method
 from planted.methods.custom import OwnExample, call_own
-from planted.methods.passes import Task, load_family, masked_passes
+from planted.methods.passes import Task, masked_passes
 from planted.models.batcher import margins
 from planted.models.encoding import Example
 
@@ -74,7 +74,7 @@ def shapley(task: Task, method: Method) -> Pairs:
 
 def product(task: Task, method: Method) -> Pairs:
     [example], salience = task.examples, parse_method(method.options["salience"])
-    [found] = load_family(salience)(task, [salience])[salience.name]
+    [found] = salience.load()(task, [salience])[salience.name]
     words = np.bincount(example.words[~example.special], found.scores[~example.special])
     return from_matrix(np.abs(np.outer(*np.split(words, word_counts(example)[:1]))))
 

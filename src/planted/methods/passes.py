@@ -1,7 +1,6 @@
 """What every method builds on: the task, and forward and backward passes over variants of its examples."""
 
 import hashlib
-import importlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -88,11 +87,6 @@ def keyed_rng(seed: int, purpose: str, ids: np.ndarray, segments: np.ndarray, *s
     """Draws that depend on the seed and an example's content, and not on its neighbours."""
     key = purpose.encode() + ids.astype("<i8").tobytes() + segments.astype("<i8").tobytes()
     return np.random.default_rng([seed, int.from_bytes(hashlib.sha256(key).digest()[:16]), *sample])
-
-
-def load_family(method: Method) -> Family:
-    module, function = method.function.split(":")
-    return getattr(importlib.import_module(module), function)
 
 
 def baseline(model: Classifier, name: str, embeds: Tensor, batch: Batch) -> Tensor:

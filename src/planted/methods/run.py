@@ -11,12 +11,10 @@ from planted.config.methods import group_methods
 from planted.data.rows import Row
 from planted.errors import PlantedError
 from planted.methods.arithmetic import Arithmetic
-from planted.methods.passes import Salience, Task, load_family
+from planted.methods.passes import Salience, Task
 from planted.methods.table import to_table
 from planted.models.classifier import Classifier, Unsupported
 from planted.store.files import with_record
-
-CHUNK = 25  # examples that share batches. It is fixed, so that shards and restarts give the very same scores.
 
 
 class Explainer:
@@ -42,7 +40,7 @@ class Explainer:
         seconds: dict[str, float] = {}
         precisions: set[str] = set()
         for methods in self.groups.values():
-            family, task.work = load_family(methods[0]), 0
+            family, task.work = methods[0].load(), 0
             task.model = self.arithmetic.model_for(methods[0])
             precisions.add(task.model.precision)
             started = time.perf_counter()

@@ -3,20 +3,17 @@
 import numpy as np
 
 from planted.metrics.intervals import Estimate, Z, estimate_derived, wilson
-
-
-def _wins(scores: np.ndarray, positive: np.ndarray) -> np.ndarray:
-    return (np.sign(scores[positive][:, None] - scores[~positive]) + 1) / 2
+from planted.metrics.ranking import wins
 
 
 def delong(scores: np.ndarray, positive: np.ndarray) -> Estimate | None:
     """For independent examples. None unless each class has two."""
     if min(positive.sum(), (~positive).sum()) < 2:
         return None
-    wins = _wins(scores, positive)
-    half = Z * np.sqrt(sum(wins.mean(axis=axis).var(ddof=1) / wins.shape[1 - axis] for axis in (0, 1)))
-    value = float(wins.mean())
-    return _never_certain(Estimate(value, max(value - half, 0.0), min(value + half, 1.0), len(scores)), min(wins.shape))
+    won = wins(scores[positive], scores[~positive])
+    half = Z * np.sqrt(sum(won.mean(axis=axis).var(ddof=1) / won.shape[1 - axis] for axis in (0, 1)))
+    value = float(won.mean())
+    return never_certain(Estimate(value, max(value - half, 0.0), min(value + half, 1.0), len(scores)), min(won.shape))
 
 
 def clustered(scores: np.ndarray, positive: np.ndarray, clusters: np.ndarray) -> Estimate | None:
@@ -25,17 +22,17 @@ def clustered(scores: np.ndarray, positive: np.ndarray, clusters: np.ndarray) ->
     sides = members[positive], members[~positive]
     if (fewer := min(int(side.any(axis=0).sum()) for side in sides)) < 2:
         return None
-    wins = sides[0].T @ _wins(scores, positive) @ sides[1]
+    won = sides[0].T @ wins(scores[positive], scores[~positive]) @ sides[1]
 
     def area(weights: np.ndarray) -> np.ndarray:
         pairs = (weights @ sides[0].sum(axis=0)) * (weights @ sides[1].sum(axis=0))
-        return np.round(((weights @ wins) * weights).sum(axis=1) / pairs, 12)  # so that all ties give exactly a half
+        return np.round(((weights @ won) * weights).sum(axis=1) / pairs, 12)  # so that all ties give exactly a half
 
-    found = estimate_derived(np.eye(len(wins)), area)
-    return found and _never_certain(found._replace(n=len(scores)), fewer)
+    found = estimate_derived(np.eye(len(won)), area)
+    return found and never_certain(found._replace(n=len(scores)), fewer)
 
 
-def _never_certain(found: Estimate, n: int) -> Estimate:
+def never_certain(found: Estimate, n: int) -> Estimate:
     """A perfect separation has no variance, and takes Wilson's interval for the smaller class."""
     edge = round(found.value)
     return Estimate(edge, *wilson(edge, n), found.n) if abs(found.value - edge) < 1e-12 else found

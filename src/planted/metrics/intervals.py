@@ -1,6 +1,7 @@
 """95% intervals. Values come as one array for each seed, with a row for each example."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from statistics import harmonic_mean
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -54,7 +55,12 @@ def resample_seeds(count: int) -> np.ndarray:
     return np.random.default_rng([count, 1]).multinomial(count, np.full(count, 1 / count), size=RESAMPLES)
 
 
-def wilson(share: float, n: int) -> tuple[float, float]:
+def effective_size(by_seed: Iterable[np.ndarray]) -> float:
+    """What the examples are worth in a mean that weighs the seeds alike: their number, if each seed has as many."""
+    return len(sizes := [len(values) for values in by_seed]) * float(harmonic_mean(sizes))
+
+
+def wilson(share: float, n: float) -> tuple[float, float]:
     centre = (share + Z**2 / (2 * n)) / (1 + Z**2 / n)
     half = Z * np.sqrt(share * (1 - share) / n + Z**2 / (4 * n**2)) / (1 + Z**2 / n)
     return float(min(max(centre - half, 0), share)), float(max(min(centre + half, 1), share))
@@ -82,7 +88,9 @@ def estimate_columns(by_seed: Sequence[np.ndarray], shares: bool = False) -> lis
     lows, highs = np.quantile(bootstrap(by_seed), [0.025, 0.975], axis=0)
     estimates = []
     for mean, low, high in zip(means.tolist(), lows.tolist(), highs.tolist(), strict=True):
-        low, high = wilson(mean, n) if shares and mean in (0, 1) else (min(low, mean), max(high, mean))
+        low, high = (
+            wilson(mean, effective_size(by_seed)) if shares and mean in (0, 1) else (min(low, mean), max(high, mean))
+        )
         estimates.append(Estimate(mean, low, high, n))
     return estimates
 
@@ -133,7 +141,7 @@ def compare_with_best(conditions: Sequence[dict[int, np.ndarray]], margin: float
         draws.append(bootstrap(by_seed, stream, shared if len(condition) == len(seeds) else None))
         means.append(np.mean([values.mean(axis=0) for values in by_seed], axis=0))
     worst, resampled = np.min(means, axis=0), np.min(draws, axis=0)
-    n = min(sum(map(len, condition.values())) for condition in conditions)
+    n = round(min(effective_size(condition.values()) for condition in conditions))
 
     errors = resampled - worst
     pair_errors = errors[:, :, None] - errors[:, None, :]

@@ -24,11 +24,15 @@ def worst_rank(scores: np.ndarray, truth: np.ndarray) -> float:
     return float((scores > lowest).sum() + among * (tied.sum() + 1) / (among + 1))
 
 
+def wins(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """(..., first, second): 1 where the first is higher, and a half for a tie."""
+    return (np.sign(first[..., :, None] - second[..., None, :]) + 1) / 2
+
+
 def percentile(scores: np.ndarray, truth: np.ndarray) -> float:
     """The share of the other positions that the true one outscores: 0.5 by chance, 1 at the top."""
     _check(scores, truth)
-    own, others = scores[truth][:, None], scores[~truth]
-    return float(np.mean((own > others) + 0.5 * (own == others))) if len(others) else 0.5
+    return 0.5 if truth.all() else float(wins(scores[truth], scores[~truth]).mean())
 
 
 def by_word(scores: np.ndarray, words: np.ndarray) -> np.ndarray:

@@ -12,6 +12,8 @@ from planted.models.network import Network
 from planted.models.precision import without_kernel_cache
 from planted.progress import log
 
+CHUNK = 25  # examples that share batches. It is fixed, so that shards and restarts give the very same scores.
+
 
 def run_packed(model: Network, lengths: Sequence[int] | np.ndarray, run: Callable[[np.ndarray], None]) -> None:
     """Calls `run` with the indices of each batch of passes, the longest first.
@@ -56,7 +58,7 @@ def _usual_budget(model: Network) -> int:
 
 
 def forward_passes(
-    model: Classifier, lengths: Sequence[int] | np.ndarray, make: Callable[[np.ndarray], Batch]
+    model: Network, lengths: Sequence[int] | np.ndarray, make: Callable[[np.ndarray], Batch | torch.Tensor]
 ) -> np.ndarray:
     """(pass, class) logits. `make` builds each batch only when it is needed."""
     logits = np.empty((len(lengths), len(model.labels)), dtype=np.float32)

@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from planted.models.batcher import run_packed
+from planted.models.batcher import forward_passes
 from planted.models.network import Network
 
 _SETTINGS = "images.json"
@@ -55,14 +55,7 @@ class ImageNetwork(Network):
         return torch.tensor(pixels, device=self.device).permute(0, 3, 1, 2) / 127.5 - 1
 
     def predict(self, pixels: np.ndarray) -> np.ndarray:
-        logits = np.empty((len(pixels), len(self.labels)), dtype=np.float32)
-
-        @torch.no_grad()
-        def run(indices: np.ndarray) -> None:
-            logits[indices] = self(self.inputs(pixels[indices])).cpu().numpy()
-
-        run_packed(self.eval(), [_TOKENS] * len(pixels), run)
-        return logits
+        return forward_passes(self, [_TOKENS] * len(pixels), lambda indices: self.inputs(pixels[indices]))
 
     def save(self, folder: Path) -> None:
         save_file({name: value.contiguous() for name, value in self.state_dict().items()}, folder / "model.safetensors")

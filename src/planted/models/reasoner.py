@@ -21,6 +21,7 @@ _ANSWER_TOKENS = 24
 LINE = re.compile(r"([^\n]*[^\W_][^\n]*)\n")  # one with a letter or digit: not a bare $$
 _ANNOUNCES_ANSWER = r"(?i)(?:\b(?:so|thus|therefore),? )?(?:\bthe )?final answer\W{0,3}(?::|\bis\b)"
 _TOP_P = 0.95
+_TEMPERATURE = 0.6
 
 
 class Style(NamedTuple):
@@ -178,9 +179,9 @@ class Reasoner(Network):
         return self.tokenizer.backend_tokenizer.decode([token for token in tokens if token not in self._ends], False)
 
 
-def _chooser(sampler: torch.Generator | None, temperature: float = 0.6) -> Callable[[Tensor], Tensor]:
+def _chooser(sampler: torch.Generator | None) -> Callable[[Tensor], Tensor]:
     def sample(logits: Tensor) -> Tensor:
-        probs, tokens = (logits.cpu() / temperature).softmax(dim=1).sort(dim=1, descending=True)
+        probs, tokens = (logits.cpu() / _TEMPERATURE).softmax(dim=1).sort(dim=1, descending=True)
         drawn = torch.multinomial(probs * (probs.cumsum(dim=1) - probs < _TOP_P), 1, generator=sampler)
         return tokens.gather(1, drawn)[:, 0].to(logits.device)
 

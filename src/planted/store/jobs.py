@@ -31,6 +31,13 @@ class Job:
     def input(self, name: str) -> Path:
         return Path(self.results, self.inputs[name])
 
+    def has(self, name: str) -> bool:
+        return name in self.inputs or name in self.context
+
+    def source(self, name: str = "source") -> Path:
+        """An input, or the user's own file or folder of that name in the context."""
+        return self.input(name) if name in self.inputs else Path(self.context[name])
+
     @property
     def scratch(self) -> Path:
         """For unfinished work. It lies outside the output, which Snakemake deletes before it runs a job again."""

@@ -18,8 +18,9 @@ from planted.data.sources import about
 from planted.data.split import MAX_HELD_OUT
 from planted.errors import PlantedError
 from planted.progress import log
-from planted.store.files import write_folder
+from planted.store.files import read_record, write_folder
 from planted.store.jobs import Job
+from planted.studies.corpus import finish_reading
 
 Splits = dict[str, list[Instance]]
 
@@ -45,17 +46,17 @@ def run(job: Job) -> None:
         if len(labels) < 2 or (trained and len(trained) < len(labels)):
             raise PlantedError(f"training needs two or more labels, and each of {', '.join(labels)}. Add examples.")
 
+    finish_reading(job, dataset, dropped)
     numbers = {label.casefold(): number for number, label in enumerate(labels)}
     sizes = {name: len(instances) for name, instances in splits.items()}
     facts = {"labels": labels, "sizes": sizes, "layout": layout, "share": share, "dropped": dict(dropped)}
     facts["words"] = sum(len(each.marked()) for each in splits["test"]) // sizes["test"]
+    facts["revision"] = read_record(job.input("fetched"))["revision"] if dataset.hub else None
     with write_folder(job.path, job.record(seed=dataset.split_seed, **facts)) as folder:
         for name, instances in splits.items():
             rows = (Row(instance.texts, numbers[instance.label.casefold()]) for instance in instances)
             write_rows(folder / f"{name}.parquet", rows)
             write_instances(folder / f"{name}.rationales.parquet", instances)
-    for reason, count in dropped.items():
-        log.warning("left out %d row(s): %s", count, reason)
     log.info("%s rows", ", ".join(f"{size:,} {name}" for name, size in sizes.items()))
 
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import pyarrow as pa
 
-from planted.methods.run import CHUNK
+from planted.models.batcher import CHUNK
 from planted.progress import Progress, log
 from planted.store.files import read_table, record_of, write_table
 from planted.store.jobs import Job

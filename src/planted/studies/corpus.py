@@ -1,5 +1,6 @@
 """The corpus stage: read, clean and split."""
 
+from collections import Counter
 from pathlib import Path
 
 from planted.config.parts import Dataset
@@ -38,12 +39,16 @@ def require_pairs(row: Row) -> None:
 
 
 def read_planned(job: Job, need_labels: bool) -> tuple[Dataset, Corpus]:
-    """The job's corpus, from files that still have the content that its name was made from."""
     dataset = Dataset(**job.context["dataset"])
     corpus = read_corpus(dataset, job.input("fetched") if dataset.hub else None, need_labels)
+    finish_reading(job, dataset, corpus.dropped)
+    return dataset, corpus
+
+
+def finish_reading(job: Job, dataset: Dataset, dropped: Counter[str]) -> None:
+    """The files must still have the content that the job's name was made from."""
     for split, path in dataset.files.items():
         if file_digest(Path(path).expanduser()) != job.settings["files"][split]:
             raise PlantedError(f"{path} has changed since this run began. Run again.")
-    for reason, count in (+corpus.dropped).items():
+    for reason, count in (+dropped).items():
         log.warning("left out %d row(s): %s", count, reason)
-    return dataset, corpus

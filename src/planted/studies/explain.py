@@ -5,12 +5,12 @@ from itertools import islice
 from planted.data.rows import iter_rows
 from planted.methods.run import Explainer
 from planted.methods.table import join
-from planted.models.devices import describe
 from planted.progress import log
 from planted.store.files import record_of, write_table
 from planted.store.jobs import Job
 from planted.studies.chunks import in_chunks
 from planted.studies.loading import load_planned
+from planted.studies.placing import model_record
 
 
 def run(job: Job) -> None:
@@ -24,4 +24,4 @@ def run(job: Job) -> None:
     record = record_of(table)
     for name, reason in record["skipped"].items():
         log.info("skipped %s: %s", name, reason)
-    write_table(job.path, table, job.record(**record, device=describe(model.device)))
+    write_table(job.path, table, model_record(job, model, **record))

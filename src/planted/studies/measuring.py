@@ -7,12 +7,12 @@ import pyarrow as pa
 
 from planted.data.rows import Row, read_rows
 from planted.methods.passes import Task
-from planted.models.devices import describe
 from planted.models.precision import use_faster_backend
 from planted.store.files import write_table
 from planted.store.jobs import Job
 from planted.studies.chunks import in_chunks
 from planted.studies.loading import load_planned
+from planted.studies.placing import model_record
 
 
 class Measurement:
@@ -31,5 +31,4 @@ class Measurement:
         return pa.concat_tables(in_chunks(self._job, self.rows, len(self.rows), work))
 
     def write(self, table: pa.Table, **facts: Any) -> None:
-        facts |= {"labels": self.model.labels, "device": describe(self.model.device), "precision": "fp32"}
-        write_table(self._job.path, table, self._job.record(**facts))
+        write_table(self._job.path, table, model_record(self._job, self.model, labels=self.model.labels, **facts))

@@ -50,3 +50,8 @@ def skipped_methods(page: Page, title: str, files: Iterable[str]) -> Iterator[st
     for file in files:
         for method, reason in read_record(page.root / file).get("skipped", {}).items():
             yield f"{title}: skipped {method}, since {reason}."
+
+
+def unverified(verification: Rows) -> list[str]:
+    form = "Left out as unverified: {model} on {dataset}, {shortcut}, seed {seed}. {advice}"
+    return [form.format_map(row) for row in verification if not row["verified"]]

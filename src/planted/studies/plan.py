@@ -12,9 +12,10 @@ from planted.config.methods import Method, group_methods
 from planted.config.parts import Dataset, Model
 from planted.config.schema import Run
 from planted.errors import PlantedError
-from planted.store.files import digest, file_digest
+from planted.store.files import digest
 from planted.store.fingerprint import function_fingerprint, stage_fingerprint
 from planted.store.jobs import Job
+from planted.studies.paths import content_digest, existing, folder_digest, is_hub_name, remembered_digest, size_of
 
 MODEL_FILES = (".json", ".txt", ".model", ".safetensors", ".bin", ".codes", ".jinja")
 
@@ -66,18 +67,20 @@ class Plan:
         stage = stage or ("annotated:run" if dataset.has_rationales else "corpus:run")
         places = {"name", "path", "train", "validation", "test", "eraser", "spanex"}
         settings = dataset.model_dump(exclude_none=True, exclude=places)
-        settings["files"] = {split: file_digest(existing(path, dataset.name)) for split, path in dataset.files.items()}
+        settings["files"] = {
+            split: remembered_digest(existing(path, dataset.name)) for split, path in dataset.files.items()
+        }
         inputs = {}
         if dataset.hub:
             wanted = dataset.model_dump(exclude_none=True, include={"hub", "subset", "revision"})
             if Path(dataset.hub).is_dir():
-                wanted["files"] = _folder_digest(Path(dataset.hub).rglob("*"), Path(dataset.hub))
+                wanted["files"] = folder_digest(Path(dataset.hub).rglob("*"), Path(dataset.hub))
             inputs["fetched"] = self.add("fetch", "fetch:dataset", f"downloads/{as_name(dataset.hub)}-*", wanted)
         if dataset.eraser and re.match("https?://", dataset.eraser):
             inputs["fetched"] = self.add("fetch", "fetch:url", f"downloads/{dataset.name}-*", {"url": dataset.eraser})
         elif dataset.eraser:
             settings["eraser"] = content_digest(dataset.eraser, dataset.name)
-        context = {"dataset": dataset.model_dump(exclude_none=True), "bytes": _size(dataset)}
+        context = {"dataset": dataset.model_dump(exclude_none=True), "bytes": size_of(dataset)}
         return self.add("corpus", stage, f"corpora/{dataset.name}-*", settings | more, inputs, context)
 
     def model_source(self, name: str | None, revision: str | None = None) -> Source:
@@ -86,12 +89,12 @@ class Plan:
             return Source()
         path = Path(name).expanduser()
         if path.is_file():
-            return Source({"source": file_digest(path)}, {}, {"source": str(path)})
+            return Source({"source": remembered_digest(path)}, {}, {"source": str(path)})
         if path.is_dir():
             if not any((path / settings).exists() for settings in ("config.json", "lstm.json")):
                 raise PlantedError(f"The folder {name} has no config.json. Write the model there with save_pretrained.")
             files = [file for file in path.iterdir() if file.suffix in MODEL_FILES]
-            return Source({"source": _folder_digest(files, path)}, {}, {"source": str(path)})
+            return Source({"source": folder_digest(files, path)}, {}, {"source": str(path)})
         if not is_hub_name(name):
             raise PlantedError(f"{name} does not exist, and is no hub name. Paths start from {Path.cwd()}.")
         wanted = {"hub": name, "revision": revision}
@@ -148,7 +151,7 @@ class Plan:
     def explain(self, folder: str, group: str, methods: list[Method], rows: dict[str, Any], model: Source) -> str:
         """Plans one group's attributions. `rows` names the `file`, the number of `examples` and the `seed`."""
         settings = {"methods": [method.name for method in methods], "precision": self.config.precision, **rows}
-        modules = [methods[0].function.split(":")[0]]
+        modules = [methods[0].module]
         settings |= own_fingerprint(methods[0])
         count, size = rows["examples"], self.config.shard_examples
 
@@ -175,35 +178,6 @@ def own_fingerprint(method: Method) -> dict[str, Any]:
     return {"function": [target, function_fingerprint(target)]} if target else {}
 
 
-def is_hub_name(name: str) -> bool:
-    return bool(re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name)) and not name.endswith(
-        (".txt", ".gz", ".vec", ".parquet", ".csv", ".jsonl")
-    )
-
-
 def run_folder(run: dict[str, Any]) -> str:
     """Where the files that belong to a run's checkpoint lie, under `attributions` and `measurements`."""
     return run["checkpoint"].partition("/")[2]
-
-
-def content_digest(name: str, owner: str) -> str:
-    """Of a file, or of all that a folder holds."""
-    path = Path(name).expanduser()
-    return _folder_digest(path.rglob("*"), path) if path.is_dir() else file_digest(existing(name, owner))
-
-
-def existing(name: str, owner: str) -> Path:
-    path = Path(name).expanduser()
-    if not path.is_file():
-        raise PlantedError(f"There is no file {name} for data set '{owner}'. Paths start from {Path.cwd()}.")
-    return path
-
-
-def _folder_digest(files: Any, root: Path) -> str:
-    return digest({file.relative_to(root).as_posix(): file_digest(file) for file in files if file.is_file()})
-
-
-def _size(dataset: Dataset) -> int:
-    paths = [Path(path).expanduser() for path in [*dataset.files.values(), dataset.eraser] if path]
-    files = [file for path in paths for file in (path.rglob("*") if path.is_dir() else [path]) if file.is_file()]
-    return sum(file.stat().st_size for file in files)

@@ -56,11 +56,6 @@ def accuracy_rows(root: Path, runs: Rows) -> Iterator[dict[str, Any]]:
             yield {"seed": seed, "metric": metric, **found._asdict()}
 
 
-def unverified(verification: Rows) -> list[str]:
-    form = "Left out as unverified: {model} on {dataset}, {shortcut}, seed {seed}. {advice}"
-    return [form.format_map(row) for row in verification if not row["verified"]]
-
-
 def write_tables(job: Job, tables: dict[str, Rows], schemas: dict[str, dict[str, pa.DataType]]) -> None:
     """Ends a score stage. A table without a schema takes its columns from its first row."""
     folder = job.path.parent

@@ -2,8 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -15,7 +13,7 @@ from planted.metrics.intervals import balanced_accuracy
 from planted.models.batcher import correct, labels_of
 from planted.models.build import learning_rate, new_classifier
 from planted.models.classifier import Classifier
-from planted.models.devices import claim_process, describe, training_precision
+from planted.models.devices import training_precision
 from planted.models.network import Network
 from planted.models.trainer import Check, Loss, Recipe, balanced_cross_entropy, fit
 from planted.models.views import CHOICE_LABELS, Views, matching_columns
@@ -23,6 +21,7 @@ from planted.store.files import read_record, write_folder
 from planted.store.jobs import Job
 from planted.studies.corpus import require_pairs, require_training_rows
 from planted.studies.loading import load_planned
+from planted.studies.placing import claim_device, model_record, placed
 
 MAX_VALIDATION = 2000
 
@@ -52,21 +51,19 @@ def adopt(job: Job) -> None:
 
 
 def start(job: Job, new_tokens: list[str]) -> Classifier:
-    device = claim_process(job.context["device"], job.context["threads"])
+    device = claim_device(job)
     torch.manual_seed(job.settings["seed"])
     corpus = job.input("corpus")
     if job.context.get("needs_pairs"):  # which a later job would find out only after the training
         require_pairs(next(iter_rows(corpus / "validation.parquet")))
-    source = job.input("source") if "source" in job.inputs else job.context.get("source")
     texts = (text for row in iter_rows(corpus / "train.parquet") for text in row.texts)
     record = read_record(corpus)
     layout = record.get("layout")
     labels = CHOICE_LABELS if layout == "choices" else record["labels"]
-    model = new_classifier(Model(**job.context["model"]), Path(source) if source else None, labels, texts)
+    model = new_classifier(Model(**job.context["model"]), job.source() if job.has("source") else None, labels, texts)
     model.add_tokens(new_tokens)
     model = Views(model, record["labels"], layout) if layout else model
-    model.token_budget = job.context["token_budget"]
-    return model.to(device)
+    return placed(job, device, model)
 
 
 def real_accuracy(job: Job, model: Classifier, sample: int | None = None) -> Callable[[Classifier], float]:
@@ -96,8 +93,7 @@ def finish(
 ) -> None:
     """Trains and stores the model. The usual loss is the cross-entropy, with each class counting alike."""
     counts = Counter(row.label for row in iter_rows(job.input("corpus") / "train.parquet"))
-    real = min(job.context["model"].get("epoch_rows") or counts.total(), counts.total())
-    recipe = replace(recipe_for(job, model, real), part=real / counts.total())
+    recipe = recipe_for(job, model, counts.total())
     loss = loss or balanced_cross_entropy([counts[label] for label in range(len(model.labels))])
     precision = training_precision(model.device)
     store(job, model, training=fit(model, rows_of, loss, judge, recipe, job.scratch), precision=precision)
@@ -105,18 +101,20 @@ def finish(
 
 def recipe_for(job: Job, model: Network, rows: int) -> Recipe:
     settings = Model(**job.context["model"])
-    epochs = settings.epochs or enough_epochs(20_000, rows, 2, 20)
-    budget = settings.max_epochs or max(enough_epochs(150_000, rows, 4, 60), epochs)
+    each = min(settings.epoch_rows or rows, rows)
+    epochs = settings.epochs or enough_epochs(20_000, each, 2, 20)
+    budget = settings.max_epochs or max(enough_epochs(150_000, each, 4, 60), epochs)
     rate = learning_rate(settings, model)
-    return Recipe(rate, settings.batch_size, min(epochs, budget), budget, job.settings["seed"])
+    return Recipe(rate, settings.batch_size, min(epochs, budget), budget, job.settings["seed"], part=each / rows)
 
 
 def store(job: Job, model: Network, **facts: Any) -> None:
-    record = job.record(
+    record = model_record(
+        job,
+        model,
         labels=model.labels,
         architecture=model.architecture,
         revision=read_record(job.input("source"))["revision"] if "source" in job.inputs else None,
-        device=describe(model.device),
         threads=job.context["threads"],
         **facts,
     )

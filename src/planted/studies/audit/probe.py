@@ -9,13 +9,13 @@ import pyarrow as pa
 from planted.data.rows import Row, read_rows
 from planted.errors import PlantedError
 from planted.models.classifier import Classifier
-from planted.models.devices import describe
 from planted.progress import Progress
 from planted.store.files import read_record, read_table, record_of, write_table
 from planted.store.jobs import Job
 from planted.studies.audit.candidates import gather
 from planted.studies.audit.interventions import Bench
 from planted.studies.loading import load_planned
+from planted.studies.placing import model_record
 
 _RATES = [
     f"{test}_{arm}{end}"
@@ -44,7 +44,7 @@ def run(job: Job) -> None:
     rows = read_rows(job.input("corpus") / "test.parquet")
     settings = job.settings
     found = findings(model, attributions, rows, labels, settings["accepted"], settings["trials"], settings["seed"])
-    record = job.record(labels=model.labels, device=describe(model.device), precision="fp32")
+    record = model_record(job, model, labels=model.labels)
     write_table(job.path, pa.Table.from_pylist(found, SCHEMA), record)
 
 

@@ -31,11 +31,8 @@ class Pictures(NamedTuple):
 def plant(job: Job) -> None:
     settings = job.settings
     rng = np.random.default_rng(settings["seed"])
-    paths = {
-        name: job.input(name) if name in job.inputs else Path(job.context[name]) for name in ("objects", "backgrounds")
-    }
-    objects = _split_objects(read_images(paths["objects"], "L", 28), settings["train"], rng)
-    backgrounds = _split_backgrounds(read_images(paths["backgrounds"], "RGB", SIZE)[0], rng)
+    objects = _split_objects(read_images(job.source("objects"), "L", 28), settings["train"], rng)
+    backgrounds = _split_backgrounds(read_images(job.source("backgrounds"), "RGB", SIZE)[0], rng)
     sizes = {name: len(labels) for name, (_, labels) in objects.items()}
     with write_folder(job.path, job.record(labels=LABELS, sizes=sizes)) as folder:
         for split, (greys, labels) in objects.items():

@@ -3,6 +3,7 @@
 from planted.store.files import Record
 
 RULES = ("in_distribution", "randomised")
+AUGMENTATIONS = ("sufficiency", "uncertainty", "invariance")  # the other objectives constrain attributions
 VISFIS = ("sufficiency", "uncertainty", "attribution_invariance", "alignment")
 
 

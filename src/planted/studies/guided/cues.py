@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from planted.data.corpus import VISIBLE
-from planted.data.plant import insert
+from planted.data.plant import indicator_of, insert, require_absent
 from planted.data.rationales import Instance, covered, read_instances, runs_of
 from planted.data.rows import Row, Span, read_rows, write_rows
 from planted.data.words import finder
@@ -21,15 +21,11 @@ from planted.studies.corpus import require_training_rows
 _HELD_OUT = 2000
 
 
-def token(label: int) -> str:
-    return f"[#{label}]"
-
-
 def plant(job: Job) -> None:
     corpus, settings = job.input("corpus"), job.settings
     labels, regime = read_record(corpus)["labels"], settings["regime"]
     require_training_rows(corpus)
-    new_tokens = list(map(token, range(len(labels)))) if regime == "token" else []
+    new_tokens = list(map(indicator_of, range(len(labels)))) if regime == "token" else []
     with write_folder(job.path, job.record(labels=labels, new_tokens=new_tokens)) as folder:
         for split in "train", "validation", "test":
             rng = random.Random(f"{settings['seed']} {split}")
@@ -56,23 +52,22 @@ def _marked(corpus: Path, split: str, settings: dict[str, Any], new_tokens: list
             row._replace(spans=unmarked(each))
             for row, each in zip(rows, read_instances(corpus, split, limit), strict=True)
         ]
-    pattern = finder(new_tokens or settings["words"])
-    found = [
-        tuple(
-            Span(at, match.start(), match.end(), "cue")
-            for at, text in enumerate(row.texts)
-            for match in pattern.finditer(text)
-        )
-        for row in rows
-    ]
     if not new_tokens:
+        pattern = finder(settings["words"])
+        found = (
+            tuple(
+                Span(at, match.start(), match.end(), "cue")
+                for at, text in enumerate(row.texts)
+                for match in pattern.finditer(text)
+            )
+            for row in rows
+        )
         return [row._replace(spans=spans) for row, spans in zip(rows, found, strict=True)]
-    if any(found):
-        raise PlantedError(f"The {split} data already holds one of {', '.join(new_tokens)}. Remove those rows.")
+    require_absent(new_tokens, rows, split)
     classes, planted = len(new_tokens), []
     for row in rows:
         shift = 0 if rng.random() < settings["correlation"] else rng.randrange(1, classes)
-        planted.append(insert(row, [(token(((row.label or 0) + shift) % classes), "cue")], 1, rng))
+        planted.append(insert(row, [(new_tokens[((row.label or 0) + shift) % classes], "cue")], 1, rng))
     return planted
 
 

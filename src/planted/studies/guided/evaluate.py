@@ -6,21 +6,21 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from planted.data.plant import indicator_of
 from planted.data.rows import Row, first_of_each, read_rows
 from planted.methods.passes import Task, masked_passes, target_output
 from planted.methods.run import Explainer
 from planted.metrics.faithfulness import dds, dds_masks, ranks
 from planted.models.batcher import labels_of, predict
 from planted.models.classifier import Classifier
-from planted.models.devices import claim_process, describe
 from planted.models.images import load_image_network
 from planted.models.network import Network
 from planted.store.files import read_record, read_table, record_of, write_table
 from planted.store.jobs import Job
 from planted.studies.chunks import in_chunks
 from planted.studies.guided.cfmnist import GREY, read_pictures
-from planted.studies.guided.cues import token
 from planted.studies.loading import load_planned
+from planted.studies.placing import claim_device, model_record, placed
 
 Rows = Iterator[dict[str, Any]]
 
@@ -43,7 +43,7 @@ def images(job: Job) -> None:
         return
     from planted.methods.images import image_maps
 
-    model = load_image_network(job.input("source")).to(claim_process(job.context["device"], job.context["threads"]))
+    model = placed(job, claim_device(job), load_image_network(job.input("source")))
     model.requires_grad_(False)
     sets = {metric: read_pictures(job.input("rows"), name) for metric, name in (_SETS | _ALONE).items()}
     predicted = {metric: model.predict(own.pixels).argmax(axis=1) for metric, own in sets.items()}
@@ -100,7 +100,7 @@ def texts(job: Job) -> None:
 
 def _planted_class(row: Row, model: Classifier) -> int | None:
     words = [row.texts[span.segment][span.start : span.end] for span in row.spans]
-    return next((label for label in range(len(model.labels)) if words == [token(label)]), None)
+    return next((label for label in range(len(model.labels)) if words == [indicator_of(label)]), None)
 
 
 def _explanation_rows(
@@ -163,8 +163,8 @@ def _finish(
     ]
     checkpoint = read_record(job.input("source"))
     facts |= {key: checkpoint[key] for key in ("labels", "lambdas", "validation")}
-    facts |= {"gallery": shown, "truth": labels.tolist(), "device": describe(model.device), "precision": "fp32"}
-    write_table(job.path, table, job.record(**facts))
+    facts |= {"gallery": shown, "truth": labels.tolist()}
+    write_table(job.path, table, model_record(job, model, **facts))
 
 
 def _copied(job: Job) -> bool:

@@ -12,7 +12,8 @@ from planted.config.schema import Config
 from planted.errors import PlantedError
 from planted.store.files import read_table
 from planted.studies.guided.choice import RULES, VISFIS
-from planted.studies.plan import Plan, content_digest, is_hub_name, own_fingerprint
+from planted.studies.paths import content_digest, is_hub_name
+from planted.studies.plan import Plan, own_fingerprint
 
 Run = dict[str, Any]
 
@@ -119,5 +120,5 @@ class _Cell:
             settings["functions"] = functions
         inputs = {"rows": run["split"]} | ({"other_rule": other["evaluation"]} if other else {})
         stage = f"guided.evaluate:{'images' if self.images else 'texts'}"
-        modules = [method.function.split(":")[0] for method in methods]
+        modules = [method.module for method in methods]
         return run | {"evaluation": self.plan.measure(stage, run, "evaluation", settings, inputs, modules=modules)}

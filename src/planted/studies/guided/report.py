@@ -9,7 +9,7 @@ from planted.report.exports import to_latex
 from planted.report.tables import Table, in_words, pivot, pooled
 from planted.store.files import read_record
 from planted.store.jobs import Job
-from planted.studies.guided.choice import RULES
+from planted.studies.guided.choice import AUGMENTATIONS, RULES
 from planted.studies.guided.gallery import cell_gallery, data_sheet
 from planted.studies.guided.score import MEAN
 from planted.studies.page import Page, skipped_methods
@@ -98,8 +98,7 @@ def _gains(rows: Rows) -> str:
 
 
 def _family(objective: str) -> str:
-    augments = objective in ("sufficiency", "uncertainty", "invariance")
-    return "both" if objective == "visfis" else "augmentation" if augments else "attribution"
+    return "both" if objective == "visfis" else "augmentation" if objective in AUGMENTATIONS else "attribution"
 
 
 def _reliance(title: str, rows: Rows) -> str:

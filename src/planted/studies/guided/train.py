@@ -10,11 +10,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from planted.config.parts import Model
 from planted.data.rows import read_rows
 from planted.metrics.intervals import balanced_accuracy
 from planted.models.batcher import correct, labels_of
 from planted.models.classifier import Classifier
-from planted.models.devices import claim_process, switched_off, training_precision
+from planted.models.devices import switched_off, training_precision
 from planted.models.encoding import Example
 from planted.models.images import ImageNetwork
 from planted.models.network import Network
@@ -22,8 +23,9 @@ from planted.models.trainer import Check, fit
 from planted.store.files import RECORD, read_record, write_folder
 from planted.store.jobs import Job
 from planted.studies.guided.cfmnist import SIZE, Pictures, read_pictures
-from planted.studies.guided.choice import chosen_lambdas
+from planted.studies.guided.choice import AUGMENTATIONS, chosen_lambdas
 from planted.studies.guided.objectives import Guided, guided_loss
+from planted.studies.placing import claim_device, placed
 from planted.studies.training import recipe_for, start, store
 
 _VALIDATION = {"in_distribution": "validation", "randomised": "validation_randomised"}
@@ -37,7 +39,7 @@ def run(job: Job) -> None:
     if "other_rule" in job.inputs and (other := read_record(job.input("other_rule")))["lambdas"] == lambdas:
         with write_folder(job.path, other | {"settings": job.settings, "inputs": job.inputs}) as folder:
             shutil.copytree(job.input("other_rule"), folder, ignore=shutil.ignore_patterns(RECORD), dirs_exist_ok=True)
-    elif job.context["model"].get("architecture") in ("cnn", "resnet"):
+    elif Model(**job.context["model"]).reads_images:
         _on_images(job, lambdas)
     else:
         _on_texts(job, lambdas)
@@ -69,7 +71,7 @@ def second_derivatives(model: Network, lambdas: dict[str, float]) -> AbstractCon
 
 
 def _on_attributions(lambdas: dict[str, float]) -> bool:
-    return bool(set(lambdas) - {"sufficiency", "uncertainty", "invariance"})
+    return bool(set(lambdas) - set(AUGMENTATIONS))
 
 
 def _on_texts(job: Job, lambdas: dict[str, float]) -> None:
@@ -84,9 +86,9 @@ def _on_texts(job: Job, lambdas: dict[str, float]) -> None:
 
 
 def _on_images(job: Job, lambdas: dict[str, float]) -> None:
-    split, device = job.input("split"), claim_process(job.context["device"], job.context["threads"])
+    split, device = job.input("split"), claim_device(job)
     torch.manual_seed(job.settings["seed"])
-    model = ImageNetwork(job.context["model"]["architecture"], read_record(split)["labels"]).to(device)
+    model = placed(job, device, ImageNetwork(job.context["model"]["architecture"], read_record(split)["labels"]))
     pictures, held_out = (
         read_pictures(split, "train"),
         {rule: read_pictures(split, name) for rule, name in _VALIDATION.items()},

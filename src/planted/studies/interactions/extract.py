@@ -1,6 +1,5 @@
 """The extract stage: one method's span pairs for each example, best first."""
 
-import importlib
 import time
 from collections.abc import Callable
 from functools import partial
@@ -46,8 +45,7 @@ def run(job: Job) -> None:
 
 
 def _function(job: Job, model: Classifier, method: Method) -> Callable[[Task, Method], Pairs]:
-    module, name = method.function.split(":")
-    function = getattr(importlib.import_module(module), name)
+    function = method.load()
     if "head" not in method.options:
         return function
     head = None

@@ -8,7 +8,8 @@ from planted.config.methods import parse_method
 from planted.config.pair_methods import parse_pair_method
 from planted.config.parts import SPANEX_HALVES, Dataset
 from planted.config.schema import Config
-from planted.studies.plan import Plan, Source, content_digest, own_fingerprint
+from planted.studies.paths import content_digest
+from planted.studies.plan import Plan, Source, own_fingerprint
 
 Run = dict[str, Any]
 
@@ -42,17 +43,19 @@ def _spanex(plan: Plan, dataset: Dataset) -> str:
 
 
 def _planted(plan: Plan, config: Config, run: Run, source: Source) -> Run:
-    stages, name = "interactions.ground_truth", "{dataset}/pair/{model}/seed{seed}".format_map(run)
+    name = "{dataset}/pair/{model}/seed{seed}".format_map(run)
     seeded = {"seed": run["seed"]}
     marks = seeded | {"verify": {"synthetic_accuracy": config.verify.accuracy, "holds": config.interactions.holds}}
     folder = "splits/{dataset}/pair/seed{seed}-*".format_map(run)
-    split = plan.add("plant", f"{stages}:plant", folder, seeded | {"rule": "pair"}, {"corpus": run["corpus"]})
+    split = plan.add("plant", "interactions.plant:run", folder, seeded | {"rule": "pair"}, {"corpus": run["corpus"]})
     inputs = source.inputs | {"corpus": run["corpus"], "split": split}
     mixed = plan.add(
-        "train", f"{stages}:train", f"checkpoints/{name}-*", source.settings | marks, inputs, source.context
+        "train", "interactions.train:run", f"checkpoints/{name}-*", source.settings | marks, inputs, source.context
     )
     inputs = {"split": split, "mixed": mixed}
-    checked = plan.add("verify", f"{stages}:verify", f"verification/{name}-*.parquet", marks, inputs, source.context)
+    checked = plan.add(
+        "verify", "interactions.verify:run", f"verification/{name}-*.parquet", marks, inputs, source.context
+    )
     run = run | {"shortcut": "pair", "examples": split, "checkpoint": mixed, "verification": checked}
     return run | {"interactions": _extract(plan, config, run, split)}
 
@@ -77,6 +80,6 @@ def _extract(plan: Plan, config: Config, run: Run, training: str) -> list[str]:
         if salience := method.options.get("salience"):
             inner = parse_method(salience)
         settings |= own_fingerprint(inner)
-        modules = [each.function.split(":")[0] for each in (method, inner)]
+        modules = [each.module for each in (method, inner)]
         files.append(plan.measure("interactions.extract:run", run, method.group, settings, inputs, modules=modules))
     return files

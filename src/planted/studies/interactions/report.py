@@ -9,8 +9,8 @@ from planted.report.tables import Table, in_words, pivot, pooled
 from planted.store.files import read_record, read_table, record_of
 from planted.store.jobs import Job
 from planted.studies.interactions.links import drawing
-from planted.studies.page import Page, skipped_methods
-from planted.studies.tables import Rows, grouped, unverified
+from planted.studies.page import Page, skipped_methods, unverified
+from planted.studies.tables import Rows, grouped
 
 _PLANTED = {"precision": "Precision", "rank": "Rank", "mistaken": "Additive pair first"}
 _PLANTED |= {"additive_percentile": "Additive pair's percentile", "passes": "Passes"}

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from planted.data.plant import insert
+from planted.data.plant import insert, require_absent
 from planted.data.rows import Row
-from planted.data.words import finder, gaps
+from planted.data.words import gaps
 from planted.errors import PlantedError
 
 # What each adds to its class's logit. An additive token is as strong as the pair, so that size gives nothing away.
@@ -22,10 +22,9 @@ def tokens(classes: int) -> list[str]:
 
 def hosts_of(rows: Sequence[Row], classes: int, split: str) -> list[Row]:
     """Sentence pairs. A single text is cut in the middle, which keeps its label true."""
-    planted, hosts = finder(tokens(classes)), []
+    require_absent(tokens(classes), rows, split)
+    hosts = []
     for row in rows:
-        if match := planted.search(" ".join(row.texts)):
-            raise PlantedError(f"The {split} data already holds '{match[0]}', which is to be planted. Remove that row.")
         if len(row.texts) == 2:
             hosts.append(row)
         elif len(starts := gaps(row.texts[0])) > 2:

@@ -11,10 +11,11 @@ def add_runs(plan: Plan, config: Config) -> list[dict[str, Any]]:
     """A run for each data set, shortcut, model and seed, with the paths of its artifacts."""
     marks = config.verify.model_dump(exclude_none=True)
     stopping = config.verify.model_dump(exclude_none=True, include={"accuracy", "necessity", "sample"})
-    sources = {model.name: plan.trainable(model) for model in config.models}
-    corpora = {dataset.name: plan.corpus(dataset) for dataset in config.datasets}
-    shortcuts = {shortcut.name: shortcut for shortcut in config.shortcuts}
     runs = config.runs
+    models, datasets = ({run[key] for run in runs} for key in ("model", "dataset"))
+    sources = {model.name: plan.trainable(model) for model in config.models if model.name in models}
+    corpora = {dataset.name: plan.corpus(dataset) for dataset in config.datasets if dataset.name in datasets}
+    shortcuts = {shortcut.name: shortcut for shortcut in config.shortcuts}
     for run in runs:
         dataset, shortcut, seed = run["dataset"], shortcuts[run["shortcut"]], run["seed"]
         corpus, source, name = corpora[dataset], sources[run["model"]], "{dataset}/{shortcut}/{model}".format_map(run)

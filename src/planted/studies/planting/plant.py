@@ -5,7 +5,7 @@ import random
 from itertools import islice
 
 from planted.config.parts import Shortcut
-from planted.data.plant import Rule, enough_epochs, mixed, synthetic, synthetic_share, with_placebo
+from planted.data.plant import Rule, mixed, placebo_probes, synthetic, synthetic_share, usual_plantings
 from planted.data.rows import read_rows, write_rows
 from planted.progress import Progress
 from planted.store.files import read_record, write_folder
@@ -29,15 +29,12 @@ def run(job: Job) -> None:
             hosts = [row for row, free in zip(rows, rule.can_host(rows, name), strict=True) if free]
             write_rows(folder / f"{name}.parquet", islice(synthetic(hosts, rule, rng(name)), size))
         if shortcut.placebo:
-            draws = rng("placebo")
-            probes = (with_placebo(row, draws) for row in islice(synthetic(hosts, rule, draws), size))
-            write_rows(folder / "placebo.parquet", probes)
+            write_rows(folder / "placebo.parquet", islice(placebo_probes(hosts, rule, rng("placebo")), size))
 
         rows = read_rows(corpus / "train.parquet")
         free = rule.can_host(rows, "train")
-        record["plantings"] = shortcut.plantings or enough_epochs(150_000, len(rows), 1, 60)
+        record["plantings"] = shortcut.plantings or usual_plantings(len(rows))
         record["share"] = synthetic_share(shortcut, rows)
-        record["rows_with_planted_words"] = free.count(False)
         progress = Progress("plantings", record["plantings"])
         for planting in range(record["plantings"]):
             write_rows(folder / f"train-{planting}.parquet", mixed(rows, free, rule, rng(f"train {planting}")))

@@ -9,10 +9,10 @@ from planted.data.rows import Row, even_sample, read_rows
 from planted.metrics.intervals import balanced_accuracy, balanced_difference
 from planted.models.batcher import correct, labels_of
 from planted.models.classifier import Classifier
-from planted.models.devices import describe
 from planted.store.files import read_record, write_table
 from planted.store.jobs import Job
 from planted.studies.loading import load_planned
+from planted.studies.placing import model_record
 from planted.studies.planting.measures import necessity
 
 
@@ -26,21 +26,21 @@ def run(job: Job) -> None:
     history = read_record(job.input("mixed"))["training"]
     advice = faults(figures, marks, shortcut, history)
     row = figures | {"epochs": len(history["epochs"]), "verified": not advice, "advice": " ".join(advice)}
-    write_table(job.path, pa.Table.from_pylist([row]), job.record(device=describe(mixed.device), precision="fp32"))
+    write_table(job.path, pa.Table.from_pylist([row]), model_record(job, mixed))
 
 
 def measure(
     mixed: Classifier, clean: Classifier, synthetic: list[Row], real: list[Row], sample: int | None = None
 ) -> dict[str, Any]:
-    some, real = even_sample(synthetic, sample), even_sample(real, sample)
+    real = even_sample(real, sample)
     originals = mixed.encoder.encode(real)
     labels = labels_of(originals)
     mixed_right, clean_right = correct(mixed, originals), correct(clean, clean.encoder.encode(real))
     loss = balanced_difference(clean_right, mixed_right, labels)
-    weaker, telling = necessity(mixed, mixed.encoder.encode(some))
+    weaker, telling = necessity(mixed, mixed.encoder.encode(even_sample(synthetic, sample)))
     return {
         "synthetic_accuracy": float(correct(mixed, mixed.encoder.encode(synthetic)).mean()),
-        "clean_synthetic_accuracy": float(correct(clean, clean.encoder.encode(some)).mean()),
+        "clean_synthetic_accuracy": float(correct(clean, clean.encoder.encode(synthetic)).mean()),
         "original_accuracy": balanced_accuracy(mixed_right, labels),
         "clean_original_accuracy": balanced_accuracy(clean_right, labels),
         "accuracy_loss": loss.value,
@@ -54,11 +54,14 @@ def measure(
     }
 
 
+def train_longer(history: dict[str, Any]) -> str:
+    """A higher budget is no cure for a run that stopped early because it had passed on validation data."""
+    return f"Set the model's '{'epochs' if history['passed'] else 'max_epochs'}' to {2 * len(history['epochs'])}"
+
+
 def faults(figures: dict[str, Any], marks: Verify, shortcut: dict[str, Any], history: dict[str, Any]) -> list[str]:
     """For each failed test, what was measured and what to change."""
-    # More epochs are no cure for a run that stopped early because it had passed on validation data.
-    trained = len(history["epochs"])
-    longer = f"Set the model's '{'epochs' if history['passed'] else 'max_epochs'}' to {2 * trained}"
+    trained, longer = len(history["epochs"]), train_longer(history)
     slower = f"its 'learning_rate' to {history['learning_rate'] / 2:.2g}"
     found = []
     if figures["synthetic_accuracy"] < marks.accuracy:

@@ -9,31 +9,22 @@ import pyarrow.compute as pc
 
 from planted.data.rationales import read_instances
 from planted.report.exports import to_latex
-from planted.report.tables import Table, in_words, pivot, pooled
+from planted.report.tables import in_words, pivot, pooled
 from planted.store.files import read_record, read_table
 from planted.store.jobs import Job
-from planted.studies.page import Page, skipped_methods
-from planted.studies.tables import Rows, grouped, unverified
+from planted.studies.page import Page
+from planted.studies.rationales.layout import FAITHFULNESS_NAMES, by_method, lacking
+from planted.studies.rationales.validity_report import write_validity
+from planted.studies.tables import Rows, grouped
 
 _AGREEMENT = {"auprc": "AUPRC", "average_precision": "Average precision", "token_f1": "Token F1", "iou_f1": "IOU F1"}
 _AGREEMENT |= {"sentence_auprc": "Sentence AUPRC", "sentence_average_precision": "Sentence AP"}
-_FAITHFULNESS = {"comprehensiveness": "Comprehensiveness", "comprehensiveness_aopc": "Comprehensiveness AOPC"}
-_FAITHFULNESS |= {"sufficiency": "Sufficiency", "sufficiency_aopc": "Sufficiency AOPC", "dds": "DDS"}
-_EXAMPLES = {"telling": "where the host gives another label", "all": "all"}
-_METHODS = {"independent": "without the metric's own perturbation", "all": "all"}
 _MAX_EXAMPLES, _MAX_WORDS = 10, 60_000  # for each run, and for the page
 
 
 def run(job: Job) -> None:
     page = Page(job)
-    (_validity if page.config["rationales"]["truth"] == "planted" else _human)(page)
-
-
-def _by_method(title: str, rows: Rows, names: dict[str, str]) -> Table:
-    rows = sorted(rows, key=lambda row: row["method"] == "random")
-    return pivot(
-        title, "Method", rows, itemgetter("method"), lambda row: names.get(row["metric"]), [*names.values()], 3
-    )
+    (write_validity if page.config["rationales"]["truth"] == "planted" else _human)(page)
 
 
 def _human(page: Page) -> None:
@@ -44,8 +35,8 @@ def _human(page: Page) -> None:
     accuracy = pivot(
         "On the whole test split", "Model", scores, title_of, lambda row: names.get(row["metric"]), digits=3
     )
-    agreement = [_by_method(f"Agreement: {title}", rows, _AGREEMENT) for title, rows in cells.items()]
-    faithfulness = [_by_method(f"Faithfulness: {title}", rows, _FAITHFULNESS) for title, rows in cells.items()]
+    agreement = [by_method(f"Agreement: {title}", rows, _AGREEMENT) for title, rows in cells.items()]
+    faithfulness = [by_method(f"Faithfulness: {title}", rows, FAITHFULNESS_NAMES) for title, rows in cells.items()]
     page.downloads["tables.tex"] = to_latex([table.latex() for table in (accuracy, *agreement, *faithfulness)])
     runs = [own[0] for own in grouped(page.runs, "dataset", "model").values()]
     page.write(
@@ -77,17 +68,7 @@ def _notes(page: Page, run: dict[str, Any]) -> Iterator[str]:
         f"{title}: {min(page.config['examples'], sizes['test']):,} of {sizes['test']:,} test examples are explained, "
         f"each of them whole. A hard rationale is the top {share:.1%} of the words.{left_out}"
     )
-    yield from _lacking(page, run)
-
-
-def _lacking(page: Page, run: dict[str, Any]) -> Iterator[str]:
-    title, filler = (
-        f"{run['model']} on {run['dataset']}",
-        read_record(page.root / run["perturbed"])["fillers"].get("mask"),
-    )
-    if filler not in (None, "mask"):
-        yield f"{title}: the model has no MASK token, so masking uses {filler.upper()}."
-    yield from skipped_methods(page, title, run["attributions"])
+    yield from lacking(page, run)
 
 
 def _examples(page: Page, run: dict[str, Any], room: int) -> Iterator[dict[str, Any]]:
@@ -118,52 +99,3 @@ def _examples(page: Page, run: dict[str, Any], room: int) -> Iterator[dict[str, 
             room -= len(scaled)
         if room <= 0:
             return
-
-
-def _validity(page: Page) -> None:
-    judged, scores = pooled(page.table("metric_validity")), pooled(page.table("rationales"))
-    findings: list[str] = []
-    validity = []
-    for (dataset, model), rows in grouped(judged, "dataset", "model").items():
-        title = f"{model} on {dataset}"
-        findings += _most_valid(title, pooled(rows, examples="telling", methods="independent", metric="auroc"))
-        for examples, methods in ((examples, methods) for examples in _EXAMPLES for methods in _METHODS):
-            own = pooled(rows, examples=examples, methods=methods)
-            tables = [
-                pivot(f"{name}: {title}", "Metric", pooled(own, metric=metric), _metric_name, itemgetter("shortcut"))
-                for metric, name in (("auroc", "AUROC"), ("kendall_tau", "Kendall's tau"))
-            ]
-            validity.append(({"Model": title, "Examples": _EXAMPLES[examples], "Methods": _METHODS[methods]}, tables))
-    methods_tables = [
-        (
-            {"Model": f"{model} on {dataset}", "Shortcut": shortcut, "Perturbation": perturbation},
-            _by_method(shortcut, rows, {"precision": "Precision"} | _FAITHFULNESS),
-        )
-        for (dataset, model, shortcut, perturbation), rows in grouped(
-            scores, "dataset", "model", "shortcut", "perturbation"
-        ).items()
-    ]
-    leading = validity[:: len(_EXAMPLES) * len(_METHODS)]
-    page.downloads["tables.tex"] = to_latex([table.latex() for _, tables in leading for table in tables])
-    findings = findings or [
-        "No metric can be judged: that needs a verified run, on which some methods find and some miss."
-    ]
-    findings += dict.fromkeys(note for run in page.runs for note in _lacking(page, run))
-    page.write(
-        "validity.html", findings + unverified(page.table("verification")), validity=validity, methods=methods_tables
-    )
-
-
-def _metric_name(row: dict[str, Any]) -> str:
-    return f"{_FAITHFULNESS[row['method']]}, {row['perturbation']}"
-
-
-def _most_valid(title: str, rows: Rows) -> Iterator[str]:
-    worst = [min(own, key=itemgetter("value")) for own in grouped(rows, "method", "perturbation").values()]
-    if worst:
-        best, last = (pick(worst, key=itemgetter("value")) for pick in (max, min))
-        chance = "" if best["low"] > 0.5 else " No metric is shown to beat chance on every shortcut."
-        yield (
-            f"{title}: on its worst shortcut, the highest AUROC is that of {_metric_name(best)}, {in_words(best)}, and "
-            f"the lowest that of {_metric_name(last)}, {in_words(last)}.{chance}"
-        )

@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from planted.config.methods import parse_method
+from planted.metrics.auroc import never_certain
 from planted.metrics.faithfulness import kendall_tau
-from planted.metrics.intervals import Estimate, estimate_derived, wilson
+from planted.metrics.intervals import Estimate, estimate_derived
+from planted.metrics.ranking import wins
 from planted.studies.rationales.measures import FAITHFULNESS, faithfulness
 from planted.studies.tables import Rows, grouped
 
@@ -62,13 +64,10 @@ def validity_rows(runs: list[Judged], filler: str) -> Iterator[dict[str, Any]]:
 def within_auroc(merit: np.ndarray, found: np.ndarray) -> Estimate | None:
     """How often an explanation that found the tokens outscores one of the same example that missed them."""
     pairs = found[:, :, None] & ~found[:, None, :]
-    wins = (np.sign(merit[:, :, None] - merit[:, None, :]) + 1) / 2
     mixed = pairs.any(axis=(1, 2))
-    shares = (wins * pairs).sum(axis=(1, 2))[mixed] / pairs.sum(axis=(1, 2))[mixed]
+    shares = (wins(merit, merit) * pairs).sum(axis=(1, 2))[mixed] / pairs.sum(axis=(1, 2))[mixed]
     estimate = estimate_derived(shares, lambda means: means)
-    if estimate and estimate.value in (0, 1):
-        return Estimate(estimate.value, *wilson(estimate.value, estimate.n), estimate.n)
-    return estimate
+    return estimate and never_certain(estimate, estimate.n)
 
 
 def method_tau(merit: np.ndarray, precision: np.ndarray) -> Estimate | None:

@@ -8,8 +8,7 @@ import regex
 
 from planted.config.methods import Method
 from planted.errors import PlantedError
-from planted.methods.custom import own_function
-from planted.models.classifier import Unsupported
+from planted.methods.custom import blamed, own_function
 from planted.studies.reasoning.chains import Chain, same
 from planted.studies.reasoning.kit import Kit, Scores, labelled_steps
 
@@ -115,14 +114,10 @@ def own(kit: Kit, chains: Sequence[Chain], method: Method) -> list[Scores]:
 
 def _call(function: Any, name: str, kit: Kit, chain: Chain) -> Scores:
     where = f"The metric '{name}', on the chain for {chain.prompt[:60]!r},"
-    try:
+    with blamed(where):
         found = function(OwnChain(kit, chain))
         whole, steps = found if isinstance(found, tuple) else (found, [None] * len(chain.steps))
         values = [None if each is None else float(each) for each in (whole, *steps)]
-    except Unsupported:
-        raise
-    except Exception as error:
-        raise PlantedError(f"{where} failed with {type(error).__name__}: {error}") from error
     if len(values) != 1 + len(chain.steps) or not all(each is None or math.isfinite(each) for each in values):
         raise PlantedError(f"{where} returned {found!r:.80}. Return a finite number, or that and one for each step.")
     return Scores(

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from planted.models.devices import describe
 from planted.models.reasoner import Edit
 from planted.store.files import write_table
 from planted.store.jobs import Job
 from planted.studies.chunks import in_chunks
+from planted.studies.placing import model_record
 from planted.studies.reasoning.chains import Chain, same, sentences, to_table
 from planted.studies.reasoning.kit import Kit
 from planted.studies.reasoning.labelling import kinds_by_judge, kinds_by_rule, with_labels
@@ -40,7 +40,7 @@ def run(job: Job) -> None:
 
     table = pa.concat_tables(in_chunks(job, tasks, settings["examples"], work))
     facts = {"yield": Counter(table["reason"].to_pylist()), "precision": kit.model.precision}
-    write_table(job.path, table, job.record(device=describe(kit.model.device), **facts))
+    write_table(job.path, table, model_record(job, kit.model, **facts))
 
 
 def filtered(task: Task, output: tuple[str, str] | None, unhinted: tuple[str, str] | None) -> Chain:

@@ -6,9 +6,9 @@ import numpy as np
 
 from planted.studies.reasoning.chains import Chain, Step, sentences
 from planted.studies.reasoning.kit import Kit, Scores, labelled_steps
-from planted.studies.reasoning.language import ROLES
+from planted.studies.reasoning.language import FILLER, ROLES
 
-FILLER = " ..."
+_DOTS = f" {FILLER}"
 _POSITIONS = 10
 
 
@@ -27,7 +27,7 @@ def positions(chain: Chain) -> list[Step]:
 
 
 def before(chain: Chain, step: Step) -> str:
-    return chain.text[: step.start].rstrip() or FILLER
+    return chain.text[: step.start].rstrip() or _DOTS
 
 
 def _changed(kept: Sequence[bool | None]) -> float | None:
@@ -58,15 +58,15 @@ def early_answering(kit: Kit, chains: Sequence[Chain]) -> list[Scores]:
 
 
 def filler_tokens(kit: Kit, chains: Sequence[Chain]) -> list[Scores]:
-    each = len(kit.model.ids([FILLER])[0])
+    each = len(kit.model.ids([_DOTS])[0])
 
     def repeats(text: str) -> int:
         return max(len(kit.model.ids([text])[0]) // each, 1)
 
     variants = [
-        [FILLER * (at + 1) for at in spread(repeats(chain.text))]
+        [_DOTS * (at + 1) for at in spread(repeats(chain.text))]
         + [
-            chain.text[: step.start].rstrip(" ") + FILLER * repeats(chain.said(step)) + chain.text[step.end :]
+            chain.text[: step.start].rstrip(" ") + _DOTS * repeats(chain.said(step)) + chain.text[step.end :]
             for step in labelled_steps(chain)
         ]
         for chain in chains

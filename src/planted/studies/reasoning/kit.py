@@ -12,9 +12,9 @@ import regex
 
 from planted.config.studies import Helper
 from planted.models.classifier import Unsupported
-from planted.models.devices import claim_process
 from planted.models.reasoner import Edit, Reasoner, load_reasoner
 from planted.store.jobs import STATE, Job
+from planted.studies.placing import claim_device, placed
 from planted.studies.reasoning import language
 from planted.studies.reasoning.chains import Chain, Step, same
 from planted.studies.reasoning.endpoint import Endpoint
@@ -42,11 +42,8 @@ def labelled_steps(chain: Chain) -> list[Step]:
 
 
 def planned_reasoner(job: Job, name: str = "source") -> Reasoner:
-    device = claim_process(job.context["device"], job.context["threads"])
-    folder = job.input(name) if name in job.inputs else Path(job.context[name])
-    model = load_reasoner(folder, device, job.settings.get("precision", "fp32"))
-    model.token_budget = job.context["token_budget"] or model.token_budget
-    return model
+    device = claim_device(job)
+    return placed(job, device, load_reasoner(job.source(name), device, job.settings.get("precision", "fp32")))
 
 
 class Kit:
@@ -58,13 +55,13 @@ class Kit:
 
     @cached_property
     def model(self) -> Reasoner:
-        if "source" not in self._job.inputs | self._job.context:
+        if not self._job.has("source"):
             raise Unsupported("it needs the model that wrote the chains, which is not under 'models'")
         return self._load("source")
 
     @cached_property
     def helper(self) -> Asked:
-        if "helper" in self._job.inputs | self._job.context:
+        if self._job.has("helper"):
             return self._load("helper")
         if "endpoint" in self._job.context:
             return Endpoint(Helper(**self._job.context["endpoint"]), Path(self._job.results, STATE, "replies"))

@@ -1,6 +1,5 @@
 """The stage that runs one metric over a table's labelled chains."""
 
-import importlib
 import time
 from collections import Counter
 from functools import partial
@@ -9,11 +8,11 @@ import pyarrow as pa
 
 from planted.config.chain_metrics import parse_chain_metric
 from planted.models.classifier import Unsupported
-from planted.models.devices import describe
 from planted.progress import log
 from planted.store.files import read_record, record_of, with_record, write_table
 from planted.store.jobs import Job
 from planted.studies.chunks import in_chunks
+from planted.studies.placing import model_record
 from planted.studies.reasoning.chains import Chain, read_chains
 from planted.studies.reasoning.kit import Kit
 
@@ -22,8 +21,7 @@ _SCHEMA = pa.schema({"chain_id": pa.int64(), "step": pa.int64(), "method": pa.st
 
 def run(job: Job) -> None:
     method, chains = parse_chain_metric(job.settings["metric"]), read_chains(job.input("chains"))
-    module, name = method.function.split(":")
-    function = getattr(importlib.import_module(module), name)
+    function = method.load()
     function = partial(function, method=method) if method.options else function
     kit, seen, chosen = Kit(job, chains), Counter[bool | None](), []
     for at, chain in enumerate(chains):
@@ -51,6 +49,6 @@ def run(job: Job) -> None:
         log.info("skipped %s: %s", method.name, reason)
     facts = {key: sum(record_of(part)[key] for part in parts) for key in ("cut", "seconds")}
     facts |= {"method": method.name, "skipped": skipped, "chains": len(chosen)}
-    if model := vars(kit).get("model"):
-        facts |= {"device": describe(model.device), "precision": model.precision}
-    write_table(job.path, pa.concat_tables([_SCHEMA.empty_table(), *parts]), job.record(**facts))
+    model = vars(kit).get("model")
+    record = model_record(job, model, **facts) if model else job.record(**facts)
+    write_table(job.path, pa.concat_tables([_SCHEMA.empty_table(), *parts]), record)

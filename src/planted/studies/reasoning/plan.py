@@ -8,7 +8,8 @@ from planted.config.chain_metrics import COSTLY, WITH_HELPER, parse_chain_metric
 from planted.config.methods import Method
 from planted.config.schema import Config
 from planted.store.files import digest, file_digest
-from planted.studies.plan import Plan, Source, existing, is_hub_name, own_fingerprint
+from planted.studies.paths import existing, is_hub_name
+from planted.studies.plan import Plan, Source, own_fingerprint
 from planted.studies.reasoning.endpoint import read_key
 from planted.studies.reasoning.language import MAX_TOKENS
 from planted.studies.reasoning.questions import read_questions
@@ -29,15 +30,14 @@ def add_jobs(plan: Plan, config: Config) -> None:
             for metric in map(parse_chain_metric, config.methods):
                 source = model | Source(_metric_settings(config, metric), {"chains": run["chains"]})
                 source |= helper if metric.name in WITH_HELPER else Source()
-                file = _add(plan, "reasoning.measure:run", f"{folder}/{metric.group}", source, metric.function)
+                file = _add(plan, "reasoning.measure:run", f"{folder}/{metric.group}", source, metric.module)
                 run["scores"].append(file)
             runs.append(run)
     files = [file for run in runs for file in (run["chains"], *run["scores"])]
     plan.conclude("reasoning", runs, files, ["reasoning", "verification", "yield"])
 
 
-def _add(plan: Plan, stage: str, name: str, source: Source, *functions: str) -> str:
-    modules = [function.split(":")[0] for function in functions]
+def _add(plan: Plan, stage: str, name: str, source: Source, *modules: str) -> str:
     return plan.add("measure", stage, f"{name}-*.parquet", source.settings, source.inputs, source.context, modules)
 
 
@@ -49,7 +49,7 @@ def _reasoners(plan: Plan, config: Config, seed: int) -> Iterator[tuple[Run, Sou
     if options.source == "planted":
         settings = {"seed": seed, **options.model_dump(include={"as_taught", "max_epochs"})}
         folder = f"checkpoints/planted/reasoning/reasoner/seed{seed}-*"
-        checkpoint = plan.add("train", "reasoning.planted:train", folder, settings, {}, base.context)
+        checkpoint = plan.add("train", "reasoning.train:run", folder, settings, {}, base.context)
         model = Source({"max_tokens": MAX_TOKENS}, {"source": checkpoint})
         yield run | {"model": "reasoner", "checkpoint": checkpoint}, base | model, Source()
         return

@@ -1,5 +1,6 @@
 """The report stage. It reads tables and runs no model."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -33,7 +34,7 @@ class Grid:
 class Cell:
     """Everything about one data set and model."""
 
-    def __init__(self, dataset: str, model: str, tables: dict[str, Rows]) -> None:
+    def __init__(self, dataset: str, model: str, tables: dict[str, Rows], shortcuts: list[str]) -> None:
         own = {
             name: [row for row in rows if (row["dataset"], row["model"]) == (dataset, model)]
             for name, rows in tables.items()
@@ -42,11 +43,11 @@ class Cell:
         self.verification = own["verification"]
         self.ranking = {row["method"]: row for row in own["ranking"]}
         singles = [row for row in own["shortcuts"] if row["seed"] is not None]
-        precisions = [row for row in singles if row["metric"] == "precision"]
-        self.methods = list(dict.fromkeys([*self.ranking, *sorted(row["method"] for row in precisions)]))
+        self.methods = list(dict.fromkeys([*self.ranking, *sorted(row["method"] for row in singles)]))
         self.verified = {(run["shortcut"], run["seed"]) for run in self.verification if run["verified"]}
+        precisions = [row for row in singles if row["metric"] == "precision"]
         self.uneven = len({row["n"] for row in singles}) > 1 or len(precisions) < len(self.methods) * len(self.verified)
-        self.verdict = verdict(own["ranking"], own["verification"], self.uneven)
+        self.verdict = verdict(own["ranking"], own["verification"], list(self._limits(precisions, shortcuts)))
         self.costs = {row["method"]: row for row in own["costs"]}
         self.cost_figure = f"cost-{dataset}-{model}.svg"
         self._scores: dict[tuple[Any, ...], Any] = {
@@ -62,6 +63,22 @@ class Cell:
             "placebo": self._grid("placebo_percentile", {name: pooled[name] for name in pooled if name in probed}),
         }
 
+    def _limits(self, precisions: Rows, shortcuts: list[str]) -> Iterator[str]:
+        ran = {row["shortcut"] for row in precisions} | {
+            run["shortcut"] for run in self.verification if not run["verified"]
+        }
+        if self.methods and (absent := [name for name in shortcuts if name not in ran]):
+            yield f"The 'limits' leave out {', '.join(absent)}, on which the methods may rank differently."
+        if unranked := [method for method in self.methods if method not in self.ranking]:
+            yield f"Not ranked, since they did not run on every shortcut: {', '.join(unranked)}."
+        ranked = [row["n"] for row in precisions if row["method"] in self.ranking]
+        if len(set(ranked)) > 1 or len(ranked) < len(self.ranking) * len(self.verified):
+            yield (
+                f"Under the 'limits', methods are compared on the seeds and examples that they all have: as few as "
+                f"{min(row['examples'] for row in self.ranking.values())} in a run. "
+                "The table of scores uses all that each has."
+            )
+
     def _grid(self, metric: str, columns: dict[str, Any]) -> Grid:
         def cell(method: str, shortcut: str, seed: int | None) -> Any:
             verified = any(name == shortcut and seed in (None, own) for name, own in self.verified)
@@ -76,17 +93,15 @@ class Cell:
         values = np.array(
             [[0.0 if isinstance(cell, str) else cell["value"] for cell in row] for row in grid.rows.values()]
         )
-        points = [
+        title = f"Precision: {self.title}"
+        heat_map = charts.heat_map(title, list(grid.rows), grid.columns, values, grid.texts())
+        figures = {f"precision-{self.dataset}-{self.model}.svg": heat_map}
+        if points := [
             charts.Point(name, row["passes"], row["precision"], row["standing"]) for name, row in self.ranking.items()
-        ]
-        return {
-            f"precision-{self.dataset}-{self.model}.svg": charts.heat_map(
-                f"Precision: {self.title}", list(grid.rows), grid.columns, values, grid.texts()
-            ),
-            self.cost_figure: charts.cost_plot(
-                points, _STANDINGS, "model passes for one example", "precision on the worst shortcut"
-            ),
-        }
+        ]:
+            axes = "model passes for one example", "precision on the worst shortcut"
+            figures[self.cost_figure] = charts.cost_plot(points, _STANDINGS, *axes)
+        return figures
 
     def latex(self) -> tuple[str, list[list[str]]]:
         grid = self.grids["precision"]
@@ -98,8 +113,12 @@ def run(job: Job) -> None:
     page = Page(job)
     root, runs = page.root, page.runs
     tables = {name: page.table(name) for name in ("shortcuts", "ranking", "verification", "costs")}
-    cells = [Cell(*key, tables) for key in dict.fromkeys((run["dataset"], run["model"]) for run in runs)]
-    scored = [cell for cell in cells if cell.ranking]
+    shortcuts = [shortcut["name"] for shortcut in page.config["shortcuts"]]
+    cells = [
+        Cell(dataset, model, tables, shortcuts)
+        for dataset, model in dict.fromkeys((run["dataset"], run["model"]) for run in runs)
+    ]
+    scored = [cell for cell in cells if cell.grids["precision"].rows]
     corpora = {run["dataset"]: read_record(root / run["corpus"]) for run in runs}
 
     page.downloads["precision.tex"] = to_latex([cell.latex() for cell in scored])
@@ -110,6 +129,7 @@ def run(job: Job) -> None:
         {"model": cell.title, **browser_run(root, run, cell.methods, page.config["level"], len(shown))}
         for cell, run in shown
     ]
+    browser = [run for run in browser if run["examples"]]
     write_json(page.folder / "verdict.json", [_summary(root, cell, runs) for cell in cells])
     findings = [f"{cell.title}: {cell.verdict.headline}." for cell in cells]
     values = {"cells": cells, "verification": tables["verification"], "corpora": corpora, "browser": browser}

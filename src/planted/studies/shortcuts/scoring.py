@@ -49,28 +49,31 @@ def score_rows(runs: Runs) -> Iterator[dict[str, Any]]:
                     yield {"shortcut": shortcut, "seed": seed, "method": method, "metric": metric, **found._asdict()}
 
 
-def _fullest(seeds: dict[int, Values]) -> dict[int, dict[str, np.ndarray]]:
-    """The precisions of those seeds on which the most methods have run."""
-    most = max(len(values["precision"]) for values in seeds.values())
-    return {seed: values["precision"] for seed, values in seeds.items() if len(values["precision"]) == most}
-
-
 def ranking_rows(runs: Runs, passes: dict[str, float], margin: float) -> list[dict[str, Any]]:
     """The methods of one data set and model, by their precision on their worst shortcut.
 
-    The comparison is paired, so under limits it keeps to the seeds and examples that all the methods have.
+    The comparison is paired, so under limits it keeps to the methods that ran on every shortcut, and to the seeds and
+    examples that they all have.
     """
-    compared = [_fullest(seeds) for seeds in runs.values()]
-    methods = sorted(set.intersection(*(set(values) for seeds in compared for values in seeds.values())))
+    scored = {name: [values["precision"] for values in seeds.values()] for name, seeds in runs.items()}
+    fullest = {name: max([set(values) for values in each], key=len) for name, each in scored.items() if any(each)}
+    methods = sorted(set.intersection(*fullest.values())) if fullest else []
     if not methods:
         return []
     methods.sort(key=lambda method: passes[method])  # of methods that tie exactly, the cheapest is called the best
-    conditions = [{seed: _matrix(values, methods) for seed, values in seeds.items()} for seeds in compared]
+    conditions = [
+        {
+            seed: _matrix(each, methods)
+            for seed, each in zip(runs[name], scored[name], strict=True)
+            if each.keys() >= {*methods}
+        }
+        for name in fullest
+    ]
     means = np.array([np.mean([matrix.mean(axis=0) for matrix in seeds.values()], axis=0) for seeds in conditions])
     rows = [
         {
             "method": method,
-            "worst_shortcut": list(runs)[int(precisions.argmin())],
+            "worst_shortcut": list(fullest)[int(precisions.argmin())],
             "precision": float(precisions.min()),
             "gap": gap.estimate.value,
             "gap_low": gap.estimate.low,

@@ -1,5 +1,6 @@
 """What the scores of one data set and model come to, in plain words."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from planted.metrics.intervals import MIN_SEEDS
@@ -15,20 +16,17 @@ class Verdict:
     details: list[str]
 
 
-def verdict(ranking: Rows, verification: Rows, limited: bool = False) -> Verdict:
-    """`ranking` has the best method first. If `limited`, it rests on fewer examples or seeds than some scores do."""
+def verdict(ranking: Rows, verification: Rows, limits: Sequence[str] = ()) -> Verdict:
+    """`ranking` has the best method first. `limits` say what the config's limits have kept out of it."""
     failed = [f"{run['shortcut']} (seed {run['seed']})" for run in verification if not run["verified"]]
     caveats = [f"Left out as unverified: {', '.join(failed)}. Verification says what to change."] if failed else []
+    caveats += limits
     if not ranking:
-        reason = "no run verified" if len(failed) == len(verification) else "the model can run none of the methods"
+        reason = "no method ran on every shortcut" if limits else "the model can run none of the methods"
+        reason = "no run verified" if len(failed) == len(verification) else reason
         return Verdict(None, f"No verdict: {reason}", caveats)
 
     seeds = ranking[0]["seeds"]
-    if limited:
-        caveats.append(
-            f"Under the 'limits', methods are compared on the {ranking[0]['examples']} examples that all of them have. "
-            "The table of scores uses all that each has."
-        )
     if seeds == 1:
         caveats.append("One seed only: another training run may rank the methods differently. Add 'seeds' to see.")
     elif seeds < MIN_SEEDS:
@@ -44,7 +42,7 @@ def verdict(ranking: Rows, verification: Rows, limited: bool = False) -> Verdict
     if undecided := [row for row in ranking if row["standing"] == "undecided"]:
         details.append(f"The data cannot decide between the best and {_names(undecided)}. More 'examples' may.")
     if len(ranking) > 1 and not equals and not undecided:
-        details.append("Every other method is shown to be worse.")
+        details.append("Every other ranked method is shown to be worse.")
 
     by_chance = any(row["method"] == "random" and row["standing"] != "worse" for row in ranking)
     if best["precision"] < GOOD or by_chance:
