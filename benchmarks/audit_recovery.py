@@ -48,4 +48,6 @@ def main(folder: Path, *files: Path) -> None:
 
 
 if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
     main(*map(Path, sys.argv[1:]))
