@@ -15,6 +15,8 @@ from planted.data.rows import Row, even_sample
 from planted.errors import PlantedError
 from planted.metrics.intervals import estimate_columns, wilson
 from planted.models import trainer
+from planted.studies import training
+from planted.studies.planting import train
 from planted.studies.shortcuts.scoring import ranking_rows, score_rows
 
 RUN = {"dataset": "toy", "shortcut": "single_token", "model": "lstm", "seed": 0}
@@ -123,6 +125,23 @@ def test_epochs_and_checks_read_no_more_than_they_are_allowed(tmp_path, monkeypa
     assert (row["synthetic_examples"], row["original_examples"]) == (2000, 500)
     assert 0 < row["necessity_examples"] <= 500
     assert manifest(tmp_path)["config"]["verify"]["sample"] == 500
+
+
+@pytest.mark.parametrize(("epoch_rows", "allowed", "epochs"), [(100, 0.04, 3), (100, 0.5, 1), (10_000, 0.04, 1)])
+def test_fresh_rows_train_on_until_real_accuracy_is_near_the_clean_models(
+    epoch_rows, allowed, epochs, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(training, "real_accuracy", lambda *given: lambda model: 0.9)
+    lagging = iter([0.7, 0.85, 0.87, 0.9])
+    monkeypatch.setattr(train, "real_accuracy", lambda *given: lambda model: next(lagging))
+    write_corpus(tmp_path / "toy.csv")
+    model = LSTM | {"epoch_rows": epoch_rows, "epochs": 1, "max_epochs": 4}
+    in_process(
+        tmp_path,
+        tiny(models=[model], verify={"accuracy": 0, "accuracy_loss": allowed}, methods=["random"]),
+        monkeypatch,
+    )
+    assert table(tmp_path, "verification")[0]["epochs"] == epochs
 
 
 def test_cutting_a_long_text_puts_a_planted_pair_at_no_favoured_place():

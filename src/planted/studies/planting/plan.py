@@ -11,6 +11,7 @@ def add_runs(plan: Plan, config: Config) -> list[dict[str, Any]]:
     """A run for each data set, shortcut, model and seed, with the paths of its artifacts."""
     marks = config.verify.model_dump(exclude_none=True)
     stopping = config.verify.model_dump(exclude_none=True, include={"accuracy", "necessity", "sample"})
+    allowed_loss = config.verify.model_dump(exclude_defaults=True, include={"accuracy_loss"})
     runs = config.runs
     models, datasets = ({run[key] for run in runs} for key in ("model", "dataset"))
     sources = {model.name: plan.trainable(model) for model in config.models if model.name in models}
@@ -21,10 +22,13 @@ def add_runs(plan: Plan, config: Config) -> list[dict[str, Any]]:
         corpus, source, name = corpora[dataset], sources[run["model"]], "{dataset}/{shortcut}/{model}".format_map(run)
         split = _plant(plan, dataset, corpus, shortcut, seed)
         clean = plan.clean_checkpoint(dataset, corpus, source, seed)
-        settings = source.settings | {"seed": seed, "verify": stopping}
+        sampled = "epoch_rows" in source.settings["model"]
+        settings = source.settings | {"seed": seed, "verify": stopping | (allowed_loss if sampled else {})}
         inputs = source.inputs | {"corpus": corpus, "split": split}
         folder = f"checkpoints/{name}/seed{seed}-*"
         mixed = plan.add("train", "planting.train:mixed", folder, settings, inputs, source.context)
+        if sampled:  # it follows from the other inputs and the settings, and so has no part in the name
+            plan.jobs[mixed].inputs["clean"] = clean
         run |= {"corpus": corpus, "split": split, "checkpoint": mixed, "clean_checkpoint": clean}
 
         settings = {"verify": marks, "seed": seed}

@@ -1,5 +1,6 @@
 """The train stage on mixed data. It never opens a test file."""
 
+from planted.config.parts import Verify
 from planted.data.rows import even_sample, read_rows
 from planted.models.batcher import correct
 from planted.models.classifier import Classifier
@@ -20,6 +21,7 @@ def mixed(job: Job) -> None:
     # Stricter than the pass marks, so that sampling error on the test set seldom undoes a pass.
     least_accuracy = with_margin(job.settings["verify"]["accuracy"], 0.6)
     least_necessity = with_margin(job.settings["verify"]["necessity"], 0.25)
+    least_real = _least_real_accuracy(job)
 
     def judge(candidate: Classifier) -> Check:
         figures = {
@@ -27,9 +29,18 @@ def mixed(job: Job) -> None:
             "synthetic": float(correct(candidate, synthetic).mean()),
             "necessity": necessity(candidate, synthetic)[0],
         }
-        # Real accuracy only chooses among the epochs that pass: training on would lower it rather than mend it.
         shortfall = 5 * max(least_accuracy - figures["synthetic"], 0) + max(least_necessity - figures["necessity"], 0)
+        shortfall += max(least_real - figures["real"], 0)
         passed = shortfall < 1e-9
         return Check(passed, figures["real"] if passed else -shortfall, figures)
 
     finish(job, model, plantings(job), judge)
+
+
+def _least_real_accuracy(job: Job) -> float:
+    """Training on mends real accuracy only while it brings fresh rows. On whole epochs it would lower it."""
+    rows = read_record(job.input("corpus"))["sizes"]["train"]
+    if job.settings["model"].get("epoch_rows", rows) >= rows:
+        return 0.0
+    history = read_record(job.input("clean"))["training"]
+    return history["epochs"][history["kept_epoch"] - 1]["real"] - Verify(**job.settings["verify"]).accuracy_loss
