@@ -59,8 +59,11 @@ class Results:
         row = self.scores.get((cell, seed, method, metric))
         return _shown(Estimate(row["value"], row["low"], row["high"], row["n"])) if row else ""
 
-    def mean(self, cells: Iterable[Cell], method: str, less: str | None = None, metric: str = "precision") -> str:
-        """Over those cells that have the methods, resampling the examples of each. A difference is paired."""
+    def mean(self, cells: list[Cell], method: str, less: str | None = None, metric: str = "precision") -> str:
+        """Over those cells that have the methods, resampling the examples of each. A difference is paired.
+
+        Where that is not all the cells, their number follows in brackets.
+        """
         parts = []
         for own in (self.values[cell][metric] for cell in cells if cell in self.values):
             if less is None and method in own:
@@ -76,7 +79,7 @@ class Results:
             found = never_certain(found, found.n)
         elif not values.any():  # methods that never differed may still do so as often as Wilson's interval allows
             found = Estimate(0, -wilson(0, found.n)[1], wilson(0, found.n)[1], found.n)
-        return f"{_shown(found, '+' if less else '')}, {len(parts)}"
+        return _shown(found, "+" if less else "") + (f" [{len(parts)}]" if len(parts) < len(cells) else "")
 
     def of(self, model: str, *shortcuts: str) -> list[Cell]:
         return [cell for cell in self.cells if cell[0] == model and cell[2] in (shortcuts or SHORTCUTS)]
@@ -126,7 +129,7 @@ def main(report: Path) -> None:
     table("Mean rank", ["Cell", MAIN[0]], ranks)
 
     means = ([method, *(found.mean(found.of(model), method) for model in MODELS)] for method in found.methods)
-    table("Mean precision, and the number of cells", ["Method", *models], means)
+    table("Mean precision", ["Method", *models], means)
     sizes = {"st": ["single_token"], "tic and op": ["token_in_context", "ordered_pair"]}
     groups = {f"{MODELS[model]}, {name}": found.of(model, *own) for model in MODELS for name, own in sizes.items()}
     by_size = ([name, *(found.mean(cells, method) for method in MAIN)] for name, cells in groups.items())
