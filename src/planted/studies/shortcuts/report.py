@@ -46,7 +46,6 @@ class Cell:
         self.methods = list(dict.fromkeys([*self.ranking, *sorted(row["method"] for row in singles)]))
         self.verified = {(run["shortcut"], run["seed"]) for run in self.verification if run["verified"]}
         precisions = [row for row in singles if row["metric"] == "precision"]
-        self.uneven = len({row["n"] for row in singles}) > 1 or len(precisions) < len(self.methods) * len(self.verified)
         self.verdict = verdict(own["ranking"], own["verification"], list(self._limits(precisions, shortcuts)))
         self.costs = {row["method"]: row for row in own["costs"]}
         self.cost_figure = f"cost-{dataset}-{model}.svg"
