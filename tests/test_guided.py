@@ -25,7 +25,7 @@ from planted.store.files import read_record, write_table
 from planted.studies.guided import cfmnist
 from planted.studies.guided.choice import VISFIS, chosen_lambdas
 from planted.studies.guided.cues import with_cues_of
-from planted.studies.guided.evaluate import importance_mass
+from planted.studies.guided.evaluation import importance_mass
 from planted.studies.guided.objectives import TERMS, Guided, guided_loss
 from planted.studies.guided.report import _in_words
 from planted.studies.guided.train import image_batch, second_derivatives, text_batch

@@ -119,6 +119,6 @@ class _Cell:
         if functions := list(filter(None, map(own_fingerprint, methods))):
             settings["functions"] = functions
         inputs = {"rows": run["split"]} | ({"other_rule": other["evaluation"]} if other else {})
-        stage = f"guided.evaluate:{'images' if self.images else 'texts'}"
+        stage = f"guided.evaluate_{'images' if self.images else 'texts'}:run"
         modules = [method.module for method in methods]
         return run | {"evaluation": self.plan.measure(stage, run, "evaluation", settings, inputs, modules=modules)}
