@@ -24,11 +24,9 @@ def add_runs(plan: Plan, config: Config) -> list[dict[str, Any]]:
         clean = plan.clean_checkpoint(dataset, corpus, source, seed)
         sampled = "epoch_rows" in source.settings["model"]
         settings = source.settings | {"seed": seed, "verify": stopping | (allowed_loss if sampled else {})}
-        inputs = source.inputs | {"corpus": corpus, "split": split}
+        inputs = source.inputs | {"corpus": corpus, "split": split} | ({"clean": clean} if sampled else {})
         folder = f"checkpoints/{name}/seed{seed}-*"
         mixed = plan.add("train", "planting.train:mixed", folder, settings, inputs, source.context)
-        if sampled:  # it follows from the other inputs and the settings, and so has no part in the name
-            plan.jobs[mixed].inputs["clean"] = clean
         run |= {"corpus": corpus, "split": split, "checkpoint": mixed, "clean_checkpoint": clean}
 
         settings = {"verify": marks, "seed": seed}
