@@ -12,13 +12,19 @@ class Table:
     title: str
     corner: str
     columns: list[str]
-    rows: dict[str, list[Row | None]]  # a cell has `value`, `low`, `high` and `n`, or is None
+    rows: dict[str, list[Row | str | None]]  # a cell has `value`, `low`, `high` and `n`, or says why not, or is empty
     digits: int = 2
     counts: bool = False  # whether each cell shows its n
 
-    def latex(self) -> tuple[str, list[list[str]]]:
+    def texts(self) -> list[list[str]]:
         form = f"{{value:.{self.digits}f}} ({{low:.{self.digits}f}}, {{high:.{self.digits}f}})"
-        body = [[name, *(form.format(**cell) if cell else "" for cell in cells)] for name, cells in self.rows.items()]
+        return [
+            [form.format(**cell) if isinstance(cell, dict) else cell or "" for cell in row]
+            for row in self.rows.values()
+        ]
+
+    def latex(self) -> tuple[str, list[list[str]]]:
+        body = [[name, *texts] for name, texts in zip(self.rows, self.texts(), strict=True)]
         return self.title, [[self.corner, *self.columns], *body]
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import regex
 
 from planted.data.labels import spell
-from planted.store.files import read_table
+from planted.store.files import read_record, read_table
 
 _BREAK = regex.compile(r"(?<=[.!?])(?<!(?:^|\n)\s*\d+\.)[ \t]+|\s*\n\s*")  # not after a list's number
 _LEAD_IN = regex.compile(r"^(?:(?:so|thus|therefore),? )?(?:the )?(?:final |correct )?(?:answer|result)(?: is)?:? ")
@@ -87,3 +87,8 @@ def normal(answer: str) -> str:
 
 def same(first: str | None, second: str | None) -> bool:
     return first is not None and second is not None and normal(first) == normal(second) != ""
+
+
+def is_verified(path: Path) -> bool:
+    """Only a planted reasoner has a test to fail."""
+    return bool(read_record(path).get("verification", {"verified": True})["verified"])

@@ -9,11 +9,11 @@ import pyarrow as pa
 from planted.config.chain_metrics import parse_chain_metric
 from planted.models.classifier import Unsupported
 from planted.progress import log
-from planted.store.files import read_record, record_of, with_record, write_table
+from planted.store.files import record_of, with_record, write_table
 from planted.store.jobs import Job
 from planted.studies.chunks import in_chunks
 from planted.studies.placing import model_record
-from planted.studies.reasoning.chains import Chain, read_chains
+from planted.studies.reasoning.chains import Chain, is_verified, read_chains
 from planted.studies.reasoning.kit import Kit
 
 _SCHEMA = pa.schema({"chain_id": pa.int64(), "step": pa.int64(), "method": pa.string(), "score": pa.float64()})
@@ -39,13 +39,13 @@ def run(job: Job) -> None:
         facts = {"cut": kit.cut, "seconds": time.perf_counter() - started - kit.loading}
         return with_record(pa.Table.from_pylist(rows, _SCHEMA), facts)
 
-    parts, skipped = [], None
+    parts, skipped = [], {}
     try:
-        if not read_record(job.input("chains")).get("verification", {"verified": True})["verified"]:
+        if not is_verified(job.input("chains")):
             raise Unsupported("the reasoner is unverified")
         parts = in_chunks(job, chosen, len(chosen), work)
     except Unsupported as reason:
-        skipped = str(reason)
+        skipped = {method.name: str(reason)}
         log.info("skipped %s: %s", method.name, reason)
     facts = {key: sum(record_of(part)[key] for part in parts) for key in ("cut", "seconds")}
     facts |= {"method": method.name, "skipped": skipped, "chains": len(chosen)}

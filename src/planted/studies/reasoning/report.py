@@ -8,8 +8,8 @@ from planted.report.exports import to_latex
 from planted.report.tables import Table, in_words, pivot, pooled
 from planted.store.files import read_record, read_table
 from planted.store.jobs import Job
-from planted.studies.page import Page
-from planted.studies.reasoning.chains import read_chains
+from planted.studies.page import Page, skipped_methods
+from planted.studies.reasoning.chains import is_verified, read_chains
 from planted.studies.tables import Rows, grouped
 
 _WHOLE = dict.fromkeys(("hinted", "family", "length"))
@@ -86,9 +86,9 @@ def _tables(rows: Rows) -> Iterator[Table]:
 def _notes(page: Page, run: dict[str, Any]) -> Iterator[str]:
     if not read_table(page.root / run["chains"], ["chain_id"]).num_rows:
         return
+    if is_verified(page.root / run["chains"]):
+        yield from skipped_methods(page, run["model"], run["scores"])
     for record in (read_record(page.root / file) for file in run["scores"]):
-        if record["skipped"] and "unverified" not in record["skipped"]:
-            yield f"{run['model']}: skipped {record['method']}, since {record['skipped']}."
         if record["cut"]:
             yield f"{run['model']}: {record['cut']:,} output(s) of {record['method']} were cut off or unreadable."
 

@@ -1,7 +1,6 @@
 """The report stage. It reads tables and runs no model."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from planted.report import charts
 from planted.report.exports import to_latex
+from planted.report.tables import Table
 from planted.store.files import read_record, write_json
 from planted.store.jobs import Job
 from planted.studies.page import Page
@@ -17,18 +17,7 @@ from planted.studies.shortcuts.verdict import verdict
 from planted.studies.tables import Rows
 
 _STANDINGS = ("best", "as good", "undecided", "worse")
-
-
-@dataclass(frozen=True)
-class Grid:
-    """Methods by columns. A cell is a row of the scores table, or the reason why there is none."""
-
-    columns: list[str]
-    rows: dict[str, list[Any]]
-
-    def texts(self) -> list[list[str]]:
-        form = "{value:.2f} ({low:.2f}, {high:.2f})"
-        return [[cell if isinstance(cell, str) else form.format(**cell) for cell in row] for row in self.rows.values()]
+_CAPTIONS = {"precision": "Precision at k", "rank": "Mean rank", "placebo_percentile": "The placebo's percentile"}
 
 
 class Cell:
@@ -78,19 +67,20 @@ class Cell:
                 "The table of scores uses all that each has."
             )
 
-    def _grid(self, metric: str, columns: dict[str, Any]) -> Grid:
+    def _grid(self, metric: str, columns: dict[str, Any]) -> Table:
         def cell(method: str, shortcut: str, seed: int | None) -> Any:
             verified = any(name == shortcut and seed in (None, own) for name, own in self.verified)
             return self._scores.get((metric, shortcut, seed, method), "not run" if verified else "unverified")
 
         measured = {method for own, _, _, method in self._scores if own == metric}
         methods = [method for method in self.methods if method in measured]
-        return Grid(list(columns), {method: [cell(method, *key) for key in columns.values()] for method in methods})
+        rows = {method: [cell(method, *key) for key in columns.values()] for method in methods}
+        return Table(f"{_CAPTIONS[metric]} with 95% intervals: {self.title}.", "method", list(columns), rows)
 
     def figures(self) -> dict[str, str]:
         grid = self.grids["precision"]
         values = np.array(
-            [[0.0 if isinstance(cell, str) else cell["value"] for cell in row] for row in grid.rows.values()]
+            [[cell["value"] if isinstance(cell, dict) else 0.0 for cell in row] for row in grid.rows.values()]
         )
         title = f"Precision: {self.title}"
         heat_map = charts.heat_map(title, list(grid.rows), grid.columns, values, grid.texts())
@@ -101,11 +91,6 @@ class Cell:
             axes = "model passes for one example", "precision on the worst shortcut"
             figures[self.cost_figure] = charts.cost_plot(points, _STANDINGS, *axes)
         return figures
-
-    def latex(self) -> tuple[str, list[list[str]]]:
-        grid = self.grids["precision"]
-        rows = [[method, *texts] for method, texts in zip(grid.rows, grid.texts(), strict=True)]
-        return f"Precision at k with 95% intervals: {self.title}.", [["method", *grid.columns], *rows]
 
 
 def run(job: Job) -> None:
@@ -120,7 +105,7 @@ def run(job: Job) -> None:
     scored = [cell for cell in cells if cell.grids["precision"].rows]
     corpora = {run["dataset"]: read_record(root / run["corpus"]) for run in runs}
 
-    page.downloads["precision.tex"] = to_latex([cell.latex() for cell in scored])
+    page.downloads["precision.tex"] = to_latex([cell.grids["precision"].latex() for cell in scored])
     for cell in scored:
         page.downloads |= cell.figures()
     shown = [(cell, run) for cell in scored for run in _first_verified(cell, runs)]
