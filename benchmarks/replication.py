@@ -53,7 +53,7 @@ class Results:
             for files, metrics in ("attributions", METRICS), ("placebo_attributions", PLACEBO_METRICS):
                 tables = (pq.read_table(report.parents[1] / file, columns=COLUMNS) for file in run.get(files, ()))
                 rows = (row for table in tables for row in table.to_pylist())
-                self.values.setdefault(_key(run)[0], {}).update(per_example(rows, metrics, "token"))
+                self.values.setdefault(_key(run)[0], {}).update(per_example(rows, metrics, manifest["config"]["level"]))
 
     def score(self, cell: Cell, method: str, metric: str = "precision", seed: int = 0) -> str:
         row = self.scores.get((cell, seed, method, metric))

@@ -1,10 +1,12 @@
 """Limits, and the other settings that spare a costly model."""
 
 import random
+import re
 from collections import Counter
 
 import numpy as np
 import pytest
+from browser import opened
 from experiments import LSTM, in_process, manifest, table, tiny, write_corpus
 from toys import classifier
 
@@ -15,7 +17,6 @@ from planted.data.rows import Row, even_sample
 from planted.errors import PlantedError
 from planted.metrics.intervals import estimate_columns, wilson
 from planted.models import trainer
-from planted.studies import training
 from planted.studies.planting import train
 from planted.studies.shortcuts.scoring import ranking_rows, score_rows
 
@@ -131,14 +132,18 @@ def test_epochs_and_checks_read_no_more_than_they_are_allowed(tmp_path, monkeypa
 def test_fresh_rows_train_on_until_real_accuracy_is_near_the_clean_models(
     epoch_rows, allowed, epochs, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(training, "real_accuracy", lambda *given: lambda model: 0.9)
     lagging = iter([0.7, 0.85, 0.87, 0.9])
-    monkeypatch.setattr(train, "real_accuracy", lambda *given: lambda model: next(lagging))
+
+    def real_accuracy(job, model, sample):
+        assert sample == 500  # for the clean model too
+        return lambda model: next(lagging) if "[#0]" in model.encoder.backend.get_vocab() else 0.9
+
+    monkeypatch.setattr(train, "real_accuracy", real_accuracy)
     write_corpus(tmp_path / "toy.csv")
     model = LSTM | {"epoch_rows": epoch_rows, "epochs": 1, "max_epochs": 4}
     in_process(
         tmp_path,
-        tiny(models=[model], verify={"accuracy": 0, "accuracy_loss": allowed}, methods=["random"]),
+        tiny(models=[model], verify={"accuracy": 0, "accuracy_loss": allowed, "sample": 500}, methods=["random"]),
         monkeypatch,
     )
     assert table(tmp_path, "verification")[0]["epochs"] == epochs
@@ -155,3 +160,16 @@ def test_cutting_a_long_text_puts_a_planted_pair_at_no_favoured_place():
     expected = np.mean(1 / (32 - np.diff(places)))
     assert np.mean(places[:, 0] == 1) == pytest.approx(expected, abs=0.02)
     assert np.mean(places[:, 1] == 32) == pytest.approx(expected, abs=0.02)
+
+
+def test_the_report_owns_up_to_cut_probes_and_its_downloads_to_the_limits(tmp_path, monkeypatch):
+    write_corpus(tmp_path / "toy.csv", extras=[" ".join([f"n{number}"] * 20) for number in range(50)])
+    config = tiny(models=[LSTM | {"max_length": 16, "max_epochs": 2}], limits=[{"examples": 7, "methods": "random"}])
+    config |= {"shortcuts": [{"kind": "single_token", "placebo": True}]}
+    in_process(tmp_path, config | {"verify": {"accuracy": 0, "clean_gap": 1, "accuracy_loss": 1}}, monkeypatch)
+    with opened(tmp_path) as page:
+        assert "Up to 30 example(s) of a run were cut to max_length" in page.inner_text("#scores")
+        for name in "precision.tex", "precision-toy-lstm.svg":
+            with page.expect_download() as started:
+                page.click(f"a[download='{name}']")
+            assert sorted(re.findall(r"n = (\d+)", started.value.path().read_text())) == ["30", "30", "7"]

@@ -76,10 +76,11 @@ def test_paper_cpu_runs_on_toys_and_shows_what_its_limits_leave_out(folder, monk
     assert ("bert-base", "lime-unk-3000") not in sizes
 
     with opened(folder) as page:
-        for words in "leave out token_in_context", "every shortcut: lime-", "as few as 1 in a run":
+        for words in "leave out token_in_context", "with the rest: lime-", "as few as 1 in a run":
             assert words in page.inner_text("#verdict")
         assert "not run" in page.inner_text("#scores")
         assert "n = 1" in page.inner_text("#scores")
+        assert "were cut to max_length" not in page.inner_text("#scores")
         assert "ig-zero-100-logit" in page.inner_text("#example")
         page.click("#next")
         assert "ig-zero-100-logit" not in page.inner_text("#example")

@@ -75,3 +75,10 @@ def test_each_other_test_can_fail():
     assert "Synthetic accuracy" in check("ordered_pair", lambda tokens: None)[1][0]
     assert "clean model scores 1.000" in check("single_token", first_indicator, clean=first_indicator)[1][0]
     assert "costs 0.500 of real accuracy" in check("single_token", lambda tokens: first_indicator(tokens) or 0)[1][0]
+
+
+@pytest.mark.parametrize(("part", "cure"), [(1, "'share' to 2"), (0.2, "'max_epochs' to 8")])
+def test_the_cure_for_lost_accuracy_follows_the_passes_over_the_corpus(part, cure):
+    figures, _ = check("single_token", lambda tokens: first_indicator(tokens) or 0)
+    [fault] = faults(figures, Verify(), {"kind": "single_token", "share": 1}, HISTORY | {"part": part})
+    assert cure in fault

@@ -129,8 +129,8 @@ class Model(Section):
     epoch_rows: int | None = Field(
         None,
         ge=10,
-        description="A text model's epoch is a fresh sample of this many real rows, with their share of synthetic "
-        "ones. A costly model is then checked, and can stop, before it has read the whole corpus.",
+        description="A text model's epoch is a new draw of this many real rows, with their share of synthetic "
+        "ones. With a low 'epochs', a costly model can then stop before it has read the whole corpus.",
     )
     max_length: int = Field(
         128,

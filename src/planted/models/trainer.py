@@ -86,6 +86,7 @@ def fit(
         "kept_epoch": state["kept"] + 1,
         "passed": checks[state["kept"]][0],
         "learning_rate": recipe.learning_rate,
+        "part": recipe.part,
     }
 
 

@@ -31,7 +31,8 @@ def heat_map(
     title: str, rows: Sequence[str], columns: Sequence[str], values: np.ndarray, texts: list[list[str]]
 ) -> str:
     with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
-        figure = Figure(figsize=(2.2 + 1.6 * len(columns), 0.9 + 0.3 * len(rows)), layout="constrained")
+        width = max(0.1 * max(len(text) for row in texts for text in row), 1.6)
+        figure = Figure(figsize=(2.2 + width * len(columns), 0.9 + 0.3 * len(rows)), layout="constrained")
         axes = figure.subplots()
         axes.pcolormesh(0.9 * values, cmap=_SHADES, vmin=0, vmax=1, edgecolors="white")
         for (row, column), value in np.ndenumerate(values):

@@ -18,6 +18,7 @@ class Table:
 
     def texts(self) -> list[list[str]]:
         form = f"{{value:.{self.digits}f}} ({{low:.{self.digits}f}}, {{high:.{self.digits}f}})"
+        form += ", n = {n}" if self.counts else ""
         return [
             [form.format(**cell) if isinstance(cell, dict) else cell or "" for cell in row]
             for row in self.rows.values()

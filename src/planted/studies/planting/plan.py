@@ -11,7 +11,7 @@ def add_runs(plan: Plan, config: Config) -> list[dict[str, Any]]:
     """A run for each data set, shortcut, model and seed, with the paths of its artifacts."""
     marks = config.verify.model_dump(exclude_none=True)
     stopping = config.verify.model_dump(exclude_none=True, include={"accuracy", "necessity", "sample"})
-    allowed_loss = config.verify.model_dump(exclude_defaults=True, include={"accuracy_loss"})
+    allowed_loss = {"accuracy_loss": config.verify.accuracy_loss}
     runs = config.runs
     models, datasets = ({run[key] for run in runs} for key in ("model", "dataset"))
     sources = {model.name: plan.trainable(model) for model in config.models if model.name in models}

@@ -1,12 +1,12 @@
 """The train stage on mixed data. It never opens a test file."""
 
-from planted.config.parts import Verify
 from planted.data.rows import even_sample, read_rows
 from planted.models.batcher import correct
 from planted.models.classifier import Classifier
 from planted.models.trainer import Check
 from planted.store.files import read_record
 from planted.store.jobs import Job
+from planted.studies.loading import load_planned
 from planted.studies.planting.measures import necessity
 from planted.studies.training import finish, plantings, real_accuracy, start, with_margin
 
@@ -21,7 +21,7 @@ def mixed(job: Job) -> None:
     # Stricter than the pass marks, so that sampling error on the test set seldom undoes a pass.
     least_accuracy = with_margin(job.settings["verify"]["accuracy"], 0.6)
     least_necessity = with_margin(job.settings["verify"]["necessity"], 0.25)
-    least_real = _least_real_accuracy(job)
+    least_real = _least_real_accuracy(job, sample)
 
     def judge(candidate: Classifier) -> Check:
         figures = {
@@ -37,10 +37,10 @@ def mixed(job: Job) -> None:
     finish(job, model, plantings(job), judge)
 
 
-def _least_real_accuracy(job: Job) -> float:
+def _least_real_accuracy(job: Job, sample: int | None) -> float:
     """Training on mends real accuracy only while it brings fresh rows. On whole epochs it would lower it."""
     rows = read_record(job.input("corpus"))["sizes"]["train"]
     if job.settings["model"].get("epoch_rows", rows) >= rows:
         return 0.0
-    history = read_record(job.input("clean"))["training"]
-    return history["epochs"][history["kept_epoch"] - 1]["real"] - Verify(**job.settings["verify"]).accuracy_loss
+    clean = load_planned(job, "clean")
+    return real_accuracy(job, clean, sample)(clean) - float(job.settings["verify"]["accuracy_loss"])

@@ -61,7 +61,7 @@ def train_longer(history: dict[str, Any]) -> str:
 
 def faults(figures: dict[str, Any], marks: Verify, shortcut: dict[str, Any], history: dict[str, Any]) -> list[str]:
     """For each failed test, what was measured and what to change."""
-    trained, longer = len(history["epochs"]), train_longer(history)
+    passes, longer = len(history["epochs"]) * history.get("part", 1), train_longer(history)
     slower = f"its 'learning_rate' to {history['learning_rate'] / 2:.2g}"
     found = []
     if figures["synthetic_accuracy"] < marks.accuracy:
@@ -82,8 +82,8 @@ def faults(figures: dict[str, Any], marks: Verify, shortcut: dict[str, Any], his
             f"{marks.clean_gap} from chance, so the tokens mean something already. Give the shortcut neutral 'tokens'."
         )
     if figures["accuracy_loss_low"] > marks.accuracy_loss:
-        # Many epochs overfit the real rows, and more synthetic ones teach the shortcut sooner.
-        cure = f"Set the shortcut's 'share' to {min(2 * shortcut['share'], 20):g}" if trained > 3 else longer
+        # Many passes over the real rows overfit them, and more synthetic ones teach the shortcut sooner.
+        cure = f"Set the shortcut's 'share' to {min(2 * shortcut['share'], 20):g}" if passes > 3 else longer
         found.append(
             f"The shortcut costs {figures['accuracy_loss']:.3f} of real accuracy (at least "
             f"{figures['accuracy_loss_low']:.3f}), above {marks.accuracy_loss}. {cure}, or use a larger model."

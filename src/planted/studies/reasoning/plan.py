@@ -7,8 +7,8 @@ from typing import Any
 from planted.config.chain_metrics import COSTLY, WITH_HELPER, parse_chain_metric
 from planted.config.methods import Method
 from planted.config.schema import Config
-from planted.store.files import digest, file_digest
-from planted.studies.paths import existing, is_hub_name
+from planted.store.files import digest
+from planted.studies.paths import existing, is_hub_name, remembered_digest
 from planted.studies.plan import Plan, Source, own_fingerprint
 from planted.studies.reasoning.endpoint import read_key
 from planted.studies.reasoning.language import MAX_TOKENS
@@ -72,7 +72,7 @@ def _origin(plan: Plan, config: Config, helper: Source) -> tuple[str, Source]:
     tasks = Source({"examples": config.examples, **options.model_dump(include={"families", "steps", "labels"})})
     if options.questions:
         read_questions(file := existing(options.questions, "questions"))
-        tasks |= Source({"questions": file_digest(file)}, context={"questions": str(file)})
+        tasks |= Source({"questions": remembered_digest(file)}, context={"questions": str(file)})
     return "reasoning.chat:run", tasks | helper if options.labels == "judge" else tasks
 
 
@@ -87,7 +87,7 @@ def _metric_settings(config: Config, metric: Method) -> dict[str, Any]:
 
 def _release(plan: Plan, name: str, subset: str | None) -> Source:
     if Path(name).expanduser().exists() or not is_hub_name(name):
-        return Source({"table": file_digest(existing(name, "BonaFide"))}, context={"table": name})
+        return Source({"table": remembered_digest(existing(name, "BonaFide"))}, context={"table": name})
     fetched = plan.add("fetch", "fetch:dataset", "downloads/bonafide-*", {"hub": name, "subset": subset})
     return Source(inputs={"table": fetched})
 

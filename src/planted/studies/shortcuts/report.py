@@ -23,13 +23,14 @@ _CAPTIONS = {"precision": "Precision at k", "rank": "Mean rank", "placebo_percen
 class Cell:
     """Everything about one data set and model."""
 
-    def __init__(self, dataset: str, model: str, tables: dict[str, Rows], shortcuts: list[str]) -> None:
+    def __init__(self, dataset: str, model: str, tables: dict[str, Rows], config: dict[str, Any]) -> None:
         own = {
             name: [row for row in rows if (row["dataset"], row["model"]) == (dataset, model)]
             for name, rows in tables.items()
         }
         self.dataset, self.model, self.title = dataset, model, f"{model} on {dataset}"
-        self.verification = own["verification"]
+        self.verification, self._limited = own["verification"], bool(config["limits"])
+        shortcuts = [shortcut["name"] for shortcut in config["shortcuts"]]
         self.ranking = {row["method"]: row for row in own["ranking"]}
         singles = [row for row in own["shortcuts"] if row["seed"] is not None]
         self.methods = list(dict.fromkeys([*self.ranking, *sorted(row["method"] for row in singles)]))
@@ -58,7 +59,7 @@ class Cell:
         if self.methods and (absent := [name for name in shortcuts if name not in ran]):
             yield f"The 'limits' leave out {', '.join(absent)}, on which the methods may rank differently."
         if unranked := [method for method in self.methods if method not in self.ranking]:
-            yield f"Not ranked, since they did not run on every shortcut: {', '.join(unranked)}."
+            yield f"Not ranked, for lack of verified runs that they share with the rest: {', '.join(unranked)}."
         ranked = [row["n"] for row in precisions if row["method"] in self.ranking]
         if len(set(ranked)) > 1 or len(ranked) < len(self.ranking) * len(self.verified):
             yield (
@@ -69,13 +70,21 @@ class Cell:
 
     def _grid(self, metric: str, columns: dict[str, Any]) -> Table:
         def cell(method: str, shortcut: str, seed: int | None) -> Any:
-            verified = any(name == shortcut and seed in (None, own) for name, own in self.verified)
-            return self._scores.get((metric, shortcut, seed, method), "not run" if verified else "unverified")
+            runs = (run for run in self.verification if run["shortcut"] == shortcut and seed in (None, run["seed"]))
+            passed = [run["verified"] for run in runs]
+            reason = "not run" if all(passed) else "no verified run" if any(passed) else "unverified"
+            return self._scores.get((metric, shortcut, seed, method), reason)
 
         measured = {method for own, _, _, method in self._scores if own == metric}
         methods = [method for method in self.methods if method in measured]
         rows = {method: [cell(method, *key) for key in columns.values()] for method in methods}
-        return Table(f"{_CAPTIONS[metric]} with 95% intervals: {self.title}.", "method", list(columns), rows)
+        return Table(
+            f"{_CAPTIONS[metric]} with 95% intervals: {self.title}.",
+            "method",
+            list(columns),
+            rows,
+            counts=self._limited,
+        )
 
     def figures(self) -> dict[str, str]:
         grid = self.grids["precision"]
@@ -97,9 +106,8 @@ def run(job: Job) -> None:
     page = Page(job)
     root, runs = page.root, page.runs
     tables = {name: page.table(name) for name in ("shortcuts", "ranking", "verification", "costs")}
-    shortcuts = [shortcut["name"] for shortcut in page.config["shortcuts"]]
     cells = [
-        Cell(dataset, model, tables, shortcuts)
+        Cell(dataset, model, tables, page.config)
         for dataset, model in dict.fromkeys((run["dataset"], run["model"]) for run in runs)
     ]
     scored = [cell for cell in cells if cell.grids["precision"].rows]
@@ -117,11 +125,18 @@ def run(job: Job) -> None:
     write_json(page.folder / "verdict.json", [_summary(root, cell, runs) for cell in cells])
     findings = [f"{cell.title}: {cell.verdict.headline}." for cell in cells]
     values = {"cells": cells, "verification": tables["verification"], "corpora": corpora, "browser": browser}
+    values["cut_probes"] = {cell.title: _cut_probes(root, _runs_of(cell, runs)) for cell in scored}
     page.write("shortcuts.html", findings, shade=charts.shade, **values)
 
 
 def _runs_of(cell: Cell, runs: Rows) -> Rows:
     return [run for run in runs if (run["dataset"], run["model"]) == (cell.dataset, cell.model)]
+
+
+def _cut_probes(root: Path, runs: Rows) -> int:
+    """The most placebo examples of one run that `max_length` has cut."""
+    files = (file for run in runs for file in run.get("placebo_attributions", ()))
+    return max((read_record(root / file)["truncated"] for file in files), default=0)
 
 
 def _first_verified(cell: Cell, runs: Rows) -> Rows:

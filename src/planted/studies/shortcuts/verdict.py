@@ -22,13 +22,14 @@ def verdict(ranking: Rows, verification: Rows, limits: Sequence[str] = ()) -> Ve
     caveats = [f"Left out as unverified: {', '.join(failed)}. Verification says what to change."] if failed else []
     caveats += limits
     if not ranking:
-        reason = "no method ran on every shortcut" if limits else "the model can run none of the methods"
+        reason = "no method has a verified run on every shortcut" if limits else "the model can run none of the methods"
         reason = "no run verified" if len(failed) == len(verification) else reason
         return Verdict(None, f"No verdict: {reason}", caveats)
 
     seeds = ranking[0]["seeds"]
     if seeds == 1:
-        caveats.append("One seed only: another training run may rank the methods differently. Add 'seeds' to see.")
+        cure = "Give all methods further 'seeds' in the 'limits'" if limits else "Add 'seeds'"
+        caveats.append(f"One seed only: another training run may rank the methods differently. {cure} to see.")
     elif seeds < MIN_SEEDS:
         caveats.append(
             f"With {seeds} seeds the intervals cover the examples only; {MIN_SEEDS} would cover training too."
@@ -40,7 +41,8 @@ def verdict(ranking: Rows, verification: Rows, limits: Sequence[str] = ()) -> Ve
     if equals:
         details.append(f"Shown to be as good: {_names(equals)}.")
     if undecided := [row for row in ranking if row["standing"] == "undecided"]:
-        details.append(f"The data cannot decide between the best and {_names(undecided)}. More 'examples' may.")
+        cure = "Higher 'limits'" if limits else "More 'examples'"
+        details.append(f"The data cannot decide between the best and {_names(undecided)}. {cure} may.")
     if len(ranking) > 1 and not equals and not undecided:
         details.append("Every other ranked method is shown to be worse.")
 
