@@ -1,0 +1,3 @@
+study: reasoning
+reasoning: {source: bonafide, table: inputs/BonaFide.csv}
+methods: [length, 'mine:by_steps', scm]

@@ -1,0 +1,11 @@
+datasets:
+- {name: toy, path: inputs/toy.csv, max_train: 160}
+models:
+- {name: lstm, architecture: lstm, embeddings: random, hidden_size: 2, learning_rate: 0.02,
+  epochs: 2, batch_size: 16, max_epochs: 30}
+examples: 30
+precision: fp32
+shortcuts:
+- {kind: single_token, plantings: 1, placebo: true}
+methods: [gxi-logit, 'mine:by_id']
+shard_examples: 25
