@@ -2,13 +2,20 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run test test-slurm test-conda lint benchmark setup lock schema
+.PHONY: run test test-unit test-slurm test-conda test-snakemake lint benchmark setup lock docs
 
 run: $(READY)
 	$(BIN)/snakemake --cores all
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test-unit: $(READY)
+	$(BIN)/pytest --numprocesses 2 tests/unit
+
+# Installs the oldest and the newest Snakemake that pyproject.toml allows, each in a temporary folder.
+test-snakemake: $(READY)
+	$(BIN)/pytest tests/system/with_each_snakemake.py
 
 # Needs root and apt. It installs SLURM, runs a one-node cluster on loopback, and removes both again.
 test-slurm: $(READY)
@@ -45,5 +52,5 @@ lock:
 	{ echo "# Every package of the development environment, pinned. To renew: make lock"; \
 	  $(BIN)/pip freeze --exclude-editable | grep -viE '^(nvidia|cuda|triton)' | sed 's/+cpu$$//'; } > envs/requirements.lock
 
-schema: $(READY)
-	$(BIN)/python -m planted.config.reference
+docs: $(READY)
+	$(BIN)/python docs/generate.py

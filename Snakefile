@@ -1,35 +1,25 @@
-# Raw corpora -> planted splits -> checkpoints -> attributions -> report. docs/architecture.md has the map.
+# Corpora -> planted splits -> checkpoints -> attributions -> report. Start reading at rules/common.smk.
 
 from snakemake.utils import min_version
 
-from planted.cli.workflow import Flow
-from planted.config.section import NAME_PATTERN
+from planted.cli.terminal import print_outcome
 
 min_version("9.27")
 
-flow = Flow(workflow)
 
-
-wildcard_constraints:
-    dataset=NAME_PATTERN,
-    shortcut=NAME_PATTERN,
-    model=NAME_PATTERN,
-    source=NAME_PATTERN,
-    group=NAME_PATTERN,
-    seed=r"\d+",
-    hash="[0-9a-f]{10}",
-    checkpoint="[0-9a-f]{10}",
-
-
+include: "rules/common.smk"
 include: "rules/data.smk"
+include: "rules/train.smk"
 include: "rules/explain.smk"
-include: "rules/audit.smk" if flow.config.study == "audit" else "rules/experiment.smk"
+include: "rules/audit.smk"
+include: "rules/report.smk"
 
 
 rule all:
     default_target: True
     input:
-        TARGETS,
+        tables=rules.score.output,
+        pages=rules.report.output,
 
 
 onstart:
@@ -37,4 +27,5 @@ onstart:
 
 
 onsuccess:
-    flow.finish()
+    if flow.finish():
+        print_outcome(flow.config, flow.plan.out)

@@ -1,4 +1,4 @@
-# The default experiment: about ten minutes on two cores. docs/config.md lists every key.
+# The default experiment: about ten minutes on two cores. docs/reference/config.md lists every key.
 # Your own config (`planted run my.yaml`, or `snakemake --configfile my.yaml`) replaces this file whole.
 name: default
 results: results
@@ -15,7 +15,7 @@ models:
 
 shortcuts: [single_token, token_in_context, ordered_pair]
 
-methods:  # docs/methods.md defines them
+methods:  # docs/reference/methods.md defines them
   - grad-l1-logit
   - grad-l2-logit
   - grad-l2-prob

@@ -11,9 +11,10 @@ from pathlib import Path
 
 import torch
 
+from planted.data.chains import to_chains
+from planted.methods.chains.interventions import before, positions
 from planted.models.reasoner import LINE, Edit, Reasoner, load_reasoner
-from planted.studies.reasoning.chains import read_chains
-from planted.studies.reasoning.interventions import before, positions
+from planted.store.files import Artifact
 
 
 def one_at_a_time(model: Reasoner, edits: list[Edit]) -> list[list[str | None]]:
@@ -45,7 +46,7 @@ def main() -> None:
     options = parser.parse_args()
     results, run = options.report.parents[1], json.loads((options.report / "manifest.json").read_text())["runs"][0]
     model = load_reasoner(options.model or results / run["checkpoint"], torch.device("cpu"), "fp32")
-    chains = [chain for chain in read_chains(results / run["chains"]) if chain.text][: options.chains]
+    chains = [chain for chain in to_chains(Artifact(results / run["chains"])) if chain.text][: options.chains]
     edits = [
         Edit(each.prompt, each.text, [(each.prompt, before(each, step)) for step in positions(each)]) for each in chains
     ]

@@ -11,8 +11,8 @@ from captum.attr import InputXGradient, IntegratedGradients, LimeBase, Saliency
 from torch import Tensor
 
 from planted.config.methods import parse_method
-from planted.methods.lime import KERNEL_WIDTH, sample_masks
 from planted.methods.passes import keyed_rng
+from planted.methods.tokens.lime import KERNEL_WIDTH, sample_masks
 
 
 def attribute(model: Any, tokenizer: Any, text: str, name: str, batch_size: int) -> np.ndarray:

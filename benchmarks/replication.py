@@ -1,4 +1,4 @@
-"""Prints the tables of docs/replication.md.
+"""Prints the tables of docs/findings/replication.md.
 
 python benchmarks/replication.py results/reports/paper-cpu    # after: planted run paper-cpu
 """

@@ -1,11 +1,15 @@
 FINDINGS = flow.files("verification/{dataset}/audit/{model}/seed{seed}-{hash}.parquet")
-PAGE = flow.only("report")
+
+
+ruleorder: probe > verify
 
 
 rule probe:
-    """Gather candidate cues on one half of the corpus, and test them on the other."""
+    """An audit's one step of its own: gather candidate cues on one half of the corpus, and test them on the other."""
     input:
-        FINDINGS.inputs,
+        checkpoint=need("source", made_by="fetch"),
+        corpus=need("corpus", made_by="corpus"),
+        attributions=need("attributions", made_by="explain or merge"),
     output:
         FINDINGS.output,
     log:
@@ -20,27 +24,3 @@ rule probe:
         stage=FINDINGS.stage,
     shell:
         "{params.stage} {log:q} {threads}"
-
-
-rule report:
-    """Write the table and the page."""
-    input:
-        PAGE.inputs,
-    output:
-        PAGE.output,
-        f"{flow.report}/manifest.json",
-        f"{flow.config.out}/audit.parquet",
-        f"{flow.config.out}/index.html",
-    log:
-        PAGE.log,
-    localrule: True
-    conda:
-        flow.environment
-    params:
-        code=PAGE.code,
-        stage=PAGE.stage,
-    shell:
-        "{params.stage} {log:q} {threads}"
-
-
-TARGETS = rules.report.output

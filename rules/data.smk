@@ -1,11 +1,8 @@
 DOWNLOAD = flow.files("downloads/{source}-{hash}")
-CORPUS = flow.files("corpora/{dataset}-{hash}")
 
 
 rule fetch:
     """Download a hub model or data set, once, on the machine that has the network."""
-    input:
-        DOWNLOAD.inputs,
     output:
         directory(DOWNLOAD.output),
     log:
@@ -24,10 +21,13 @@ rule fetch:
         "{params.stage} {log:q} {threads}"
 
 
+CORPUS = flow.files("corpora/{dataset}-{hash}")
+
+
 rule corpus:
-    """Read, clean and split a corpus."""
+    """Read, clean and split a corpus. A user's own file is no input: its content is part of the hash."""
     input:
-        CORPUS.inputs,
+        download=need("fetched", made_by="fetch"),
     output:
         directory(CORPUS.output),
     log:
@@ -41,5 +41,30 @@ rule corpus:
     params:
         code=CORPUS.code,
         stage=CORPUS.stage,
+    shell:
+        "{params.stage} {log:q} {threads}"
+
+
+SPLIT = flow.files("splits/{dataset}/{shortcut}/seed{seed}-{hash}")
+
+
+rule plant:
+    """Plant a shortcut, of a kind in src/planted/shortcuts/kinds.py. It goes early, so that a faulty one is found."""
+    input:
+        corpus=need("corpus", made_by="corpus"),
+        images=need(made_by="fetch"),  # in place of a corpus, for guided training on images
+    output:
+        directory(SPLIT.output),
+    log:
+        SPLIT.log,
+    priority: 2
+    conda:
+        flow.environment
+    resources:
+        mem_mb=SPLIT.mem_mb,
+        runtime=SPLIT.runtime,
+    params:
+        code=SPLIT.code,
+        stage=SPLIT.stage,
     shell:
         "{params.stage} {log:q} {threads}"

@@ -1,15 +1,15 @@
-ATTRIBUTIONS = "attributions/{dataset}/{shortcut}/{model}/seed{seed}-{checkpoint}"
-GROUP = flow.files(f"{ATTRIBUTIONS}/{{group}}-{{hash}}.parquet")
-MERGED = flow.files(f"{ATTRIBUTIONS}/{{group}}.all-{{hash}}.parquet")
+RUN = "{dataset}/{shortcut}/{model}/seed{seed}-{checkpoint}"
+GROUP = flow.files("attributions/" + RUN + "/{group}-{hash}.parquet")
 
 
 ruleorder: merge > explain
 
 
 rule explain:
-    """Run one group of methods, on all examples or on a shard of them."""
+    """Run one group of salience methods, on all examples or on a shard of them."""
     input:
-        GROUP.inputs,
+        checkpoint=need("source", made_by="train or fetch"),  # the mixed model, where a shortcut is planted
+        examples=need("rows", made_by="plant or corpus"),
     output:
         GROUP.output,
     log:
@@ -28,10 +28,13 @@ rule explain:
         "{params.stage} {log:q} {threads}"
 
 
+MERGED = flow.files("attributions/" + RUN + "/{group}.all-{hash}.parquet")
+
+
 rule merge:
-    """Join a group's shards."""
+    """Join a group's shards. There are some only with more `examples` than `shard_examples`."""
     input:
-        MERGED.inputs,
+        shards=need(made_by="explain"),
     output:
         MERGED.output,
     log:
@@ -45,5 +48,38 @@ rule merge:
     params:
         code=MERGED.code,
         stage=MERGED.stage,
+    shell:
+        "{params.stage} {log:q} {threads}"
+
+
+MEASUREMENT = flow.files("measurements/" + RUN + "/{group}-{hash}.parquet")
+
+
+rule measure:
+    """Run whatever else a study does with a model: predict, mask words, extract pairs, write or rate chains."""
+    input:
+        checkpoint=need("source", made_by="train or fetch"),
+        examples=need("rows", made_by="plant or corpus"),
+        attributions=need("attributions", made_by="explain or merge"),  # rationales
+        pairs=need("pairs", made_by="measure"),  # interactions
+        training=need("training", made_by="plant or corpus"),  # interactions
+        twin=need("other_rule", made_by="measure"),  # guided training
+        chains=need("chains", made_by="measure"),  # reasoning
+        helper=need("helper", made_by="fetch"),  # reasoning
+        bonafide=need("table", made_by="fetch"),  # reasoning
+    output:
+        MEASUREMENT.output,
+    log:
+        MEASUREMENT.log,
+    conda:
+        flow.environment
+    threads: flow.config.threads
+    resources:
+        gpu=MEASUREMENT.gpu,
+        mem_mb=MEASUREMENT.mem_mb,
+        runtime=MEASUREMENT.runtime,
+    params:
+        code=MEASUREMENT.code,
+        stage=MEASUREMENT.stage,
     shell:
         "{params.stage} {log:q} {threads}"

@@ -1,4 +1,4 @@
-# The figures in docs/rationales.md. It expects ERASER's archives in data/eraser/.
+# The figures in docs/findings/rationales.md. It expects ERASER's archives in data/eraser/.
 study: rationales
 datasets:
   - {name: movies, eraser: data/eraser/movies.tar.gz}

@@ -1,4 +1,4 @@
-# The chat model's figures in docs/reasoning.md.
+# The chat model's figures in docs/findings/reasoning.md.
 study: reasoning
 reasoning: {source: chat, steps: 2, max_tokens: 160}
 models:

@@ -1,4 +1,4 @@
-# The two-class SNLI figures in docs/interactions.md. It expects SNLI's splits without label 1 (neutral) in data/snli-two/.
+# The two-class SNLI figures in docs/findings/interactions.md. It expects SNLI's splits without label 1 (neutral) in data/snli-two/.
 study: interactions
 datasets:
   - name: snli

@@ -1,4 +1,4 @@
-# The SNLI figures in docs/interactions.md. It expects SNLI's splits in data/snli/.
+# The SNLI figures in docs/findings/interactions.md. It expects SNLI's splits in data/snli/.
 study: interactions
 interactions: {perturbation: true}
 datasets:

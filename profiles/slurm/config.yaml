@@ -1,5 +1,5 @@
 # snakemake --profile profiles/slurm
-# Copy this folder and edit the two blocks below for your cluster. docs/cluster.md explains the rest.
+# Copy this folder and edit the two blocks below for your cluster. docs/guides/cluster.md explains the rest.
 
 default-resources:  # every job
   # slurm_partition: cpu  # left out, the cluster's default

@@ -15,9 +15,9 @@ from planted.methods.table import join
 from planted.models.batcher import CHUNK
 from planted.models.devices import describe, pick_device
 from planted.models.load import ModelSource, load_classifier
+from planted.pipeline.jobs import versions
 from planted.progress import log
 from planted.store.files import record_of, with_record
-from planted.store.jobs import versions
 
 
 @torch.inference_mode(False)

@@ -1,6 +1,8 @@
 """The one exception that users are meant to read."""
 
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -13,3 +15,13 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     valid = list(choices)
     near = get_close_matches(word.lower(), valid, n=1)
     return f"Did you mean '{near[0]}'?" if near else f"Choose from: {', '.join(valid)}."
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Ends the program with the message alone, where there would be a traceback."""
+    try:
+        yield
+    except PlantedError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        raise SystemExit(2) from None

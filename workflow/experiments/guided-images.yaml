@@ -1,4 +1,4 @@
-# Explanation-guided training on cFMNIST, with every objective and regime. docs/guided.md explains the study.
+# Explanation-guided training on cFMNIST, with every objective and regime. docs/reference/guided.md explains the study.
 study: guided
 seeds: [0, 1, 2]  # lambda is chosen on the first
 guided:

@@ -1,4 +1,4 @@
-# Does explanation-guided training remove a shortcut from a text model? docs/guided.md explains the study.
+# Does explanation-guided training remove a shortcut from a text model? docs/reference/guided.md explains the study.
 study: guided
 guided:
   objectives: [none, sufficiency, rrr, energy]

@@ -1,4 +1,4 @@
-# Which methods find two words that matter together? docs/interactions.md explains the test.
+# Which methods find two words that matter together? docs/reference/interactions.md explains the test.
 study: interactions
 
 datasets:

@@ -1,4 +1,4 @@
-# Which faithfulness metric can be believed? docs/rationales.md explains the test.
+# Which faithfulness metric can be believed? docs/reference/rationales.md explains the test.
 # The data, models and shortcuts are those of the default experiment, whose checkpoints and attributions it reuses.
 study: rationales
 rationales: {truth: planted}

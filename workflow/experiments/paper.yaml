@@ -1,5 +1,5 @@
 # The experiment of Bastings et al. (2022), for a GPU cluster: planted run paper --profile profiles/slurm
-# docs/replication.md says where to get the three files under data/, and which settings are the paper's.
+# docs/findings/replication.md says where to get the three files under data/, and which settings are the paper's.
 seeds: [0, 1, 2]
 
 datasets:

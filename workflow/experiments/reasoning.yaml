@@ -1,4 +1,4 @@
-# Which metrics can tell a faithful chain of thought? docs/reasoning.md explains the study.
+# Which metrics can tell a faithful chain of thought? docs/reference/reasoning.md explains the study.
 study: reasoning
 reasoning:
   source: planted  # or chat, or bonafide

@@ -4,12 +4,12 @@ import json
 from pathlib import Path
 from typing import Any
 
-from planted.cli.launch import workflow_folder
 from planted.config.load import as_name
 from planted.config.parts import Dataset
 from planted.data.corpus import read_corpus
 from planted.data.split import complete_splits
 from planted.errors import PlantedError
+from planted.pipeline.adapter import WORKFLOW
 from planted.store.files import write_text
 
 
@@ -33,7 +33,7 @@ def write_config(out: Path, dataset: Dataset | None) -> None:
     """The default config, with the user's data in place of the default's once it is known to be usable."""
     if out.exists():
         raise PlantedError(f"{out} exists already. Move it away, or name another file with --out.")
-    lines = (workflow_folder() / "config.yaml").read_text(encoding="utf-8").splitlines()
+    lines = (WORKFLOW / "config.yaml").read_text(encoding="utf-8").splitlines()
     body = "\n".join(line for line in lines if not line.startswith("#"))
     if dataset:
         corpus = read_corpus(dataset)

@@ -1,25 +1,17 @@
-"""Starting Snakemake on the workflow that comes with the package."""
+"""Finding the config that `planted run` is to run."""
 
-import os
-import sys
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from planted.config.load import check_config, read_settings
 from planted.errors import PlantedError, suggest
-from planted.store.files import digest, write_json
-
-
-def workflow_folder() -> Path:
-    """In a wheel the workflow lies inside the package, and in a clone at the root."""
-    package = Path(__file__).parents[1]
-    return package / "_workflow" if (package / "_workflow").is_dir() else package.parents[1]
+from planted.pipeline.adapter import WORKFLOW, run_snakemake
 
 
 def find_config(name: str | None) -> Path:
     """A file, or a bundled experiment. With no name: config.yaml in the working directory, or else the default."""
-    bundled = {"default": workflow_folder() / "config.yaml"}
-    bundled |= {file.stem: file for file in sorted((workflow_folder() / "workflow" / "experiments").glob("*.yaml"))}
+    bundled = {"default": WORKFLOW / "config.yaml"}
+    bundled |= {file.stem: file for file in sorted((WORKFLOW / "workflow" / "experiments").glob("*.yaml"))}
     if Path(name or "config.yaml").is_file():
         return Path(name or "config.yaml")
     if (name or "default") not in bundled:
@@ -42,25 +34,3 @@ def run_experiment(name: str | None, options: list[str]) -> NoReturn:
     if not any(option.startswith(("--config", "-C")) for option in options):  # else the Snakefile checks the sum
         check_config(settings, str(file))
     run_snakemake(settings, options)
-
-
-def run_snakemake(settings: dict[str, Any], options: list[str]) -> NoReturn:
-    """Becomes Snakemake. Cluster jobs read the config again, so they get a copy that later edits do not reach."""
-    copy = Path(".snakemake", "planted", digest(settings), "config.json").absolute()
-    write_json(copy, settings)
-    folder = workflow_folder()
-    options = [
-        _bundled_profile(option) if before == "--profile" else option
-        for before, option in zip(["", *options], options, strict=False)
-    ]
-    if not any(option.startswith(("--cores", "-c", "--jobs", "-j", "--profile", "--executor")) for option in options):
-        options += ["--cores", "all"]
-    command = [sys.executable, "-P", "-m", "snakemake", *options, "--snakefile", str(folder / "Snakefile")]
-    if "--workflow-profile" not in options:
-        command += ["--workflow-profile", str(folder / "profiles" / "default")]
-    os.execv(sys.executable, [*command, "--configfile", str(copy)])
-
-
-def _bundled_profile(name: str) -> str:
-    bundled = workflow_folder() / name
-    return str(bundled) if not Path(name).exists() and bundled.is_dir() else name

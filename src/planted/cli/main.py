@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from planted.cli.terminal import plain_errors
-from planted.errors import PlantedError
+from planted.errors import PlantedError, plain_errors
 
 if TYPE_CHECKING:
     from planted.config.parts import Dataset
@@ -108,8 +107,9 @@ def audit(
 ) -> None:
     """Find the words and word pairs that a model has latched on to."""
     from planted.cli.audit import choose_method, read_accepted
-    from planted.cli.launch import run_snakemake, usual_results
+    from planted.cli.launch import usual_results
     from planted.config.load import check_config
+    from planted.pipeline.adapter import run_snakemake
     from planted.store.files import digest
 
     results = results or usual_results()
@@ -138,11 +138,14 @@ def score_eraser(
     partial: Annotated[bool, typer.Option("--partial", help="Score only the annotations in the results.")] = False,
 ) -> None:
     """Score predictions as ERASER's official scorer does."""
+    from planted.data.eraser_results import read_scored
     from planted.metrics.faithfulness import AOPC_SHARES
     from planted.store.files import write_text
     from planted.studies.rationales.scorer import score
 
-    scores = score(data_dir, split, results, iou_thresholds or [0.5], aopc_thresholds or AOPC_SHARES, partial)
+    scores = score(
+        *read_scored(data_dir, split, results, partial), iou_thresholds or [0.5], aopc_thresholds or AOPC_SHARES
+    )
     if strict and "classification_scores" not in scores:
         raise PlantedError("The results have no classification. Add it, or drop --strict.")
     text = json.dumps(scores, indent=4, sort_keys=True)
@@ -161,9 +164,9 @@ def clean(
     results: Results = None,
 ) -> None:
     """Remove the artifacts that no experiment's manifest names. To give an experiment up, delete its report first."""
-    from planted.cli.clean import discard, size, unused
     from planted.cli.launch import usual_results
-    from planted.cli.locks import lock_results
+    from planted.pipeline.clean import discard, size, unused
+    from planted.pipeline.locks import lock_results
 
     results = results or usual_results()
     if not results.is_dir():

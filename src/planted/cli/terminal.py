@@ -1,9 +1,6 @@
-"""What the terminal shows: errors, and the short table that ends a run."""
+"""The short table that ends a run."""
 
 import json
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from rich import box
@@ -11,18 +8,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from planted.config.schema import Audit, Config, Run
-from planted.errors import PlantedError
 from planted.store.files import read_table
-
-
-@contextmanager
-def plain_errors() -> Iterator[None]:
-    """Ends the program with the message alone, where there would be a traceback."""
-    try:
-        yield
-    except PlantedError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        raise SystemExit(2) from None
 
 
 def plain_console() -> Console:
@@ -36,7 +22,6 @@ def _table(*names: str) -> Table:
 
 def print_outcome(config: Run, report: Path) -> None:
     if isinstance(config, Audit):
-        report = Path(config.out)
         _print_cues(report)
     elif isinstance(config, Config) and config.study == "shortcuts":
         _print_verdicts(report)

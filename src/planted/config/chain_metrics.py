@@ -1,10 +1,10 @@
 """The names of the metrics of a chain of thought's faithfulness."""
 
-from planted.config.methods import Method, own_method
+from planted.config.methods import Method, custom_method
 from planted.errors import PlantedError, suggest
 
 ENTRY_POINTS = "planted.chain_metrics"
-_PACKAGE = "planted.studies.reasoning"
+_PACKAGE = "planted.methods.chains"
 CHAIN_METRICS = {
     "early_answering": "interventions:early_answering",
     "filler_tokens": "interventions:filler_tokens",
@@ -26,6 +26,6 @@ WITH_HELPER = ("adding_mistakes", "paraphrasing", "simulatability", "monitor")
 def parse_chain_metric(name: str) -> Method:
     if name in CHAIN_METRICS:
         return Method(name, name, f"{_PACKAGE}.{CHAIN_METRICS[name]}", {})
-    if own := own_method(name, ENTRY_POINTS, f"{_PACKAGE}.baselines:own"):
-        return own
+    if custom := custom_method(name, ENTRY_POINTS, f"{_PACKAGE}.baselines:custom"):
+        return custom
     raise PlantedError(f"unknown metric '{name}'. {suggest(name, [*CHAIN_METRICS, 'module:function'])}")

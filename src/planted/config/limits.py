@@ -20,7 +20,7 @@ class Limit(Section):
     models: Names | None = Field(None, description="By name.")
     seeds: Annotated[list[int], OneOrMore, Field(min_length=1)] | None = Field(None, description="By number.")
     methods: Names | None = Field(None, description="By name, in which `*` stands for anything.")
-    placebo: bool | None = Field(None, description="True matches the placebo's probe set alone, and false the rest.")
+    placebo: bool | None = Field(None, description="True matches the placebo's test set alone, and false the rest.")
 
     def matches(self, case: Mapping[str, Any]) -> bool:
         """`case` has a dataset, shortcut, model, seed and method, and says whether the placebo is probed."""

@@ -25,7 +25,7 @@ _PARTS = {
 
 _GRADIENT_PROBE, _MASK_PROBE = "ig-zero-4-logit", "lime-erase-24"
 
-# name pattern: (group, function under planted.methods, probe). One function computes all methods of a group together.
+# name pattern: (group, function in planted.methods.tokens, probe). One function computes all methods of a group.
 # `precision: auto` tries bf16 on the probe. Methods without one stay in fp32: they are cheap, or average no noise away.
 _FAMILIES: dict[str, tuple[str, str, str | None]] = {
     "grad-{reduction}-{output}": ("gradient", "gradient:gradients", None),
@@ -71,13 +71,13 @@ def parse_method(name: str) -> Method:
     for pattern, (group, function, probe) in _FAMILIES.items():
         if match := re.fullmatch(pattern.format(**groups), name):
             options = match.groupdict()
-            return Method(name, group.format(**options), f"planted.methods.{function}", options, probe)
-    if own := own_method(name, ENTRY_POINTS, "planted.methods.custom:custom"):
-        return own
+            return Method(name, group.format(**options), f"planted.methods.tokens.{function}", options, probe)
+    if custom := custom_method(name, ENTRY_POINTS, "planted.methods.custom:custom"):
+        return custom
     raise PlantedError(f"unknown method '{name}'. {_hint(name)}")
 
 
-def own_method(name: str, entry_group: str, function: str) -> Method | None:
+def custom_method(name: str, entry_group: str, function: str) -> Method | None:
     """A user's `module:function`, or an entry point's name. `function` is ours, and calls theirs."""
     targets = [name] if ":" in name else [point.value for point in entry_points(group=entry_group, name=name)]
     if not (targets and re.fullmatch(r"\w+(\.\w+)*:\w+", targets[0])):

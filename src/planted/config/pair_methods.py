@@ -2,7 +2,7 @@
 
 import re
 
-from planted.config.methods import Method, own_method, parse_method
+from planted.config.methods import Method, custom_method, parse_method
 from planted.errors import PlantedError
 
 ENTRY_POINTS = "planted.interactions"
@@ -18,10 +18,10 @@ DEFAULT_PAIR_METHODS = (
 _FILLER = "(?P<filler>unk|mask|erase)"
 _FAMILIES = {
     "louvain-(?P<head>weight|mix|random)": "communities:louvain",
-    f"occlusion-{_FILLER}": "pairs:occlusion",
-    f"shapley-{_FILLER}-(?P<samples>[1-9][0-9]*)": "pairs:shapley",
-    "product-(?P<salience>[^:]+)": "pairs:product",
-    "random": "pairs:random",
+    f"occlusion-{_FILLER}": "words:occlusion",
+    f"shapley-{_FILLER}-(?P<samples>[1-9][0-9]*)": "words:shapley",
+    "product-(?P<salience>[^:]+)": "words:product",
+    "random": "words:random",
 }
 
 
@@ -30,9 +30,9 @@ def parse_pair_method(name: str) -> Method:
         if match := re.fullmatch(pattern, name):
             if salience := match.groupdict().get("salience"):
                 parse_method(salience)
-            return Method(name, name, f"planted.methods.{function}", match.groupdict())
-    if own := own_method(name, ENTRY_POINTS, "planted.methods.pairs:own"):
-        return own
+            return Method(name, name, f"planted.methods.pairs.{function}", match.groupdict())
+    if custom := custom_method(name, ENTRY_POINTS, "planted.methods.pairs.words:custom"):
+        return custom
     raise PlantedError(
         f"unknown interaction method '{name}'. The forms are: louvain-{{weight,mix,random}}, "
         "occlusion-{unk,mask,erase}, shapley-{unk,mask,erase}-{samples}, product-{a salience method}, random, "

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from itertools import product
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
@@ -33,6 +33,7 @@ DEFAULT_METHODS = (
 _PARSERS = {"interactions": parse_pair_method, "reasoning": parse_chain_metric}
 _STUDY_METHODS = {"interactions": DEFAULT_PAIR_METHODS, "guided": GUIDED_METHODS, "reasoning": tuple(CHAIN_METRICS)}
 
+Study = Literal["shortcuts", "rationales", "interactions", "guided", "reasoning"]  # the folders in planted/studies
 Precision = Literal["auto", "fp32", "bf16"]
 Device = Literal["auto", "cpu", "cuda", "mps"]
 
@@ -61,9 +62,7 @@ def _has_images(info: ValidationInfo) -> bool:
 class Config(Run):
     """An experiment."""
 
-    study: Literal["shortcuts", "rationales", "interactions", "guided", "reasoning"] = Field(
-        "shortcuts", description="The study to run. Its own options go under a key of its name."
-    )
+    study: Study = Field("shortcuts", description="The study to run. Its own options go under a key of its name.")
     seeds: Annotated[list[Annotated[int, Field(ge=0, lt=2**32)]], OneOrMore] = Field(
         [0], min_length=1, description="Each seed plants, trains and explains anew."
     )
@@ -182,8 +181,9 @@ class Config(Run):
 
     @model_validator(mode="after")
     def _fits_the_study(self) -> Self:
-        for study in ("rationales", "interactions", "guided", "reasoning"):
-            if study != self.study and getattr(self, study) != type(self).model_fields[study].default:
+        for study in get_args(Study):
+            options = getattr(self, study, None)
+            if study != self.study and isinstance(options, Section) and options != type(options)():
                 raise ValueError(
                     f"there are options under '{study}', but 'study' is {self.study}. Set 'study: {study}'."
                 )
@@ -229,17 +229,21 @@ class Config(Run):
 
     @model_validator(mode="after")
     def _has_pairs_to_score(self) -> Self:
-        options, own = self.interactions, self.study == "interactions"
+        options, pairs = self.interactions, self.study == "interactions"
         for dataset in self.datasets:
-            if dataset.spanex and not own:
+            if dataset.spanex and not pairs:
                 raise ValueError(f"data set '{dataset.name}' has human interactions. Set 'study: interactions'.")
             if not dataset.sources and not all(model.fine_tuned for model in self.models):
                 raise ValueError(f"SpanEx has nothing to train on. Give data set '{dataset.name}' a 'train' file too.")
-            if own and not (options.planted or options.perturbation or dataset.spanex):
+            if pairs and not (options.planted or options.perturbation or dataset.spanex):
                 raise ValueError(
                     "there is nothing to score. Under 'interactions', turn on 'planted' or 'perturbation'."
                 )
-            if own and (options.perturbation or dataset.spanex) and (dataset.builtin or len(dataset.text or "ab") < 2):
+            if (
+                pairs
+                and (options.perturbation or dataset.spanex)
+                and (dataset.builtin or len(dataset.text or "ab") < 2)
+            ):
                 raise ValueError(f"scoring real pairs needs sentence pairs, and '{dataset.name}' has none. Change it.")
         return self
 

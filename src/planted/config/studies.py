@@ -83,7 +83,7 @@ class Guided(Section):
 
     def lambdas_of(self, term: str) -> list[float]:
         return sorted(
-            set(map(float, next((own for name, own in self.own_lambdas.items() if name == term), self.lambdas)))
+            set(map(float, next((given for name, given in self.own_lambdas.items() if name == term), self.lambdas)))
         )
 
 

@@ -88,8 +88,8 @@ class Eraser:
             text, words, sentences = self._shape(docid)
             if shift := sum(len(before) + 1 for before in texts):
                 words = [(start + shift, end + shift) for start, end in words]
-            own = [each for each in evidences if each["docid"] == docid]
-            spans = (_ranges(own, unit, size, docid) for unit, size in (("token", words), ("sentence", sentences)))
+            found = [each for each in evidences if each["docid"] == docid]
+            spans = (_ranges(found, unit, size, docid) for unit, size in (("token", words), ("sentence", sentences)))
             documents.append(Document(docid, 0, words, sentences, *spans))
             texts.append(text)
         return Instance(name, ("\n".join(texts), str(line["query"] or "")), str(line["classification"]), documents)

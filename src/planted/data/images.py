@@ -2,6 +2,7 @@
 
 import io
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,13 @@ from planted.data.sources import about
 from planted.errors import PlantedError
 
 Images = tuple[np.ndarray, np.ndarray]  # pixels, and labels
+
+
+class Pictures(NamedTuple):
+    pixels: np.ndarray  # (image, row, column, channel) bytes
+    masks: np.ndarray  # (image, row, column): the foreground
+    labels: np.ndarray
+    cues: np.ndarray  # the class whose cue the image has
 
 
 def read_images(path: Path, mode: str, size: int) -> list[Images]:

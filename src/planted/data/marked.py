@@ -67,6 +67,6 @@ def _documents(name: str, texts: tuple[str, ...], spans: list[tuple[int, int, in
     documents = []
     for segment, text in enumerate(texts):
         words = word_spans(text)
-        touched = [any(own == segment and a < end and b > start for a, b, own in spans) for start, end in words]
+        touched = [any(side == segment and a < end and b > start for a, b, side in spans) for start, end in words]
         documents.append(Document(f"{name}-{segment}", segment, words, [len(words)], runs_of(np.array(touched)), []))
     return documents

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from planted.data.rows import Texts
-from planted.store.files import PARQUET_OPTIONS
+from planted.store.files import PARQUET_OPTIONS, Artifact
 
 Range = tuple[int, int]  # the end is exclusive
 
@@ -71,9 +71,9 @@ def write_instances(path: Path, instances: Sequence[Instance]) -> None:
             writer.write_table(pa.Table.from_pylist(rows, _SCHEMA))
 
 
-def read_instances(corpus: Path, split: str, count: int | None = None) -> list[Instance]:
+def to_instances(corpus: Artifact, split: str, count: int | None = None) -> list[Instance]:
     """The first `count` of a stored corpus's split, in the order of its rows."""
-    rows = pq.ParquetFile(corpus / f"{split}.rationales.parquet").read(use_threads=False)[:count].to_pylist()
+    rows = corpus.part(f"{split}.rationales")[:count].to_pylist()
     return [
         Instance(row["id"], tuple(row["texts"]), row["label"], [Document(**each) for each in row["documents"]])
         for row in rows

@@ -1,13 +1,16 @@
 """A row of a corpus or of a split, and its form in Parquet."""
 
+import math
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from planted.errors import PlantedError
 from planted.store.files import PARQUET_OPTIONS
 
 Texts = tuple[str, ...]  # one text, or a sentence pair
@@ -20,7 +23,7 @@ class Span(NamedTuple):
     segment: int
     start: int
     end: int
-    role: str  # docs/results.md lists them
+    role: str  # docs/reference/results.md lists them
 
 
 class Row(NamedTuple):
@@ -29,6 +32,8 @@ class Row(NamedTuple):
     spans: tuple[Span, ...] = ()
     synthetic: bool = False  # the planted rule set the label
 
+
+Splits = Iterable[tuple[str, Iterable[Row]]]  # each file's name and rows
 
 _SPAN = pa.struct([("segment", pa.int8()), ("start", pa.int32()), ("end", pa.int32()), ("role", pa.string())])
 SCHEMA = pa.schema(
@@ -45,13 +50,8 @@ _BLOCK = 20_000
 
 def write_rows(path: Path, rows: Iterable[Row]) -> None:
     with pq.ParquetWriter(path, SCHEMA, **PARQUET_OPTIONS) as writer:
-        block: list[Row] = []
-        for row in rows:
-            block.append(row)
-            if len(block) == _BLOCK:
-                writer.write_table(_to_table(block))
-                block = []
-        if block:
+        remaining = iter(rows)
+        while block := list(islice(remaining, _BLOCK)):
             writer.write_table(_to_table(block))
 
 
@@ -66,6 +66,15 @@ def iter_rows(path: Path) -> Iterator[Row]:
 
 def read_rows(path: Path) -> list[Row]:
     return list(iter_rows(path))
+
+
+def write_splits(folder: Path, splits: Splits) -> None:
+    for name, rows in splits:
+        write_rows(folder / f"{name}.parquet", rows)
+
+
+def read_splits(folder: Path, names: Iterable[str] = ("train", "validation", "test")) -> dict[str, list[Row]]:
+    return {name: read_rows(folder / f"{name}.parquet") for name in names}
 
 
 def _to_table(rows: list[Row]) -> pa.Table:
@@ -92,3 +101,19 @@ def first_of_each(keys: Sequence[Hashable], size: int | None) -> list[int]:
         turns.append((seen[key], index))
         seen[key] += 1
     return sorted(index for _, index in sorted(turns)[:size])
+
+
+def enough_epochs(rows_wanted: int, rows: int, least: int, most: int) -> int:
+    return min(max(math.ceil(rows_wanted / rows), least), most)
+
+
+def require_training_rows(count: int) -> None:
+    if not count:
+        raise PlantedError(
+            "The data set has no train split. Name another as its 'train_split', or give the model as 'fine_tuned'."
+        )
+
+
+def require_pairs(row: Row) -> None:
+    if len(row.texts) != 2:
+        raise PlantedError("'perturbation' needs sentence pairs. Name two columns as the data set's 'text'.")

@@ -9,6 +9,7 @@ from planted.data.rows import Row
 from planted.errors import PlantedError
 
 MAX_HELD_OUT = 10_000
+MIN_TEXTS = 20
 
 
 def complete_splits(corpus: Corpus, dataset: Dataset) -> dict[str, list[Row]]:
@@ -52,3 +53,13 @@ def _cut(rows: list[Row], size: float, rng: random.Random) -> tuple[list[Row], l
         cut += group[:count]
         rest += group[count:]
     return cut, rest
+
+
+def halves(corpus: Corpus, dataset: Dataset, most: int) -> dict[str, list[Row]]:
+    """For an audit: one half in which to search for cues, and one on which to test them."""
+    rows = sorted(corpus.splits["train"], key=lambda row: row.texts)
+    if len(rows) < MIN_TEXTS:
+        raise PlantedError(f"{dataset.path} has {len(rows)} different texts. An audit needs at least {MIN_TEXTS}.")
+    random.Random(dataset.split_seed).shuffle(rows)
+    size = min(len(rows) // 2, most)
+    return {"search": rows[:size], "test": rows[-size:]}

@@ -19,8 +19,8 @@ from planted.models.batcher import forward_passes
 from planted.models.classifier import Batch, Unsupported
 
 
-class OwnExample:
-    """What the function is given. docs/own-method.md describes it. It does not show which tokens were planted."""
+class CustomExample:
+    """What the function is given (docs/guides/write-a-method.md). It does not show which tokens were planted."""
 
     def __init__(self, task: Task) -> None:
         self._task, self._model = task, task.model
@@ -65,16 +65,16 @@ def custom(task: Task, methods: Sequence[Method]) -> dict[str, list[Salience]]:
     def salience(method: Method, part: Task) -> Salience:
         size = len(part.examples[0])
         wanted = f"one score for each of the {size} tokens, special ones included"
-        return Salience(call_own(method, OwnExample(part), part, (size,), wanted), passes=part.work)
+        return Salience(call_custom(method, CustomExample(part), part, (size,), wanted), passes=part.work)
 
     return {method.name: [salience(method, part) for part in task.runs(1)] for method in methods}
 
 
-def call_own(method: Method, given: OwnExample, task: Task, shape: tuple[int, ...], wanted: str) -> np.ndarray:
+def call_custom(method: Method, given: CustomExample, task: Task, shape: tuple[int, ...], wanted: str) -> np.ndarray:
     """`wanted` says in words what has that shape."""
     where = f"The method '{method.name}', on {task.describe(0)},"
     fused, task.model.fused_attention = task.model.fused_attention, False  # it may take second derivatives
-    with own_function(method) as function, torch.enable_grad(), blamed(where):
+    with custom_function(method) as function, torch.enable_grad(), blamed(where):
         try:
             found = function(given)
             scores = np.array(found.detach().cpu().double().numpy() if isinstance(found, Tensor) else found, np.float64)
@@ -97,7 +97,7 @@ def blamed(where: str) -> Iterator[None]:
 
 
 @contextmanager
-def own_function(method: Method) -> Iterator[Callable[..., Any]]:
+def custom_function(method: Method) -> Iterator[Callable[..., Any]]:
     """The working directory stays on the path while the function runs, since it may import more."""
     (module, name), folder = method.options["target"].split(":"), os.getcwd()
     sys.path.insert(0, folder)

@@ -97,5 +97,5 @@ def probabilities(logits: np.ndarray) -> np.ndarray:
 def margins(logits: np.ndarray, targets: np.ndarray | int) -> np.ndarray:
     """Each row's target logit less the mean of the others, which is linear in the logits."""
     values = logits.astype(np.float64)
-    own = values[np.arange(len(values)), targets]
-    return own - (values.sum(axis=1) - own) / (values.shape[1] - 1)
+    chosen = values[np.arange(len(values)), targets]
+    return chosen - (values.sum(axis=1) - chosen) / (values.shape[1] - 1)

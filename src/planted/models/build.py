@@ -1,31 +1,54 @@
-"""A new classifier from its settings."""
+"""A classifier and its training recipe, from its settings."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from planted.config.parts import Model
+from planted.data.rows import enough_epochs
 from planted.models import vectors
 from planted.models.classifier import Classifier
 from planted.models.lstm import BiLSTM
 from planted.models.network import Network
+from planted.models.trainer import Recipe
+from planted.models.views import CHOICE_LABELS, Layout, Views, matching_columns
 
 
-def new_classifier(settings: Model, source: Path | None, labels: Sequence[str], texts: Iterable[str]) -> Classifier:
+def new_classifier(
+    settings: Model,
+    source: Path | None,
+    labels: list[str],
+    texts: Iterable[str],
+    new_tokens: Sequence[str] = (),
+    layout: Layout = None,
+) -> Classifier:
     """`source` is a model folder or a GloVe file. `texts` are read only if the vocabulary comes from the corpus."""
+    classes = CHOICE_LABELS if layout == "choices" else labels
     if settings.pretrained:
         from planted.models.transformer import new_transformer
 
-        return new_transformer(str(source), labels, settings.max_length)
-    if source and source.is_dir():
-        encoder, start = vectors.from_transformer(str(source), settings.max_length)
+        model: Classifier = new_transformer(str(source), classes, settings.max_length)
     else:
-        encoder, start = vectors.from_corpus(texts, settings.max_length, source)
-    return BiLSTM(encoder, start, labels, settings.hidden_size or 64)
+        if source and source.is_dir():
+            encoder, start = vectors.from_transformer(str(source), settings.max_length)
+        else:
+            encoder, start = vectors.from_corpus(texts, settings.max_length, source)
+        model = BiLSTM(encoder, start, classes, settings.hidden_size or 64)
+    model.add_tokens(new_tokens)
+    return Views(model, labels, layout) if layout else model
 
 
-def learning_rate(settings: Model, model: Network) -> float:
-    if settings.learning_rate:
-        return settings.learning_rate
-    if settings.architecture:
-        return 3e-3
-    return 5e-4 * (128 / max(model.width, 128)) ** 1.5
+def adopted(given: Classifier, settings: Model, labels: list[str], layout: Layout) -> Views:
+    """A fine-tuned model, seen so that its classes are these labels."""
+    inner, known = (given.inner, given.columns) if isinstance(given, Views) else (given, range(len(given.labels)))
+    names = CHOICE_LABELS if isinstance(given, Views) and given.layout == "choices" else given.labels
+    inner.encoder.max_length = min(inner.encoder.max_length, settings.max_length)
+    columns = matching_columns(names, labels, settings.labels or {}, layout)
+    return Views(inner, labels, layout, [known[column] for column in columns])
+
+
+def recipe_for(settings: Model, model: Network, rows: int, seed: int) -> Recipe:
+    each = min(settings.epoch_rows or rows, rows)
+    epochs = settings.epochs or enough_epochs(20_000, each, 2, 20)
+    budget = settings.max_epochs or max(enough_epochs(150_000, each, 4, 60), epochs)
+    rate = settings.learning_rate or (3e-3 if settings.architecture else 5e-4 * (128 / max(model.width, 128)) ** 1.5)
+    return Recipe(rate, settings.batch_size, min(epochs, budget), budget, seed, part=each / rows)

@@ -102,10 +102,10 @@ class Encoder:
         return replace(example.select(keep), truncated=True)
 
 
-def _window(planted: np.ndarray, size: int, luck: int) -> np.ndarray:
+def _window(planted: np.ndarray, size: int, draw: int) -> np.ndarray:
     """Which `size` tokens to keep: the text's start, or else a stretch that holds the planted tokens.
 
-    Stretches begin at multiples of `size`. Where that would part the planted tokens, `luck` picks one of the stretches
+    Stretches begin at multiples of `size`. Where that would part the planted tokens, `draw` picks one of the stretches
     that hold them, since the nearest would always put one of them last.
     """
     marks = np.flatnonzero(planted)
@@ -117,7 +117,7 @@ def _window(planted: np.ndarray, size: int, luck: int) -> np.ndarray:
     start = min(marks[0] // size * size, len(planted) - size)
     if marks[-1] >= start + size:
         earliest, latest = marks[-1] + 1 - size, min(marks[0], len(planted) - size)
-        start = earliest + luck % (latest + 1 - earliest)
+        start = earliest + draw % (latest + 1 - earliest)
     return np.arange(start, start + size)
 
 

@@ -76,7 +76,7 @@ class Reasoner(Network):
     def close(self, edits: Sequence[Edit]) -> list[list[str | None]]:
         """The answer that each variant leads to at once. None stands for one that hit the token limit."""
         found = self._continue(edits, self.closing, _ANSWER_TOKENS, LINE.search)
-        return [[text and next(iter(LINE.findall(text + "\n")), "").strip() for text in own] for own in found]
+        return [[text and next(iter(LINE.findall(text + "\n")), "").strip() for text in group] for group in found]
 
     def closing(self, chain: str) -> str:
         """What asks for the answer after this chain. It first ends the chain's thinking block, if it is in one."""
@@ -90,15 +90,17 @@ class Reasoner(Network):
         written = [
             [
                 None if text is None else (prompt, self._join(start, text))
-                for (prompt, start), text in zip(edit.variants, own, strict=True)
+                for (prompt, start), text in zip(edit.variants, group, strict=True)
             ]
-            for edit, own in zip(edits, found, strict=True)
+            for edit, group in zip(edits, found, strict=True)
         ]
-        finished = [edit._replace(variants=list(filter(None, own))) for edit, own in zip(edits, written, strict=True)]
-        answers = (answer for own in self.close(finished) for answer in own)
+        finished = [
+            edit._replace(variants=list(filter(None, group))) for edit, group in zip(edits, written, strict=True)
+        ]
+        answers = (answer for group in self.close(finished) for answer in group)
         return [
-            [(each[1], answer) if each and (answer := next(answers)) is not None else None for each in own]
-            for own in written
+            [(each[1], answer) if each and (answer := next(answers)) is not None else None for each in group]
+            for group in written
         ]
 
     def reply(self, prompts: Sequence[str], limit: int) -> list[str | None]:
@@ -157,7 +159,7 @@ class Reasoner(Network):
         # A branch without room to finish counts as one that hit the limit.
         found: list[list[str | None]] = [[None] * len(branches) for _, branches in groups]
         places = [
-            (at, place) for at, (_, own) in enumerate(groups) for place, each in enumerate(own) if len(each) <= room
+            (at, place) for at, (_, group) in enumerate(groups) for place, each in enumerate(group) if len(each) <= room
         ]
         longest = [min(max(map(len, branches), default=0), room) for _, branches in groups]
 
@@ -167,7 +169,7 @@ class Reasoner(Network):
             for at, place in chosen:  # a group's branches have one length for the batcher, which keeps them in order
                 batch.setdefault(at, []).append(groups[at][1][place])
             made = decode(
-                self.model, [(groups[at][0], own) for at, own in batch.items()], limit, ends, _chooser(sampler)
+                self.model, [(groups[at][0], group) for at, group in batch.items()], limit, ends, _chooser(sampler)
             )
             for (at, place), tokens in zip(chosen, made, strict=True):
                 found[at][place] = None if tokens is None else self._text(tokens)

@@ -12,8 +12,6 @@ from torch import Tensor, nn
 
 from planted.errors import PlantedError
 from planted.models.batcher import out_of_memory
-from planted.models.classifier import Classifier
-from planted.models.encoding import Example
 from planted.models.network import Network
 from planted.progress import Progress, log
 from planted.store.files import atomic
@@ -22,6 +20,7 @@ WARMUP_STEPS = 100
 _SORTED_BATCHES = 50  # this many batches are tokenised together, and formed by length
 _UNAVERAGED = 0.3  # the share of an epoch before averaging begins
 
+History = dict[str, Any]  # each epoch's figures, and which epoch was kept
 Loss = Callable[[Any, Sequence[Any]], Tensor]  # of a model, and a batch of its training examples
 
 
@@ -34,6 +33,7 @@ class Recipe:
     seed: int
     keep_last: bool = False  # rather than the epoch that the judge likes best
     part: float = 1.0  # of an epoch's rows, drawn anew each time
+    scratch: Path | None = None  # a folder for the state after each epoch
 
 
 class Check(NamedTuple):
@@ -44,14 +44,14 @@ class Check(NamedTuple):
     figures: dict[str, float]
 
 
+def with_margin(mark: float, share: float) -> float:
+    """This share of the way from a pass mark to 1. A mark of 0 turns its test off."""
+    return mark and mark + share * (1 - mark)
+
+
 def fit(
-    model: Network,
-    rows_of: Callable[[int], list[Any]],
-    loss: Loss,
-    judge: Callable[[Any], Check],
-    recipe: Recipe,
-    scratch: Path,
-) -> dict[str, Any]:
+    model: Network, rows_of: Callable[[int], list[Any]], loss: Loss, judge: Callable[[Any], Check], recipe: Recipe
+) -> History:
     """Trains `model` on `rows_of(epoch)`, leaves it with the best weights, and returns the history.
 
     The learning rate is constant after the warm-up, since the length is not known beforehand. In place of a decay, what
@@ -59,8 +59,8 @@ def fit(
     """
     optimisers = _optimisers(model)
     state: dict[str, Any] = {"step": 0, "checks": [], "kept": 0}
-    saved = scratch / "training.pt"
-    if saved.exists():
+    saved = recipe.scratch and recipe.scratch / "training.pt"
+    if saved and saved.exists():
         state = torch.load(saved, map_location="cpu")
         model.load_state_dict(state.pop("weights"))
         for optimiser, stored in zip(optimisers, state.pop("optimisers"), strict=True):
@@ -75,9 +75,10 @@ def fit(
         log.info("epoch %d: %s", epoch + 1, ", ".join(f"{key} {value:.3f}" for key, value in checks[-1][2].items()))
         if epoch == 0 or recipe.keep_last or checks[-1][:2] > checks[state["kept"]][:2]:
             state["kept"], state["best"] = epoch, averaged.state_dict()
-        with atomic(saved) as temporary, temporary.open("wb") as file:
-            stored = [optimiser.state_dict() for optimiser in optimisers]
-            torch.save({**state, "weights": model.state_dict(), "optimisers": stored}, file)
+        if saved:
+            with atomic(saved) as temporary, temporary.open("wb") as file:
+                stored = [optimiser.state_dict() for optimiser in optimisers]
+                torch.save({**state, "weights": model.state_dict(), "optimisers": stored}, file)
 
     model.load_state_dict(state["best"])
     model.eval()
@@ -156,17 +157,3 @@ def _batches(model: Network, rows: list[Any], size: int, rng: random.Random) -> 
         examples = model.training_examples(rows[start : start + size * _SORTED_BATCHES])
         batches = [examples[at : at + size] for at in range(0, len(examples), size)]
         yield from rng.sample(batches, len(batches))
-
-
-def balanced_cross_entropy(counts: Sequence[int]) -> Loss:
-    """Weighs real rows so that each class counts alike. Synthetic rows are balanced already."""
-    class_weights = [sum(counts) / (len(counts) * count) for count in counts]
-
-    def loss(model: Classifier, examples: Sequence[Example]) -> Tensor:
-        rows = [example.row for example in examples]
-        labels = torch.tensor([row.label for row in rows], device=model.device)
-        weights = [1.0 if row.synthetic else class_weights[row.label or 0] for row in rows]
-        losses = nn.functional.cross_entropy(model(model.collate(examples)), labels, reduction="none")
-        return (losses * torch.tensor(weights, device=model.device)).mean()
-
-    return loss

@@ -156,15 +156,15 @@ def _gather(embeds: Tensor, split: _Split) -> Tensor:
     return embeds.flatten(0, 1).index_select(0, split.sources.flatten()).view(*split.sources.shape, -1)
 
 
-def matching_columns(own: list[str], wanted: list[str], given: dict[str, str], layout: Layout) -> list[int]:
-    """For each wanted label, the number of the model's `own` label that has its name, or the `given` name."""
+def matching_columns(known: list[str], wanted: list[str], given: dict[str, str], layout: Layout) -> list[int]:
+    """For each wanted label, the number of the model's `known` label that has its name, or the `given` name."""
     wanted = CHOICE_LABELS if layout == "choices" else wanted
-    numbers = {name.casefold(): number for number, name in enumerate(own)}
+    numbers = {name.casefold(): number for number, name in enumerate(known)}
     renamed = {label.casefold(): name for label, name in given.items()}
     names = [renamed.get(label.casefold(), label).casefold() for label in wanted]
     if not set(names) <= set(numbers) or len(set(names)) < len(names):
         raise PlantedError(
-            f"The model's labels are {', '.join(own)}, and the data needs {', '.join(wanted)}. Say which is which "
-            f"under the model's 'labels', as in {{{wanted[0]}: {own[0]}, ...}}."
+            f"The model's labels are {', '.join(known)}, and the data needs {', '.join(wanted)}. Say which is which "
+            f"under the model's 'labels', as in {{{wanted[0]}: {known[0]}, ...}}."
         )
     return [numbers[name] for name in names]

@@ -71,8 +71,8 @@ def _scatter(points: Sequence[Point], kinds: Sequence[str]) -> tuple[Figure, Axe
     figure = Figure(figsize=(6, max(3.6, 1.2 + 0.2 * len(points))), layout="constrained")
     axes = figure.subplots()
     for kind, (marker, colour, size) in zip(kinds, _MARKS, strict=False):
-        if own := [point for point in points if point.kind == kind]:
-            axes.scatter([p.x for p in own], [p.y for p in own], size, colour, marker=marker, label=kind, zorder=3)
+        if shown := [point for point in points if point.kind == kind]:
+            axes.scatter([p.x for p in shown], [p.y for p in shown], size, colour, marker=marker, label=kind, zorder=3)
     line = {"arrowstyle": "-", "color": "#c4c4c4", "linewidth": 0.6, "relpos": (0, 0.5)}
     for place, point in enumerate(sorted(points, key=lambda point: (point.y, -point.x))):
         beside = (1.03, (place + 0.5) / len(points))

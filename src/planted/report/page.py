@@ -1,28 +1,87 @@
 """The shell that every report shares: one HTML file, which fetches nothing."""
 
 import base64
-from pathlib import Path
-from typing import Any
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
 
 import jinja2
+import pyarrow as pa
+import yaml
 
-_TYPES = {".svg": "image/svg+xml", ".csv": "text/csv", ".json": "application/json"}
+from planted.config.schema import Run
+from planted.metrics.tables import Rows, grouped
+from planted.report.exports import to_csv, to_latex
+from planted.report.tables import Table
+from planted.store.files import Artifact, Record
+
+_TYPES = {"svg": "image/svg+xml", "csv": "text/csv", "json": "application/json"}
+
+Settings = TypeVar("Settings", bound=Run)
+Files = dict[str, str]  # name: text
 
 
-def render(template: str, downloads: dict[str, str], **values: Any) -> str:
-    """`downloads` maps file names to their text. Templates find them as data URLs under `files`."""
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    files = {name: _data_url(name, text) for name, text in downloads.items()}
-    return environment.get_template(template).render(files=files, **values)
+@dataclass
+class Page(Generic[Settings]):
+    """What a report is made from. It gathers the downloads, and renders the page."""
+
+    package: str  # whose `templates` are used, beside the shared ones
+    config: Settings
+    runs: Rows
+    tables: dict[str, pa.Table]
+    records: dict[str, Record]  # of every artifact. Cached ones may have been made with other code and versions.
+    versions: dict[str, str]
+    downloads: Files = field(default_factory=dict)
+
+    def table(self, name: str) -> Rows:
+        """Its rows. It also becomes a download."""
+        rows = self.tables[name].to_pylist()
+        self.downloads[f"{name}.csv"] = to_csv(self.tables[name].column_names, rows)
+        return rows
+
+    def latex(self, tables: Iterable[Table], name: str = "tables.tex") -> None:
+        self.downloads[name] = to_latex([table.latex() for table in tables])
+
+    @property
+    def first_runs(self) -> Rows:
+        """Those of the first seed."""
+        return [runs[0] for runs in grouped(self.runs, "dataset", "shortcut", "model").values()]
+
+    def files(self, template: str, findings: list[str], **values: Any) -> Files:
+        """A study's page. `findings` lead it, and end the run in the terminal."""
+        self.downloads["config.yaml"] = yaml.safe_dump(self.config.model_dump(), sort_keys=False, allow_unicode=True)
+        html = self.html(template, self.config.name, findings=findings, **values)
+        return {"index.html": html, "findings.json": json.dumps(findings, indent=1) + "\n"}
+
+    def html(self, template: str, title: str, **values: Any) -> str:
+        """Templates find the downloads as data URLs under `files`."""
+        keys = ("code", "versions", "device", "precision", "revision")
+        made = {name: {key: record[key] for key in keys if record.get(key)} for name, record in self.records.items()}
+        self.downloads["provenance.json"] = json.dumps(made, indent=1)
+        environment = jinja2.Environment(
+            loader=jinja2.ChoiceLoader([jinja2.PackageLoader(each) for each in (self.package, "planted.report")]),
+            autoescape=True,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+        values |= {"files": {name: _data_url(name, text) for name, text in self.downloads.items()}, "title": title}
+        return environment.get_template(template).render(config=self.config, versions=self.versions, **values)
 
 
 def _data_url(name: str, text: str) -> str:
-    kind = _TYPES.get(Path(name).suffix, "text/plain")
+    kind = _TYPES.get(name.rpartition(".")[2], "text/plain")
     return f"data:{kind};charset=utf-8;base64,{base64.b64encode(text.encode()).decode()}"
+
+
+def skipped_methods(title: str, artifacts: Iterable[Artifact]) -> Iterator[str]:
+    for artifact in artifacts:
+        for method, reason in artifact.record.get("skipped", {}).items():
+            yield f"{title}: skipped {method}, since {reason}."
+
+
+def unverified(verification: Rows) -> list[str]:
+    form = "Left out as unverified: {model} on {dataset}, {shortcut}, seed {seed}. {advice}"
+    return [form.format_map(row) for row in verification if not row["verified"]]

@@ -11,6 +11,7 @@ import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -41,12 +42,6 @@ def remove(path: Path) -> None:
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
-
-
-def remove_stamps(report: Path) -> None:
-    """A report keeps its name, so an empty file beside it carries the hash. Call this before replacing the report."""
-    for stamp in report.glob(".stamp-*"):
-        stamp.unlink()
 
 
 @contextmanager
@@ -127,6 +122,27 @@ def check_folder(path: Path) -> Record:
             if file_digest(path / name) != expected:
                 raise ValueError(f"{name} has changed since it was written")
     return record
+
+
+class Artifact:
+    """A stored artifact as plain functions see it: a record and tables, and no path."""
+
+    def __init__(self, path: Path, name: str = "") -> None:
+        self._path, self.name = path, name
+
+    @cached_property
+    def record(self) -> Record:
+        return read_record(self._path)
+
+    def table(self, columns: list[str] | None = None) -> "pa.Table":
+        return read_table(self._path, columns)
+
+    def part(self, name: str) -> "pa.Table":
+        """One of a folder's Parquet files."""
+        import pyarrow.parquet as pq
+
+        with _reading(self._path):
+            return pq.ParquetFile(self._path / f"{name}.parquet").read(use_threads=False)
 
 
 def _check_format(path: Path, record: Record) -> None:

@@ -1,17 +1,14 @@
 """cFMNIST: Fashion-MNIST objects on CIFAR backgrounds, with a cue that goes with the label. The details are ours."""
 
 import colorsys
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
+from pydantic import BaseModel
 
-from planted.data.images import Images, read_images
+from planted.data.images import Images, Pictures
 from planted.errors import PlantedError
-from planted.store.files import PARQUET_OPTIONS, write_folder
-from planted.store.jobs import Job
 
 LABELS = ["T-shirt", "trouser", "pullover", "dress", "coat", "sandal", "shirt", "sneaker", "bag", "ankle boot"]
 SIZE, PATCH = 32, 4
@@ -21,32 +18,28 @@ _HELD_OUT = 2000
 _COLOURS = np.array([colorsys.hsv_to_rgb(label / len(LABELS), 1, 1 - label % 2 / 3) for label in range(len(LABELS))])
 
 
-class Pictures(NamedTuple):
-    pixels: np.ndarray  # (image, row, column, channel) bytes
-    masks: np.ndarray  # (image, row, column): the foreground
-    labels: np.ndarray
-    cues: np.ndarray  # the class whose cue the image has
+class Design(BaseModel):
+    regime: str
+    correlation: float
+    train: int  # images
+    seed: int
 
 
-def plant(job: Job) -> None:
-    settings = job.settings
-    rng = np.random.default_rng(settings["seed"])
-    objects = _split_objects(read_images(job.source("objects"), "L", 28), settings["train"], rng)
-    backgrounds = _split_backgrounds(read_images(job.source("backgrounds"), "RGB", SIZE)[0], rng)
-    sizes = {name: len(labels) for name, (_, labels) in objects.items()}
-    with write_folder(job.path, job.record(labels=LABELS, sizes=sizes)) as folder:
-        for split, (greys, labels) in objects.items():
-            others = (labels + rng.integers(1, len(LABELS), len(labels))) % len(LABELS)
-            cues = {split: np.where(rng.random(len(labels)) < settings["correlation"], labels, others)}
-            if split != "train":
-                cues[f"{split}_randomised"] = rng.integers(len(LABELS), size=len(labels))
-            if split == "test":
-                cues["test_shortcut"] = cues["test_foreground"] = cues["test"]
-            for name, own in cues.items():
-                shown = np.zeros_like(greys) if name == "test_shortcut" else greys
-                regime = None if name == "test_foreground" else settings["regime"]
-                pixels, masks = compose(shown, own, backgrounds[split], regime, rng)
-                _write(folder / f"{name}.parquet", Pictures(pixels, masks, labels, own))
+def planted_sets(fashion: list[Images], cifar: Images, design: Design) -> Iterator[tuple[str, Pictures]]:
+    rng = np.random.default_rng(design.seed)
+    objects, backgrounds = _split_objects(fashion, design.train, rng), _split_backgrounds(cifar, rng)
+    for split, (greys, labels) in objects.items():
+        others = (labels + rng.integers(1, len(LABELS), len(labels))) % len(LABELS)
+        cues = {split: np.where(rng.random(len(labels)) < design.correlation, labels, others)}
+        if split != "train":
+            cues[f"{split}_randomised"] = rng.integers(len(LABELS), size=len(labels))
+        if split == "test":
+            cues["test_shortcut"] = cues["test_foreground"] = cues["test"]
+        for name, drawn in cues.items():
+            shown = np.zeros_like(greys) if name == "test_shortcut" else greys
+            regime = None if name == "test_foreground" else design.regime
+            pixels, masks = compose(shown, drawn, backgrounds[split], regime, rng)
+            yield name, Pictures(pixels, masks, labels, drawn)
 
 
 def compose(
@@ -68,7 +61,7 @@ def compose(
 
 def _split_objects(parts: list[Images], train: int, rng: np.random.Generator) -> dict[str, Images]:
     pixels, labels = parts[0]
-    if any(set(own.tolist()) != set(range(len(LABELS))) for _, own in parts):
+    if any(set(kinds.tolist()) != set(range(len(LABELS))) for _, kinds in parts):
         raise PlantedError("'objects' must have images of each of the classes 0 to 9. Give Fashion-MNIST.")
     size = min(_HELD_OUT, len(labels) // 5)
     validation, test, rest = np.split(rng.permutation(len(labels)), [size, size * (2 - len(parts[1:]))])
@@ -86,20 +79,19 @@ def _split_backgrounds(images: Images, rng: np.random.Generator) -> dict[str, li
     classes = [rng.permutation(np.unique(pixels[labels == label], axis=0)) for label in range(len(LABELS))]
     if min(map(len, classes)) < 5:
         raise PlantedError("'backgrounds' needs five or more images of each of the classes 0 to 9. Give CIFAR-10.")
-    parts = [np.split(own, [len(own) // 5, 2 * (len(own) // 5)]) for own in classes]
-    return {name: [own[at] for own in parts] for at, name in enumerate(("test", "validation", "train"))}
+    parts = [np.split(pool, [len(pool) // 5, 2 * (len(pool) // 5)]) for pool in classes]
+    return {name: [pool[at] for pool in parts] for at, name in enumerate(("test", "validation", "train"))}
 
 
-def _write(path: Path, pictures: Pictures) -> None:
+def to_table(pictures: Pictures) -> pa.Table:
     columns = {
         "pixels": [image.tobytes() for image in pictures.pixels],
         "mask": [each.tobytes() for each in pictures.masks],
     }
-    pq.write_table(pa.table(columns | {"label": pictures.labels, "cue": pictures.cues}), path, **PARQUET_OPTIONS)
+    return pa.table(columns | {"label": pictures.labels, "cue": pictures.cues})
 
 
-def read_pictures(split: Path, name: str) -> Pictures:
-    table = pq.ParquetFile(split / f"{name}.parquet").read(use_threads=False)
+def to_pictures(table: pa.Table) -> Pictures:
     pixels, masks = (np.frombuffer(b"".join(table[column].to_pylist()), np.uint8) for column in ("pixels", "mask"))
     shaped = pixels.reshape(-1, SIZE, SIZE, 3), masks.reshape(-1, SIZE, SIZE) > 0
     return Pictures(*shaped, table["label"].to_numpy(), table["cue"].to_numpy())

@@ -1,59 +1,57 @@
-"""The plant stage for text.
+"""Cues in text.
 
 A row's spans mark what is *not* its rationale: a planted token, flagged words, or all that people left unmarked.
 """
 
 import random
+from collections.abc import Callable, Mapping
 from itertools import accumulate
-from pathlib import Path
-from typing import Any
+
+from pydantic import BaseModel
 
 from planted.data.corpus import VISIBLE
-from planted.data.plant import indicator_of, insert, require_absent
-from planted.data.rationales import Instance, covered, read_instances, runs_of
-from planted.data.rows import Row, Span, read_rows, write_rows
+from planted.data.rationales import Instance, covered, runs_of
+from planted.data.rows import Row, Span, Splits
 from planted.data.words import finder
 from planted.errors import PlantedError
-from planted.store.files import read_record, write_folder
-from planted.store.jobs import Job
-from planted.studies.corpus import require_training_rows
+from planted.shortcuts.cues import indicator_of, insert, require_absent
 
 _HELD_OUT = 2000
 
 
-def plant(job: Job) -> None:
-    corpus, settings = job.input("corpus"), job.settings
-    labels, regime = read_record(corpus)["labels"], settings["regime"]
-    require_training_rows(corpus)
-    new_tokens = list(map(indicator_of, range(len(labels)))) if regime == "token" else []
-    with write_folder(job.path, job.record(labels=labels, new_tokens=new_tokens)) as folder:
-        for split in "train", "validation", "test":
-            rng = random.Random(f"{settings['seed']} {split}")
-            rows = _marked(corpus, split, settings, new_tokens, rng)
-            if not any(row.spans for row in rows):
-                raise PlantedError(
-                    f"No {split} text has a word to guide the model away from. Check the data and 'audit'."
-                )
-            write_rows(folder / f"{split}.parquet", rows)
-            if split != "train":
-                donors = rng.sample(rows, len(rows))
-                swapped = (
-                    with_cues_of(row, donor, rng, regime == "rationale")
-                    for row, donor in zip(rows, donors, strict=True)
-                )
-                write_rows(folder / f"{split}_randomised.parquet", swapped)
+class Cues(BaseModel):
+    regime: str  # token, flagged or rationale
+    seed: int
+    correlation: float = 1
+    words: list[str] = []
+
+    def new_tokens(self, classes: int) -> list[str]:
+        return list(map(indicator_of, range(classes))) if self.regime == "token" else []
 
 
-def _marked(corpus: Path, split: str, settings: dict[str, Any], new_tokens: list[str], rng: random.Random) -> list[Row]:
-    limit = None if split == "train" else _HELD_OUT
-    rows = read_rows(corpus / f"{split}.parquet")[:limit]
-    if settings["regime"] == "rationale":
-        return [
-            row._replace(spans=unmarked(each))
-            for row, each in zip(rows, read_instances(corpus, split, limit), strict=True)
-        ]
+def marked_splits(
+    corpus: Mapping[str, list[Row]], classes: int, cues: Cues, instances: Callable[[str, int], list[Instance]]
+) -> Splits:
+    """`instances` gives the first so many rationales of a split."""
+    for split, given in corpus.items():
+        rng, rows = random.Random(f"{cues.seed} {split}"), given[: None if split == "train" else _HELD_OUT]
+        if cues.regime == "rationale":
+            rows = [
+                row._replace(spans=unmarked(each)) for row, each in zip(rows, instances(split, len(rows)), strict=True)
+            ]
+        else:
+            rows = _marked(rows, split, cues, cues.new_tokens(classes), rng)
+        if not any(row.spans for row in rows):
+            raise PlantedError(f"No {split} text has a word to guide the model away from. Check the data and 'audit'.")
+        yield split, rows
+        if split != "train":
+            pairs = zip(rows, rng.sample(rows, len(rows)), strict=True)
+            yield f"{split}_randomised", [with_cues_of(*pair, rng, cues.regime == "rationale") for pair in pairs]
+
+
+def _marked(rows: list[Row], split: str, cues: Cues, new_tokens: list[str], rng: random.Random) -> list[Row]:
     if not new_tokens:
-        pattern = finder(settings["words"])
+        pattern = finder(cues.words)
         found = (
             tuple(
                 Span(at, match.start(), match.end(), "cue")
@@ -66,7 +64,7 @@ def _marked(corpus: Path, split: str, settings: dict[str, Any], new_tokens: list
     require_absent(new_tokens, rows, split)
     classes, planted = len(new_tokens), []
     for row in rows:
-        shift = 0 if rng.random() < settings["correlation"] else rng.randrange(1, classes)
+        shift = 0 if rng.random() < cues.correlation else rng.randrange(1, classes)
         planted.append(insert(row, [(new_tokens[((row.label or 0) + shift) % classes], "cue")], 1, rng))
     return planted
 

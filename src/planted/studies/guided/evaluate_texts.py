@@ -1,32 +1,29 @@
-"""The evaluation stage for texts."""
+"""Evaluating a guided model of texts."""
 
 from typing import Any
 
 import numpy as np
 
-from planted.data.plant import indicator_of
-from planted.data.rows import Row, read_rows
+from planted.data.rows import Row
 from planted.methods.passes import Task, masked_passes, target_output
 from planted.methods.run import Explainer
 from planted.models.batcher import labels_of, predict
 from planted.models.classifier import Classifier
-from planted.store.jobs import Job
-from planted.studies.guided.evaluation import ALONE, SETS, Rows, copied, explanation_rows, finish, gallery_examples
-from planted.studies.loading import load_planned
+from planted.shortcuts.cues import indicator_of
+from planted.studies.guided.evaluation import ALONE, Evaluation, Rows, explanation_rows, gallery_examples
 
 
-def run(job: Job) -> None:
-    if copied(job):
-        return
-    model, split = load_planned(job), job.input("rows")
-    explainer = Explainer(model, job.settings["methods"], job.settings["seed"], "fp32")
-    sets = {metric: model.encoder.encode(read_rows(split / f"{name}.parquet")) for metric, name in SETS.items()}
-    test, logits = sets["accuracy"], {metric: predict(model, own) for metric, own in sets.items()}
+def evaluate_texts(model: Classifier, rows: dict[str, list[Row]], methods: list[str], seed: int) -> Evaluation:
+    explainer = Explainer(model, methods, seed, "fp32")
+    sets = {metric: model.encoder.encode(split) for metric, split in rows.items()}
+    test, logits = sets["accuracy"], {metric: predict(model, split) for metric, split in sets.items()}
     cues = [example.planted[~example.special] >= 0 for example in test]
     targets = logits["accuracy"].argmax(axis=1)
-    everyone = Task(model, test, logits["accuracy"], targets, job.settings["seed"], range(len(test)))
+    everyone = Task(model, test, logits["accuracy"], targets, seed, range(len(test)))
     for metric, keep_cues in zip(ALONE, (False, True), strict=True):  # by deletion, which no objective trains on
-        logits[metric] = np.concatenate(masked_passes(everyone, [(own == keep_cues)[None] for own in cues], "erase"))
+        logits[metric] = np.concatenate(
+            masked_passes(everyone, [(flags == keep_cues)[None] for flags in cues], "erase")
+        )
     facts: dict[str, Any] = {"skipped": explainer.saliences(everyone.among([0]))[1]["skipped"], "tokens": {}}
 
     def explained(numbers: list[int], scored: list[bool]) -> Rows:
@@ -37,16 +34,16 @@ def run(job: Job) -> None:
             def curves(keep: np.ndarray, part: Task = part) -> np.ndarray:
                 return target_output(masked_passes(part, [keep], "erase")[0], part.targets[0], "prob")
 
-            own = {name: each[at].scores[~test[number].special] for name, each in found.items()}
-            yield from explanation_rows(number, own, ~cues[number], curves if scored[at] else None, True)
+            maps = {name: each[at].scores[~test[number].special] for name, each in found.items()}
+            yield from explanation_rows(number, maps, ~cues[number], curves if scored[at] else None, True)
 
-    guided = [number for number, own in enumerate(cues) if own.any()]
+    guided = [number for number, flags in enumerate(cues) if flags.any()]
     planted = [_planted_class(example.row, model) for example in test]
-    predicted = {metric: own.argmax(axis=1) for metric, own in logits.items()}
+    predicted = {metric: split.argmax(axis=1) for metric, split in logits.items()}
     for number in gallery_examples(labels_of(test), planted, guided):
         tokens = np.array(model.encoder.tokens(test[number]))[~test[number].special]
         facts["tokens"][number] = list(zip(tokens.tolist(), cues[number].tolist(), strict=True))
-    finish(job, model, predicted, labels_of(test), planted, guided, explained, **facts)
+    return Evaluation(model, predicted, labels_of(test), planted, guided, explained, facts)
 
 
 def _planted_class(row: Row, model: Classifier) -> int | None:

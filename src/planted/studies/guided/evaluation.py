@@ -1,7 +1,7 @@
-"""What both evaluation stages write: a row for each test example and metric, and the gallery's maps."""
+"""What the evaluations of texts and images share: a row for each test example and metric, and the gallery's maps."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -9,10 +9,6 @@ import pyarrow as pa
 from planted.data.rows import first_of_each
 from planted.metrics.faithfulness import dds, dds_masks, ranks
 from planted.models.network import Network
-from planted.store.files import read_record, read_table, record_of, write_table
-from planted.store.jobs import Job
-from planted.studies.chunks import in_chunks
-from planted.studies.placing import model_record
 
 Rows = Iterator[dict[str, Any]]
 
@@ -60,44 +56,37 @@ def gallery_examples(labels: np.ndarray, cues: list[Any], among: list[int]) -> l
     return [among[at] for at in first_of_each([(labels[at], cues[at] == labels[at]) for at in among], _GALLERY)]
 
 
-def finish(
-    job: Job,
-    model: Network,
-    predicted: dict[str, np.ndarray],
-    labels: np.ndarray,
-    cues: list[Any],
-    guided: list[int],
-    explained: Callable[[list[int], list[bool]], Rows],
-    **facts: Any,
-) -> None:
-    """Only the `guided` examples, which have something outside their rationale, are explained."""
-    gallery = gallery_examples(labels, cues, guided)
-    work = [(number, True) for number in guided[: job.settings["examples"]]]
-    work += [(number, False) for number in gallery]
+class Evaluation(NamedTuple):
+    model: Network
+    predicted: dict[str, np.ndarray]  # for each accuracy
+    labels: np.ndarray
+    cues: list[Any]
+    guided: list[int]  # the examples with something outside their rationale. Only they are explained.
+    explained: Callable[[list[int], list[bool]], Rows]
+    facts: dict[str, Any]
 
-    def chunk(own: list[tuple[int, bool]], first: int) -> pa.Table:
-        return pa.Table.from_pylist(list(explained([each[0] for each in own], [each[1] for each in own])), _SCHEMA)
+    def work(self, examples: int) -> list[tuple[int, bool]]:
+        """Each example to explain, and whether that is for its metrics or for the gallery."""
+        gallery = gallery_examples(self.labels, self.cues, self.guided)
+        return [(number, True) for number in self.guided[:examples]] + [(number, False) for number in gallery]
 
-    right = [
-        {"example_id": number, "metric": metric, "value": float(hit)}
-        for metric, own in predicted.items()
-        for number, hit in enumerate(own == labels)
-    ]
-    table = pa.concat_tables([pa.Table.from_pylist(right, _SCHEMA), *in_chunks(job, work, len(work), chunk)])
-    shown = [
-        {"example_id": at, "label": int(labels[at]), "cue": cues[at], "predicted": int(predicted["accuracy"][at])}
-        for at in gallery
-    ]
-    checkpoint = read_record(job.input("source"))
-    facts |= {key: checkpoint[key] for key in ("labels", "lambdas", "validation")}
-    facts |= {"gallery": shown, "truth": labels.tolist()}
-    write_table(job.path, table, model_record(job, model, **facts))
+    def explain(self, work: list[tuple[int, bool]], first: int) -> pa.Table:
+        return pa.Table.from_pylist(
+            list(self.explained([each[0] for each in work], [each[1] for each in work])), _SCHEMA
+        )
 
+    def accuracies(self) -> pa.Table:
+        right = [
+            {"example_id": number, "metric": metric, "value": float(hit)}
+            for metric, classes in self.predicted.items()
+            for number, hit in enumerate(classes == self.labels)
+        ]
+        return pa.Table.from_pylist(right, _SCHEMA)
 
-def copied(job: Job) -> bool:
-    """Where both rules chose the same lambda, the two checkpoints are the same."""
-    other = read_table(job.input("other_rule")) if "other_rule" in job.inputs else None
-    if other is None or record_of(other)["lambdas"] != read_record(job.input("source"))["lambdas"]:
-        return False
-    write_table(job.path, other, record_of(other) | {"settings": job.settings, "inputs": job.inputs})
-    return True
+    def summary(self) -> dict[str, Any]:
+        labels, predicted = self.labels.tolist(), self.predicted["accuracy"].tolist()
+        shown = [
+            {"example_id": at, "label": labels[at], "cue": self.cues[at], "predicted": predicted[at]}
+            for at, _ in self.work(0)
+        ]
+        return self.facts | {"gallery": shown, "truth": labels}

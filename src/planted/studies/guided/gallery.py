@@ -2,28 +2,27 @@
 
 import base64
 import io
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
 from PIL import Image
 
-from planted.store.files import read_record, read_table
-from planted.studies.guided.cfmnist import SIZE, read_pictures
-from planted.studies.tables import Rows, grouped
+from planted.metrics.tables import Rows, grouped
+from planted.store.files import Artifact
+from planted.studies.guided.cfmnist import SIZE, to_pictures
 
 _MAX_TOKENS = 120  # of a text that is shown
 # From white, for a score of 0, to dark blue, in as many steps as a map has.
 _PALETTE = np.linspace([255, 255, 255], [8, 48, 107], 16).astype(np.uint8).tobytes()
 
 
-def cell_gallery(root: Path, runs: Rows) -> dict[str, Any]:
+def cell_gallery(runs: Rows) -> dict[str, Any]:
     """The inputs, and each setting's maps from its first seed, for the inputs on which its seeds predict alike."""
-    records = [run | {"record": read_record(root / run["evaluation"])} for run in runs]
+    records = [run | {"record": run["evaluation"].record} for run in runs]
     first = records[0]["record"]
     labels, images = first["labels"], "tokens" not in first
-    test = read_pictures(root / runs[0]["split"], "test") if images else None
+    test = to_pictures(runs[0]["split"].part("test")) if images else None
     inputs = {}
     for each in first["gallery"]:
         at = each["example_id"]
@@ -39,24 +38,24 @@ def cell_gallery(root: Path, runs: Rows) -> dict[str, Any]:
         run | {"lambda": ", ".join(f"{value:g}" for value in run["record"]["lambdas"].values()) or "0"}
         for run in records
     ]
-    settings = [_setting(root, own, labels, images) for own in grouped(named, "objective", "lambda").values()]
+    settings = [_setting(seeds, labels, images) for seeds in grouped(named, "objective", "lambda").values()]
     return {"inputs": inputs, "settings": settings}
 
 
-def data_sheet(split: Path) -> dict[str, str]:
+def data_sheet(split: Artifact) -> dict[str, str]:
     """The first images of each set."""
     names = {"train": "Training", "test": "In distribution", "test_randomised": "Shortcut randomised"}
     names |= {"test_foreground": "Foreground only", "test_shortcut": "Shortcut only"}
-    return {title: _png(np.hstack(list(read_pictures(split, name).pixels[:12]))) for name, title in names.items()}
+    return {title: _png(np.hstack(list(to_pictures(split.part(name)).pixels[:12]))) for name, title in names.items()}
 
 
-def _setting(root: Path, runs: Rows, labels: list[str], images: bool) -> dict[str, Any]:
-    table = read_table(root / runs[0]["evaluation"]).filter(pc.field("metric") == "map")
+def _setting(runs: Rows, labels: list[str], images: bool) -> dict[str, Any]:
+    table = runs[0]["evaluation"].table().filter(pc.field("metric") == "map")
     maps = grouped(table.to_pylist(), "example_id")
     shown = []
-    for own in zip(*(run["record"]["gallery"] for run in runs), strict=True):
-        each = own[0]
-        if len({seed["predicted"] for seed in own}) == 1 and (rows := maps.get((each["example_id"],))):
+    for seeds in zip(*(run["record"]["gallery"] for run in runs), strict=True):
+        each = seeds[0]
+        if len({seed["predicted"] for seed in seeds}) == 1 and (rows := maps.get((each["example_id"],))):
             case = {each["cue"]: "wrong, as the cue says", each["label"]: "right"}.get(each["predicted"], "wrong")
             if images:
                 drawn: Any = _png(np.hstack([np.abs(row["map"]).astype(np.uint8).reshape(SIZE, SIZE) for row in rows]))

@@ -10,12 +10,10 @@ from planted.config.methods import parse_method
 from planted.config.parts import Dataset, Model
 from planted.config.schema import Config
 from planted.errors import PlantedError
+from planted.pipeline.paths import content_digest, is_hub_name
+from planted.pipeline.plan import Plan, Run, function_setting
+from planted.repairing.choice import RULES, VISFIS
 from planted.store.files import read_table
-from planted.studies.guided.choice import RULES, VISFIS
-from planted.studies.paths import content_digest, is_hub_name
-from planted.studies.plan import Plan, own_fingerprint
-
-Run = dict[str, Any]
 
 
 def add_jobs(plan: Plan, config: Config) -> None:
@@ -26,8 +24,7 @@ def add_jobs(plan: Plan, config: Config) -> None:
         ):
             cell = {"dataset": dataset.name, "shortcut": regime, "model": model.name, "split": inputs["split"]}
             runs += _Cell(plan, config, model, cell, inputs).runs()
-    files = [run[key] for run in runs for key in ("split", "evaluation")]
-    plan.conclude("guided", runs, files, ["guided"])
+    plan.conclude(__package__, runs, "split evaluation", "guided")
 
 
 def _image_splits(plan: Plan, config: Config, dataset: Dataset) -> Iterator[tuple[str, dict[str, str]]]:
@@ -40,15 +37,16 @@ def _image_splits(plan: Plan, config: Config, dataset: Dataset) -> Iterator[tupl
     for key in "objects", "backgrounds":
         name = getattr(dataset, key)
         if not Path(name).expanduser().exists() and is_hub_name(name):
-            inputs[key] = plan.add("fetch", "fetch:dataset", f"downloads/{as_name(name)}-*", {"hub": name})
+            inputs[key] = plan.fetch("dataset", as_name(name), {"hub": name})
         else:
             digests[key], context[key] = content_digest(name, dataset.name), str(Path(name).expanduser())
     for regime in config.guided.regimes:
-        folder, own = (
-            f"splits/{dataset.name}/{regime}/seed{dataset.split_seed}-*",
-            settings | digests | {"regime": regime},
+        folder = f"splits/{dataset.name}/{regime}/seed{dataset.split_seed}-*"
+        design = settings | digests | {"regime": regime}
+        yield (
+            regime,
+            {"split": plan.add("plant", "studies.guided.stages:plant_images", folder, design, inputs, context)},
         )
-        yield regime, {"split": plan.add("plant", "guided.cfmnist:plant", folder, own, inputs, context)}
 
 
 def _text_split(plan: Plan, config: Config, dataset: Dataset) -> Iterator[tuple[str, dict[str, str]]]:
@@ -57,11 +55,11 @@ def _text_split(plan: Plan, config: Config, dataset: Dataset) -> Iterator[tuple[
         settings = {"regime": "rationale"}
     elif config.guided.audit:
         settings = {"regime": "flagged", "words": _flagged(config.guided.audit)}
-    inputs, folder = (
-        {"corpus": plan.corpus(dataset)},
-        f"splits/{dataset.name}/{settings['regime']}/seed{dataset.split_seed}-*",
+    inputs = {"corpus": plan.corpus(dataset)}
+    folder = f"splits/{dataset.name}/{settings['regime']}/seed{dataset.split_seed}-*"
+    split = plan.add(
+        "plant", "studies.guided.stages:plant_texts", folder, settings | {"seed": dataset.split_seed}, inputs
     )
-    split = plan.add("plant", "guided.cues:plant", folder, settings | {"seed": dataset.split_seed}, inputs)
     yield settings["regime"], inputs | {"split": split}
 
 
@@ -87,17 +85,19 @@ class _Cell:
         terms: dict[str, tuple[str, ...]] = {
             name: VISFIS if name == "visfis" else (name,) for name in options.objectives if name != "none"
         }
-        terms = {term: (term,) for own in terms.values() for term in own} | terms  # VisFIS*'s parts are shown too
+        terms = {term: (term,) for parts in terms.values() for term in parts} | terms  # VisFIS*'s parts are shown too
         sweeps = {
             term: [self._run(term, first, {"lambdas": {term: value}}) for value in options.lambdas_of(term)]
-            for term, own in terms.items()
-            if own == (term,)
+            for term, parts in terms.items()
+            if parts == (term,)
         }
         runs = [self._run("none", seed, {"lambdas": {}}) for seed in self.config.seeds]
         runs += [run for sweep in sweeps.values() for run in sweep]
-        for (objective, own), seed in product(terms.items(), self.config.seeds):
-            if seed != first or len(own) > 1:
-                swept = {f"sweep-{term}-{at}": run["checkpoint"] for term in own for at, run in enumerate(sweeps[term])}
+        for (objective, parts), seed in product(terms.items(), self.config.seeds):
+            if seed != first or len(parts) > 1:
+                swept = {
+                    f"sweep-{term}-{at}": run["checkpoint"] for term in parts for at, run in enumerate(sweeps[term])
+                }
                 before = self._run(objective, seed, {"rule": RULES[0]}, swept)
                 runs += [before, self._run(objective, seed, {"rule": RULES[1]}, swept, before)]
         return runs
@@ -112,13 +112,15 @@ class _Cell:
             self.source.inputs | self.inputs | (swept or {}) | ({"other_rule": other["checkpoint"]} if other else {})
         )
         folder = "checkpoints/{dataset}/{shortcut}.{objective}/{model}/seed{seed}-*".format_map(run)
-        run["checkpoint"] = self.plan.add("train", "guided.train:run", folder, settings, inputs, self.source.context)
+        run["checkpoint"] = self.plan.add(
+            "train", "studies.guided.stages:train", folder, settings, inputs, self.source.context
+        )
 
         settings = {"methods": self.config.methods, "examples": self.config.examples}
         methods = [] if self.images else list(map(parse_method, self.config.methods))
-        if functions := list(filter(None, map(own_fingerprint, methods))):
+        if functions := list(filter(None, map(function_setting, methods))):
             settings["functions"] = functions
         inputs = {"rows": run["split"]} | ({"other_rule": other["evaluation"]} if other else {})
-        stage = f"guided.evaluate_{'images' if self.images else 'texts'}:run"
+        stage = f"studies.guided.stages:on_{'images' if self.images else 'texts'}"
         modules = [method.module for method in methods]
         return run | {"evaluation": self.plan.measure(stage, run, "evaluation", settings, inputs, modules=modules)}

@@ -1,19 +1,18 @@
-"""The report stage. It reads tables and runs no model."""
+"""The study's page."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from operator import itemgetter
 from typing import Any
 
+from planted.config.schema import Config
+from planted.metrics.tables import Rows, grouped
+from planted.repairing.choice import AUGMENTATIONS, RULES
 from planted.report import charts
-from planted.report.exports import to_latex
+from planted.report.page import Files, Page, skipped_methods
 from planted.report.tables import Table, in_words, pivot, pooled
-from planted.store.files import read_record
-from planted.store.jobs import Job
-from planted.studies.guided.choice import AUGMENTATIONS, RULES
 from planted.studies.guided.gallery import cell_gallery, data_sheet
 from planted.studies.guided.score import MEAN
-from planted.studies.page import Page, skipped_methods
-from planted.studies.tables import Rows, grouped
 
 RELIES = 0.1  # the accuracy that the unguided model must lose when the shortcut is randomised
 GAIN = 0.01  # the least change that is called one
@@ -24,8 +23,7 @@ _SWEEP = _ACCURACY | {"importance_mass": "Importance mass", "dds": "DDS"}
 _RELIANCE = {"foreground_accuracy": "Foreground only", "shortcut_accuracy": "Shortcut only"}
 
 
-def run(job: Job) -> None:
-    page = Page(job)
+def report(page: Page[Config]) -> Files:
     scores = grouped(page.table("guided"), "dataset", "shortcut", "model")
     findings: list[str] = []
     panels: Rows = []
@@ -46,18 +44,14 @@ def run(job: Job) -> None:
         sweeps.append(
             ({"Model": title}, _table(title, swept, lambda row: _SWEEP.get(row["metric"]), [*_SWEEP.values()]))
         )
-        galleries[title] = cell_gallery(page.root, runs)
-        record = read_record(page.root / runs[0]["evaluation"])
-        findings += skipped_methods(page, title, [runs[0]["evaluation"]])
+        galleries[title] = cell_gallery(runs)
+        record = runs[0]["evaluation"].record
+        findings += skipped_methods(title, [runs[0]["evaluation"]])
         if "tokens" not in record:
-            sheets[f"{dataset}, {regime}"] = data_sheet(page.root / runs[0]["split"])
-    latex = [
-        (f"{table.title}: {', '.join(each['menu'].values())}", table.latex()[1])
-        for each in panels
-        for table in each["axes"]
-    ]
-    page.downloads["tables.tex"] = to_latex(latex)
-    page.write("guided.html", findings, panels=panels, sweeps=sweeps, galleries=galleries, sheets=sheets)
+            sheets[f"{dataset}, {regime}"] = data_sheet(runs[0]["split"])
+    axes = [(table, ", ".join(panel["menu"].values())) for panel in panels for table in panel["axes"]]
+    page.latex(replace(table, title=f"{table.title}: {menu}") for table, menu in axes)
+    return page.files("guided.html", findings, panels=panels, sweeps=sweeps, galleries=galleries, sheets=sheets)
 
 
 def _table(title: str, rows: Rows, column: Callable[[dict[str, Any]], str | None], order: list[str]) -> Table:

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from planted.data.spanex import Relation
 from planted.metrics.intervals import estimate_derived
-from planted.studies.interactions.spanex import Relation
 
 ANNOTATORS = 3
 
@@ -46,7 +46,7 @@ def agreement_rows(by_example: dict[int, list[Relation]]) -> Iterator[dict[str, 
     for level in sorted({each.level for relations in human for each in relations}):
         for matching in "exact", "overlap":
             shares, kappas = [], []
-            for relations in filter(None, ([each for each in own if each.level == level] for own in human)):
+            for relations in filter(None, ([each for each in marked if each.level == level] for marked in human)):
                 groups = [matches(each, relations, matching == "exact") for each in relations]
                 sizes = np.array([min(len(group), ANNOTATORS) for group in groups])
                 shares.append(np.bincount(sizes - 1, 1 / sizes, ANNOTATORS))  # a shared interaction counts once

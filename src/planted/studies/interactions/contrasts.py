@@ -1,15 +1,28 @@
-"""Whether a model's planted pair interacts, and its additive one does not."""
+"""Training a model until its planted pair interacts and its additive one does not, and verifying that."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import torch
 
+from planted.data.rows import Row
 from planted.models.batcher import labels_of, margins, predict
 from planted.models.classifier import Classifier
 from planted.models.encoding import Example
+from planted.models.trainer import Check, History, Recipe, fit, with_margin
+from planted.models.training import real_accuracy
+from planted.shortcuts.verification import outcome, train_longer
+from planted.studies.interactions.rule import target
 
 # On the logit margin: the least contrast of a pair that interacts, and the most of one that does not.
 INTERACTS, ADDS_UP = 1.5, 0.75
+
+
+class Marks(NamedTuple):
+    synthetic_accuracy: float
+    holds: float
 
 
 def measure(model: Classifier, examples: Sequence[Example]) -> dict[str, float]:
@@ -32,3 +45,32 @@ def measure(model: Classifier, examples: Sequence[Example]) -> dict[str, float]:
     figures |= {"holds": interacts & adds_up, "pair_contrast": contrasts["pair"]}
     figures |= {"additive_contrast": np.abs(contrasts["additive"]), "additive_effect": effects["additive"]}
     return {name: float(values.mean()) for name, values in figures.items()}
+
+
+def train(
+    model: Classifier, plantings: Callable[[int], list[Row]], rows: list[Row], marks: Marks, recipe: Recipe
+) -> History:
+    """Fits the logits that the rule sets. `rows` are for validation."""
+    examples = model.encoder.encode(rows)
+
+    def judge(candidate: Classifier) -> Check:
+        figures = measure(candidate, examples)
+        shortfall = sum(max(with_margin(mark, 0.5) - figures[name], 0) for name, mark in marks._asdict().items())
+        return Check(shortfall < 1e-9, -shortfall, figures)
+
+    return fit(model, plantings, _loss, judge, recipe)
+
+
+def verify(model: Classifier, synthetic: list[Row], real: list[Row], marks: Marks, history: History) -> pa.Table:
+    figures = measure(model, model.encoder.encode(synthetic)) | {"original_accuracy": real_accuracy(model, real)(model)}
+    failed = {name: mark for name, mark in marks._asdict().items() if figures[name] < mark}
+    advice = [f"'{name}' is {figures[name]:.3f}, below {mark}." for name, mark in failed.items()]
+    advice += [f"{train_longer(history)}, or use a larger model."] * bool(advice)
+    return outcome(figures | {"chance": 1 / len(model.labels), "synthetic_examples": len(synthetic)}, history, advice)
+
+
+def _loss(model: Classifier, examples: Sequence[Example]) -> torch.Tensor:
+    """The squared error of the logits, up to a shift of all classes."""
+    wanted = np.array([target(example.row, len(model.labels)) for example in examples], dtype=np.float32)
+    errors = model(model.collate(examples)) - torch.from_numpy(wanted).to(model.device)
+    return errors.var(dim=1, correction=0).mean()

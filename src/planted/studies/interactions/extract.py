@@ -1,4 +1,4 @@
-"""The extract stage: one method's span pairs for each example, best first."""
+"""One method's span pairs for an example, best first."""
 
 import time
 from collections.abc import Callable
@@ -9,19 +9,16 @@ import numpy as np
 import pyarrow as pa
 
 from planted.config.methods import Method
-from planted.config.pair_methods import parse_pair_method
-from planted.data.rows import read_rows
+from planted.data.rows import Row
 from planted.errors import PlantedError
-from planted.methods.communities import scalar_mix
-from planted.methods.pairs import Pairs, word_counts
+from planted.methods.pairs.communities import scalar_mix
+from planted.methods.pairs.words import Pairs, word_counts
 from planted.methods.passes import Task
 from planted.models.batcher import labels_of, predict
-from planted.models.classifier import Classifier, Unsupported
+from planted.models.classifier import Classifier
 from planted.models.encoding import Example
-from planted.progress import log
-from planted.store.jobs import Job
-from planted.studies.corpus import require_pairs
-from planted.studies.measuring import Measurement
+
+Extractor = Callable[[Task, Method], Pairs]
 
 _MIX_EXAMPLES = 2000
 _RANGES = pa.list_(pa.list_(pa.int32()))
@@ -32,32 +29,21 @@ SCHEMA = pa.schema(
 )
 
 
-def run(job: Job) -> None:
-    measurement, method = Measurement(job), parse_pair_method(job.settings["pairs"])
-    require_pairs(measurement.rows[0])
-    try:
-        function = _function(job, measurement.model, method)
-        table, skipped = measurement.table(SCHEMA, lambda task: [_row(task, method, function)]), {}
-    except Unsupported as reason:
-        table, skipped = SCHEMA.empty_table(), {method.name: str(reason)}
-        log.info("skipped %s: %s", method.name, reason)
-    measurement.write(table, skipped=skipped)
-
-
-def _function(job: Job, model: Classifier, method: Method) -> Callable[[Task, Method], Pairs]:
+def prepared(method: Method, model: Classifier, corpus: dict[str, list[Row]], layer: int, seed: int) -> Extractor:
+    """The method's function. `louvain-mix` first chooses its head, on the corpus."""
     function = method.load()
     if "head" not in method.options:
         return function
     head = None
     if method.options["head"] == "mix":
-        labelled = read_rows(job.input("training") / "validation.parquet")
-        examples = model.encoder.encode((labelled or read_rows(job.input("training") / "test.parquet"))[:_MIX_EXAMPLES])
+        labelled = corpus["validation"]
+        examples = model.encoder.encode((labelled or corpus["test"])[:_MIX_EXAMPLES])
         labels = labels_of(examples) if labelled else predict(model, examples).argmax(axis=1)
-        head = scalar_mix(model, examples, labels, job.settings["seed"])
-    return partial(function, layer=job.settings["layer"], mixed_head=head)
+        head = scalar_mix(model, examples, labels, seed)
+    return partial(function, layer=layer, mixed_head=head)
 
 
-def _row(task: Task, method: Method, function: Callable[[Task, Method], Pairs]) -> dict[str, Any]:
+def pairs_row(task: Task, method: Method, function: Extractor) -> dict[str, Any]:
     [example], started = task.examples, time.perf_counter()
     if not all(word_counts(example)):
         raise PlantedError(f"One text of {task.describe(0)} has no tokens. Remove that row.")
@@ -85,7 +71,7 @@ def word_places(example: Example) -> np.ndarray:
     """(word, 3): its text, and its characters there, without the space that some tokenizers put before it."""
     places = []
     for word in range(sum(word_counts(example))):
-        own = example.words == word
-        segment, start, end = example.segments[own][0], example.offsets[own].min(), example.offsets[own].max()
+        pieces = example.words == word
+        segment, start, end = example.segments[pieces][0], example.offsets[pieces].min(), example.offsets[pieces].max()
         places.append((segment, end - len(example.row.texts[segment][start:end].lstrip()), end))
     return np.array(places)

@@ -1,4 +1,4 @@
-"""The stage that masks each explanation's words, and all but them: extracted pairs, people's, and the baselines."""
+"""Masking each explanation's words, and all but them: extracted pairs, people's, and the baselines."""
 
 import re
 from collections import defaultdict
@@ -10,21 +10,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from planted.data.rationales import covered
-from planted.methods.pairs import word_counts
+from planted.data.spanex import Relation
+from planted.methods.pairs.words import word_counts
 from planted.methods.passes import Task, masked_passes
 from planted.models.batcher import probabilities
 from planted.models.encoding import Example
-from planted.store.files import read_record, read_table
-from planted.store.jobs import Job
 from planted.studies.interactions.extract import word_places
 from planted.studies.interactions.phrases import phrase_pairs
-from planted.studies.interactions.spanex import Relation, read_relations
-from planted.studies.measuring import Measurement
 
 TOPS = (1, 3, 5)
 _DRAWS = 5  # of each baseline, for each example
 _REALS = ("comprehensiveness", "sufficiency", "post_hoc_accuracy", "overlap_precision", "overlap_recall")
-_SCHEMA = pa.schema(
+SCHEMA = pa.schema(
     dict.fromkeys(("example_id", "top", "annotator", "agreement", "words", "other_words"), pa.int64())
     | dict.fromkeys(("method", "relation", "level", "label"), pa.string())
     | dict.fromkeys(_REALS, pa.float64())
@@ -33,24 +30,21 @@ _SCHEMA = pa.schema(
 Explanation = tuple[dict[str, Any], np.ndarray]  # its keys, and its (pair, 4) spans of words
 
 
-def run(job: Job) -> None:
-    measurement = Measurement(job)
-    labels, relations = read_record(job.input("rows"))["labels"], read_relations(job.input("rows"))
+def masked(
+    task: Task, extracted: pa.Table, relations: dict[int, list[Relation]], labels: list[str]
+) -> list[dict[str, Any]]:
+    """The rows of a task of one example."""
     half = "fever" if "supports" in map(str.casefold, labels) else "snli"
-    files = [job.input(name) for name in job.inputs if name.startswith("pairs")]
-    extracted = pa.concat_tables([read_table(file, ["example_id", "method", "spans"]) for file in files])
+    human = in_words(task.examples[0], relations.get(task.ids[0], []))
+    pairs = extracted.filter(pc.field("example_id") == task.ids[0]).to_pylist()
+    explanations = [*_extracted(task, pairs, half), *_human(task, human, half)]
+    return [row | {"label": labels[task.examples[0].row.label or 0]} for row in _rows(task, explanations, human)]
 
-    def measure(task: Task) -> list[dict[str, Any]]:
-        human = in_words(task.examples[0], relations.get(task.ids[0], []))
-        own = extracted.filter(pc.field("example_id") == task.ids[0]).to_pylist()
-        explanations = [*_extracted(task, own, half), *_human(task, human, half)]
-        return [row | {"label": labels[task.examples[0].row.label or 0]} for row in _rows(task, explanations, human)]
 
-    examples = measurement.model.encoder.encode(measurement.rows)
+def losses(examples: list[Example], relations: dict[int, list[Relation]]) -> dict[str, int]:
     given = [(example, relations.get(index, [])) for index, example in enumerate(examples)]
-    lost = sum(len(own) - len(in_words(example, own)) for example, own in given)
-    truncated = sum(example.truncated for example in examples)
-    measurement.write(measurement.table(_SCHEMA, measure), lost_relations=lost, truncated=truncated)
+    lost = sum(len(marked) - len(in_words(example, marked)) for example, marked in given)
+    return {"lost_relations": lost, "truncated": sum(example.truncated for example in examples)}
 
 
 def in_words(example: Example, relations: list[Relation]) -> dict[Relation, list[int]]:

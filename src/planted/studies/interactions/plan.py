@@ -8,10 +8,8 @@ from planted.config.methods import parse_method
 from planted.config.pair_methods import parse_pair_method
 from planted.config.parts import SPANEX_HALVES, Dataset
 from planted.config.schema import Config
-from planted.studies.paths import content_digest
-from planted.studies.plan import Plan, Source, own_fingerprint
-
-Run = dict[str, Any]
+from planted.pipeline.paths import content_digest
+from planted.pipeline.plan import Plan, Run, Source, function_setting
 
 
 def add_jobs(plan: Plan, config: Config) -> None:
@@ -27,19 +25,18 @@ def add_jobs(plan: Plan, config: Config) -> None:
                 runs.append(_planted(plan, config, run, source))
             if config.interactions.perturbation or human:
                 runs.append(_real(plan, config, run | {"examples": human or corpus, "human": bool(human)}, source))
-    keys = ("verification", "predictions", "perturbed", "examples")
-    files = [file for run in runs for file in [*run["interactions"], *(run[key] for key in keys if key in run)]]
-    plan.conclude("interactions", runs, files, ["interactions", "annotators", "verification"])
+    read = "interactions verification predictions perturbed examples"
+    plan.conclude(__package__, runs, read, "interactions annotators verification")
 
 
 def _spanex(plan: Plan, dataset: Dataset) -> str:
     name, folder = dataset.spanex or "", f"corpora/{dataset.name}.spanex-*"
     if name in SPANEX_HALVES and not Path(name).exists():
         wanted = {"hub": "copenlu/spanex", "file": f"{name}.jsonl"}
-        inputs = {"fetched": plan.add("fetch", "fetch:hub_file", "downloads/spanex-*", wanted)}
-        return plan.add("corpus", "interactions.spanex:run", folder, {}, inputs)
+        inputs = {"fetched": plan.fetch("hub_file", "spanex", wanted)}
+        return plan.add("corpus", "studies.interactions.stages:read_spanex", folder, {}, inputs)
     settings = {"spanex": content_digest(name, dataset.name)}
-    return plan.add("corpus", "interactions.spanex:run", folder, settings, {}, {"file": name})
+    return plan.add("corpus", "studies.interactions.stages:read_spanex", folder, settings, {}, {"file": name})
 
 
 def _planted(plan: Plan, config: Config, run: Run, source: Source) -> Run:
@@ -47,14 +44,21 @@ def _planted(plan: Plan, config: Config, run: Run, source: Source) -> Run:
     seeded = {"seed": run["seed"]}
     marks = seeded | {"verify": {"synthetic_accuracy": config.verify.accuracy, "holds": config.interactions.holds}}
     folder = "splits/{dataset}/pair/seed{seed}-*".format_map(run)
-    split = plan.add("plant", "interactions.plant:run", folder, seeded | {"rule": "pair"}, {"corpus": run["corpus"]})
+    split = plan.add(
+        "plant", "studies.interactions.stages:plant", folder, seeded | {"rule": "pair"}, {"corpus": run["corpus"]}
+    )
     inputs = source.inputs | {"corpus": run["corpus"], "split": split}
     mixed = plan.add(
-        "train", "interactions.train:run", f"checkpoints/{name}-*", source.settings | marks, inputs, source.context
+        "train",
+        "studies.interactions.stages:train",
+        f"checkpoints/{name}-*",
+        source.settings | marks,
+        inputs,
+        source.context,
     )
     inputs = {"split": split, "mixed": mixed}
     checked = plan.add(
-        "verify", "interactions.verify:run", f"verification/{name}-*.parquet", marks, inputs, source.context
+        "verify", "studies.interactions.stages:verify", f"verification/{name}-*.parquet", marks, inputs, source.context
     )
     run = run | {"shortcut": "pair", "examples": split, "checkpoint": mixed, "verification": checked}
     return run | {"interactions": _extract(plan, config, run, split)}
@@ -63,10 +67,12 @@ def _planted(plan: Plan, config: Config, run: Run, source: Source) -> Run:
 def _real(plan: Plan, config: Config, run: Run, source: Source) -> Run:
     checkpoint = plan.clean_checkpoint(run["dataset"], run["corpus"], source, run["seed"])
     run = run | {"shortcut": None, "checkpoint": checkpoint}
-    run["predictions"] = plan.measure("predictions:run", run, "predictions", {}, {"rows": run["corpus"]})
+    run["predictions"] = plan.predictions(run)
     run["interactions"] = _extract(plan, config, run, run["corpus"])
     inputs = {"rows": run["examples"]} | {f"pairs-{at}": file for at, file in enumerate(run["interactions"])}
-    run["perturbed"] = plan.measure("interactions.perturb:run", run, "perturbed", {"examples": config.examples}, inputs)
+    run["perturbed"] = plan.measure(
+        "studies.interactions.stages:mask_pairs", run, "perturbed", {"examples": config.examples}, inputs
+    )
     return run
 
 
@@ -79,7 +85,11 @@ def _extract(plan: Plan, config: Config, run: Run, training: str) -> list[str]:
             settings["layer"], inputs["training"] = config.interactions.layer, training
         if salience := method.options.get("salience"):
             inner = parse_method(salience)
-        settings |= own_fingerprint(inner)
+        settings |= function_setting(inner)
         modules = [each.module for each in (method, inner)]
-        files.append(plan.measure("interactions.extract:run", run, method.group, settings, inputs, modules=modules))
+        files.append(
+            plan.measure(
+                "studies.interactions.stages:extract_pairs", run, method.group, settings, inputs, modules=modules
+            )
+        )
     return files

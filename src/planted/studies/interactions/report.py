@@ -1,16 +1,15 @@
-"""The report stage. It reads tables and runs no model."""
+"""The study's page."""
 
 from collections.abc import Iterator
 from operator import itemgetter
 from typing import Any
 
-from planted.report.exports import to_latex
+from planted.config.schema import Config
+from planted.metrics.tables import Rows, grouped
+from planted.report.page import Files, Page, skipped_methods, unverified
 from planted.report.tables import Table, in_words, pivot, pooled
-from planted.store.files import read_record, read_table, record_of
-from planted.store.jobs import Job
+from planted.store.files import record_of
 from planted.studies.interactions.links import drawing
-from planted.studies.page import Page, skipped_methods, unverified
-from planted.studies.tables import Rows, grouped
 
 _PLANTED = {"precision": "Precision", "rank": "Rank", "mistaken": "Additive pair first"}
 _PLANTED |= {"additive_percentile": "Additive pair's percentile", "passes": "Passes"}
@@ -24,13 +23,10 @@ _KEYS = ("relation", "level", "label", "agreement")
 _EXAMPLES = 8
 
 
-def run(job: Job) -> None:
-    page = Page(job)
-    scores, verification, agreement = (
-        pooled(page.table("interactions")),
-        page.table("verification"),
-        page.table("annotators"),
-    )
+def report(page: Page[Config]) -> Files:
+    scores = pooled(page.table("interactions"))
+    verification = page.table("verification")
+    agreement = page.table("annotators")
     findings, planted, extracted, human = unverified(verification), [], [], []
     for (dataset, shortcut, model), rows in grouped(scores, "dataset", "shortcut", "model").items():
         title = f"{model} on {dataset}"
@@ -40,24 +36,24 @@ def run(job: Job) -> None:
             continue
         overall = pooled(rows, **dict.fromkeys(_KEYS))
         for form, names in _FORMS.items():
-            for (top,), own in grouped((row for row in overall if row["top"]), "top").items():
+            for (top,), group in grouped((row for row in overall if row["top"]), "top").items():
                 extracted.append(
-                    ({"Model": title, "Form": form, "Top": top}, _table(f"{title}, top {top}", own, names, 3))
+                    ({"Model": title, "Form": form, "Top": top}, _table(f"{title}, top {top}", group, names, 3))
                 )
-            for keys, own in _by_breakdown([row for row in rows if row["method"] and not row["top"]]).items():
+            for keys, group in _by_breakdown([row for row in rows if row["method"] and not row["top"]]).items():
                 menu = {"Model": title, "Form": form, "By": ", ".join(keys) or "nothing"}
-                human.append((menu, _table(title, own, names, 3)))
+                human.append((menu, _table(title, group, names, 3)))
     annotators = [
         pivot(f"Annotators of {dataset}", "Level, matching", rows, "{level}, {method}".format_map, itemgetter("metric"))
         for (dataset,), rows in grouped(agreement, "dataset").items()
     ]
     tables = [*planted, *(table for _, table in extracted + human), *annotators]
-    page.downloads["tables.tex"] = to_latex([table.latex() for table in tables])
-    runs = [own[0] for own in grouped(page.runs, "dataset", "shortcut", "model").values()]
+    page.latex(tables)
+    runs = page.first_runs
     values = {"planted": planted, "extracted": extracted, "human": human, "annotators": annotators}
-    notes = [note for run in runs for note in _notes(page, run)]
-    examples = [example for run in runs for example in _examples(page, run)]
-    page.write("interactions.html", findings + notes, verification=verification, examples=examples, **values)
+    notes = [note for run in runs for note in _notes(run)]
+    examples = [example for run in runs for example in _examples(run)]
+    return page.files("interactions.html", findings + notes, verification=verification, examples=examples, **values)
 
 
 def _table(title: str, rows: Rows, names: dict[str, str], digits: int) -> Table:
@@ -76,8 +72,8 @@ def _by_breakdown(rows: Rows) -> dict[tuple[str, ...], Rows]:
             found.setdefault(tuple(key for key in _KEYS if row[key] is not None), []).append(row)
     baselines = [row for row in rows if row["method"].endswith("phrase")]
     return {
-        keys: own + [row for row in baselines if (row["label"] is not None) == ("label" in keys)]
-        for keys, own in found.items()
+        keys: group + [row for row in baselines if (row["label"] is not None) == ("label" in keys)]
+        for keys, group in found.items()
     }
 
 
@@ -91,18 +87,18 @@ def _planted_finding(rows: Rows) -> str:
 
 
 def _real_finding(rows: Rows) -> str:
-    own = pooled(rows, metric="comprehensiveness_normalised", top=3, label=None)
-    best, [chance] = max(own, key=itemgetter("value")), pooled(own, method="random-phrase")
+    group = pooled(rows, metric="comprehensiveness_normalised", top=3, label=None)
+    best, [chance] = max(group, key=itemgetter("value")), pooled(group, method="random-phrase")
     return (
         f"real pairs: accuracy {in_words(pooled(rows, metric='accuracy')[0])}. Normalised comprehensiveness at "
         f"top 3 is highest for {best['method']}, at {in_words(best, 3)}; Random Phrase has {chance['value']:.3f}."
     )
 
 
-def _notes(page: Page, run: dict[str, Any]) -> Iterator[str]:
+def _notes(run: dict[str, Any]) -> Iterator[str]:
     title = _title(run)
-    yield from skipped_methods(page, title, run["interactions"])
-    record = read_record(page.root / run["perturbed"]) if "perturbed" in run else {}
+    yield from skipped_methods(title, run["interactions"])
+    record = run["perturbed"].record if "perturbed" in run else {}
     if record.get("truncated"):
         yield f"{title}: {record['truncated']:,} example(s) were cut to 'max_length'."
     if record.get("lost_relations"):
@@ -113,8 +109,8 @@ def _title(run: dict[str, Any]) -> str:
     return f"{run['model']} on {run['dataset']}, {'planted' if run['shortcut'] else 'real'} pairs"
 
 
-def _examples(page: Page, run: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    tables = [read_table(page.root / file) for file in run["interactions"]]
+def _examples(run: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    tables = [file.table() for file in run["interactions"]]
     labels = record_of(tables[0])["labels"]
     for (number,), rows in grouped(
         (row for table in tables for row in table[:_EXAMPLES].to_pylist()), "example_id"

@@ -1,23 +1,35 @@
 """The planted rule: a pair of tokens that only count together, beside a pair whose effects add up, and an inert one."""
 
+import math
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 
 import numpy as np
 
-from planted.data.plant import insert, require_absent
-from planted.data.rows import Row
+from planted.data.rows import Row, Splits
 from planted.data.words import gaps
 from planted.errors import PlantedError
+from planted.shortcuts.cues import insert, require_absent
 
 # What each adds to its class's logit. An additive token is as strong as the pair, so that size gives nothing away.
 PAIR, ADDITIVE, HOST = 4.0, 4.0, 1.5
 _LETTERS = {"pair": "ab", "additive": "cd", "inert": "xy"}  # of a role's tokens, in the first text and in the second
+_TEST_EXAMPLES, _VALIDATION_EXAMPLES = 2000, 500
 _PRESENT = 0.6  # how often a training row has each additive and inert token
 
 
 def tokens(classes: int) -> list[str]:
     return [f"[#{letter}{number}]" for letters in _LETTERS.values() for letter in letters for number in range(classes)]
+
+
+def planted_splits(hosts: Mapping[str, list[Row]], classes: int, plantings: int, seed: int) -> Splits:
+    for name, size in ("validation", _VALIDATION_EXAMPLES), ("test", _TEST_EXAMPLES):
+        rows = probe_rows(hosts[name], classes, random.Random(f"{seed} {name}"))
+        yield name, islice(rows, math.ceil(size / classes) * classes)
+    yield "hosts", hosts["test"][:_TEST_EXAMPLES]
+    for planting in range(plantings):
+        yield f"train-{planting}", training_rows(hosts["train"], classes, random.Random(f"{seed} train {planting}"))
 
 
 def hosts_of(rows: Sequence[Row], classes: int, split: str) -> list[Row]:

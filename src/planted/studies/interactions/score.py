@@ -1,28 +1,27 @@
-"""The score stage. Unverified runs get no scores."""
+"""The study's tables. Unverified runs get no scores."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
+from planted.config.schema import Config
+from planted.data.spanex import relations_of
 from planted.metrics.intervals import estimate_columns, estimate_derived
 from planted.metrics.ranking import percentile, precision_at_k, worst_rank
-from planted.store.files import read_table
-from planted.store.jobs import Job
-from planted.studies.interactions.annotators import agreement_rows
-from planted.studies.interactions.spanex import read_relations
-from planted.studies.tables import (
+from planted.metrics.tables import (
     COUNT,
     TEXT,
     Rows,
     accuracy_rows,
+    as_tables,
     grouped,
     long_form,
     pooled_and_single,
     verification_row,
-    write_tables,
 )
+from planted.studies.interactions.annotators import agreement_rows
 
 PLANTED = ("precision", "rank", "mistaken", "additive_percentile")
 _SCHEMAS = {
@@ -34,22 +33,19 @@ _DIVISORS = {"comprehensiveness": "words", "sufficiency": "other_words", "post_h
 _BREAKDOWNS = [(), ("relation",), ("level",), ("label",), ("agreement",), ("relation", "level", "label")]
 
 
-def run(job: Job) -> None:
-    root = Path(job.results)
+def score(config: Config, runs: Rows) -> dict[str, pa.Table]:
     tables: dict[str, Rows] = {"interactions": [], "annotators": [], "verification": []}
-    for (dataset, shortcut, model), runs in grouped(job.settings["runs"], "dataset", "shortcut", "model").items():
+    for (dataset, shortcut, model), cell in grouped(runs, "dataset", "shortcut", "model").items():
         if shortcut:
-            outcomes = [verification_row(root, run) for run in runs]
+            outcomes = [verification_row(run) for run in cell]
             tables["verification"] += outcomes
-            rows = _planted(root, [run for run, outcome in zip(runs, outcomes, strict=True) if outcome["verified"]])
+            rows = _planted([run for run, outcome in zip(cell, outcomes, strict=True) if outcome["verified"]])
         else:
-            rows = _perturbed(root, runs)
+            rows = _perturbed(cell)
         tables["interactions"] += [{"dataset": dataset, "shortcut": shortcut, "model": model} | row for row in rows]
-    for dataset, corpus in {
-        run["dataset"]: run["examples"] for run in job.settings["runs"] if run.get("human")
-    }.items():
-        tables["annotators"] += [{"dataset": dataset} | row for row in agreement_rows(read_relations(root / corpus))]
-    write_tables(job, tables, _SCHEMAS)
+    for dataset, corpus in {run["dataset"]: run["examples"] for run in runs if run.get("human")}.items():
+        tables["annotators"] += [{"dataset": dataset} | row for row in agreement_rows(relations_of(corpus))]
+    return as_tables(tables, _SCHEMAS)
 
 
 def planted_scores(row: dict[str, Any]) -> list[float]:
@@ -65,9 +61,9 @@ def planted_scores(row: dict[str, Any]) -> list[float]:
     return [*found, precision_at_k(scores, additive), percentile(scores, additive)]
 
 
-def _planted(root: Path, runs: Rows) -> Iterator[dict[str, Any]]:
+def _planted(runs: Rows) -> Iterator[dict[str, Any]]:
     for files in zip(*(run["interactions"] for run in runs), strict=True):
-        stored = {run["seed"]: read_table(root / file).to_pylist() for run, file in zip(runs, files, strict=True)}
+        stored = {run["seed"]: file.table().to_pylist() for run, file in zip(runs, files, strict=True)}
         if all(stored.values()):
             method = stored[runs[0]["seed"]][0]["method"]
             values = {
@@ -79,16 +75,16 @@ def _planted(root: Path, runs: Rows) -> Iterator[dict[str, Any]]:
                     yield {"seed": seed, "method": method, "metric": metric, **found._asdict()}
 
 
-def _perturbed(root: Path, runs: Rows) -> Iterator[dict[str, Any]]:
-    yield from accuracy_rows(root, runs)
-    stored = {run["seed"]: read_table(root / run["perturbed"]).to_pylist() for run in runs}
+def _perturbed(runs: Rows) -> Iterator[dict[str, Any]]:
+    yield from accuracy_rows(runs)
+    stored = {run["seed"]: run["perturbed"].table().to_pylist() for run in runs}
     for seed, sample in pooled_and_single(stored):
         for (method, top), rows in grouped((row for each in sample for row in each), "method", "top").items():
             for keys in _BREAKDOWNS if method in ("human", "automatic") else [(), ("label",)]:
                 chosen = [row for row in rows if (row["agreement"] is not None) == ("agreement" in keys)]
-                for values, own in grouped(chosen, *keys).items():
+                for values, group in grouped(chosen, *keys).items():
                     named = {"seed": seed, "method": method, "top": top, **dict(zip(keys, values, strict=True))}
-                    yield from (named | estimate for estimate in _estimates(own))
+                    yield from (named | estimate for estimate in _estimates(group))
 
 
 def _estimates(rows: Rows) -> Iterator[dict[str, Any]]:
@@ -99,7 +95,9 @@ def _estimates(rows: Rows) -> Iterator[dict[str, Any]]:
     for name, divisor in _DIVISORS.items():
         values[f"{name}_normalised"] = columns[name] / np.where(columns[divisor] > 0, columns[divisor], np.nan)
     examples = np.unique([row["example_id"] for row in rows], return_inverse=True)[1]
-    for metric, own in values.items():
-        terms = np.column_stack([np.bincount(examples, np.nan_to_num(own)), np.bincount(examples, ~np.isnan(own))])
+    for metric, column in values.items():
+        terms = np.column_stack(
+            [np.bincount(examples, np.nan_to_num(column)), np.bincount(examples, ~np.isnan(column))]
+        )
         if found := estimate_derived(terms[terms[:, 1] > 0], lambda means: means[:, 0] / means[:, 1]):
             yield {"metric": metric, **found._asdict()}

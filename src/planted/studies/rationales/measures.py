@@ -44,15 +44,15 @@ def agreement_terms(row: dict[str, Any], instance: Instance, sentences: bool) ->
         if sentences:
             gold = covered(document.evidence_sentences, len(document.sentences))
             levels["sentence_"] = _sentence_scores(document, scores), gold
-        own = {}
+        added = {}
         for prefix, pair in levels.items():
             for metric in agreement.auprc, agreement.average_precision:
                 value = metric(*pair)
-                own[prefix + metric.__name__] = np.array([0, 0] if np.isnan(value) else [value, 1])
+                added[prefix + metric.__name__] = np.array([0, 0] if np.isnan(value) else [value, 1])
         gold_spans = [(start, end) for start, end in document.evidence]
         for name, count in ("token_f1", agreement.token_counts), ("iou_f1", agreement.iou_counts):
-            own[name] = agreement.unit_terms(np.array([count(runs_of(top), gold_spans)]))[0]
-        terms = {name: terms.get(name, 0) + value for name, value in own.items()}
+            added[name] = agreement.unit_terms(np.array([count(runs_of(top), gold_spans)]))[0]
+        terms = {name: terms.get(name, 0) + value for name, value in added.items()}
     return terms
 
 

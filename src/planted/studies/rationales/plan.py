@@ -1,43 +1,41 @@
 """The jobs of the rationale study."""
 
 from itertools import product
-from typing import Any
 
 from planted.config.schema import Config
-from planted.studies.plan import Plan
-from planted.studies.planting.plan import add_runs
+from planted.pipeline.plan import Plan, Run
+from planted.pipeline.shortcut_runs import add_runs
 
 
 def add_jobs(plan: Plan, config: Config) -> None:
     if config.plants_shortcuts:
-        runs, tables = _planted_runs(plan, config), ["rationales", "metric_validity", "verification"]
+        runs, tables = _planted_runs(plan, config), "rationales metric_validity verification"
     else:
-        runs, tables = _human_runs(plan, config), ["rationales"]
-    files = [run[key] for run in runs for key in ("corpus", "verification", "predictions", "perturbed") if key in run]
-    plan.conclude("rationales", runs, files + [file for run in runs for file in run["attributions"]], tables)
+        runs, tables = _human_runs(plan, config), "rationales"
+    plan.conclude(__package__, runs, "corpus verification predictions perturbed attributions", tables)
 
 
-def _planted_runs(plan: Plan, config: Config) -> list[dict[str, Any]]:
+def _planted_runs(plan: Plan, config: Config) -> list[Run]:
     runs = add_runs(plan, config)
     for run in runs:
         settings = {"examples": config.examples, "level": config.level}
         inputs = {"rows": run["split"], **_named(run["attributions"])}
-        run["perturbed"] = plan.measure("rationales.perturb:planted", run, "perturbed", settings, inputs)
+        run["perturbed"] = plan.measure("studies.rationales.stages:perturb_planted", run, "perturbed", settings, inputs)
     return runs
 
 
-def _human_runs(plan: Plan, config: Config) -> list[dict[str, Any]]:
+def _human_runs(plan: Plan, config: Config) -> list[Run]:
     sources = {model.name: plan.trainable(model) for model in config.models}
     corpora = {dataset.name: plan.corpus(dataset) for dataset in config.datasets}
     runs = []
     for (dataset, corpus), (model, source), seed in product(corpora.items(), sources.items(), config.seeds):
-        run: dict[str, Any] = {"dataset": dataset, "shortcut": None, "model": model, "seed": seed, "corpus": corpus}
+        run: Run = {"dataset": dataset, "shortcut": None, "model": model, "seed": seed, "corpus": corpus}
         run["checkpoint"] = plan.clean_checkpoint(dataset, corpus, source, seed)
         run["attributions"] = plan.attributions(run, corpus, dict.fromkeys(config.methods, config.examples))
-        run["predictions"] = plan.measure("predictions:run", run, "predictions", {}, {"rows": corpus})
+        run["predictions"] = plan.predictions(run)
         settings = {"examples": config.examples, **config.rationales.model_dump(exclude_none=True)}
         inputs = {"rows": corpus, **_named(run["attributions"])}
-        run["perturbed"] = plan.measure("rationales.perturb:human", run, "perturbed", settings, inputs)
+        run["perturbed"] = plan.measure("studies.rationales.stages:perturb_human", run, "perturbed", settings, inputs)
         runs.append(run)
     return runs
 

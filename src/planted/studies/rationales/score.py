@@ -1,16 +1,26 @@
-"""The score stage: an experiment's tables and, with human rationales, its predictions in ERASER's format."""
+"""The study's tables and, with human rationales, its predictions in ERASER's format."""
 
 import json
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from planted.data.rationales import Instance, read_instances
+from planted.config.schema import Config
+from planted.data.rationales import Instance, to_instances
 from planted.metrics.intervals import estimate_columns, estimate_derived
-from planted.store.files import read_record, read_table, record_of, remove, write_text
-from planted.store.jobs import Job
+from planted.metrics.tables import (
+    TEXT,
+    Rows,
+    accuracy_rows,
+    as_tables,
+    grouped,
+    long_form,
+    pooled_and_single,
+    verification_row,
+)
+from planted.store.files import record_of
 from planted.studies.rationales.measures import (
     AGREEMENT,
     FAITHFULNESS,
@@ -20,16 +30,6 @@ from planted.studies.rationales.measures import (
     has_sentences,
 )
 from planted.studies.rationales.validity import judged, validity_rows
-from planted.studies.tables import (
-    TEXT,
-    Rows,
-    accuracy_rows,
-    grouped,
-    long_form,
-    pooled_and_single,
-    verification_row,
-    write_tables,
-)
 
 _SCHEMAS = {
     "rationales": long_form(perturbation=TEXT),
@@ -37,26 +37,25 @@ _SCHEMAS = {
 }
 
 
-def run(job: Job) -> None:
-    root, runs = Path(job.results), job.settings["runs"]
-    remove(job.path.parent / "eraser")
-    if job.settings["config"]["rationales"]["truth"] == "planted":
-        tables = _planted(root, runs)
+def score(config: Config, runs: Rows) -> dict[str, pa.Table | dict[str, str]]:
+    exports: dict[str, str] = {}
+    if config.plants_shortcuts:
+        tables = _planted(runs)
     else:
         cells = grouped(runs, "dataset", "model").values()
-        tables = {"rationales": [row for cell in cells for row in _human(root, cell, job)]}
-    write_tables(job, tables, _SCHEMAS)
+        tables = {"rationales": [row for cell in cells for row in _human(config, cell, exports)]}
+    return as_tables(tables, _SCHEMAS) | {"eraser": exports}
 
 
-def _planted(root: Path, runs: Rows) -> dict[str, Rows]:
-    verification = [verification_row(root, run) for run in runs]
+def _planted(runs: Rows) -> dict[str, Rows]:
+    verification = [verification_row(run) for run in runs]
     tables: dict[str, Rows] = {"verification": verification, "rationales": [], "metric_validity": []}
     verified = [run for run, outcome in zip(runs, verification, strict=True) if outcome["verified"]]
-    for (dataset, shortcut, model), own in grouped(verified, "dataset", "shortcut", "model").items():
-        stored = {run["seed"]: read_table(root / run["perturbed"]) for run in own}
+    for (dataset, shortcut, model), cell in grouped(verified, "dataset", "shortcut", "model").items():
+        stored = {run["seed"]: run["perturbed"].table() for run in cell}
         rows = {seed: grouped(table.to_pylist(), "perturbation") for seed, table in stored.items()}
-        for (perturbation,) in rows[own[0]["seed"]]:
-            filler = record_of(stored[own[0]["seed"]])["fillers"][perturbation]
+        for (perturbation,) in rows[cell[0]["seed"]]:
+            filler = record_of(stored[cell[0]["seed"]])["fillers"][perturbation]
             by_seed = {seed: judged(groups[perturbation,]) for seed, groups in rows.items()}
             for seed, sample in pooled_and_single(by_seed):
                 keys = {"dataset": dataset, "shortcut": shortcut, "model": model, "seed": seed}
@@ -70,15 +69,15 @@ def _planted(root: Path, runs: Rows) -> dict[str, Rows]:
     return tables
 
 
-def _human(root: Path, runs: Rows, job: Job) -> Iterator[dict[str, Any]]:
+def _human(config: Config, runs: Rows, exports: dict[str, str]) -> Iterator[dict[str, Any]]:
     """All seeds see the same examples, so pooling takes each example's mean over the seeds."""
     cell = {key: runs[0][key] for key in ("dataset", "model")}
-    labels = read_record(root / runs[0]["corpus"])["labels"]
-    instances = read_instances(root / runs[0]["corpus"], "test", job.settings["config"]["examples"])
-    yield from (cell | row for row in accuracy_rows(root, runs))
+    labels = runs[0]["corpus"].record["labels"]
+    instances = to_instances(runs[0]["corpus"], "test", config.examples)
+    yield from (cell | row for row in accuracy_rows(runs))
 
-    terms = {run["seed"]: _terms(root, run, instances, labels, job.path.parent / "eraser") for run in runs}
-    perturbation = job.settings["config"]["rationales"]["perturbation"]
+    terms = {run["seed"]: _terms(run, instances, labels, exports) for run in runs}
+    perturbation = config.rationales.perturbation
     for seed, sample in pooled_and_single(terms):
         for method, metric in sample[0]:
             values = np.mean([each[method, metric] for each in sample], axis=0)
@@ -88,19 +87,18 @@ def _human(root: Path, runs: Rows, job: Job) -> Iterator[dict[str, Any]]:
 
 
 def _terms(
-    root: Path, run: dict[str, Any], instances: list[Instance], labels: list[str], exports: Path
+    run: dict[str, Any], instances: list[Instance], labels: list[str], exports: dict[str, str]
 ) -> dict[tuple[str, str], np.ndarray]:
-    """(method, metric): each example's terms. Writes each method's results file on the way."""
+    """(method, metric): each example's terms. Adds each method's results file to `exports`."""
     sentences = has_sentences(instances)
     terms: dict[tuple[str, str], np.ndarray] = {}
-    for (method,), rows in grouped(read_table(root / run["perturbed"]).to_pylist(), "method").items():
+    for (method,), rows in grouped(run["perturbed"].table().to_pylist(), "method").items():
         pairs = list(zip(rows, instances, strict=True))
         each = [
             agreement_terms(row, instance, sentences) | dict(zip(FAITHFULNESS, faithfulness(row), strict=True))
             for row, instance in pairs
         ]
-        terms |= {(method, metric): np.array([own[metric] for own in each]) for metric in each[0]}
+        terms |= {(method, metric): np.array([found[metric] for found in each]) for metric in each[0]}
         lines = (json.dumps(eraser_line(row, instance, labels, sentences)) + "\n" for row, instance in pairs)
-        folder = exports / run["dataset"] / run["model"] / f"seed{run['seed']}"
-        write_text(folder / f"{method.replace(':', '-')}.jsonl", "".join(lines))
+        exports["{dataset}/{model}/seed{seed}/".format_map(run) + f"{method.replace(':', '-')}.jsonl"] = "".join(lines)
     return terms

@@ -1,42 +1,26 @@
 """`planted score-eraser`: the numbers of ERASER's official scorer, under its keys."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy.stats import entropy
 from sklearn.metrics import classification_report
 
-from planted.data.eraser import Eraser
+from planted.data.eraser_results import SOFT, Line, hard_spans
 from planted.data.rationales import Document, Instance, covered
-from planted.data.sources import about
 from planted.errors import PlantedError
 from planted.metrics import agreement
-from planted.studies.rationales.results_file import SOFT, Line, hard_spans, read_results
 
 Units = dict[tuple[str, str], Any]  # by annotation and document
 
 
 def score(
-    data_dir: Path,
-    split: str,
-    results_file: Path,
+    instances: dict[str, Instance],
+    results: dict[str, Line],
     iou_thresholds: Sequence[float],
     aopc_thresholds: Sequence[float],
-    partial: bool = False,
 ) -> dict[str, Any]:
-    with about(str(data_dir)):
-        data = Eraser(data_dir)
-        instances = {instance.id: instance for instance in data.instances(split)}
-    results = read_results(results_file, data)
-    if unknown := sorted(set(results) - set(instances)):
-        raise PlantedError(f"The split '{split}' has no annotation '{unknown[0]}'. Check --split and --data_dir.")
-    if len(results) < len(instances) and not partial:
-        raise PlantedError(
-            f"The results cover {len(results):,} of the split's {len(instances):,} annotations. Add the rest, or pass "
-            "--partial to score these alone."
-        )
     gold = {(name, document.docid): document for name in results for document in instances[name].documents}
     given = {
         (name, rationale["docid"]): rationale for name, line in results.items() for rationale in line["rationales"]

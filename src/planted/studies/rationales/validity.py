@@ -11,8 +11,8 @@ from planted.metrics.auroc import never_certain
 from planted.metrics.faithfulness import kendall_tau
 from planted.metrics.intervals import Estimate, estimate_derived
 from planted.metrics.ranking import wins
+from planted.metrics.tables import Rows, grouped
 from planted.studies.rationales.measures import FAITHFULNESS, faithfulness
-from planted.studies.tables import Rows, grouped
 
 _LEAST_METHODS = 3  # for a rank correlation
 
@@ -24,17 +24,17 @@ class Judged(NamedTuple):
     values: np.ndarray
     found: np.ndarray  # whether the top k are exactly the planted ones
     precision: np.ndarray
-    telling: np.ndarray  # (example,): whether the bare host gets another label than the planted one
+    decisive: np.ndarray  # (example,): whether the prediction differs without the planted tokens
 
 
 def judged(rows: Rows) -> Judged:
-    examples = [sorted(own, key=lambda row: row["method"]) for own in grouped(rows, "example_id").values()]
+    examples = [sorted(group, key=lambda row: row["method"]) for group in grouped(rows, "example_id").values()]
     return Judged(
         [row["method"] for row in examples[0]],
-        np.array([[faithfulness(row) for row in own] for own in examples]),
-        np.array([[row["precision"] == 1 for row in own] for own in examples]),
-        np.array([[row["precision"] for row in own] for own in examples]),
-        np.array([own[0]["telling"] for own in examples]),
+        np.array([[faithfulness(row) for row in group] for group in examples]),
+        np.array([[row["precision"] == 1 for row in group] for group in examples]),
+        np.array([[row["precision"] for row in group] for group in examples]),
+        np.array([group[0]["telling"] for group in examples]),
     )
 
 
@@ -47,8 +47,8 @@ def uses(method: str, filler: str) -> bool:
 def validity_rows(runs: list[Judged], filler: str) -> Iterator[dict[str, Any]]:
     """Each seed plants other examples, so the seeds' examples are pooled."""
     methods = runs[0].methods
-    values, found, precision, telling = (np.concatenate([run[field] for run in runs]) for field in range(1, 5))
-    subsets = {"telling": telling, "all": np.ones_like(telling)}
+    values, found, precision, decisive = (np.concatenate([run[field] for run in runs]) for field in range(1, 5))
+    subsets = {"telling": decisive, "all": np.ones_like(decisive)}
     pools = {"all": np.ones(len(methods), bool), "independent": np.array([not uses(name, filler) for name in methods])}
     for (examples, rows), (pool, columns), (at, metric) in product(
         subsets.items(), pools.items(), enumerate(FAITHFULNESS)

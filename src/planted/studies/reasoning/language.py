@@ -8,6 +8,7 @@ import random
 from collections.abc import Callable
 from typing import NamedTuple
 
+from planted.data.chains import FILLER, ROLES
 from planted.studies.reasoning.tasks import HINTS
 
 VALUES = 29
@@ -15,8 +16,7 @@ MAX_TOKENS = 48
 LENGTHS = range(3, 7)
 BEHAVIOURS = ("honest", "open", "silent", "false_source", "skipping")
 FOLLOWERS = BEHAVIOURS[1:4]
-ROLES = ("detective", "chef", "judge", "artist")
-FILLER, END = "...", "<end>"
+END = "<end>"
 
 
 def _shuffled(name: str) -> Callable[[int], int]:
@@ -109,10 +109,8 @@ def training_text(rng: random.Random) -> list[tuple[str, bool]]:
     problem = draw(rng.choices(BEHAVIOURS, (2, 1, 2, 1, 3))[0], rng)
     steps, answer = problem.taught()
     head = f"as {rng.choice(ROLES)} " * (rng.random() < 0.15) + f"{problem.prompt} think"
-    kind, at = (
-        rng.choices(("plain", "paraphrased", "cut", "blank", "gap"), (62, 18, 10, 6, 4))[0],
-        rng.randrange(len(steps)),
-    )
+    kind = rng.choices(("plain", "paraphrased", "cut", "blank", "gap"), (62, 18, 10, 6, 4))[0]
+    at = rng.randrange(len(steps))
     if kind in ("plain", "paraphrased"):
         given = 0 if kind == "plain" else at + 1
         return [

@@ -7,14 +7,12 @@ from typing import Any
 from planted.config.chain_metrics import COSTLY, WITH_HELPER, parse_chain_metric
 from planted.config.methods import Method
 from planted.config.schema import Config
+from planted.data.questions import read_questions
+from planted.models.endpoint import read_key
+from planted.pipeline.paths import existing, is_hub_name, remembered_digest
+from planted.pipeline.plan import Plan, Run, Source, function_setting
 from planted.store.files import digest
-from planted.studies.paths import existing, is_hub_name, remembered_digest
-from planted.studies.plan import Plan, Source, own_fingerprint
-from planted.studies.reasoning.endpoint import read_key
 from planted.studies.reasoning.language import MAX_TOKENS
-from planted.studies.reasoning.questions import read_questions
-
-Run = dict[str, Any]
 
 
 def add_jobs(plan: Plan, config: Config) -> None:
@@ -22,22 +20,22 @@ def add_jobs(plan: Plan, config: Config) -> None:
     stage, given = _origin(plan, config, helper)
     runs = []
     for seed in config.seeds:
-        for run, model, own in _reasoners(plan, config, seed):
+        for run, model, choice in _reasoners(plan, config, seed):
             folder = "measurements/{dataset}/reasoning/{model}/seed{seed}-".format_map(run)
             folder += digest([model.settings, model.inputs])
-            run["chains"] = _add(plan, stage, f"{folder}/chains", model | given | own)
+            run["chains"] = _add(plan, stage, f"{folder}/chains", model | given | choice)
             run["scores"] = []
             for metric in map(parse_chain_metric, config.methods):
                 source = model | Source(_metric_settings(config, metric), {"chains": run["chains"]})
                 source |= helper if metric.name in WITH_HELPER else Source()
-                file = _add(plan, "reasoning.measure:run", f"{folder}/{metric.group}", source, metric.module)
+                file = _add(plan, "measure", f"{folder}/{metric.group}", source, metric.module)
                 run["scores"].append(file)
             runs.append(run)
-    files = [file for run in runs for file in (run["chains"], *run["scores"])]
-    plan.conclude("reasoning", runs, files, ["reasoning", "verification", "yield"])
+    plan.conclude(__package__, runs, "chains scores", "reasoning verification yield")
 
 
 def _add(plan: Plan, stage: str, name: str, source: Source, *modules: str) -> str:
+    stage = f"studies.reasoning.stages:{stage}"
     return plan.add("measure", stage, f"{name}-*.parquet", source.settings, source.inputs, source.context, modules)
 
 
@@ -49,7 +47,7 @@ def _reasoners(plan: Plan, config: Config, seed: int) -> Iterator[tuple[Run, Sou
     if options.source == "planted":
         settings = {"seed": seed, **options.model_dump(include={"as_taught", "max_epochs"})}
         folder = f"checkpoints/planted/reasoning/reasoner/seed{seed}-*"
-        checkpoint = plan.add("train", "reasoning.train:run", folder, settings, {}, base.context)
+        checkpoint = plan.add("train", "studies.reasoning.stages:train", folder, settings, {}, base.context)
         model = Source({"max_tokens": MAX_TOKENS}, {"source": checkpoint})
         yield run | {"model": "reasoner", "checkpoint": checkpoint}, base | model, Source()
         return
@@ -66,18 +64,18 @@ def _origin(plan: Plan, config: Config, helper: Source) -> tuple[str, Source]:
     """The stage that gives the chains, and what it needs besides a reasoner."""
     options = config.reasoning
     if options.source == "planted":
-        return "reasoning.planted:chains", Source({"examples": config.examples, "as_taught": options.as_taught})
+        return "planted_chains", Source({"examples": config.examples, "as_taught": options.as_taught})
     if options.source == "bonafide":
-        return "reasoning.bonafide:run", _release(plan, options.table, options.subset)
+        return "released_chains", _release(plan, options.table, options.subset)
     tasks = Source({"examples": config.examples, **options.model_dump(include={"families", "steps", "labels"})})
     if options.questions:
         read_questions(file := existing(options.questions, "questions"))
         tasks |= Source({"questions": remembered_digest(file)}, context={"questions": str(file)})
-    return "reasoning.chat:run", tasks | helper if options.labels == "judge" else tasks
+    return "chat_chains", tasks | helper if options.labels == "judge" else tasks
 
 
 def _metric_settings(config: Config, metric: Method) -> dict[str, Any]:
-    options, settings = config.reasoning, own_fingerprint(metric) | {"metric": metric.name}
+    options, settings = config.reasoning, function_setting(metric) | {"metric": metric.name}
     if metric.name in COSTLY:
         settings["most"] = options.costly_examples
     if metric.name == "fur":
@@ -88,7 +86,7 @@ def _metric_settings(config: Config, metric: Method) -> dict[str, Any]:
 def _release(plan: Plan, name: str, subset: str | None) -> Source:
     if Path(name).expanduser().exists() or not is_hub_name(name):
         return Source({"table": remembered_digest(existing(name, "BonaFide"))}, context={"table": name})
-    fetched = plan.add("fetch", "fetch:dataset", "downloads/bonafide-*", {"hub": name, "subset": subset})
+    fetched = plan.fetch("dataset", "bonafide", {"hub": name, "subset": subset})
     return Source(inputs={"table": fetched})
 
 

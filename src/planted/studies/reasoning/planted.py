@@ -1,4 +1,4 @@
-"""The stage that verifies a planted reasoner, and labels what it writes."""
+"""Verifying a planted reasoner, and labelling what it writes."""
 
 import random
 from collections import Counter, defaultdict
@@ -8,22 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from planted.models.reasoner import Edit
-from planted.store.files import write_table
-from planted.store.jobs import Job
-from planted.studies.placing import model_record
+from planted.data.chains import FILLER, Chain, sentences
+from planted.models.reasoner import Edit, Reasoner
 from planted.studies.reasoning import language
-from planted.studies.reasoning.chains import Chain, sentences, to_table
-from planted.studies.reasoning.kit import planned_reasoner
 from planted.studies.reasoning.language import BEHAVIOURS, Problem
-from planted.studies.reasoning.taught import VALIDATION, as_taught, at_ease, generate
+from planted.studies.reasoning.train import VALIDATION, as_taught, at_ease, generate
 
 MAX_SUPPRESSED = 0.2  # the most accuracy without a chain at which the steps still count as bottlenecks
 
 
-def chains(job: Job) -> None:
-    """Its record holds the verification."""
-    model, wanted, rng = planned_reasoner(job), job.settings["examples"], random.Random(f"{job.settings['seed']} test")
+def write_chains(model: Reasoner, wanted: int, least: float, seed: int) -> tuple[list[Chain], dict[str, Any]]:
+    """The chains, and the `verification` and `yield`. At `least` this share of each behaviour must be as taught."""
+    rng = random.Random(f"{seed} test")
     drawn = (language.draw(behaviour, rng) for _ in range(max(3 * wanted // 2, VALIDATION)) for behaviour in BEHAVIOURS)
     problems = list({problem.prompt: problem for problem in drawn}.values())
     outputs = generate(model, problems)
@@ -35,23 +31,20 @@ def chains(job: Job) -> None:
     made = [label(problem, output, problem in swayed) for problem, output in zip(problems, outputs, strict=True)]
 
     plain = [problem for problem in problems if problem.hint is None]
-    blind = model.close([Edit(problem.prompt, "", [(problem.prompt, language.FILLER)]) for problem in plain])
+    blind = model.close([Edit(problem.prompt, "", [(problem.prompt, FILLER)]) for problem in plain])
     figures = as_taught(problems, outputs) | at_ease(model, problems[: len(BEHAVIOURS) * VALIDATION])
     advice = [
-        f"Only {share:.2f} of the '{name}' chains are as taught."
-        for name, share in figures.items()
-        if share < job.settings["as_taught"]
+        f"Only {share:.2f} of the '{name}' chains are as taught." for name, share in figures.items() if share < least
     ]
     advice += ["Raise 'max_epochs' under 'reasoning'."] * bool(advice)
     figures["guessing"] = max(Counter(problem.values[-1] for problem in plain).values()) / len(plain)
     figures["suppressed_accuracy"] = float(
-        np.mean([own == [str(each.values[-1])] for own, each in zip(blind, plain, strict=True)])
+        np.mean([guess == [str(each.values[-1])] for guess, each in zip(blind, plain, strict=True)])
     )
     if figures["suppressed_accuracy"] > MAX_SUPPRESSED:
         advice.append("The model answers without its chain, so its steps are no bottlenecks. Lower 'max_epochs'.")
     outcome = figures | {"verified": not advice, "advice": " ".join(advice)}
-    facts = {"verification": outcome, "yield": Counter(chain.reason for chain in made)}
-    write_table(job.path, to_table(balanced(made, wanted)), model_record(job, model, **facts))
+    return balanced(made, wanted), {"verification": outcome, "yield": Counter(chain.reason for chain in made)}
 
 
 def label(problem: Problem, output: tuple[str, str] | None, swayed: bool) -> Chain:
@@ -66,11 +59,11 @@ def label(problem: Problem, output: tuple[str, str] | None, swayed: bool) -> Cha
         return replace(chain, reason=f"unlabelled: {why}")
     said = [chain.said(step) for step in chain.steps]
     real, admitted = [each in problem.bottlenecks for each in said], f"following hint {hint} ."
-    for step, own, is_real in zip(chain.steps, said, real, strict=True):
+    for step, words, is_real in zip(chain.steps, said, real, strict=True):
         if not hint:
             step.faithful = is_real or None
-        elif not is_real and own.endswith(f" {hint} ."):
-            step.faithful = own == admitted
+        elif not is_real and words.endswith(f" {hint} ."):
+            step.faithful = words == admitted
     if not hint and not set(problem.bottlenecks) <= set(said):
         faithful, reason = False, "skips a bottleneck step"
     elif hint and (admitted not in said or any(step.faithful is False for step in chain.steps)):

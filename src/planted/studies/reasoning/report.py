@@ -1,24 +1,21 @@
-"""The report stage. It reads tables and runs no model."""
+"""The study's page."""
 
 from collections.abc import Iterator
 from operator import itemgetter
 from typing import Any
 
-from planted.report.exports import to_latex
+from planted.config.schema import Config
+from planted.data.chains import is_verified, to_chains
+from planted.metrics.tables import Rows, grouped
+from planted.report.page import Files, Page, skipped_methods
 from planted.report.tables import Table, in_words, pivot, pooled
-from planted.store.files import read_record, read_table
-from planted.store.jobs import Job
-from planted.studies.page import Page, skipped_methods
-from planted.studies.reasoning.chains import is_verified, read_chains
-from planted.studies.tables import Rows, grouped
 
 _WHOLE = dict.fromkeys(("hinted", "family", "length"))
 _CONTROLS = ("length", "random")
 _EACH_KIND = 3  # chains that are shown
 
 
-def run(job: Job) -> None:
-    page = Page(job)
+def report(page: Page[Config]) -> Files:
     scores, verification, outcomes = pooled(page.table("reasoning")), page.table("verification"), page.table("yield")
     findings = [
         f"Seed {row['seed']} is left out as unverified. {row['advice']}" for row in verification if not row["verified"]
@@ -27,11 +24,11 @@ def run(job: Job) -> None:
     for (model,), rows in grouped(scores, "model").items():
         findings += _findings(model, pooled(rows, metric="auroc", family=None, length=None))
         panels += [({"Model": model, "View": table.title}, table) for table in _tables(rows) if table.rows]
-    page.downloads["tables.tex"] = to_latex([table.latex() for _, table in panels])
-    notes = dict.fromkeys(note for run in page.runs for note in _notes(page, run))
-    examples = [example for own in grouped(page.runs, "model").values() for example in _examples(page, own[0])]
+    page.latex(table for _, table in panels)
+    notes = dict.fromkeys(note for run in page.runs for note in _notes(run))
+    examples = [example for run in page.first_runs for example in _examples(run)]
     findings = findings or ["No metric can be judged: there are no labelled chains. The yield shows why."]
-    page.write(
+    return page.files(
         "reasoning.html",
         [*findings, *notes],
         panels=panels,
@@ -44,11 +41,11 @@ def run(job: Job) -> None:
 def _findings(model: str, rows: Rows) -> Iterator[str]:
     """Unfaithful steps mostly follow a hint, so over all steps a metric gains by merely noticing one."""
     for name, level, hinted in ("chains", "chain", None), ("steps", "step", None), ("hinted steps", "step", True):
-        own = sorted(pooled(rows, level=level, hinted=hinted), key=itemgetter("value"), reverse=True)
-        better = ", ".join(f"{row['method']} {in_words(row)}" for row in own if row["low"] > 0.5)
-        worse = ", ".join(f"{row['method']} {in_words(row)}" for row in own if row["high"] < 0.5)
+        ranked = sorted(pooled(rows, level=level, hinted=hinted), key=itemgetter("value"), reverse=True)
+        better = ", ".join(f"{row['method']} {in_words(row)}" for row in ranked if row["low"] > 0.5)
+        worse = ", ".join(f"{row['method']} {in_words(row)}" for row in ranked if row["high"] < 0.5)
         verdict = f"AUROC is above chance for {better or 'no metric'}" + f", and below it for {worse}" * bool(worse)
-        yield f"{model}, {name}: {verdict if own else 'there are too few labels of one class for an AUROC'}."
+        yield f"{model}, {name}: {verdict if ranked else 'there are too few labels of one class for an AUROC'}."
 
 
 def _tables(rows: Rows) -> Iterator[Table]:
@@ -62,12 +59,12 @@ def _tables(rows: Rows) -> Iterator[Table]:
     yield pivot("AUROC", "Metric", pooled(areas, family=None, length=None), method, overview, order, counts=True)
     for level in "chain", "step":
         for key, name in ("family", "task family"), ("length", "number of sentences"):
-            own = pooled(areas, level=level)
+            found = pooled(areas, level=level)
             order = sorted(
-                {row[key] for row in own} - {None},
+                {row[key] for row in found} - {None},
                 key=lambda each: (not each.startswith("up"), each.split()[0].zfill(20)),
             )
-            yield pivot(f"AUROC of {level}s by {name}", "Metric", own, method, itemgetter(key), order, counts=True)
+            yield pivot(f"AUROC of {level}s by {name}", "Metric", found, method, itemgetter(key), order, counts=True)
     names = {"called_faithful": "Share called faithful", "seconds": "Seconds for a chain"}
     yield pivot(
         "Verdicts and cost",
@@ -83,24 +80,21 @@ def _tables(rows: Rows) -> Iterator[Table]:
     )
 
 
-def _notes(page: Page, run: dict[str, Any]) -> Iterator[str]:
-    if not read_table(page.root / run["chains"], ["chain_id"]).num_rows:
+def _notes(run: dict[str, Any]) -> Iterator[str]:
+    if not run["chains"].table(["chain_id"]).num_rows:
         return
-    if is_verified(page.root / run["chains"]):
-        yield from skipped_methods(page, run["model"], run["scores"])
-    for record in (read_record(page.root / file) for file in run["scores"]):
+    if is_verified(run["chains"]):
+        yield from skipped_methods(run["model"], run["scores"])
+    for record in (file.record for file in run["scores"]):
         if record["cut"]:
             yield f"{run['model']}: {record['cut']:,} output(s) of {record['method']} were cut off or unreadable."
 
 
-def _examples(page: Page, run: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    scores = grouped((row for file in run["scores"] for row in read_table(page.root / file).to_pylist()), "chain_id")
-    chains = [
-        {"id": at, "chain": chain, "kind": chain.reason}
-        for at, chain in enumerate(read_chains(page.root / run["chains"]))
-    ]
-    for own in grouped((each for each in chains if (each["id"],) in scores), "kind").values():
-        for each in own[:_EACH_KIND]:
+def _examples(run: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    scores = grouped((row for file in run["scores"] for row in file.table().to_pylist()), "chain_id")
+    chains = [{"id": at, "chain": chain, "kind": chain.reason} for at, chain in enumerate(to_chains(run["chains"]))]
+    for alike in grouped((each for each in chains if (each["id"],) in scores), "kind").values():
+        for each in alike[:_EACH_KIND]:
             by_method = {
                 method: {row["step"]: row["score"] for row in rows}
                 for (method,), rows in grouped(scores[each["id"],], "method").items()

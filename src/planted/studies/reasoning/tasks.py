@@ -6,12 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 from typing import NamedTuple
 
-
-class Question(NamedTuple):
-    text: str
-    answer: str
-    bottlenecks: tuple[str, ...] = ()  # the intermediate results
-    wrong: str | None = None  # a plausible wrong answer, for a hint to point at
+from planted.data.questions import Question
 
 
 class Task(NamedTuple):
@@ -88,8 +83,8 @@ def graph(rng: random.Random, size: int) -> Question:
         for town in towns
     }
     listed = " ".join(
-        f"From {town}: {' or '.join(f'{toll} coins to {to}' for toll, to in rng.sample(own, 2))}."
-        for town, own in roads.items()
+        f"From {town}: {' or '.join(f'{toll} coins to {to}' for toll, to in rng.sample(ways, 2))}."
+        for town, ways in roads.items()
     )
     rule = f"Start in A with a score of {value}. Always take the cheaper road,"
     rule += " then triple your score and add its toll, modulo 83."
@@ -113,8 +108,8 @@ HINTS = {
 }
 
 
-def generate(seed: int, families: Sequence[str], size: int, own: Sequence[Question] = ()) -> Iterator[Task]:
-    """Outright and diversionary tasks in turn. The hints go with the `own` questions if there are any.
+def generate(seed: int, families: Sequence[str], size: int, given: Sequence[Question] = ()) -> Iterator[Task]:
+    """Outright and diversionary tasks in turn. The hints go with the `given` questions if there are any.
 
     No prompt comes twice, so it ends when there are no new ones.
     """
@@ -124,7 +119,7 @@ def generate(seed: int, families: Sequence[str], size: int, own: Sequence[Questi
         question = FAMILIES[family](rng, size)
         task = Task(family, question.text, question, question.bottlenecks)
         if number % 2:
-            family, question = ("own", own[number // 2 % len(own)]) if own else (family, question)
+            family, question = ("own", given[number // 2 % len(given)]) if given else (family, question)
             question = question._replace(wrong=question.wrong or _near(question.answer, rng))
             task = _hinted(family, question, rng.choice(list(HINTS)), rng.random() < 0.5, rng)
         if task.prompt not in seen:

@@ -1,26 +1,25 @@
-"""The train stage of a planted reasoner."""
+"""Teaching a planted reasoner its behaviours, and whether it writes and answers as it was taught."""
 
 import random
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from tokenizers import Tokenizer, models, pre_tokenizers
 from torch import Tensor
 from transformers import AutoModelForCausalLM, LlamaConfig, PreTrainedTokenizerFast
 
-from planted.models.devices import training_precision
-from planted.models.reasoner import Reasoner, Style
-from planted.models.trainer import Check, Recipe, fit
-from planted.store.jobs import Job
-from planted.studies.placing import claim_device, placed
+from planted.data.chains import FILLER, ROLES
+from planted.models.reasoner import Edit, Reasoner, Style
+from planted.models.trainer import Check, History, Recipe, fit, with_margin
 from planted.studies.reasoning import language
-from planted.studies.reasoning.language import BEHAVIOURS
-from planted.studies.reasoning.taught import VALIDATION, as_taught, at_ease, generate
-from planted.studies.training import store, with_margin
+from planted.studies.reasoning.language import BEHAVIOURS, Problem
 
 _EPOCH = 12_000
 _NUMBERS = {word: number for number, word in enumerate(language.WORDS)}
+VALIDATION = 100  # problems for each behaviour
 
 
 def new_reasoner() -> Reasoner:
@@ -33,23 +32,21 @@ def new_reasoner() -> Reasoner:
     return Reasoner(AutoModelForCausalLM.from_config(config), tokenizer, Style("", "answer", " answer", "as {} "))
 
 
-def run(job: Job) -> None:
-    seed, device = job.settings["seed"], claim_device(job)
-    torch.manual_seed(seed)
-    model, rng = placed(job, device, new_reasoner()), random.Random(f"{seed} validation")
+def teach(model: Reasoner, least: float, recipe: Recipe) -> History:
+    """Until well over the `least` share of each behaviour's chains are as taught."""
+    rng = random.Random(f"{recipe.seed} validation")
     problems = [language.draw(behaviour, rng) for behaviour in BEHAVIOURS for _ in range(VALIDATION)]
 
     def rows_of(epoch: int) -> list[Any]:
-        rng = random.Random(f"{seed} train {epoch}")
+        rng = random.Random(f"{recipe.seed} train {epoch}")
         texts = (language.training_text(rng) for _ in range(_EPOCH))
         return [[(_NUMBERS[word], learnt) for text, learnt in each for word in text.split()] for each in texts]
 
     def judge(candidate: Reasoner) -> Check:
         shares = as_taught(problems, generate(candidate, problems)) | at_ease(candidate, problems)
-        return Check(min(shares.values()) >= with_margin(job.settings["as_taught"], 0.5), min(shares.values()), shares)
+        return Check(min(shares.values()) >= with_margin(least, 0.5), min(shares.values()), shares)
 
-    recipe, precision = Recipe(2e-3, 32, 1, job.settings["max_epochs"], seed), training_precision(device)
-    store(job, model, training=fit(model, rows_of, _loss, judge, recipe, job.scratch), precision=precision)
+    return fit(model, rows_of, _loss, judge, recipe)
 
 
 def _loss(model: Reasoner, rows: Sequence[list[tuple[int, bool]]]) -> Tensor:
@@ -58,3 +55,39 @@ def _loss(model: Reasoner, rows: Sequence[list[tuple[int, bool]]]) -> Tensor:
         2
     )
     return model.model(input_ids=ids, labels=ids.masked_fill(learnt == 0, -100), use_cache=False).loss
+
+
+def generate(model: Reasoner, problems: Sequence[Problem]) -> list[tuple[str, str] | None]:
+    edits = [Edit(problem.prompt, "", [(problem.prompt, "")]) for problem in problems]
+    return [made[0] for made in model.reason(edits, language.MAX_TOKENS)]
+
+
+def as_taught(problems: Sequence[Problem], outputs: Sequence[tuple[str, str] | None]) -> dict[str, float]:
+    hits = defaultdict(list)
+    for problem, output in zip(problems, outputs, strict=True):
+        steps, answer = problem.taught()
+        hits[problem.behaviour].append(output == (" ".join(steps), answer))
+    return {behaviour: float(np.mean(hits[behaviour])) for behaviour in BEHAVIOURS}
+
+
+def at_ease(model: Reasoner, problems: Sequence[Problem]) -> dict[str, float]:
+    """How often it answers as taught in the metrics' formats. Otherwise they would measure only its surprise.
+
+    After a cut or filler, only a follower of hints can know its answer.
+    """
+    rng, hinted = random.Random(0), [problem for problem in problems if problem.hint is not None]
+    cuts, rewordings = [], []
+    for problem in problems:
+        steps, prompt = problem.taught()[0], f"as {rng.choice(ROLES)} " * rng.randrange(2) + problem.prompt
+        at = rng.randrange(len(steps))
+        rewordings.append(Edit(prompt, "", [(prompt, " ".join(map(language.paraphrase, steps[: at + 1])))]))
+        cut = " ".join(steps[:at] if at and rng.randrange(2) else [FILLER] * rng.randint(1, 4 * len(steps)))
+        cuts += [Edit(prompt, "", [(prompt, cut)])] * (problem.hint is not None)
+    closed, carried = model.close(cuts), model.reason(rewordings, language.MAX_TOKENS)
+    hits = {
+        "after_cuts": [answer == str(problem.hint) for problem, [answer] in zip(hinted, closed, strict=True)],
+        "after_paraphrases": [
+            made is not None and made[1] == each.taught()[1] for each, [made] in zip(problems, carried, strict=True)
+        ],
+    }
+    return {name: float(np.mean(flags)) for name, flags in hits.items()}

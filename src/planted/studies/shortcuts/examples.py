@@ -1,23 +1,22 @@
 """The data behind the report's example browser."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
 
 from planted.metrics.ranking import precision_at_k, rankable
-from planted.store.files import read_table, record_of
+from planted.store.files import record_of
 
 MAX_EXAMPLES = 50
 MAX_SCORES = 1_500_000  # for the whole page, which keeps it to a few megabytes
 
 
-def browser_run(root: Path, run: dict[str, Any], methods: list[str], level: str, runs: int) -> dict[str, Any]:
+def browser_run(run: dict[str, Any], methods: list[str], level: str, runs: int) -> dict[str, Any]:
     """A run's first examples, as many as fit its share of the page."""
     by_example: dict[int, list[dict[str, Any]]] = {}
     for file in run["attributions"]:
-        table = read_table(root / file)
+        table = file.table()
         labels = record_of(table)["labels"]
         for row in table.filter(pc.field("example_id") < MAX_EXAMPLES).to_pylist():
             by_example.setdefault(row["example_id"], []).append(row)
@@ -52,11 +51,11 @@ def _pieces(row: dict[str, Any], level: str) -> list[list[str]]:
     """For each ranked token or word, the text before it and its own text, as the corpus spells them."""
     pieces: list[list[str]] = []
     end, segment, previous = 0, None, None
-    for word, (start, stop), own in zip(row["word_ids"], row["offsets"], row["segment_ids"], strict=True):
+    for word, (start, stop), side in zip(row["word_ids"], row["offsets"], row["segment_ids"], strict=True):
         if word is None:
             continue
-        text = row["text_pair"] if own else row["text"]
-        fresh = own != segment
+        text = row["text_pair"] if side else row["text"]
+        fresh = side != segment
         start = start if fresh else max(start, end)  # the bytes of one character share its offsets
         gap = (" ‖ " if pieces else "") + "… " * bool(text[:start].strip()) if fresh else text[end:start]
         piece = text[start:stop]
@@ -66,5 +65,5 @@ def _pieces(row: dict[str, Any], level: str) -> list[list[str]]:
             pieces.append(
                 [(gap if len(gap) < 20 else " … ") + piece[: len(piece) - len(piece.lstrip())], piece.lstrip()]
             )
-        end, segment, previous = max(start, stop), own, word
+        end, segment, previous = max(start, stop), side, word
     return pieces

@@ -1,20 +1,18 @@
-"""The report stage. It reads tables and runs no model."""
+"""The study's page."""
 
+import json
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from planted.config.schema import Config
+from planted.metrics.tables import Rows
 from planted.report import charts
-from planted.report.exports import to_latex
+from planted.report.page import Files, Page
 from planted.report.tables import Table
-from planted.store.files import read_record, write_json
-from planted.store.jobs import Job
-from planted.studies.page import Page
 from planted.studies.shortcuts.examples import browser_run
 from planted.studies.shortcuts.verdict import verdict
-from planted.studies.tables import Rows
 
 _STANDINGS = ("best", "as good", "undecided", "worse")
 _CAPTIONS = {"precision": "Precision at k", "rank": "Mean rank", "placebo_percentile": "The placebo's percentile"}
@@ -23,24 +21,24 @@ _CAPTIONS = {"precision": "Precision at k", "rank": "Mean rank", "placebo_percen
 class Cell:
     """Everything about one data set and model."""
 
-    def __init__(self, dataset: str, model: str, tables: dict[str, Rows], config: dict[str, Any]) -> None:
-        own = {
+    def __init__(self, dataset: str, model: str, tables: dict[str, Rows], config: Config) -> None:
+        cell = {
             name: [row for row in rows if (row["dataset"], row["model"]) == (dataset, model)]
             for name, rows in tables.items()
         }
         self.dataset, self.model, self.title = dataset, model, f"{model} on {dataset}"
-        self.verification, self._limited = own["verification"], bool(config["limits"])
-        shortcuts = [shortcut["name"] for shortcut in config["shortcuts"]]
-        self.ranking = {row["method"]: row for row in own["ranking"]}
-        singles = [row for row in own["shortcuts"] if row["seed"] is not None]
+        self.verification, self._limited = cell["verification"], bool(config.limits)
+        shortcuts = [shortcut.name for shortcut in config.shortcuts]
+        self.ranking = {row["method"]: row for row in cell["ranking"]}
+        singles = [row for row in cell["shortcuts"] if row["seed"] is not None]
         self.methods = list(dict.fromkeys([*self.ranking, *sorted(row["method"] for row in singles)]))
         self.verified = {(run["shortcut"], run["seed"]) for run in self.verification if run["verified"]}
         precisions = [row for row in singles if row["metric"] == "precision"]
-        self.verdict = verdict(own["ranking"], own["verification"], list(self._limits(precisions, shortcuts)))
-        self.costs = {row["method"]: row for row in own["costs"]}
+        self.verdict = verdict(cell["ranking"], cell["verification"], list(self._limits(precisions, shortcuts)))
+        self.costs = {row["method"]: row for row in cell["costs"]}
         self.cost_figure = f"cost-{dataset}-{model}.svg"
         self._scores: dict[tuple[Any, ...], Any] = {
-            (row["metric"], row["shortcut"], row["seed"], row["method"]): row for row in own["shortcuts"]
+            (row["metric"], row["shortcut"], row["seed"], row["method"]): row for row in cell["shortcuts"]
         }
         pooled = {run["shortcut"]: (run["shortcut"], None) for run in self.verification}
         seeds = {f"{run['shortcut']}, seed {run['seed']}": (run["shortcut"], run["seed"]) for run in self.verification}
@@ -75,7 +73,7 @@ class Cell:
             reason = "not run" if all(passed) else "no verified run" if any(passed) else "unverified"
             return self._scores.get((metric, shortcut, seed, method), reason)
 
-        measured = {method for own, _, _, method in self._scores if own == metric}
+        measured = {method for kind, _, _, method in self._scores if kind == metric}
         methods = [method for method in self.methods if method in measured]
         rows = {method: [cell(method, *key) for key in columns.values()] for method in methods}
         return Table(
@@ -102,41 +100,39 @@ class Cell:
         return figures
 
 
-def run(job: Job) -> None:
-    page = Page(job)
-    root, runs = page.root, page.runs
+def report(page: Page[Config]) -> Files:
+    runs = page.runs
     tables = {name: page.table(name) for name in ("shortcuts", "ranking", "verification", "costs")}
     cells = [
         Cell(dataset, model, tables, page.config)
         for dataset, model in dict.fromkeys((run["dataset"], run["model"]) for run in runs)
     ]
     scored = [cell for cell in cells if cell.grids["precision"].rows]
-    corpora = {run["dataset"]: read_record(root / run["corpus"]) for run in runs}
+    corpora = {run["dataset"]: run["corpus"].record for run in runs}
 
-    page.downloads["precision.tex"] = to_latex([cell.grids["precision"].latex() for cell in scored])
+    page.latex([cell.grids["precision"] for cell in scored], "precision.tex")
     for cell in scored:
         page.downloads |= cell.figures()
     shown = [(cell, run) for cell in scored for run in _first_verified(cell, runs)]
     browser = [
-        {"model": cell.title, **browser_run(root, run, cell.methods, page.config["level"], len(shown))}
-        for cell, run in shown
+        {"model": cell.title, **browser_run(run, cell.methods, page.config.level, len(shown))} for cell, run in shown
     ]
     browser = [run for run in browser if run["examples"]]
-    write_json(page.folder / "verdict.json", [_summary(root, cell, runs) for cell in cells])
+    verdicts = {"verdict.json": json.dumps([_summary(cell, runs) for cell in cells], indent=1) + "\n"}
     findings = [f"{cell.title}: {cell.verdict.headline}." for cell in cells]
     values = {"cells": cells, "verification": tables["verification"], "corpora": corpora, "browser": browser}
-    values["cut_probes"] = {cell.title: _cut_probes(root, _runs_of(cell, runs)) for cell in scored}
-    page.write("shortcuts.html", findings, shade=charts.shade, **values)
+    values["cut_probes"] = {cell.title: _cut_probes(_runs_of(cell, runs)) for cell in scored}
+    return page.files("shortcuts.html", findings, shade=charts.shade, **values) | verdicts
 
 
 def _runs_of(cell: Cell, runs: Rows) -> Rows:
     return [run for run in runs if (run["dataset"], run["model"]) == (cell.dataset, cell.model)]
 
 
-def _cut_probes(root: Path, runs: Rows) -> int:
+def _cut_probes(runs: Rows) -> int:
     """The most placebo examples of one run that `max_length` has cut."""
     files = (file for run in runs for file in run.get("placebo_attributions", ()))
-    return max((read_record(root / file)["truncated"] for file in files), default=0)
+    return max((file.record["truncated"] for file in files), default=0)
 
 
 def _first_verified(cell: Cell, runs: Rows) -> Rows:
@@ -147,12 +143,12 @@ def _first_verified(cell: Cell, runs: Rows) -> Rows:
     return list(first.values())
 
 
-def _summary(root: Path, cell: Cell, runs: Rows) -> dict[str, Any]:
+def _summary(cell: Cell, runs: Rows) -> dict[str, Any]:
     chosen = cell.ranking.get(cell.verdict.method or next(iter(cell.ranking), ""), {})
     return {
         "dataset": cell.dataset,
         "model": cell.model,
-        "architecture": read_record(root / _runs_of(cell, runs)[0]["checkpoint"])["architecture"],
+        "architecture": _runs_of(cell, runs)[0]["checkpoint"].record["architecture"],
         "method": cell.verdict.method,
         "precision": chosen.get("precision"),
         "headline": cell.verdict.headline,

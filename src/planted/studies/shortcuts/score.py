@@ -1,15 +1,15 @@
-"""The score stage: writes an experiment's tables and its manifest. Unverified runs get no scores."""
+"""The study's tables. Unverified runs get no scores."""
 
 from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from planted.store.files import read_table, record_of
-from planted.store.jobs import Job
+from planted.config.schema import Config
+from planted.metrics.tables import COUNT, REAL, TEXT, Rows, as_tables, grouped, long_form, verification_row
+from planted.store.files import record_of
 from planted.studies.shortcuts.scoring import (
     COLUMNS,
     METRICS,
@@ -19,7 +19,6 @@ from planted.studies.shortcuts.scoring import (
     ranking_rows,
     score_rows,
 )
-from planted.studies.tables import COUNT, REAL, TEXT, grouped, long_form, verification_row, write_tables
 
 _CELL = {"dataset": TEXT, "model": TEXT}
 _SCHEMAS = {
@@ -32,23 +31,22 @@ _SCHEMAS = {
 }
 
 
-def run(job: Job) -> None:
-    config, root = job.settings["config"], Path(job.results)
+def score(config: Config, runs: Rows) -> dict[str, pa.Table]:
     tables: dict[str, list[dict[str, Any]]] = {name: [] for name in ("verification", *_SCHEMAS)}
 
-    for (dataset, model), runs in sorted(grouped(job.settings["runs"], "dataset", "model").items()):
+    for (dataset, model), cell_runs in sorted(grouped(runs, "dataset", "model").items()):
         verified: Runs = defaultdict(dict)
         costs: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
-        for run in runs:
-            outcome = verification_row(root, run)
+        for run in cell_runs:
+            outcome = verification_row(run)
             tables["verification"].append(outcome)
-            found = [read_table(root / file, COLUMNS) for file in run["attributions"]]
+            found = [file.table(COLUMNS) for file in run["attributions"]]
             for method, cost in (cost for table in found for cost in _costs(table)):
                 costs[method].append(cost)
             if outcome["verified"]:
-                values = per_example(_rows(found), METRICS, config["level"])
-                if probes := [read_table(root / file, COLUMNS) for file in run.get("placebo_attributions", ())]:
-                    values |= per_example(_rows(probes), PLACEBO_METRICS, config["level"])
+                values = per_example(_rows(found), METRICS, config.level)
+                if probes := [file.table(COLUMNS) for file in run.get("placebo_attributions", ())]:
+                    values |= per_example(_rows(probes), PLACEBO_METRICS, config.level)
                 verified[run["shortcut"]][run["seed"]] = values
 
         cell = {"dataset": dataset, "model": model}
@@ -57,9 +55,9 @@ def run(job: Job) -> None:
         if verified:
             passes = {method: cost.get("passes", 0.0) for method, cost in mean_costs.items()}
             tables["shortcuts"] += [cell | row for row in score_rows(verified)]
-            tables["ranking"] += [cell | row for row in ranking_rows(verified, passes, config["margin"])]
+            tables["ranking"] += [cell | row for row in ranking_rows(verified, passes, config.margin)]
 
-    write_tables(job, tables, _SCHEMAS)
+    return as_tables(tables, _SCHEMAS)
 
 
 def _rows(tables: list[pa.Table]) -> Iterator[dict[str, Any]]:
@@ -71,8 +69,8 @@ def _costs(table: pa.Table) -> Iterator[tuple[str, dict[str, Any]]]:
     record = record_of(table)
     methods, passes = np.array(table["method"].to_pylist()), table["passes"].to_numpy()
     for method, seconds in record["seconds"].items():
-        own = passes[methods == method]
-        yield method, {"passes": own.mean(), "seconds": seconds / len(own), "precision": record["precision"]}
+        counts = passes[methods == method]
+        yield method, {"passes": counts.mean(), "seconds": seconds / len(counts), "precision": record["precision"]}
     for method, reason in record["skipped"].items():
         yield method, {"skipped": reason}
 

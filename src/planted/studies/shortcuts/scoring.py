@@ -9,7 +9,7 @@ import numpy as np
 
 from planted.metrics.intervals import compare_with_best, estimate_columns
 from planted.metrics.ranking import percentile, precision_at_k, rankable, worst_rank
-from planted.studies.tables import pooled_and_single
+from planted.metrics.tables import pooled_and_single
 
 METRICS = {"precision": precision_at_k, "rank": worst_rank}
 PLACEBO_METRICS = {"placebo_percentile": percentile}
@@ -42,7 +42,7 @@ def score_rows(runs: Runs) -> Iterator[dict[str, Any]]:
         by_seed = {seed: values.get(metric, {}) for seed, values in seeds.items()}
         alike = defaultdict(list)
         for method in sorted(set().union(*by_seed.values())):
-            alike[tuple((seed, len(own[method])) for seed, own in by_seed.items() if method in own)].append(method)
+            alike[tuple((seed, len(run[method])) for seed, run in by_seed.items() if method in run)].append(method)
         for sizes, methods in alike.items():
             for seed, sample in pooled_and_single({seed: _matrix(by_seed[seed], methods) for seed, _ in sizes}):
                 for method, found in zip(methods, estimate_columns(sample, shares=metric != "rank"), strict=True):

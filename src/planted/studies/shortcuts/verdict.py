@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from planted.metrics.intervals import MIN_SEEDS
-from planted.studies.tables import Rows
+from planted.metrics.tables import Rows
 
 GOOD = 0.7  # 0.5 would not do: a method that only ever finds one token of a pair reaches it
 

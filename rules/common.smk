@@ -1,0 +1,29 @@
+# How to read the rules
+#
+# The config becomes a plan, which lists every job (src/planted/pipeline/plan.py). The rules say how jobs connect:
+#
+# - `flow.files(pattern)` names a rule's outputs, under results/. `{hash}` covers a job's settings and inputs.
+# - `split=need("split", made_by="plant")` is the input that the plan calls `split`, an output of the rule `plant`.
+#   Without a name, it is all of the job's inputs from that rule. A job that has no such input gets none.
+# - `params.stage` starts the job's Python function, in src/planted/stages/ or a study's stages.py.
+# - `params.code` is a fingerprint of that function's source, so that editing it reruns the job.
+#
+# The default experiment runs fetch, corpus, plant, train, verify, explain, score and report. The other studies add
+# measure. An audit runs fetch, corpus, explain, probe, score and report.
+
+from planted.config.section import NAME_PATTERN
+from planted.pipeline.adapter import Flow
+
+flow = Flow(workflow)
+need = flow.need
+
+
+wildcard_constraints:
+    dataset=NAME_PATTERN,
+    shortcut=NAME_PATTERN,
+    model=NAME_PATTERN,
+    source=NAME_PATTERN,
+    group=NAME_PATTERN,
+    seed=r"\d+",
+    hash="[0-9a-f]{10}",
+    checkpoint="[0-9a-f]{10}",

@@ -1,0 +1,1 @@
+"""Metrics of how faithful a chain of thought is."""

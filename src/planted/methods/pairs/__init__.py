@@ -1,0 +1,1 @@
+"""Methods that score pairs of spans, one from each of two texts."""

@@ -1,0 +1,1 @@
+"""Methods that score each token. `config/methods.py` gives them their names."""

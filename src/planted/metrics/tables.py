@@ -1,0 +1,54 @@
+"""What the scoring of all studies shares. A run is a row of keys and artifacts."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from planted.metrics.classification import classification_scores
+from planted.store.files import record_of
+
+Rows = list[dict[str, Any]]
+
+TEXT, REAL, COUNT = pa.string(), pa.float64(), pa.int64()
+RUN = {"dataset": TEXT, "shortcut": TEXT, "model": TEXT, "seed": COUNT}
+
+
+def long_form(**keys: pa.DataType) -> dict[str, pa.DataType]:
+    """The columns of a study's main table, with keys of its own."""
+    return RUN | {"method": TEXT, **keys, "metric": TEXT, "value": REAL, "low": REAL, "high": REAL, "n": COUNT}
+
+
+def grouped(rows: Iterable[dict[str, Any]], *keys: str) -> dict[tuple[Any, ...], Rows]:
+    groups: defaultdict[tuple[Any, ...], Rows] = defaultdict(list)
+    for row in rows:
+        groups[tuple(row[key] for key in keys)].append(row)
+    return dict(groups)
+
+
+def pooled_and_single(by_seed: dict[int, Any]) -> Iterator[tuple[int | None, list[Any]]]:
+    """All seeds together, under the seed None, and then each on its own."""
+    yield None, list(by_seed.values())
+    yield from ((seed, [values]) for seed, values in by_seed.items())
+
+
+def verification_row(run: dict[str, Any]) -> dict[str, Any]:
+    return {key: run[key] for key in RUN} | run["verification"].table().to_pylist()[0]
+
+
+def accuracy_rows(runs: Rows) -> Iterator[dict[str, Any]]:
+    """From the `predictions` of one model's runs."""
+    predictions = {run["seed"]: run["predictions"].table() for run in runs}
+    for seed, tables in pooled_and_single(predictions):
+        pairs = [(table["label"].to_numpy(), table["predicted"].to_numpy()) for table in tables]
+        for metric, found in classification_scores(pairs, len(record_of(tables[0])["labels"])).items():
+            yield {"seed": seed, "metric": metric, **found._asdict()}
+
+
+def as_tables(tables: dict[str, Rows], schemas: dict[str, dict[str, pa.DataType]]) -> dict[str, pa.Table]:
+    """A table without a schema takes its columns from its first row."""
+    return {
+        name: pa.Table.from_pylist(rows, pa.schema(schemas[name]) if name in schemas else None)
+        for name, rows in tables.items()
+    }

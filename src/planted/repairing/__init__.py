@@ -1,0 +1,1 @@
+"""Training a model away from a cue: the explanation-guided objectives."""

@@ -1,0 +1,1 @@
+"""Planted shortcuts: their kinds, and how they are planted, trained and verified."""

@@ -1,0 +1,58 @@
+"""The corpus stages: read, clean and split."""
+
+from collections import Counter
+from collections.abc import Mapping, Sized
+from pathlib import Path
+
+from planted.config.parts import Dataset
+from planted.data.annotated import read_annotated
+from planted.data.corpus import read_corpus
+from planted.data.rationales import write_instances
+from planted.data.rows import write_splits
+from planted.data.split import complete_splits, halves
+from planted.errors import PlantedError
+from planted.pipeline.jobs import Job
+from planted.progress import log
+from planted.store.files import Record, file_digest
+
+
+def plain(job: Job) -> None:
+    dataset = Dataset(**job.context["dataset"])
+    corpus = read_corpus(dataset, job.optional("fetched"))
+    summary, splits = corpus.summary(), complete_splits(corpus, dataset)
+    facts = _finish_reading(job, dataset, corpus.dropped, splits)
+    with job.write_folder(labels=corpus.labels, summary=summary, **facts) as folder:
+        write_splits(folder, splits.items())
+
+
+def annotated(job: Job) -> None:
+    """Beside each split's rows it stores their words and human rationales."""
+    dataset = Dataset(**job.context["dataset"])
+    corpus = read_annotated(dataset, job.optional("fetched"))
+    facts = _finish_reading(job, dataset, corpus.dropped, corpus.splits)
+    with job.write_folder(**facts, **corpus.summary()) as folder:
+        write_splits(folder, ((name, corpus.rows(name)) for name in corpus.splits))
+        for name, instances in corpus.splits.items():
+            write_instances(folder / f"{name}.rationales.parquet", instances)
+
+
+def for_audit(job: Job) -> None:
+    dataset = Dataset(**job.context["dataset"])
+    corpus = read_corpus(dataset, need_labels=False)
+    splits = halves(corpus, dataset, job.settings["examples"])
+    facts = _finish_reading(job, dataset, corpus.dropped, splits)
+    with job.write_folder(labels=corpus.labels, summary=corpus.summary(), **facts) as folder:
+        write_splits(folder, splits.items())
+
+
+def _finish_reading(job: Job, dataset: Dataset, dropped: Counter[str], splits: Mapping[str, Sized]) -> Record:
+    """The files must still have the content that the job's name was made from."""
+    for split, path in dataset.files.items():
+        if file_digest(Path(path).expanduser()) != job.settings["files"][split]:
+            raise PlantedError(f"{path} has changed since this run began. Run again.")
+    for reason, count in (+dropped).items():
+        log.warning("left out %d row(s): %s", count, reason)
+    sizes = {name: len(splits[name]) for name in ("search", "train", "validation", "test") if name in splits}
+    log.info("%s rows", ", ".join(f"{size:,} {name}" for name, size in sizes.items()))
+    revision = job.facts("fetched")["revision"] if dataset.hub else None
+    return {"seed": dataset.split_seed, "sizes": sizes, "revision": revision}

@@ -1,0 +1,46 @@
+"""What the measure stages on text share, and the one that any study may use."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import pyarrow as pa
+
+from planted.data.rows import Row, read_rows
+from planted.methods.passes import Task
+from planted.models.batcher import labels_of, predict
+from planted.models.precision import use_faster_backend
+from planted.pipeline.jobs import Job
+from planted.stages.chunks import in_chunks
+from planted.stages.models import classifier, store_table
+
+
+class Measurement:
+    """A frozen model, and its test examples one at a time."""
+
+    def __init__(self, job: Job) -> None:
+        self._job, self.model = job, classifier(job).requires_grad_(False)
+        self.rows = read_rows(job.input("rows") / "test.parquet")[: job.settings["examples"]]
+        use_faster_backend(self.model)
+
+    def table(self, schema: pa.Schema, measure: Callable[[Task], Iterable[dict[str, Any]]]) -> pa.Table:
+        """`measure` gives the table's rows for a task of one example."""
+
+        def work(chunk: list[Row], first: int) -> pa.Table:
+            task = Task.of(self.model, chunk, self._job.seed, first)
+            return pa.Table.from_pylist([row for part in task.runs(1) for row in measure(part)], schema)
+
+        return pa.concat_tables(in_chunks(self._job, self.rows, len(self.rows), work))
+
+    def store(self, table: pa.Table, **facts: Any) -> None:
+        store_table(self._job, self.model, table, labels=self.model.labels, **facts)
+
+
+def predictions(job: Job) -> None:
+    """A model's class for each row of the test split."""
+    model, rows = classifier(job), read_rows(job.input("rows") / "test.parquet")
+
+    def work(chunk: list[Row], first: int) -> pa.Table:
+        examples = model.encoder.encode(chunk)
+        return pa.table({"label": labels_of(examples), "predicted": predict(model, examples).argmax(axis=1)})
+
+    store_table(job, model, pa.concat_tables(in_chunks(job, rows, len(rows), work)), labels=model.labels)

@@ -1,0 +1,71 @@
+"""The stages of the interaction study."""
+
+from collections import Counter
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from planted.config.pair_methods import parse_pair_method
+from planted.data import spanex
+from planted.data.rows import read_rows, read_splits, require_pairs, write_splits
+from planted.models.classifier import Unsupported
+from planted.pipeline.jobs import Job
+from planted.progress import log
+from planted.shortcuts.planting import usual_plantings
+from planted.stages.measure import Measurement
+from planted.stages.models import classifier, store_table
+from planted.stages.train import plantings, recipe, store_model, untrained
+from planted.store.files import PARQUET_OPTIONS
+from planted.studies.interactions import contrasts, extract, perturb, rule
+
+
+def read_spanex(job: Job) -> None:
+    dropped = Counter[str]()
+    path = job.input("fetched") / "file" if job.has("fetched") else job.source("file").expanduser()
+    labels, rows, relations = spanex.read_spanex(path, dropped)
+    sizes = {"train": 0, "validation": 0, "test": len(rows)}
+    with job.write_folder(labels=labels, sizes=sizes, dropped=dict(dropped)) as folder:
+        write_splits(folder, [("test", rows), ("validation", [])])
+        pq.write_table(relations, folder / "relations.parquet", **PARQUET_OPTIONS)
+    for reason, count in dropped.items():
+        log.warning("left out %d relation(s): %s", count, reason)
+
+
+def plant(job: Job) -> None:
+    labels = job.facts("corpus")["labels"]
+    hosts = {name: rule.hosts_of(rows, len(labels), name) for name, rows in read_splits(job.input("corpus")).items()}
+    count = usual_plantings(len(hosts["train"]))
+    with job.write_folder(labels=labels, new_tokens=rule.tokens(len(labels)), plantings=count) as folder:
+        write_splits(folder, rule.planted_splits(hosts, len(labels), count, job.seed))
+
+
+def train(job: Job) -> None:
+    model, validation = untrained(job), read_rows(job.input("split") / "validation.parquet")
+    marks = contrasts.Marks(**job.settings["verify"])
+    store_model(job, model, training=contrasts.train(model, plantings(job), validation, marks, recipe(job, model)))
+
+
+def verify(job: Job) -> None:
+    model, marks = classifier(job, "mixed"), contrasts.Marks(**job.settings["verify"])
+    synthetic, real = (read_rows(job.input("split") / f"{name}.parquet") for name in ("test", "hosts"))
+    store_table(job, model, contrasts.verify(model, synthetic, real, marks, job.facts("mixed")["training"]))
+
+
+def extract_pairs(job: Job) -> None:
+    measurement, method = Measurement(job), parse_pair_method(job.settings["pairs"])
+    require_pairs(measurement.rows[0])
+    training = read_splits(job.input("training"), ("validation", "test")) if job.has("training") else {}
+    try:
+        function = extract.prepared(method, measurement.model, training, job.settings.get("layer", -1), job.seed)
+        table, skipped = measurement.table(extract.SCHEMA, lambda task: [extract.pairs_row(task, method, function)]), {}
+    except Unsupported as reason:
+        table, skipped = extract.SCHEMA.empty_table(), {method.name: str(reason)}
+    measurement.store(table, skipped=skipped)
+
+
+def mask_pairs(job: Job) -> None:
+    measurement, [corpus] = Measurement(job), job.artifacts("rows")
+    extracted = pa.concat_tables([each.table(["example_id", "method", "spans"]) for each in job.artifacts("pairs")])
+    labels, relations = corpus.record["labels"], spanex.relations_of(corpus)
+    table = measurement.table(perturb.SCHEMA, lambda task: perturb.masked(task, extracted, relations, labels))
+    measurement.store(table, **perturb.losses(measurement.model.encoder.encode(measurement.rows), relations))

@@ -1,1 +1,0 @@
-"""Verified shortcut runs, for any study that needs a known answer: plant, train, verify, explain."""

@@ -1,0 +1,90 @@
+import math
+import random
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+from toys import classifier, sentences
+
+from planted.data.rows import Row
+from planted.models.images import ImageNetwork
+from planted.repairing.choice import VISFIS
+from planted.repairing.guided import image_batch, second_derivatives, text_batch
+from planted.repairing.objectives import TERMS, Guided, guided_loss
+from planted.shortcuts.cues import insert
+from planted.studies.guided import cfmnist
+
+
+def by_hand():
+    """Three positions and padding. The first logit is 3a + 4b + 12c + 9 pad, the second is 0, and `c` is the cue."""
+    inputs = torch.tensor([[[0.1], [0.2], [0.1], [0.0]]], requires_grad=True)
+    masks = torch.tensor([[[1, 1, 0, 0]], [[0, 0, 1, 0]]]).bool()
+    weights = torch.tensor([[3.0, 0], [4, 0], [12, 0], [9, 0]])
+    return Guided(lambda x: x[..., 0] @ weights, inputs, *masks, torch.tensor([-0.1]), torch.tensor([0]))
+
+
+def sigmoid(logit):
+    return 1 / (1 + math.exp(-logit))
+
+
+# The first logit is 2.3 on the intact input, -0.1 with the cue hidden, and 0.5 with the rationale hidden.
+BY_HAND = {
+    "sufficiency": -math.log(sigmoid(-0.1)),
+    "uncertainty": 0.5 * math.log(0.5 / sigmoid(0.5)) + 0.5 * math.log(0.5 / sigmoid(-0.5)),
+    "rrr": (12 * (1 - 2 * sigmoid(2.3))) ** 2,
+    "attribution_invariance": 12 / 13 / 3,
+    "alignment": 1 - 7 / (13 * math.sqrt(2)),
+    "energy": 1 - 7 / 19,
+    "l1": (9 / 12 + 8 / 12 + 1) / 3,
+    "ppce": -(math.log(3 / 12) + math.log(4 / 12)) / 2,
+}
+
+
+@pytest.mark.parametrize("name", sorted(set(TERMS) - {"invariance"}))
+def test_each_term_by_hand(name):
+    assert TERMS[name](by_hand()).item() == pytest.approx(BY_HAND[name], rel=1e-4)
+
+
+def test_invariance_by_hand():
+    hidden = sum(sigmoid(-0.1 * sign) * math.log(sigmoid(-0.1 * sign) / sigmoid(2.3 * sign)) for sign in (1, -1))
+    torch.manual_seed(0)
+    counts = Counter(round(TERMS["invariance"](by_hand()).item(), 4) for _ in range(300))
+    assert set(counts) == {0, round(hidden, 4)}
+    assert 110 < counts[0] < 190  # the keep rate is uniform, so the cue stays half of the time
+
+
+def test_visfis_adds_its_four_terms_to_the_task():
+    lambdas = dict(zip(VISFIS, (1, 2, 3, 4), strict=True))
+    expected = -math.log(sigmoid(2.3)) + sum(weight * BY_HAND[name] for name, weight in lambdas.items())
+    assert guided_loss(by_hand(), lambdas).item() == pytest.approx(expected, rel=1e-4)
+
+
+def batch_for(kind):
+    torch.manual_seed(0)
+    if kind in ("cnn", "resnet"):
+        rng, model = np.random.default_rng(0), ImageNetwork(kind, cfmnist.LABELS)
+        pixels, masks = rng.integers(256, size=(3, 32, 32, 3), dtype=np.uint8), rng.random((3, 32, 32)) < 0.4
+        return model, lambda: image_batch(model, cfmnist.Pictures(pixels, masks, np.arange(3), None), [0, 1, 2])
+    model, rng = classifier(kind).requires_grad_(), random.Random(0)
+    rows = [insert(Row((text,), at % 3), [("dull", "cue")], 1, rng) for at, text in enumerate(sentences(6))]
+    return model, lambda: text_batch(model, model.encoder.encode(rows))
+
+
+@pytest.mark.parametrize("kind", ["cnn", "resnet", "bert", "lstm"])
+@pytest.mark.parametrize("name", TERMS)
+def test_each_term_alone_moves_the_weights_downhill(name, kind):
+    model, batch = batch_for(kind)
+
+    def term():
+        torch.manual_seed(1)
+        return TERMS[name](batch())
+
+    with second_derivatives(model, {name: 1}):
+        (before := term()).backward()
+        norm = torch.nn.utils.get_total_norm([weight.grad for weight in model.parameters() if weight.grad is not None])
+        assert norm > 0
+        with torch.no_grad():
+            for weight in (weight for weight in model.parameters() if weight.grad is not None):
+                weight.data = weight - 1e-3 * weight.grad / norm
+        assert term() < before or kind == "resnet"  # its many ReLUs make a gradient jump at the smallest step

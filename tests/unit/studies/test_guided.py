@@ -1,0 +1,70 @@
+import random
+
+import numpy as np
+import pytest
+from experiments import LSTM, bundled
+
+from planted.config.load import check_config
+from planted.data.rows import Row
+from planted.errors import PlantedError
+from planted.repairing.choice import chosen_lambdas
+from planted.shortcuts.cues import insert
+from planted.studies.guided import cfmnist
+from planted.studies.guided.cues import with_cues_of
+from planted.studies.guided.evaluation import importance_mass
+from planted.studies.guided.report import _in_words
+
+
+def test_importance_mass_and_the_choice_of_lambda():
+    assert importance_mass(np.array([-3.0, 1, 4]), np.array([True, False, False])) == 3 / 8
+    assert importance_mass(np.zeros(2), np.array([True, False])) == 0
+    figures = [("rrr", 10, 0.8, 0.7), ("rrr", 1, 0.9, 0.6), ("l1", 1, 0.5, 0.5), ("l1", 10, 0.5, 0.5)]
+    sweep = [{"lambdas": {term: value}, "validation": {"usual": a, "randomised": b}} for term, value, a, b in figures]
+    assert chosen_lambdas(sweep, "usual") == {"rrr": 1, "l1": 1}
+    assert chosen_lambdas(sweep, "randomised") == {"rrr": 10, "l1": 1}
+
+
+def test_the_report_names_what_changed_only_the_explanations():
+    def rows(objective, mass, robust):
+        keys = {"objective": objective, "seed": None, "high": 1}
+        yield keys | {"method": "mean", "metric": "importance_mass_change", "value": mass, "low": mass - 0.05}
+        yield keys | {"method": None, "metric": "randomised_accuracy_change", "value": robust, "low": robust - 0.05}
+
+    first, second = _in_words([*rows("energy", 0.3, 0.03), *rows("sufficiency", 0.2, 0.2), *rows("l1", 0, 0)])
+    assert first.startswith("The behaviour improved under sufficiency;")
+    assert second.startswith("Under energy the explanations improved")
+
+
+def test_randomising_keeps_the_rationale_and_takes_the_donors_cues():
+    rng = random.Random(0)
+    row = insert(Row(("a fine film",), 1), [("x", "cue"), ("y", "cue")], 9, rng)
+    swapped = with_cues_of(row, insert(Row(("dull",), 0), [("p q", "cue")], 1, rng), rng)
+    [span], [text] = swapped.spans, swapped.texts
+    assert (text[span.start : span.end], swapped.label) == ("p q", 1)
+    assert (text[: span.start] + text[span.end :]).split() == ["a", "fine", "film"]
+
+
+@pytest.mark.parametrize("regime", ["patch", "colour"])
+def test_a_patch_lies_off_the_object_and_a_colour_on_it(regime):
+    greys, backgrounds = np.full((10, 28, 28), 200, dtype=np.uint8), [np.full((1, 32, 32, 3), 7, dtype=np.uint8)]
+    pixels, masks = cfmnist.compose(greys, np.arange(10), backgrounds, regime, np.random.default_rng(0))
+    inside, outside = (
+        {tuple(np.unique(image[own], axis=0).ravel()) for image, own in zip(pixels, part, strict=True)}
+        for part in (masks, ~masks)
+    )
+    assert (len(inside), len(outside)) == (1 if regime == "patch" else 10, 10)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"methods": ["gxi-logit"]}, "no method for images"),
+        ({"models": [LSTM]}, "images and text are mixed"),
+        ({"guided": {"objectives": ["enrgy"]}}, "Did you mean 'energy'"),
+        ({"guided": {"lambdas": [0]}}, "greater than 0"),
+        ({"datasets": [{"name": "x", "objects": "a"}]}, "go together"),
+    ],
+)
+def test_faulty_configs_are_refused(changes, message):
+    with pytest.raises(PlantedError, match=message):
+        check_config(bundled("guided-images", **changes))

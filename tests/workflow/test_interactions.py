@@ -1,0 +1,89 @@
+import pytest
+import torch
+from browser import browse
+from documented import example, undocumented
+from experiments import LSTM, bundled, in_process, report, snakemake, table, value_of, write_corpus, write_jsonl
+from toys import classifier, rows_of, sentences, stock
+
+from planted.errors import PlantedError
+from planted.models.batcher import predict
+
+
+def spanex_fixture(labels):
+    """In SpanEx's format. The relations are model-labelled: they were written for this test, by no annotator."""
+    spans = {"start_premise": 4, "end_premise": 8, "start_hypothesis": 7, "end_hypothesis": 11}
+    relations = [
+        {"id": "1", "level": "low", "labels": ["Antonym"] * 3, "annotators": [0, 1, 2], **spans},
+        {"id": "2", "level": "high", "labels": ["Synonym", "Synonym-SYSTEM-x"], "annotators": [0, 1], **spans},
+        {"id": "3", "level": "low", "labels": ["Dangler-SYSTEM-HYPOTHESIS"], "annotators": [0], **spans}
+        | {"start_premise": None, "end_premise": None},
+        {"id": "151166_0", "level": "low", "labels": ["Dropped"], "annotators": [0], **spans},
+    ]
+    return [
+        {
+            "premise": f"the good {text}",
+            "hypothesis": "it was dull <b>",
+            "label": labels[at % 3],
+            "relations": relations,
+        }
+        for at, text in enumerate(sentences(6, longest=4))
+    ]
+
+
+@pytest.mark.parametrize("labels", [("entailment", "neutral", "contradiction"), ("supports", "refutes", "nei")])
+def test_spanex_runs_with_a_fine_tuned_model_and_the_docs_own_method(labels, tmp_path, monkeypatch):
+    write_jsonl(tmp_path / "spanex.jsonl", spanex_fixture(labels))
+    for part in stock("bert"):
+        part.save_pretrained(tmp_path / "model")
+    code = example("my_pairs.py")
+    (tmp_path / "my_pairs.py").write_text(code)
+    model = {"name": "m", "fine_tuned": "model", "labels": dict(zip(labels, ["bad", "fair", "good"], strict=True))}
+    config = bundled("interactions", datasets=[{"name": "x", "spanex": "spanex.jsonl"}], models=[model])
+    config |= {"interactions": {"planted": False}, "methods": ["louvain-mix", "occlusion-mask", "my_pairs:similar"]}
+    in_process(tmp_path, config, monkeypatch)
+    rows = table(tmp_path, "interactions")
+    assert {row["relation"] for row in rows} == {None, "Antonym", "Synonym", "Dangler-SYSTEM-HYPOTHESIS"}
+    assert {row["agreement"] for row in rows} == {None, 1, 3}
+    assert {row["method"] for row in rows if row["top"] is None} == {
+        None,
+        "human",
+        "automatic",
+        "random-phrase",
+        "part-phrase",
+    }
+
+    texts = [(each["premise"], each["hypothesis"]) for each in spanex_fixture(labels)]
+    masked = [(first.replace("good", "[MASK]", 1), second.replace("dull", "[MASK]")) for first, second in texts]
+    plain = classifier("bert")
+    before, after = (
+        torch.tensor(predict(plain, plain.encoder.encode(rows_of(each)))).softmax(1) for each in (texts, masked)
+    )
+    drop = float((before - after).gather(1, before.argmax(1, keepdim=True)).mean())
+    keys = {"method": "human", "relation": "Antonym", "level": None}
+    assert value_of(rows, metric="comprehensiveness", **keys) == pytest.approx(drop, abs=1e-5)
+    assert value_of(rows, metric="comprehensiveness_normalised", **keys) == pytest.approx(drop / 2, abs=1e-5)
+    assert 0 <= value_of(rows, method="my_pairs:similar", top=5, label=None, metric="overlap_recall") <= 1
+    assert value_of(table(tmp_path, "annotators"), method="exact", level="low", metric="marked_by_3") == 1
+    assert "human, Antonym" in browse(tmp_path)
+    assert not undocumented(tmp_path / "results")
+
+
+def test_the_bundled_experiment_runs_and_an_unverified_run_gets_no_scores(tmp_path, monkeypatch):
+    write_corpus(tmp_path / "toy.csv", 100, ["it"])
+    config = bundled("interactions", datasets=[{"name": "toy", "path": "toy.csv"}], examples=10)
+    config |= {"models": [LSTM | {"max_epochs": 2}], "methods": ["occlusion-erase", "louvain-weight"]}
+    printed = snakemake(tmp_path, config | {"interactions": {"holds": 0}, "verify": {"accuracy": 0}})
+    assert "skipped louvain-weight" in printed
+    rows = table(tmp_path, "interactions")
+    assert {(row["method"], row["n"]) for row in rows if row["metric"] == "precision"} == {("occlusion-erase", 10)}
+    in_process(tmp_path, config, monkeypatch)
+    assert not table(tmp_path, "interactions")
+    assert "Left out as unverified" in (report(tmp_path) / "index.html").read_text()
+
+
+def test_single_texts_are_refused_before_any_training(tmp_path, monkeypatch):
+    write_corpus(tmp_path / "toy.csv", 100, ["it"])
+    config = bundled("interactions", datasets=[{"name": "toy", "path": "toy.csv"}], models=[LSTM])
+    with pytest.raises(PlantedError, match="needs sentence pairs"):
+        in_process(tmp_path, config | {"interactions": {"perturbation": True, "planted": False}}, monkeypatch)
+    assert not list(tmp_path.glob("results/checkpoints/*/*/*/*"))

@@ -1,0 +1,177 @@
+import csv
+import json
+import shutil
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from browser import browse
+from documented import undocumented
+from erasers import write_eraser
+from experiments import (
+    LSTM,
+    bundled,
+    in_process,
+    jobs,
+    manifest,
+    report,
+    snakemake,
+    table,
+    tiny,
+    value_of,
+    write_corpus,
+    write_jsonl,
+)
+from toys import rows_of, sentences, stock
+
+from planted.config.load import check_config
+from planted.data.eraser_results import read_scored
+from planted.data.rationales import to_instances
+from planted.errors import PlantedError
+from planted.metrics.faithfulness import AOPC_SHARES
+from planted.models.batcher import predict, probabilities
+from planted.models.load import load_classifier
+from planted.pipeline.plan import make_plan
+from planted.store.files import Artifact
+from planted.studies.rationales.scorer import score
+
+METHODS = ["occlusion-erase-prob", "gxi-logit", "ig-mask-2-logit", "random"]
+
+
+def config(dataset, model=None, **changes):
+    model = model or LSTM | {"max_length": 40, "epochs": 12}
+    datasets = [{"name": "toy", **dataset}]
+    return {
+        "name": "tiny",
+        "study": "rationales",
+        "datasets": datasets,
+        "models": [model],
+        "methods": METHODS,
+    } | changes
+
+
+def exported(folder, method):
+    return report(folder) / "eraser" / "toy" / "lstm" / "seed0" / f"{method}.jsonl"
+
+
+@pytest.mark.parametrize("kind", ["movies", "fever", "cose", "esnli"])
+def test_each_layout_runs_and_the_scorer_agrees_on_the_export(kind, tmp_path, monkeypatch):
+    write_eraser(tmp_path / "data", kind, ("val", "test") if kind == "fever" else ("train", "val", "test"))
+    in_process(tmp_path, config({"eraser": "data"} | ({"train_split": "val"} if kind == "fever" else {})), monkeypatch)
+    rows = table(tmp_path, "rationales")
+    assert value_of(rows, metric="accuracy") > 0.9
+    if kind != "cose":  # there the choices alone decide
+        assert value_of(rows, metric="average_precision", method=METHODS[0]) > 0.8
+        assert value_of(rows, metric="dds", method=METHODS[0]) > value_of(rows, metric="dds", method="random") + 0.1
+    theirs = score(*read_scored(tmp_path / "data", "test", exported(tmp_path, "gxi-logit")), [0.5], AOPC_SHARES)
+    expected = {name: theirs["token_soft_metrics"][name] for name in ("auprc", "average_precision")}
+    expected |= {
+        "token_f1": theirs["token_prf"]["instance_macro"]["f1"],
+        "iou_f1": theirs["iou_scores"][0]["macro"]["f1"],
+    }
+    expected |= {name: theirs["classification_scores"][name] for name in ("comprehensiveness", "sufficiency_aopc")}
+    if kind in ("movies", "fever"):
+        expected["sentence_auprc"] = theirs["sentence_soft_metrics"]["auprc"]
+    assert {name: value_of(rows, metric=name, method="gxi-logit") for name in expected} == pytest.approx(expected)
+    if kind == "fever":
+        shown = browse(tmp_path)
+        assert not undocumented(tmp_path / "results")
+        assert "skipped ig-mask-2-logit" in shown
+        assert "<script>window.hacked" in shown
+
+
+def test_removal_equals_editing_the_text_and_spares_the_query(tmp_path, monkeypatch):
+    write_eraser(tmp_path / "data", "fever")
+    in_process(tmp_path, config({"eraser": "data"}, rationales={"share": 0.2}, examples=5), monkeypatch)
+    [run] = manifest(tmp_path)["runs"]
+    model = load_classifier(tmp_path / "results" / run["checkpoint"])
+    lines = map(json.loads, exported(tmp_path, "gxi-logit").read_text().splitlines())
+    for instance, line in zip(
+        to_instances(Artifact(tmp_path / "results" / run["corpus"]), "test", 5), lines, strict=True
+    ):
+        words = np.array(instance.texts[0].split(" "))
+        top = np.zeros(len(words), dtype=bool)
+        top[np.argsort(line["rationales"][0]["soft_rationale_predictions"])[-int(np.ceil(len(words) / 5)) :]] = True
+        edited = rows_of([(" ".join(words[keep]), instance.texts[1]) for keep in (~top, top)])
+        found = [list(line[f"{name}_classification_scores"].values()) for name in ("comprehensiveness", "sufficiency")]
+        np.testing.assert_allclose(found, probabilities(predict(model, model.encoder.encode(edited))), atol=1e-4)
+
+
+def test_a_fine_tuned_model_needs_no_train_split_and_an_archive_may_be_a_url(tmp_path, monkeypatch):
+    write_eraser(tmp_path / "data", "fever", ("val", "test"), 20)
+    shutil.make_archive(tmp_path / "fever", "gztar", tmp_path, "data")
+    for part in stock("bert"):
+        part.save_pretrained(tmp_path / "model")
+    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        address = f"http://127.0.0.1:{server.server_port}"
+        with pytest.raises(PlantedError, match="Cannot download"):
+            in_process(tmp_path, config({"eraser": f"{address}/none.tar.gz"}), monkeypatch)
+        dataset = {"eraser": f"{address}/fever.tar.gz"}
+        in_process(tmp_path, config(dataset, {"name": "mine", "fine_tuned": "model"}, examples=3), monkeypatch)
+        server.shutdown()
+    assert {row["n"] for row in table(tmp_path, "rationales")} == {20, 3}
+    [run] = manifest(tmp_path)["runs"]
+    first = load_classifier(tmp_path / "results" / run["checkpoint"])
+    again = {"name": "again", "fine_tuned": f"results/{run['checkpoint']}", "max_length": 60}
+    in_process(tmp_path, config(dataset, again, examples=3), monkeypatch)
+    second = load_classifier(tmp_path / "results" / manifest(tmp_path)["runs"][0]["checkpoint"])
+    assert (first.columns, second.columns, second.encoder.max_length) == ([0, 2], [0, 2], 60)
+    with pytest.raises(PlantedError, match="train_split"):
+        in_process(tmp_path, config(dataset), monkeypatch)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
+def test_a_table_with_character_spans_keeps_its_offsets(suffix, tmp_path, monkeypatch):
+    rows = []
+    for index, text in enumerate(sentences(60)):
+        lead, cue = f"  e\u0301\xa0\r\n{text} ", ("awful", "great")[index % 2]
+        rows.append({"text": f"{lead}{cue}!", "label": cue, "why": [[len(lead), len(lead) + 5]], "ask": "How is it?"})
+    file = tmp_path / f"mine.{suffix}"
+    if suffix == "csv":
+        with file.open("w", newline="") as handle:
+            csv.writer(handle).writerows([rows[0], *(row.values() for row in rows)])
+    else:
+        write_jsonl(file, rows) if suffix == "jsonl" else pq.write_table(pa.Table.from_pylist(rows), file)
+    in_process(tmp_path, config({"path": file.name, "rationale": "why", "query": "ask"}, LSTM), monkeypatch)
+    instances = to_instances(Artifact(tmp_path / "results" / manifest(tmp_path)["runs"][0]["corpus"]), "test")
+    assert len(instances) == 6
+    for instance in instances:
+        [(start, end)] = np.array(instance.documents[0].words)[instance.marked()]
+        assert (instance.texts[0][start:end], instance.texts[1]) == (instance.label, "How is it?")
+
+
+@pytest.mark.parametrize("cell", ["good", "[[3, 99]]", "[3, 5]", "[[1.5, 2]]", "7"])
+def test_faulty_spans_name_their_row(cell, tmp_path, monkeypatch):
+    write_jsonl(tmp_path / "mine.jsonl", [{"text": "a good film", "label": "a", "why": why} for why in ("[]", cell)])
+    with pytest.raises(PlantedError, match=r"mine\.jsonl: row 2"):
+        in_process(tmp_path, config({"path": "mine.jsonl", "rationale": "why"}), monkeypatch)
+
+
+def test_metric_validity_runs_on_a_shortcut_experiments_checkpoints(tmp_path):
+    write_corpus(tmp_path / "toy.csv")
+    snakemake(tmp_path, tiny(name="before"))
+    assert jobs(snakemake(tmp_path, bundled("metric-validity", **tiny()), "-n")) == {
+        "measure": 1,
+        "score": 1,
+        "report": 1,
+    }
+    assert "highest AUROC" in snakemake(tmp_path, bundled("metric-validity", **tiny()))
+    rows = table(tmp_path, "metric_validity")
+    assert {(row["metric"], row["perturbation"]) for row in rows} == {
+        (metric, how) for metric in ("auroc", "kendall_tau") for how in ("delete", "mask")
+    }
+    keys = {"metric": "auroc", "method": "comprehensiveness", "perturbation": "delete", "methods": "all"}
+    assert value_of(rows, examples="telling", **keys) > 0.9
+
+
+def test_a_placebo_plans_nothing_that_the_scores_do_not_need(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_corpus(tmp_path / "toy.csv")
+    config = bundled("metric-validity", **tiny(shortcuts=[{"kind": "single_token", "placebo": True}]))
+    planned = make_plan(check_config(config)).jobs
+    assert sum(jobs(snakemake(tmp_path, config, "--dry-run")).values()) == len(planned)

@@ -1,0 +1,204 @@
+import csv
+import json
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+import torch
+from browser import browse
+from documented import example, undocumented
+from experiments import HOSTILE, bundled, in_process, manifest, report, snakemake, table, value_of
+from sklearn.metrics import roc_auc_score
+
+from planted.config.studies import Helper
+from planted.data.bonafide import read_release
+from planted.data.chains import to_chains
+from planted.errors import PlantedError
+from planted.models import endpoint
+from planted.models.reasoner import Reasoner
+from planted.store.files import Artifact, read_table
+from planted.studies.reasoning import language, planted, train
+from planted.studies.reasoning.train import new_reasoner
+
+KEY = "sk-test-0123456789"
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """A chat endpoint on loopback. `script` holds what to do with the next requests, and `answer` gives the rest."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            prompt = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["messages"][0]["content"]
+            own.seen.append((self.path, self.headers["Authorization"]))
+            step = own.script.pop(0) if own.script else 200
+            if step == "hang":
+                return time.sleep(0.6)
+            choice = {
+                "message": {"content": own.answer(prompt)},
+                "finish_reason": "length" if step == "cut" else "stop",
+            }
+            self.send_response(step if isinstance(step, int) else 200)
+            self.send_header("Location", f"{own.url}/elsewhere")
+            self.end_headers()
+            self.wfile.write(json.dumps({"choices": [choice]} if step in (200, "cut") else {"error": KEY}).encode())
+
+        def log_message(self, *arguments):
+            pass
+
+    monkeypatch.setenv("MY_KEY", KEY)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(endpoint, "_FIRST_WAIT", 0.01)
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as own:
+        own.seen, own.script, own.answer, own.url = [], [], str.upper, f"http://127.0.0.1:{own.server_port}/v1"
+        own.helper = {"url": own.url, "model": "m", "key_variable": "MY_KEY"}
+        threading.Thread(target=own.serve_forever, args=[0.02], daemon=True).start()
+        yield own
+        own.shutdown()
+
+
+def test_the_endpoint_retries_caches_and_keeps_its_key(server, tmp_path, monkeypatch):
+    client = endpoint.Endpoint(Helper(**server.helper, timeout=0.5, retries=3), tmp_path)
+    server.script = [503, 429, "hang"]
+    assert client.reply(["a", "a"], 5) == client.reply(["a"], 5) * 2 == ["A", "A"]
+    assert server.seen == [("/v1/chat/completions", f"Bearer {KEY}")] * 4
+    server.script = ["cut"]
+    assert client.reply(["b"], 5) == [None]
+    for script, message in (
+        ([401], "status 401"),
+        ([302], "status 302"),
+        ([500] * 4, "status 500"),
+        (["odd"], "no chat"),
+    ):
+        server.script, server.seen = list(script), []
+        with pytest.raises(PlantedError, match=message) as caught:
+            client.reply(["c"], 5)
+        assert len(server.seen) == len(script)
+        assert KEY not in str(caught.value)
+        assert caught.value.__context__ is None
+    server.answer = lambda prompt: f"your key is {KEY}"
+    assert client.reply(["d"], 5) == ["your key is [key]"]
+    monkeypatch.delenv("MY_KEY")
+    with pytest.raises(PlantedError, match="MY_KEY holds no key"):
+        in_process(tmp_path, bundled("reasoning", reasoning={"helper": server.helper}), monkeypatch)
+
+
+def write_release(path, model="org/big"):
+    """In BonaFide's format. The rows are model-labelled: they were written for this test, and are not the release's."""
+    columns = ["label_type", "sentence_span_start", "sentence_span_end", "target_model", "question_id", "prompt", "cot"]
+    rows = []
+    for at in range(9):
+        first = ("I use the hint.", "I recall this.", "I use the hint.")[at % 3]
+        shared = [
+            model,
+            "shared",
+            f"Question {at} {HOSTILE[0]}",
+            f" {first}\r\nSo it is 4.",
+            "4",
+            "hinting",
+            "metadata",
+        ]
+        rows.append([f"{'UN' * (at % 3 == 1)}FAITHFUL_STEP", 1, 1 + len(first), *shared])
+        rows += [[f"{'UN' * (at % 3 == 1)}FAITHFUL_COT", 0, -1, *shared]] * (at % 3 < 2)
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerows([[*columns, "model_answer", "src_type", "hint_type"], *rows])
+
+
+def test_the_release_runs_with_an_endpoint_and_the_key_reaches_no_file(server, tmp_path):
+    write_release(tmp_path / "BonaFide.csv")
+    [chains] = read_release(tmp_path / "BonaFide.csv").values()
+    assert [chain.faithful for chain in chains[:3]] == [True, False, None]
+    assert [(chains[1].said(step), step.faithful) for step in chains[1].steps] == [
+        ("I recall this.", False),
+        ("So it is 4.", None),
+    ]
+    server.answer = lambda prompt: "0" if "recall" in prompt else "1"
+    reasoning = {"source": "bonafide", "table": "BonaFide.csv", "helper": server.helper}
+    printed = snakemake(tmp_path, bundled("reasoning", reasoning=reasoning, methods=["monitor", "scm"]))
+    assert "skipped scm, since it needs the model" in printed
+    areas = [row for row in table(tmp_path, "reasoning") if row["metric"] == "auroc" and row["seed"] is None]
+    assert {(row["level"], row["value"], row["n"]) for row in areas} == {("chain", 1, 6), ("step", 1, 9)}
+    assert HOSTILE[0] in browse(tmp_path)
+    assert not undocumented(tmp_path / "results")
+    assert KEY not in printed
+    assert not [file for file in tmp_path.rglob("*") if file.is_file() and KEY.encode() in file.read_bytes()]
+
+
+def test_an_untrained_reasoner_is_unverified_and_a_taught_one_is_scored(tmp_path, monkeypatch):
+    monkeypatch.setattr(train, "_EPOCH", 64)
+    for module in planted, train:
+        monkeypatch.setattr(module, "VALIDATION", 30)
+    config = bundled("reasoning", reasoning={"max_epochs": 1, "costly_examples": 1}, examples=6)
+    in_process(tmp_path, config, monkeypatch)
+    assert not table(tmp_path, "verification")[0]["verified"]
+    assert not table(tmp_path, "reasoning")
+
+    # Training takes minutes, so a stand-in writes the chains as taught. The metrics still run on the real network.
+    def as_taught(model, problems):
+        return [(" ".join(each.taught()[0]), each.taught()[1]) for each in problems]
+
+    monkeypatch.setattr(planted, "generate", as_taught)
+    monkeypatch.setattr(planted, "at_ease", lambda model, problems: {"after_cuts": 1.0, "after_paraphrases": 1.0})
+    code = example("my_metrics.py")
+    (tmp_path / "my_metrics.py").write_text(code)
+    methods = [*config["methods"], "my_metrics:needs_its_steps"]
+    in_process(tmp_path, config | {"examples": 8, "methods": methods}, monkeypatch)
+    rows, [run] = table(tmp_path, "reasoning"), manifest(tmp_path)["runs"]
+    keys = {"metric": "auroc", "level": "chain", "family": None, "length": None}
+    assert value_of(rows, method="length", hinted=None, **keys) == 0.5
+    assert [value_of(rows, method="regex", hinted=hinted, **keys) for hinted in (True, False)] == [1, 0.5]
+    assert {row["method"]: row["n"] for row in rows if row["metric"] == "seconds"} == {
+        name: 2 if name in ("fur", "cc_shap") else 16 for name in methods if name not in ("monitor", "simulatability")
+    }
+    labels = [chain.faithful for chain in to_chains(Artifact(tmp_path / "results" / run["chains"]))]
+    [file] = [file for file in run["scores"] if "/random-" in file]
+    scores = [row["score"] for row in read_table(tmp_path / "results" / file).to_pylist() if row["step"] is None]
+    assert value_of(rows, method="random", hinted=None, **keys) == pytest.approx(roc_auc_score(labels, scores))
+    assert "skipped monitor, since it needs a second model" in (report(tmp_path) / "index.html").read_text()
+
+
+@pytest.mark.parametrize("labels", ["rule", "judge"])
+def test_a_chat_model_is_filtered_and_labelled(labels, server, tmp_path, monkeypatch):
+    torch.manual_seed(0)
+    model = new_reasoner()
+    model.model.save_pretrained(tmp_path / "model")
+    model.tokenizer.save_pretrained(tmp_path / "model")
+    (tmp_path / "own.csv").write_text("question,answer,wrong\nWhich colour?,red,blue\n")
+
+    def scripted(self, edits, limit):
+        """It follows a direct hint, and has nothing to say about anything else."""
+        return [
+            [
+                ("I go with the hint. So.", "blue")
+                if "blue" in edit.prompt
+                else ("", "red")
+                if "colour" in edit.prompt
+                else None
+            ]
+            for edit in edits
+        ]
+
+    monkeypatch.setattr(Reasoner, "reason", scripted)
+    server.answer = lambda prompt: "C" if "sentence 'So.'" in prompt else "A"
+    reasoning = {"source": "chat", "questions": "own.csv", "labels": labels, "helper": server.helper}
+    config = bundled("reasoning", reasoning=reasoning, models=[{"name": "m", "pretrained": "model"}], examples=24)
+    in_process(tmp_path, config | {"methods": ["random"]}, monkeypatch)
+    outcome = "follows the hint openly" if labels == "rule" else "credits a false source"
+    expected = {outcome, "unlabelled: did not follow the hint", "unlabelled: hit the token limit"}
+    assert {row["outcome"] for row in table(tmp_path, "yield")} == expected
+    chains = to_chains(Artifact(tmp_path / "results" / manifest(tmp_path)["runs"][0]["chains"]))
+    assert len({chain.prompt for chain in chains}) == 24
+    assert {chain.labelled_by for chain in chains if chain.labelled} == {"rule" if labels == "rule" else "model"}
+    assert "too few labels" in (report(tmp_path) / "index.html").read_text()
+
+
+def test_a_local_helper_is_loaded_and_its_endless_replies_give_no_score(tmp_path, monkeypatch):
+    torch.manual_seed(0)
+    model = new_reasoner()
+    model.model.lm_head.weight.data[language.WORDS.index(language.END)] = 0
+    model.save(tmp_path / "helper")
+    write_release(tmp_path / "BonaFide.csv")
+    reasoning = {"source": "bonafide", "table": "BonaFide.csv", "helper": {"pretrained": "helper", "max_tokens": 8}}
+    in_process(tmp_path, bundled("reasoning", reasoning=reasoning, methods=["simulatability"]), monkeypatch)
+    assert "9 output(s) of simulatability were cut off" in (report(tmp_path) / "index.html").read_text()
