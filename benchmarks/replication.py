@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from planted.metrics.auroc import never_certain
 from planted.metrics.intervals import Estimate, balanced_mean, wilson
-from planted.studies.shortcuts.scoring import COLUMNS, METRICS, PLACEBO_METRICS, per_example
+from planted.studies.shortcuts.score import COLUMNS, METRICS, PLACEBO_METRICS, per_example
 
 MODELS = {"bert-base": "BERT-base", "minilm": "MiniLM", "lstm": "BiLSTM"}
 CORPORA = {"sst2": "SST-2", "imdb": "IMDB", "toxicity": "Toxicity"}

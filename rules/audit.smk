@@ -1,6 +1,7 @@
 FINDINGS = flow.files("verification/{dataset}/audit/{model}/seed{seed}-{hash}.parquet")
 
 
+# An audit's files lie where those of a shortcut called `audit` would, so that name is reserved.
 ruleorder: probe > verify
 
 

@@ -1,10 +1,15 @@
 # How to read the rules
 #
-# The config becomes a plan, which lists every job (src/planted/pipeline/plan.py). The rules say how jobs connect:
+# The config (config.yaml, or the file given as --configfile) becomes a plan, which lists every job. `snakemake -n`
+# counts them. The rules say how jobs connect:
 #
 # - `flow.files(pattern)` names a rule's outputs, under results/. `{hash}` covers a job's settings and inputs.
 # - `split=need("split", made_by="plant")` is the input that the plan calls `split`, an output of the rule `plant`.
-#   Without a name, it is all of the job's inputs from that rule. A job that has no such input gets none.
+#   Without a name, it is all of the job's inputs from that rule; "a or b" takes either rule. A job that has no such
+#   input gets none, and a job with an input that its rule does not name is an error.
+# - `{checkpoint}` is the hash of a model, `{group}` a set of methods that share their passes, and `{shortcut}` the name
+#   of a planted rule, or `clean` for none.
+# - A user's own data files and model folders are no inputs. Their content is in the hash.
 # - `params.stage` starts the job's Python function, in src/planted/stages/ or a study's stages.py.
 # - `params.code` is a fingerprint of that function's source, so that editing it reruns the job.
 #

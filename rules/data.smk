@@ -49,7 +49,7 @@ SPLIT = flow.files("splits/{dataset}/{shortcut}/seed{seed}-{hash}")
 
 
 rule plant:
-    """Plant a shortcut, of a kind in src/planted/shortcuts/kinds.py. It goes early, so that a faulty one is found."""
+    """Plant a shortcut. A new kind goes into src/planted/shortcuts/kinds.py, and needs no change here."""
     input:
         corpus=need("corpus", made_by="corpus"),
         images=need(made_by="fetch"),  # in place of a corpus, for guided training on images
@@ -57,7 +57,7 @@ rule plant:
         directory(SPLIT.output),
     log:
         SPLIT.log,
-    priority: 2
+    priority: 2  # so that a faulty shortcut is found early
     conda:
         flow.environment
     resources:

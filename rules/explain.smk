@@ -1,14 +1,14 @@
-RUN = "{dataset}/{shortcut}/{model}/seed{seed}-{checkpoint}"
-GROUP = flow.files("attributions/" + RUN + "/{group}-{hash}.parquet")
+GROUP = flow.files("attributions/{dataset}/{shortcut}/{model}/seed{seed}-{checkpoint}/{group}-{hash}.parquet")
 
 
+# The name of a merged file fits both patterns.
 ruleorder: merge > explain
 
 
 rule explain:
     """Run one group of salience methods, on all examples or on a shard of them."""
     input:
-        checkpoint=need("source", made_by="train or fetch"),  # the mixed model, where a shortcut is planted
+        checkpoint=need("source", made_by="train or fetch"),  # train: the mixed model, if any. fetch: an audit's
         examples=need("rows", made_by="plant or corpus"),
     output:
         GROUP.output,
@@ -28,11 +28,11 @@ rule explain:
         "{params.stage} {log:q} {threads}"
 
 
-MERGED = flow.files("attributions/" + RUN + "/{group}.all-{hash}.parquet")
+MERGED = flow.files("attributions/{dataset}/{shortcut}/{model}/seed{seed}-{checkpoint}/{group}.all-{hash}.parquet")
 
 
 rule merge:
-    """Join a group's shards. There are some only with more `examples` than `shard_examples`."""
+    """Join a group's shards. It runs only if the config's `examples` exceeds `shard_examples`."""
     input:
         shards=need(made_by="explain"),
     output:
@@ -52,7 +52,7 @@ rule merge:
         "{params.stage} {log:q} {threads}"
 
 
-MEASUREMENT = flow.files("measurements/" + RUN + "/{group}-{hash}.parquet")
+MEASUREMENT = flow.files("measurements/{dataset}/{shortcut}/{model}/seed{seed}-{checkpoint}/{group}-{hash}.parquet")
 
 
 rule measure:

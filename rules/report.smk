@@ -1,3 +1,8 @@
+# Both rules write to results/reports/{name}/, or for an audit to its --out. For the default experiment:
+#
+#   score    verification.parquet, shortcuts.parquet, ranking.parquet, costs.parquet, manifest.json, .stamp-{hash}.scores
+#   report   index.html, findings.json, verdict.json, .stamp-{hash}.report
+
 SCORES = flow.files(f"{flow.plan.stamp}.scores")
 
 
@@ -8,8 +13,8 @@ rule score:
         splits=need(made_by="plant"),  # interactions and guided training
         verification=need(made_by="verify"),
         attributions=need(made_by="explain or merge"),
-        measurements=need(made_by="measure"),
-        findings=need(made_by="probe"),
+        measurements=need(made_by="measure"),  # the other four studies
+        findings=need(made_by="probe"),  # an audit
     output:
         stamp=SCORES.output,
         tables=flow.plan.tables,

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from planted.auditing.candidates import Candidate, spell_words
+from planted.auditing.findings import Candidate, spell_words
 from planted.data.rows import Row
 from planted.metrics.intervals import Estimate, difference_of_shares, share_of
 from planted.models.batcher import predict

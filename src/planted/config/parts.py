@@ -1,9 +1,11 @@
-"""The parts that experiments are made of: data sets, models, shortcuts and pass marks.
+"""The parts that experiments are made of: data sets, models, shortcuts, pass marks and limits.
 
 An artifact's hash covers the keys that are not null. A key added in a later release must therefore default to null,
 or every stored artifact would change its name.
 """
 
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
@@ -15,6 +17,7 @@ DEFAULT_EMBEDDINGS = "google/bert_uncased_L-2_H-128_A-2"
 
 Kind = Literal["single_token", "token_in_context", "ordered_pair"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
+Names = Annotated[list[str], OneOrMore, Field(min_length=1)]
 
 
 class Dataset(Section):
@@ -231,3 +234,24 @@ class Verify(Section):
         description="Spares a costly model: a shortcut's checks in training, its necessity and its real accuracy read "
         "at most this many examples, spread evenly over the classes.",
     )
+
+
+class Limit(Section):
+    """Fewer examples for whatever matches all the keys given. Where several limits match, the lowest holds."""
+
+    examples: int = Field(ge=0, description="0 leaves the methods out. A run that has no method left is not trained.")
+    datasets: Names | None = Field(None, description="By name.")
+    shortcuts: Names | None = Field(None, description="By name.")
+    models: Names | None = Field(None, description="By name.")
+    seeds: Annotated[list[int], OneOrMore, Field(min_length=1)] | None = Field(None, description="By number.")
+    methods: Names | None = Field(None, description="By name, in which `*` stands for anything.")
+    placebo: bool | None = Field(None, description="True matches the placebo's test set alone, and false the rest.")
+
+    def matches(self, case: Mapping[str, Any]) -> bool:
+        """`case` has a dataset, shortcut, model, seed and method, and says whether the placebo is probed."""
+        named = {"dataset": self.datasets, "shortcut": self.shortcuts, "model": self.models, "seed": self.seeds}
+        return (
+            all(names is None or case[key] in names for key, names in named.items())
+            and any(fnmatchcase(case["method"], pattern) for pattern in self.methods or ["*"])
+            and self.placebo in (None, case["placebo"])
+        )

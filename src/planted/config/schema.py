@@ -8,10 +8,9 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from planted.config.chain_metrics import CHAIN_METRICS, parse_chain_metric
-from planted.config.limits import Limit
 from planted.config.methods import parse_method
 from planted.config.pair_methods import DEFAULT_PAIR_METHODS, parse_pair_method
-from planted.config.parts import KINDS, Dataset, Model, Shortcut, Verify
+from planted.config.parts import KINDS, Dataset, Limit, Model, Shortcut, Verify
 from planted.config.section import Name, OneOrMore, Section, refuse_repeats
 from planted.config.studies import GUIDED_METHODS, IMAGE_METHODS, Guided, Interactions, Rationales, Reasoning
 from planted.errors import suggest

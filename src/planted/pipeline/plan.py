@@ -168,30 +168,17 @@ class Plan:
     def explain(self, folder: str, group: str, methods: list[Method], rows: dict[str, Any], model: Source) -> str:
         """Plans one group's attributions. `rows` names the `file`, the number of `examples` and the `seed`."""
         settings = {"methods": [method.name for method in methods], "precision": self.config.precision, **rows}
-        modules = [methods[0].module]
         settings |= function_setting(methods[0])
+        every, context, modules = settings | model.settings, model.context | self.hardware, [methods[0].module]
         count, size = rows["examples"], self.config.shard_examples
 
         def add(pattern: str, **part: int) -> str:
-            context = model.context | self.hardware
-            return self.add(
-                "explain",
-                "stages.explain:explain",
-                pattern,
-                settings | model.settings | part,
-                model.inputs,
-                context,
-                modules,
-            )
+            return self.add("explain", "stages.explain:explain", pattern, every | part, model.inputs, context, modules)
 
         if count <= size:
             return add(f"{folder}/{group}-*.parquet")
-        shards = {
-            f"{start:09}": add(
-                f"{folder}/{group}.from{start}-*.parquet", start=start, examples=min(start + size, count)
-            )
-            for start in range(0, count, size)
-        }
+        ends = {at: min(at + size, count) for at in range(0, count, size)}
+        shards = {f"{at:09}": add(f"{folder}/{group}.from{at}-*.parquet", start=at, examples=ends[at]) for at in ends}
         return self.add("merge", "stages.merge:merge", f"{folder}/{group}.all-*.parquet", settings, shards)
 
 

@@ -8,17 +8,7 @@ from typing import Any
 from planted.config.load import check_config
 from planted.pipeline.jobs import Job, versions
 from planted.report.page import Page
-from planted.store.files import (
-    FORMAT,
-    Artifact,
-    read_record,
-    read_table,
-    record_of,
-    remove,
-    write_json,
-    write_table,
-    write_text,
-)
+from planted.store import files
 
 
 def score(job: Job) -> None:
@@ -29,31 +19,33 @@ def score(job: Job) -> None:
         stamp.unlink()
     for name, content in found.items():
         if isinstance(content, dict):
-            remove(out / name)
+            files.remove(out / name)
             for file, text in content.items():
-                write_text(out / name / file, text)
+                files.write_text(out / name / file, text)
         else:
-            record = record_of(content) if content.schema.metadata else job.record(settings=config, inputs={})
-            write_table(out / f"{name}.parquet", content, record)
-    write_json(job.path.parent / "manifest.json", {"format": FORMAT, **job.settings, "versions": versions()})
-    write_text(job.path, "")
+            record = files.record_of(content) if content.schema.metadata else job.record(settings=config, inputs={})
+            files.write_table(out / f"{name}.parquet", content, record)
+    files.write_json(
+        job.path.parent / "manifest.json", {"format": files.FORMAT, **job.settings, "versions": versions()}
+    )
+    files.write_text(job.path, "")
 
 
 def report(job: Job) -> None:
     """The study gives the text of each of its files."""
     manifest, out = json.loads((job.path.parent / "manifest.json").read_bytes()), Path(job.context["out"])
-    tables = {name: read_table(out / f"{name}.parquet") for name in job.context["tables"]}
-    records = {name: read_record(Path(job.results, name)) for name in manifest["artifacts"]}
+    tables = {name: files.read_table(out / f"{name}.parquet") for name in job.context["tables"]}
+    records = {name: files.read_record(Path(job.results, name)) for name in manifest["artifacts"]}
     package, config = job.context["package"], check_config(manifest["config"])
     page = Page(package, config, _runs(job, manifest), tables, records, manifest["versions"])
     for name, text in resolve_name(f"{package}.report:report")(page).items():
-        write_text(out / name, text)
-    write_text(job.path, "")
+        files.write_text(out / name, text)
+    files.write_text(job.path, "")
 
 
 def _runs(job: Job, manifest: dict[str, Any]) -> list[dict[str, Any]]:
     """The manifest's runs, with an `Artifact` in place of each artifact's name."""
-    artifacts = {name: Artifact(Path(job.results, name), name) for name in manifest["artifacts"]}
+    artifacts = {name: files.Artifact(Path(job.results, name), name) for name in manifest["artifacts"]}
 
     def opened(value: Any) -> Any:
         return list(map(opened, value)) if isinstance(value, list) else artifacts.get(value, value)

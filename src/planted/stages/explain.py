@@ -6,8 +6,7 @@ from planted.data.rows import iter_rows
 from planted.methods.run import Explainer
 from planted.methods.table import join
 from planted.pipeline.jobs import Job
-from planted.stages.chunks import in_chunks
-from planted.stages.models import classifier, store_table
+from planted.stages.models import classifier, in_chunks, store_table
 from planted.store.files import record_of
 
 

@@ -10,8 +10,7 @@ from planted.methods.passes import Task
 from planted.models.batcher import labels_of, predict
 from planted.models.precision import use_faster_backend
 from planted.pipeline.jobs import Job
-from planted.stages.chunks import in_chunks
-from planted.stages.models import classifier, store_table
+from planted.stages.models import classifier, in_chunks, store_table
 
 
 class Measurement:

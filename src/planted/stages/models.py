@@ -1,20 +1,23 @@
-"""A job's model on its device, and the tables that are made with it."""
+"""A job's model on its device, and the tables that are made with it, in chunks that outlive a crash."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import islice
 from typing import Any, TypeVar
 
 import pyarrow as pa
 import torch
 
+from planted.models.batcher import CHUNK
 from planted.models.classifier import Classifier
 from planted.models.devices import claim_process, describe
 from planted.models.load import load_classifier
 from planted.models.network import Network
 from planted.pipeline.jobs import Job
-from planted.progress import log
-from planted.store.files import Record
+from planted.progress import Progress, log
+from planted.store.files import Record, read_table, record_of, write_table
 
 AnyNetwork = TypeVar("AnyNetwork", bound=Network)
+Item = TypeVar("Item")
 
 
 def on_device(job: Job, make: Callable[[torch.device], AnyNetwork]) -> AnyNetwork:
@@ -38,3 +41,22 @@ def store_table(job: Job, model: Network | None, table: pa.Table, **facts: Any) 
     for name, reason in facts.get("skipped", {}).items():
         log.info("skipped %s: %s", name, reason)
     job.write_table(table, **(ran_on(model) if model else {}) | facts)
+
+
+def in_chunks(
+    job: Job, items: Iterable[Item], count: int, work: Callable[[list[Item], int], pa.Table], first: int = 0
+) -> list[pa.Table]:
+    """The tables of `work(chunk, number of its first item)`. Those that an earlier try finished are read back."""
+    progress, remaining = Progress("examples", count), islice(items, count)
+    tables: list[pa.Table] = []
+    while chunk := list(islice(remaining, CHUNK)):
+        start = first + CHUNK * len(tables)
+        path = job.scratch / f"{start}.parquet"
+        if path.exists():
+            log.debug("resumed the examples from %d", start)
+        else:
+            table = work(chunk, start)
+            write_table(path, table, record_of(table) if table.schema.metadata else {})
+        tables.append(read_table(path))
+        progress.advance(len(chunk))
+    return tables

@@ -15,7 +15,7 @@ from planted.methods.arithmetic import spearman
 from planted.methods.passes import Task
 from planted.methods.run import Explainer
 from planted.methods.tokens.lime import fit, sample_masks
-from planted.studies.shortcuts.scoring import METRICS, per_example
+from planted.studies.shortcuts.score import METRICS, per_example
 
 
 @pytest.mark.parametrize("output", ["logit", "prob"])

@@ -3,8 +3,8 @@ import pytest
 from scipy.stats import kendalltau
 from sklearn.metrics import f1_score
 
-from planted.metrics.classification import classification_scores
 from planted.metrics.faithfulness import count_of, dds, kendall_tau, ranks
+from planted.metrics.tables import classification_scores
 
 
 def test_faithfulness_arithmetic():

@@ -8,7 +8,7 @@ from sklearn.metrics import balanced_accuracy_score
 from planted.metrics import intervals
 from planted.metrics.intervals import compare_with_best, estimate_columns, wilson
 from planted.metrics.ranking import percentile, precision_at_k, worst_rank
-from planted.studies.shortcuts.scoring import rankable
+from planted.studies.shortcuts.score import rankable
 
 
 def test_hand_computed_case():

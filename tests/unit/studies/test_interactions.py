@@ -13,8 +13,7 @@ from planted.data.spanex import Relation
 from planted.errors import PlantedError
 from planted.methods.passes import Task
 from planted.studies.interactions import annotators, contrasts, rule
-from planted.studies.interactions.perturb import in_words
-from planted.studies.interactions.phrases import phrase_pairs
+from planted.studies.interactions.perturb import in_words, phrase_pairs
 from planted.studies.interactions.score import planted_scores
 
 PAIR = ("the plots were dull", "it was bad")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from planted.metrics.intervals import estimate_columns, wilson
-from planted.studies.shortcuts.scoring import ranking_rows, score_rows
+from planted.studies.shortcuts.score import ranking_rows, score_rows
 
 
 def test_scores_use_all_examples_and_the_ranking_those_in_common():

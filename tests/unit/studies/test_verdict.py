@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from planted.studies.shortcuts.scoring import ranking_rows
+from planted.studies.shortcuts.score import ranking_rows
 from planted.studies.shortcuts.verdict import verdict
 
 

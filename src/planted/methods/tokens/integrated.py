@@ -14,6 +14,8 @@ from planted.models.batcher import run_packed
 from planted.models.classifier import Batch
 
 Sum = tuple[str, Sequence[Fraction]]  # an output, and the points of the path at which to add up its gradient
+TOLERANCE = 0.05
+FIRST_STEPS, MAX_STEPS = 8, 1024
 
 
 def integrated_gradients(task: Task, methods: Sequence[Method]) -> dict[str, list[Salience]]:
@@ -91,3 +93,23 @@ def output_changes(task: Task, start: str) -> dict[str, np.ndarray]:
         output: target_output(task.logits, task.targets, output) - target_output(before, task.targets, output)
         for output in ("logit", "prob")
     }
+
+
+def adaptive_ig(task: Task, methods: Sequence[Method]) -> dict[str, list[Salience]]:
+    changes = output_changes(task, methods[0].options["baseline"])
+    return {method.name: _refine(task, method, changes[method.options["output"]]) for method in methods}
+
+
+def _refine(task: Task, method: Method, changes: np.ndarray) -> list[Salience]:
+    start, output = method.options["baseline"], method.options["output"]
+    tolerance = float(method.options.get("tolerance", TOLERANCE))
+    unsettled, steps = list(range(len(task.examples))), FIRST_STEPS
+    totals = np.zeros((len(unsettled), max(map(len, task.examples))))
+    found: dict[int, Salience] = {}
+    while unsettled and steps <= MAX_STEPS:
+        new_points = grid(steps) if steps == FIRST_STEPS else grid(steps)[::2]  # the others are the last round's
+        totals += path_sums(task, start, np.array(unsettled), [(output, new_points)])[0]
+        found |= {index: result(task, index, totals[index], steps, changes[index]) for index in unsettled}
+        unsettled = [index for index in unsettled if (found[index].completeness_error or 0) >= tolerance]
+        steps *= 2
+    return list(found.values())

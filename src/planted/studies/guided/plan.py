@@ -15,6 +15,8 @@ from planted.pipeline.plan import Plan, Run, function_setting
 from planted.repairing.choice import RULES, VISFIS
 from planted.store.files import read_table
 
+_STAGE = "studies.guided.stages:"
+
 
 def add_jobs(plan: Plan, config: Config) -> None:
     runs = []
@@ -43,10 +45,7 @@ def _image_splits(plan: Plan, config: Config, dataset: Dataset) -> Iterator[tupl
     for regime in config.guided.regimes:
         folder = f"splits/{dataset.name}/{regime}/seed{dataset.split_seed}-*"
         design = settings | digests | {"regime": regime}
-        yield (
-            regime,
-            {"split": plan.add("plant", "studies.guided.stages:plant_images", folder, design, inputs, context)},
-        )
+        yield (regime, {"split": plan.add("plant", f"{_STAGE}plant_images", folder, design, inputs, context)})
 
 
 def _text_split(plan: Plan, config: Config, dataset: Dataset) -> Iterator[tuple[str, dict[str, str]]]:
@@ -57,9 +56,7 @@ def _text_split(plan: Plan, config: Config, dataset: Dataset) -> Iterator[tuple[
         settings = {"regime": "flagged", "words": _flagged(config.guided.audit)}
     inputs = {"corpus": plan.corpus(dataset)}
     folder = f"splits/{dataset.name}/{settings['regime']}/seed{dataset.split_seed}-*"
-    split = plan.add(
-        "plant", "studies.guided.stages:plant_texts", folder, settings | {"seed": dataset.split_seed}, inputs
-    )
+    split = plan.add("plant", f"{_STAGE}plant_texts", folder, settings | {"seed": dataset.split_seed}, inputs)
     yield settings["regime"], inputs | {"split": split}
 
 
@@ -112,15 +109,13 @@ class _Cell:
             self.source.inputs | self.inputs | (swept or {}) | ({"other_rule": other["checkpoint"]} if other else {})
         )
         folder = "checkpoints/{dataset}/{shortcut}.{objective}/{model}/seed{seed}-*".format_map(run)
-        run["checkpoint"] = self.plan.add(
-            "train", "studies.guided.stages:train", folder, settings, inputs, self.source.context
-        )
+        run["checkpoint"] = self.plan.add("train", f"{_STAGE}train", folder, settings, inputs, self.source.context)
 
         settings = {"methods": self.config.methods, "examples": self.config.examples}
         methods = [] if self.images else list(map(parse_method, self.config.methods))
         if functions := list(filter(None, map(function_setting, methods))):
             settings["functions"] = functions
         inputs = {"rows": run["split"]} | ({"other_rule": other["evaluation"]} if other else {})
-        stage = f"studies.guided.stages:on_{'images' if self.images else 'texts'}"
+        stage = f"{_STAGE}on_{'images' if self.images else 'texts'}"
         modules = [method.module for method in methods]
         return run | {"evaluation": self.plan.measure(stage, run, "evaluation", settings, inputs, modules=modules)}

@@ -14,13 +14,11 @@ from planted.models.network import Network
 from planted.pipeline.jobs import Job
 from planted.repairing.choice import RULES, chosen_lambdas
 from planted.repairing.guided import train_on_images, train_on_texts
-from planted.stages.chunks import in_chunks
-from planted.stages.models import classifier, on_device, store_table
+from planted.stages.models import classifier, in_chunks, on_device, store_table
 from planted.stages.train import recipe, store_model, untrained
 from planted.store.files import PARQUET_OPTIONS, RECORD, read_table
 from planted.studies.guided import cfmnist, cues
-from planted.studies.guided.evaluate_images import evaluate_images
-from planted.studies.guided.evaluate_texts import evaluate_texts
+from planted.studies.guided.evaluate import evaluate_images, evaluate_texts
 from planted.studies.guided.evaluation import ALONE, SETS, Evaluation
 
 _VALIDATION = dict(zip(RULES, ("validation", "validation_randomised"), strict=True))

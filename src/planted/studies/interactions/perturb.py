@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,6 @@ from planted.methods.passes import Task, masked_passes
 from planted.models.batcher import probabilities
 from planted.models.encoding import Example
 from planted.studies.interactions.extract import word_places
-from planted.studies.interactions.phrases import phrase_pairs
 
 TOPS = (1, 3, 5)
 _DRAWS = 5  # of each baseline, for each example
@@ -28,6 +28,13 @@ SCHEMA = pa.schema(
 )
 
 Explanation = tuple[dict[str, Any], np.ndarray]  # its keys, and its (pair, 4) spans of words
+Span = tuple[int, int]
+
+# The probabilities of 1, 2, 3, ...: of the words in a premise chunk, in a hypothesis chunk, and of the number of pairs.
+_TABLES: dict[str, tuple[list[float], ...]] = {
+    "snli": ([81, 6, 5, 4, 1, 1, 2], [67, 16, 4, 4, 3, 2, 2, 2], [57, 30, 10, 3]),
+    "fever": ([86, 7, 2, 1.5, 1.5, 2], [84, 4, 3, 3, 2, 1, 1, 1, 1], [84, 14, 1, 1]),
+}
 
 
 def masked(
@@ -125,3 +132,20 @@ def _cells(pairs: list[list[int]], size: int) -> np.ndarray:
     for start, end, other_start, other_end in pairs:
         cells[start:end, other_start:other_end] = True
     return cells
+
+
+def phrase_pairs(
+    sizes: tuple[int, int],
+    half: str,
+    rng: np.random.Generator,
+    count: int | None = None,
+    kept: list[Span] | None = None,
+) -> np.ndarray:
+    """(pair, 4) spans. Random Phrase or, with the hypothesis spans `kept` from people, Part Phrase."""
+    lengths = [1 + int(rng.choice(len(weights), p=np.array(weights) / sum(weights))) for weights in _TABLES[half]]
+    sides = [
+        [(start, min(start + length, end)) for start in range(begin, end, length)]
+        for begin, end, length in zip((0, sizes[0]), (sizes[0], sum(sizes)), lengths, strict=False)
+    ]
+    pairs = np.array([[*first, *second] for first, second in product(sides[0], kept or sides[1])])
+    return rng.permutation(pairs)[: count or lengths[2]]

@@ -11,6 +11,8 @@ from planted.config.schema import Config
 from planted.pipeline.paths import content_digest
 from planted.pipeline.plan import Plan, Run, Source, function_setting
 
+_STAGE = "studies.interactions.stages:"
+
 
 def add_jobs(plan: Plan, config: Config) -> None:
     needs = Source(context={"needs_pairs": config.interactions.perturbation})
@@ -34,9 +36,9 @@ def _spanex(plan: Plan, dataset: Dataset) -> str:
     if name in SPANEX_HALVES and not Path(name).exists():
         wanted = {"hub": "copenlu/spanex", "file": f"{name}.jsonl"}
         inputs = {"fetched": plan.fetch("hub_file", "spanex", wanted)}
-        return plan.add("corpus", "studies.interactions.stages:read_spanex", folder, {}, inputs)
+        return plan.add("corpus", f"{_STAGE}read_spanex", folder, {}, inputs)
     settings = {"spanex": content_digest(name, dataset.name)}
-    return plan.add("corpus", "studies.interactions.stages:read_spanex", folder, settings, {}, {"file": name})
+    return plan.add("corpus", f"{_STAGE}read_spanex", folder, settings, {}, {"file": name})
 
 
 def _planted(plan: Plan, config: Config, run: Run, source: Source) -> Run:
@@ -44,22 +46,13 @@ def _planted(plan: Plan, config: Config, run: Run, source: Source) -> Run:
     seeded = {"seed": run["seed"]}
     marks = seeded | {"verify": {"synthetic_accuracy": config.verify.accuracy, "holds": config.interactions.holds}}
     folder = "splits/{dataset}/pair/seed{seed}-*".format_map(run)
-    split = plan.add(
-        "plant", "studies.interactions.stages:plant", folder, seeded | {"rule": "pair"}, {"corpus": run["corpus"]}
-    )
+    split = plan.add("plant", f"{_STAGE}plant", folder, seeded | {"rule": "pair"}, {"corpus": run["corpus"]})
     inputs = source.inputs | {"corpus": run["corpus"], "split": split}
     mixed = plan.add(
-        "train",
-        "studies.interactions.stages:train",
-        f"checkpoints/{name}-*",
-        source.settings | marks,
-        inputs,
-        source.context,
+        "train", f"{_STAGE}train", f"checkpoints/{name}-*", source.settings | marks, inputs, source.context
     )
     inputs = {"split": split, "mixed": mixed}
-    checked = plan.add(
-        "verify", "studies.interactions.stages:verify", f"verification/{name}-*.parquet", marks, inputs, source.context
-    )
+    checked = plan.add("verify", f"{_STAGE}verify", f"verification/{name}-*.parquet", marks, inputs, source.context)
     run = run | {"shortcut": "pair", "examples": split, "checkpoint": mixed, "verification": checked}
     return run | {"interactions": _extract(plan, config, run, split)}
 
@@ -70,9 +63,7 @@ def _real(plan: Plan, config: Config, run: Run, source: Source) -> Run:
     run["predictions"] = plan.predictions(run)
     run["interactions"] = _extract(plan, config, run, run["corpus"])
     inputs = {"rows": run["examples"]} | {f"pairs-{at}": file for at, file in enumerate(run["interactions"])}
-    run["perturbed"] = plan.measure(
-        "studies.interactions.stages:mask_pairs", run, "perturbed", {"examples": config.examples}, inputs
-    )
+    run["perturbed"] = plan.measure(f"{_STAGE}mask_pairs", run, "perturbed", {"examples": config.examples}, inputs)
     return run
 
 
@@ -87,9 +78,5 @@ def _extract(plan: Plan, config: Config, run: Run, training: str) -> list[str]:
             inner = parse_method(salience)
         settings |= function_setting(inner)
         modules = [each.module for each in (method, inner)]
-        files.append(
-            plan.measure(
-                "studies.interactions.stages:extract_pairs", run, method.group, settings, inputs, modules=modules
-            )
-        )
+        files.append(plan.measure(f"{_STAGE}extract_pairs", run, method.group, settings, inputs, modules=modules))
     return files

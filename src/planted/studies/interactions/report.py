@@ -1,15 +1,16 @@
 """The study's page."""
 
 from collections.abc import Iterator
+from itertools import accumulate
 from operator import itemgetter
 from typing import Any
+from unicodedata import east_asian_width
 
 from planted.config.schema import Config
 from planted.metrics.tables import Rows, grouped
 from planted.report.page import Files, Page, skipped_methods, unverified
 from planted.report.tables import Table, in_words, pivot, pooled
 from planted.store.files import record_of
-from planted.studies.interactions.links import drawing
 
 _PLANTED = {"precision": "Precision", "rank": "Rank", "mistaken": "Additive pair first"}
 _PLANTED |= {"additive_percentile": "Additive pair's percentile", "passes": "Passes"}
@@ -21,6 +22,8 @@ _FORMS = {
 }
 _KEYS = ("relation", "level", "label", "agreement")
 _EXAMPLES = 8
+_CHARACTER, _GAP = 8.0, 8.0  # in pixels, for a monospaced font of 13
+_SHOWN = 3
 
 
 def report(page: Page[Config]) -> Files:
@@ -120,3 +123,24 @@ def _examples(run: dict[str, Any]) -> Iterator[dict[str, Any]]:
             "predicted": labels[rows[0]["predicted"]],
             "drawings": {row["method"]: drawing(row) for row in rows},
         }
+
+
+def drawing(row: dict[str, Any]) -> dict[str, Any]:
+    """From a row of extracted pairs, for the `links` macro."""
+    first = row["first_words"]
+    widths = [_CHARACTER * sum(1 + (east_asian_width(letter) in "WF") for letter in word) for word in row["words"]]
+    starts = [start for part in (widths[:first], widths[first:]) for start in _starts(part)]
+    words = [
+        {"text": text, "x": x, "width": width, "second": at >= first, "role": role}
+        for at, (text, x, width, role) in enumerate(zip(row["words"], starts, widths, row["roles"], strict=True))
+    ]
+
+    def stretch(start: int, end: int) -> tuple[float, float]:
+        return starts[start], starts[end - 1] + widths[end - 1]
+
+    links = [(stretch(*spans[:2]), stretch(*spans[2:])) for spans in row["spans"][:_SHOWN]]
+    return {"words": words, "links": links, "width": max(word["x"] + word["width"] for word in words) + _GAP}
+
+
+def _starts(widths: list[float]) -> list[float]:
+    return list(accumulate((width + _GAP for width in widths[:-1]), initial=_GAP))

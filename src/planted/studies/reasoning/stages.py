@@ -20,8 +20,7 @@ from planted.models.endpoint import Endpoint
 from planted.models.reasoner import Reasoner, load_reasoner
 from planted.models.trainer import Recipe
 from planted.pipeline.jobs import STATE, Job
-from planted.stages.chunks import in_chunks
-from planted.stages.models import on_device, store_table
+from planted.stages.models import in_chunks, on_device, store_table
 from planted.stages.train import store_model
 from planted.store.files import record_of
 from planted.studies.reasoning import chat, language, planted, tasks
