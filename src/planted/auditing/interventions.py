@@ -1,17 +1,19 @@
-"""Testing a candidate by removing it and inserting it, each against control words of like frequency."""
+"""An audit's candidates, and their tests by removal and insertion, each against a control."""
 
 import math
 import random
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Sequence
+from itertools import combinations
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from planted.auditing.findings import Candidate, spell_words
 from planted.data.rows import Row
+from planted.data.words import word_spans
 from planted.metrics.intervals import Estimate, difference_of_shares, share_of
+from planted.metrics.ranking import by_word
 from planted.models.batcher import predict
 from planted.models.classifier import Classifier
 from planted.models.encoding import Example
@@ -22,6 +24,15 @@ _PAIR_DISTANCE = 10  # in words
 _SHOWN = 2
 
 Outcome = tuple[np.ndarray, np.ndarray, list[dict[str, Any]]]  # the flips, those of the controls, and examples
+MAX_WORDS, MAX_PAIRS = 30, 15
+_TOP_FOR_WORDS, _TOP_FOR_PAIRS = 2, 4  # a word carries a prediction when it is among this many at the top
+_MIN_CARRIED = 3
+
+
+class Candidate(NamedTuple):
+    words: tuple[str, ...]  # in lower case; a pair in its usual order
+    label: int
+    carried: int  # the predictions that it carried
 
 
 class CueTester:
@@ -158,3 +169,45 @@ def _as_read(example: Example) -> Row:
 
 def _columns(name: str, found: Estimate) -> dict[str, float]:
     return {name: found.value, f"{name}_low": found.low, f"{name}_high": found.high}
+
+
+def spell_words(texts: Sequence[str], words: np.ndarray, segments: np.ndarray, offsets: np.ndarray) -> list[str]:
+    """Each word as the text spells it. A token such as `...` or `[#0]` holds several words, and is kept whole."""
+    spans = [np.array(word_spans(text)) for text in texts]
+    spelt = []
+    for word in np.unique(words[words >= 0]):
+        tokens = np.flatnonzero(words == word)
+        segment = segments[tokens[0]]
+        start, end = spans[segment][np.searchsorted(spans[segment][:-1, 1], offsets[tokens[0], 0], "right")]
+        spelt.append(texts[segment][start : max(end, offsets[tokens[-1], 1])].strip())
+    return spelt
+
+
+def gather(rows: Iterable[dict[str, Any]], accepted: Collection[str]) -> list[Candidate]:
+    """Ranks cues by the predictions that they carry, times the share of their occurrences in which they do so."""
+    holders: defaultdict[str, set[int]] = defaultdict(set)
+    orders: defaultdict[tuple[frozenset[str], int], Counter[tuple[str, ...]]] = defaultdict(Counter)
+    for number, row in enumerate(rows):
+        ids = np.array([-1 if word is None else word for word in row["word_ids"]])
+        texts = [text for text in (row["text"], row["text_pair"]) if text is not None]
+        spelt = spell_words(texts, ids, np.array(row["segment_ids"]), np.array(row["offsets"]))
+        words = [word.lower() for word in spelt]
+        for word in words:
+            holders[word].add(number)
+        scores = by_word(np.array(row["scores"])[ids >= 0], ids[ids >= 0])
+        places: dict[str, int] = {}  # each word at its best place, the highest score first
+        for at in np.argsort(-scores, kind="stable").tolist():
+            if words[at] not in accepted:
+                places.setdefault(words[at], at)
+        top = list(places)
+        in_order = sorted(top[:_TOP_FOR_PAIRS], key=places.__getitem__)
+        for cue in [*combinations(top[:_TOP_FOR_WORDS], 1), *combinations(in_order, 2)]:
+            orders[frozenset(cue), row["predicted"]][cue] += 1
+
+    def merit(candidate: Candidate) -> float:
+        return candidate.carried**2 / len(set.intersection(*(holders[word] for word in candidate.words)))
+
+    found = [Candidate(counts.most_common(1)[0][0], label, counts.total()) for (_, label), counts in orders.items()]
+    ranked = sorted((candidate for candidate in found if candidate.carried >= _MIN_CARRIED), key=merit, reverse=True)
+    singles, pairs = ([candidate for candidate in ranked if len(candidate.words) == size] for size in (1, 2))
+    return singles[:MAX_WORDS] + pairs[:MAX_PAIRS]
