@@ -34,6 +34,7 @@ lint: $(READY)
 	$(BIN)/snakemake --lint
 
 benchmark: $(READY)
+	$(BIN)/python benchmarks/start.py
 	$(BIN)/python benchmarks/speed.py
 
 setup: $(READY)

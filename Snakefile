@@ -28,4 +28,8 @@ onstart:
 
 onsuccess:
     if flow.finish():
-        print_outcome(flow.config, flow.plan.out)
+        print_outcome(flow.config, flow.plan.out, flow.times)
+
+
+onerror:
+    flow.fail()

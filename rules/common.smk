@@ -10,6 +10,7 @@
 # - `{checkpoint}` is the hash of a model, `{group}` a set of methods that share their passes, and `{shortcut}` the name
 #   of a planted rule, or `clean` for none.
 # - A user's own data files and model folders are no inputs. Their content is in the hash.
+# - On a cluster, `group` puts short jobs into one allocation, in which the resource `turn` runs them one by one.
 # - `params.stage` starts the job's Python function, in src/planted/stages/ or a study's stages.py.
 # - `params.code` is a fingerprint of that function's source, so that editing it reruns the job.
 #

@@ -33,11 +33,14 @@ rule corpus:
     log:
         CORPUS.log,
     priority: 3
+    group:
+        CORPUS.group
     conda:
         flow.environment
     resources:
         mem_mb=CORPUS.mem_mb,
         runtime=CORPUS.runtime,
+        turn=1,
     params:
         code=CORPUS.code,
         stage=CORPUS.stage,
@@ -58,11 +61,14 @@ rule plant:
     log:
         SPLIT.log,
     priority: 2  # so that a faulty shortcut is found early
+    group:
+        SPLIT.group
     conda:
         flow.environment
     resources:
         mem_mb=SPLIT.mem_mb,
         runtime=SPLIT.runtime,
+        turn=1,
     params:
         code=SPLIT.code,
         stage=SPLIT.stage,

@@ -14,6 +14,8 @@ rule explain:
         GROUP.output,
     log:
         GROUP.log,
+    group:
+        GROUP.group
     conda:
         flow.environment
     threads: flow.config.threads
@@ -21,6 +23,7 @@ rule explain:
         gpu=GROUP.gpu,
         mem_mb=GROUP.mem_mb,
         runtime=GROUP.runtime,
+        turn=1,
     params:
         code=GROUP.code,
         stage=GROUP.stage,
@@ -71,6 +74,8 @@ rule measure:
         MEASUREMENT.output,
     log:
         MEASUREMENT.log,
+    group:
+        MEASUREMENT.group
     conda:
         flow.environment
     threads: flow.config.threads
@@ -78,6 +83,7 @@ rule measure:
         gpu=MEASUREMENT.gpu,
         mem_mb=MEASUREMENT.mem_mb,
         runtime=MEASUREMENT.runtime,
+        turn=1,
     params:
         code=MEASUREMENT.code,
         stage=MEASUREMENT.stage,

@@ -7,7 +7,7 @@ SCORES = flow.files(f"{flow.plan.stamp}.scores")
 
 
 rule score:
-    """Write the tables. They keep their names, so an empty stamp file carries the hash."""
+    """Write the tables. They keep their names, so a stamp file carries the hash."""
     input:
         corpora=need(made_by="corpus"),
         splits=need(made_by="plant"),  # interactions and guided training

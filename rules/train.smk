@@ -15,6 +15,8 @@ rule train:
     log:
         CHECKPOINT.log,
     priority: 1
+    group:
+        CHECKPOINT.group
     conda:
         flow.environment
     threads: flow.config.threads
@@ -22,6 +24,7 @@ rule train:
         gpu=CHECKPOINT.gpu,
         mem_mb=CHECKPOINT.mem_mb,
         runtime=CHECKPOINT.runtime,
+        turn=1,
     params:
         code=CHECKPOINT.code,
         stage=CHECKPOINT.stage,
@@ -43,6 +46,8 @@ rule verify:
         VERIFICATION.output,
     log:
         VERIFICATION.log,
+    group:
+        VERIFICATION.group
     conda:
         flow.environment
     threads: flow.config.threads
@@ -50,6 +55,7 @@ rule verify:
         gpu=VERIFICATION.gpu,
         mem_mb=VERIFICATION.mem_mb,
         runtime=VERIFICATION.runtime,
+        turn=1,
     params:
         code=VERIFICATION.code,
         stage=VERIFICATION.stage,

@@ -18,7 +18,9 @@ set-resources:  # the jobs that run a model; they ask for `gpu: 1` unless the co
 
 executor: slurm
 jobs: 50
-retries: 2  # each with twice the memory and time
+retries: 2  # each with twice the memory and time. Bad input is not tried again.
 latency-wait: 60
-groups: [plant=plant]
-group-components: [plant=3]
+# Short jobs of one rule share an allocation, this many at most, and take turns in it.
+group-components: [short_corpus=8, short_plant=8, short_train=4, short_verify=8, short_explain=8, short_measure=8]
+resources: [turn=1]
+set-resource-scopes: [turn=local]

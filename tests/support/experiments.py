@@ -153,3 +153,16 @@ def bundled(name, /, **changes):
 def value_of(rows, **keys):
     [row] = [row for row in rows if all(row[key] == value for key, value in ({"seed": None} | keys).items())]
     return row["value"]
+
+
+def reinstall(folder, *edits):
+    """Options for a run from a fresh copy of the package, with lines added to some of its files."""
+    copy = folder.parent / "installed"
+    shutil.copytree(ROOT / "src", copy, copy_function=shutil.copy)
+    for part in "rules", "profiles", "envs":
+        shutil.copytree(ROOT / part, copy / part, copy_function=shutil.copy)
+    shutil.copy(ROOT / "Snakefile", copy)
+    for file, line in edits:
+        with (copy / "planted" / file).open("a") as source:
+            source.write(line)
+    return {"root": copy, "env": os.environ | {"PYTHONPATH": str(copy)}}

@@ -1,10 +1,11 @@
 """Run by `make test-slurm`, which provides the cluster."""
 
 import os
+import re
 import signal
 import subprocess
+from collections import Counter
 
-import yaml
 from experiments import ROOT, all_scores, command, snakemake, tiny, wait_for, write_corpus
 
 QUICK = ["--slurm-status-command", "squeue", "--slurm-init-seconds-before-status-checks", "1"]
@@ -29,14 +30,14 @@ def cluster_jobs():
 
 def test_a_killed_and_restarted_cluster_run_gives_the_local_scores(tmp_path):
     local, cluster = tmp_path / "local", tmp_path / "cluster"
-    config = tiny(methods=["ig-zero-4-logit", "own:waits"], examples=50)
+    config = tiny(methods=["ig-zero-4-logit", "own:waits"], examples=50, device="cpu")
     for folder in local, cluster:
         folder.mkdir()
         write_corpus(folder / "toy.csv")
         (folder / "own.py").write_text(METHOD)
     snakemake(local, config)
 
-    # The first run uses the profile as it is shipped, and is killed while one of its jobs runs.
+    # The first run is killed while one of its jobs runs.
     config["shard_examples"] = 25
     (cluster / "hold").touch()
     arguments = command(cluster, config, "--profile", ROOT / "profiles" / "slurm", *QUICK)
@@ -47,27 +48,27 @@ def test_a_killed_and_restarted_cluster_run_gives_the_local_scores(tmp_path):
         os.killpg(first.pid, signal.SIGKILL)
         first.wait()
     (cluster / "hold").unlink()
-    earlier = len(cluster_jobs())
-
-    # The second asks for its GPUs in the other style.
-    profile = (
-        (ROOT / "profiles" / "slurm" / "config.yaml").read_text().replace("# gpu:", "gpu:").replace("# gres:", "gres:")
-    )
-    assert yaml.safe_load(profile)["set-resources"]["explain"]["gres"] == "gpu:1"
-    (tmp_path / "config.yaml").write_text(profile)
-    output = snakemake(cluster, config, "--profile", tmp_path, *QUICK)
-
+    output = snakemake(cluster, config, "--profile", ROOT / "profiles" / "slurm", *QUICK)
     assert "Cancelling the SLURM jobs that an earlier run left behind" in output
     assert all_scores(cluster) == all_scores(local)
-    jobs = sorted(cluster_jobs(), key=lambda job: int(job["id"]))
+    jobs = cluster_jobs()
     assert {job["state"] for job in jobs} == {"COMPLETED", "CANCELLED"}
-    rules = [job["comment"].split("_")[1] for job in jobs]
-    assert {"corpus", "train", "explain"} < set(rules)
-    assert not {"merge", "score", "report"} & set(rules)
-    for number, (rule, job) in enumerate(zip(rules, jobs, strict=True)):
-        on_gpu = rule in ("train", "verify", "explain")
-        assert job["partition"] == ("gpu" if on_gpu else "cpu")
-        assert ("gpu" in job["gpus"], "gpu" in job["gres"]) == (
-            on_gpu and number < earlier,
-            on_gpu and number >= earlier,
-        )
+    assert not any("gpu" in job["gpus"] + job["gres"] for job in jobs)
+    rules = Counter(rule_of(job) for job in jobs if job["state"] == "COMPLETED")
+    assert rules == {"corpus": 1, "plant": 1, "train": rules["train"], "verify": 1, "explain": 1}  # of four shards
+    assert all(job["partition"] == ("cpu" if rule_of(job) in ("corpus", "plant") else "gpu") for job in jobs)
+
+    # The cluster's GPUs are pretend ones, so a job that is given one must fail, and must not be tried again.
+    shipped = (ROOT / "profiles" / "slurm" / "config.yaml").read_text()
+    config |= {"device": "auto", "methods": ["random", "gxi-logit"]}
+    for style, profile in ("gpus", shipped), ("gres", shipped.replace("# gpu:", "gpu:").replace("# gres:", "gres:")):
+        (tmp_path / "config.yaml").write_text(profile)
+        earlier = {job["id"] for job in cluster_jobs()}
+        output = snakemake(cluster, config, "--profile", tmp_path, *QUICK, ok=False)
+        assert "Error: SLURM gave this job a GPU, but " in output
+        [job] = [job for job in cluster_jobs() if job["id"] not in earlier]
+        assert [name for name in ("gpus", "gres") if job[name].endswith("gpu:1")] == [style]
+
+
+def rule_of(job):
+    return re.search("corpus|plant|train|verify|explain|merge|score|report", job["comment"])[0]

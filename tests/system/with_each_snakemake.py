@@ -33,3 +33,10 @@ def test_the_adapter_works(wanted, tmp_path, monkeypatch):
     assert jobs(snakemake(tmp_path, tiny())) == {}
     options += ["--forcerun", "report", "--max-jobs-per-timespan", "7/1s"]
     assert "limiter: 7" in snakemake(tmp_path, tiny(), *options, root=tmp_path)
+
+    next(tmp_path.glob("results/reports/tiny/.stamp-*.report")).write_text("from older code")
+    output = snakemake(tmp_path, tiny())
+    assert jobs(output) == {"report": 1}
+    assert "steps (" not in output
+    (tmp_path / "mine.py").write_text("def faulty(example): return []")
+    assert snakemake(tmp_path, tiny(methods=["mine:faulty"]), "--retries", "2", ok=False).count("FAILED") == 1

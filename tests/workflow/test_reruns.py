@@ -4,7 +4,19 @@ import os
 import shutil
 
 import pytest
-from experiments import LSTM, ROOT, all_scores, jobs, manifest, planted, report, snakemake, table, tiny, write_corpus
+from experiments import (
+    LSTM,
+    all_scores,
+    jobs,
+    manifest,
+    planted,
+    reinstall,
+    report,
+    snakemake,
+    table,
+    tiny,
+    write_corpus,
+)
 
 END = {"score": 1, "report": 1}
 RUN = {"verify": 1, "explain": 2, **END}
@@ -57,19 +69,6 @@ def test_a_data_file_counts_by_its_content(folder):
     data.write_bytes(text.replace(b"film", b"flim", 1))
     os.utime(data, ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
     assert would_run(folder, BASE) == EVERYTHING
-
-
-def reinstall(folder, *edits):
-    """Options for a run from a fresh copy of the package, with lines added to some of its files."""
-    copy = folder.parent / "installed"
-    shutil.copytree(ROOT / "src", copy, copy_function=shutil.copy)
-    for part in "rules", "profiles", "envs":
-        shutil.copytree(ROOT / part, copy / part, copy_function=shutil.copy)
-    shutil.copy(ROOT / "Snakefile", copy)
-    for file, line in edits:
-        with (copy / "planted" / file).open("a") as source:
-            source.write(line)
-    return {"root": copy, "env": os.environ | {"PYTHONPATH": str(copy)}}
 
 
 @pytest.mark.parametrize(

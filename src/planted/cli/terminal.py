@@ -20,7 +20,7 @@ def _table(*names: str) -> Table:
     return Table(*(Column(name, overflow="fold") for name in names), box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0))
 
 
-def print_outcome(config: Run, report: Path) -> None:
+def print_outcome(config: Run, report: Path, times: str) -> None:
     if isinstance(config, Audit):
         _print_cues(report)
     elif isinstance(config, Config) and config.study == "shortcuts":
@@ -28,7 +28,7 @@ def print_outcome(config: Run, report: Path) -> None:
     else:
         for finding in json.loads((report / "findings.json").read_bytes()):
             plain_console().print(f"- {finding}", soft_wrap=True)
-    plain_console().print(f"Report: {report / 'index.html'}", soft_wrap=True)
+    plain_console().print(f"{times}\nReport: {report / 'index.html'}", soft_wrap=True)
 
 
 def _print_verdicts(report: Path) -> None:

@@ -52,6 +52,9 @@ class Run(Section):
     shard_examples: int = Field(
         500, ge=25, multiple_of=25, description="More `examples` than this are explained in several jobs."
     )
+    rerun_outdated: bool = Field(
+        False, exclude=True, description="Make again what other code, or another torch or transformers, has made."
+    )
 
 
 def _has_images(info: ValidationInfo) -> bool:
@@ -269,4 +272,5 @@ class Audit(Run):
     accepted: list[str]
     examples: int = Field(ge=10)
     trials: int = Field(ge=1)
+    rerun_outdated: bool = Field(True, exclude=True)
     shard_examples: int = 10**9  # how many texts there are to share out is not known before they are read

@@ -1,6 +1,5 @@
 """A row of a corpus or of a split, and its form in Parquet."""
 
-import math
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import islice
@@ -101,10 +100,6 @@ def first_of_each(keys: Sequence[Hashable], size: int | None) -> list[int]:
         turns.append((seen[key], index))
         seen[key] += 1
     return sorted(index for _, index in sorted(turns)[:size])
-
-
-def enough_epochs(rows_wanted: int, rows: int, least: int, most: int) -> int:
-    return min(max(math.ceil(rows_wanted / rows), least), most)
 
 
 def require_training_rows(count: int) -> None:

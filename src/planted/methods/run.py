@@ -1,7 +1,7 @@
 """Running methods over examples."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,20 +26,22 @@ class Explainer:
         self.groups = group_methods(methods)
         self.seed = seed
 
-    def explain(self, rows: Sequence[Row], first_id: int) -> pa.Table:
+    def explain(self, rows: Sequence[Row], first_id: int, only: Collection[str] | None = None) -> pa.Table:
         task = Task.of(self.model, rows, self.seed, first_id)
-        results, facts = self.saliences(task)
+        results, facts = self.saliences(task, only)
         record = {"labels": self.model.labels, "architecture": self.model.architecture, **facts}
         record["truncated"] = sum(example.truncated for example in task.examples)
         return with_record(to_table(task, results), record)
 
-    def saliences(self, task: Task) -> tuple[dict[str, list[Salience]], dict[str, Any]]:
+    def saliences(
+        self, task: Task, only: Collection[str] | None = None
+    ) -> tuple[dict[str, list[Salience]], dict[str, Any]]:
         """Each method's results, and the `precision`, the `skipped` methods and each one's `seconds`."""
         results: dict[str, list[Salience]] = {}
         skipped: dict[str, str] = {}
         seconds: dict[str, float] = {}
         precisions: set[str] = set()
-        for methods in self.groups.values():
+        for methods in (self.groups if only is None else group_methods(only)).values():
             family, task.work = methods[0].load(), 0
             task.model = self.arithmetic.model_for(methods[0])
             precisions.add(task.model.precision)

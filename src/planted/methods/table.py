@@ -1,6 +1,6 @@
 """The attribution table: a row for each example and method."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -44,6 +44,27 @@ def join(parts: Sequence[pa.Table]) -> pa.Table:
     skipped = {name: reason for record in records for name, reason in record["skipped"].items()}
     totals = {"seconds": seconds, "skipped": skipped, "truncated": sum(record["truncated"] for record in records)}
     return with_record(pa.concat_tables(parts), records[0] | totals)
+
+
+def excerpt(table: pa.Table, methods: Collection[str], examples: range) -> pa.Table:
+    """Some of its rows, with their share of the seconds."""
+    record = record_of(table)
+    keys = zip(table["method"].to_pylist(), table["example_id"].to_pylist(), strict=True)
+    rows = table.filter([method in methods and example in examples for method, example in keys])
+    share = len(examples) * len(record["seconds"]) / len(table)
+    seconds = {name: record["seconds"][name] * share for name in methods}
+    return with_record(rows, {"seconds": seconds, "skipped": {}, "precision": record["precision"]})
+
+
+def side_by_side(parts: Sequence[pa.Table]) -> pa.Table:
+    """Joins tables of one group's methods. The first one's record speaks for all of the examples."""
+    records, seconds = [record_of(part) for part in parts], dict[str, float]()
+    for name, spent in sorted(each for record in records for each in record["seconds"].items()):
+        seconds[name] = seconds.get(name, 0) + spent
+    facts = {"seconds": seconds, "skipped": {key: why for record in records for key, why in record["skipped"].items()}}
+    precision = ", ".join(sorted({each for record in records for each in record["precision"].split(", ") if each}))
+    table = pa.concat_tables(parts).sort_by([("example_id", "ascending"), ("method", "ascending")])
+    return with_record(table, records[0] | facts | {"precision": precision})
 
 
 def _rows(task: "Task", results: dict[str, list["Salience"]]) -> Iterator[dict[str, Any]]:

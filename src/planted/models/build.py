@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from planted.config.parts import Model
-from planted.data.rows import enough_epochs
 from planted.models import vectors
 from planted.models.classifier import Classifier
+from planted.models.defaults import HIDDEN_SIZE, epochs_of, learning_rate
 from planted.models.lstm import BiLSTM
 from planted.models.network import Network
 from planted.models.trainer import Recipe
@@ -32,7 +32,7 @@ def new_classifier(
             encoder, start = vectors.from_transformer(str(source), settings.max_length)
         else:
             encoder, start = vectors.from_corpus(texts, settings.max_length, source)
-        model = BiLSTM(encoder, start, classes, settings.hidden_size or 64)
+        model = BiLSTM(encoder, start, classes, settings.hidden_size or HIDDEN_SIZE)
     model.add_tokens(new_tokens)
     return Views(model, labels, layout) if layout else model
 
@@ -47,8 +47,5 @@ def adopted(given: Classifier, settings: Model, labels: list[str], layout: Layou
 
 
 def recipe_for(settings: Model, model: Network, rows: int, seed: int) -> Recipe:
-    each = min(settings.epoch_rows or rows, rows)
-    epochs = settings.epochs or enough_epochs(20_000, each, 2, 20)
-    budget = settings.max_epochs or max(enough_epochs(150_000, each, 4, 60), epochs)
-    rate = settings.learning_rate or (3e-3 if settings.architecture else 5e-4 * (128 / max(model.width, 128)) ** 1.5)
-    return Recipe(rate, settings.batch_size, min(epochs, budget), budget, seed, part=each / rows)
+    rate, part = learning_rate(settings, model.width), min(settings.epoch_rows or rows, rows) / rows
+    return Recipe(rate, settings.batch_size, *epochs_of(settings, rows), seed, part=part)

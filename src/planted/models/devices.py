@@ -1,22 +1,50 @@
 """Choosing the device."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import torch
 
 from planted.errors import PlantedError
+from planted.models.gpus import has_gpu
+from planted.progress import log
 
 
 def pick_device(name: str) -> torch.device:
-    available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
     if name == "auto":
-        name = next(kind for kind, present in available.items() if present)
-    if not available[name]:
-        raise PlantedError(f"'device' is {name}, but PyTorch finds no such device here. Set 'device: auto'.")
+        return torch.device(_best_device())
+    if name == "cuda" and (fault := cuda_fault()):
+        raise PlantedError(f"'device' is cuda, but {fault}. Mend that, or set 'device: cpu'.")
+    if name == "mps" and not torch.backends.mps.is_available():
+        raise PlantedError("'device' is mps, but PyTorch finds no such device here. Set 'device: auto'.")
     return torch.device(name)
+
+
+@cache
+def _best_device() -> str:
+    if not (fault := cuda_fault()):
+        return "cuda"
+    if has_gpu():
+        log.warning("there is a GPU, but %s. Using the CPU.", fault)
+    return "mps" if torch.backends.mps.is_available() else "cpu"
+
+
+def build_fault() -> str | None:
+    built = torch.version.cuda or torch.version.hip
+    return None if built else f"this PyTorch ({torch.__version__}) was built without CUDA, so install a CUDA build"
+
+
+def cuda_fault() -> str | None:
+    """Why no GPU can be used. Only a computation shows a driver that is too old, or a card that the build lacks."""
+    if fault := build_fault():
+        return fault
+    try:
+        torch.ones(1, device="cuda").sum().item()
+    except (RuntimeError, AssertionError) as error:
+        return f"PyTorch cannot use it ({' '.join(str(error).splitlines()[:1])})"
+    return None
 
 
 def claim_process(device_name: str, threads: int) -> torch.device:
@@ -25,7 +53,6 @@ def claim_process(device_name: str, threads: int) -> torch.device:
     torch.set_flush_denormal(True)  # a confident model's tiny gradients would otherwise run on a slow path
     device = pick_device(device_name)
     if device.type == "cuda":
-        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
         torch.use_deterministic_algorithms(True, warn_only=True)
     return device
 

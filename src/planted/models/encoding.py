@@ -132,4 +132,4 @@ def _example(row: Row, encoding: Encoding) -> Example:
             raise PlantedError(f"The tokenizer drops the planted word {word!r}. Give the shortcut other 'tokens'.")
         planted[inside] = index
     ids, type_ids = np.array(encoding.ids, dtype=np.int64), np.array(encoding.type_ids, dtype=np.int64)
-    return Example(row, ids, type_ids, np.maximum.accumulate(sequence.clip(0)), sequence < 0, offsets, planted)
+    return Example(row, ids, type_ids, np.maximum.accumulate(np.maximum(sequence, 0)), sequence < 0, offsets, planted)

@@ -1,22 +1,27 @@
 """All that knows Snakemake: how it is started, and the plan in its terms, for the Snakefile and the rules."""
 
+import atexit
+import gc
+import logging
 import os
 import re
 import shlex
 import sys
 import uuid
 from collections.abc import Callable
+from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn
 
 from planted.config.load import check_config, read_settings
 from planted.errors import PlantedError, plain_errors
-from planted.pipeline import resources, slurm
-from planted.pipeline.gpus import visible_gpus
-from planted.pipeline.jobs import PLAN, Job, log_path
+from planted.models.gpus import visible_gpus
+from planted.pipeline import outdated, resources, slurm, warm
+from planted.pipeline.jobs import PLAN, Job, log_path, read_plan, versions
 from planted.pipeline.locks import lock_results
-from planted.pipeline.plan import make_plan
+from planted.pipeline.monitor import Monitor
+from planted.pipeline.plan import Plan, make_plan
 from planted.store.files import digest, write_json
 
 _PACKAGE = Path(__file__).parents[1]
@@ -46,14 +51,19 @@ class Flow:
     """One run of the workflow."""
 
     def __init__(self, workflow: Any) -> None:
+        gc.freeze()  # scanning Snakemake's modules again, and once more at its exit, takes most of a second
         self._workflow, given = workflow, workflow.config_settings
         with plain_errors():
             # A user's file replaces config.yaml, where Snakemake would merge the two.
             files = list(given.configfiles) or [Path(workflow.basedir, "config.yaml")]
             settings = {key: value for file in files for key, value in read_settings(file).items()}
-            self.plan = make_plan(check_config(settings | dict(given.config), str(files[-1])))
+            config = check_config(settings | dict(given.config), str(files[-1]))
+            self.plan = Plan(config) if workflow.remote_exec else make_plan(config)
         self.config, self.results = self.plan.config, Path(self.plan.results)
+        if workflow.remote_exec:  # a cluster job follows its run's plan, whatever has changed since
+            self.plan.jobs = {job.output: job for job in read_plan(self.results / PLAN).values()}
         self._patterns: list[Files] = []
+        self._outdated: dict[str, outdated.Changes] = {}
 
     def files(self, pattern: str) -> "Files":
         self._patterns.append(Files(self, pattern))
@@ -77,7 +87,7 @@ class Flow:
 
     @cached_property
     def _executor(self) -> str | None:
-        """Its name. Also sets the two options of Snakemake's that a profile cannot."""
+        """Its name. Also sets the options of Snakemake's that a profile cannot, and looks for outdated artifacts."""
         scheduling, name = self._workflow.scheduling_settings, getattr(self._workflow.executor_plugin, "name", None)
         # Under a rate limit, Snakemake gains a timer for each finished job, and after some hundreds they take a core.
         limit = scheduling and scheduling.max_jobs_per_timespan
@@ -86,7 +96,35 @@ class Flow:
         if name == "slurm":  # so that the next run can tell this one's jobs
             options = self._workflow.executor_settings
             options.jobname_prefix = f"{(options.jobname_prefix or 'planted')[:37]}-{uuid.uuid4().hex[:12]}"
+        if name and self._workflow.is_main_process:
+            self._find_outdated()
         return name
+
+    def _find_outdated(self) -> None:
+        """Snakemake reruns after a change of code only if its own notes are there, and never for a library."""
+        jobs = self.plan.jobs
+        found = outdated.outdated(jobs.values(), self.results, {} if self._deployments else versions())
+        kept = {name: each for name, each in found.items() if not jobs[name].is_stamp}
+        if self._workflow.touch:
+            return outdated.accept(self.results, kept)
+        self._outdated = {} if self.config.rerun_outdated else kept
+        self._workflow.dag.forcefiles.update(jobs[name].path.as_posix() for name in found if name not in self._outdated)
+        atexit.register(self._warn)  # no handler is called after a dry run, or one with nothing to do
+
+    def _warn(self) -> None:
+        due = self._due()
+        if kept := {name: each for name, each in self._outdated.items() if name not in due}:
+            print(outdated.warning(kept, self.results), file=sys.stderr)
+
+    def _due(self) -> dict[str, bool]:
+        """The jobs that this run makes, each with whether it was forced."""
+        dag, names = self._workflow.dag, {job.path.as_posix(): name for name, job in self.plan.jobs.items()}
+        outputs = ((job, file) for job in dag.needrun_jobs(exclude_finished=False) for file in job.output)
+        return {names[file]: bool(dag.reason(job).forced) for job, file in outputs if file in names}
+
+    @property
+    def _deployments(self) -> set[str]:
+        return {method.name for method in self._workflow.deployment_settings.deployment_method}
 
     def environment(self, wildcards: Any) -> str:
         return self._environment
@@ -99,10 +137,8 @@ class Flow:
         return str(Path(self._workflow.basedir, "envs", "cuda.yaml" if cuda else "cpu.yaml"))
 
     def command(self, job: Job) -> str:
-        methods = self._workflow.deployment_settings.deployment_method
-        python = "python" if any(method.name == "CONDA" for method in methods) else sys.executable
-        boot = _PACKAGE / "pipeline" / "boot.py"
-        return shlex.join([python, "-P", str(boot), str(self.results / PLAN), job.path.as_posix()])
+        python = "python" if "CONDA" in self._deployments else sys.executable
+        return shlex.join([python, "-P", str(warm.BOOT), str(self.results / PLAN), job.path.as_posix()])
 
     def start(self) -> None:
         """Runs before the first job."""
@@ -117,14 +153,36 @@ class Flow:
             try:
                 lock_results(self.results)
                 slurm.cancel_leftovers(self.results, prefix)
-                write_json(self.results / PLAN, {job.path.as_posix(): vars(job) for job in self.plan.jobs.values()})
+                jobs, due = self.plan.jobs, self._due()
+                stored = {job.path.as_posix(): asdict(job) | {"forced": due.get(name)} for name, job in jobs.items()}
+                write_json(self.results / PLAN, stored)
+                self._warn()
+                local = self._executor == "local"
+                slots = (cores or 1) // self.config.threads if local else self._workflow.resource_settings.nodes
+                self._monitor = Monitor(self.results, [jobs[name] for name in due], slots or 1)
             except OSError as error:
                 raise PlantedError(
                     f"Cannot write to {self.results}: {error.strerror}. Mend that and run again."
                 ) from error
+        logging.getLogger("snakemake.logging").addFilter(self._hear)
+        if local and not self._deployments:
+            warm.start(self.results / PLAN, self.config.threads)
+
+    def _hear(self, record: logging.LogRecord) -> bool:
+        """Snakemake logs a failure before it decides on a retry. Its own count of jobs gives way to the monitor's."""
+        event = str(getattr(record, "event", ""))
+        if event in ("job_error", "group_error") and self._monitor.refusals():
+            self._workflow.execution_settings.retries = 0
+        return event not in ("progress", "job_started", "job_finished") and record.msg != "Select jobs to execute..."
+
+    def fail(self) -> None:
+        self._monitor.stop()
+        for name, message in self._monitor.refusals().items():
+            print(f"Error: {message} (in the job for {name})", file=sys.stderr)
 
     def finish(self) -> bool:
         """Runs after the last job, and says whether the report exists: the user may have named other targets."""
+        self.times = self._monitor.stop()
         slurm.marker(self.results).unlink(missing_ok=True)
         if reported := (self.results / f"{self.plan.stamp}.report").exists():
             (self.results / PLAN).unlink()
@@ -157,6 +215,12 @@ class Files:
 
     def runtime(self, wildcards: Any, attempt: int) -> int:
         return resources.runtime(self._job(wildcards), attempt, on_gpu=bool(self.gpu))
+
+    def group(self, wildcards: Any) -> str | None:
+        """On a cluster, short jobs of a rule share an allocation, unless they wait for another job of that rule."""
+        job, jobs = self._job(wildcards), self._flow.plan.jobs
+        alone = all(jobs[name].rule != job.rule for name in job.inputs.values())
+        return f"short_{job.rule}" if alone and resources.is_short(job, bool(self.gpu)) else None
 
     def _name(self, wildcards: Any) -> str:
         return self._pattern.format(**dict(wildcards.items()))

@@ -1,10 +1,11 @@
-"""Starts a stage: `python -P boot.py PLAN OUTPUT LOG THREADS`.
+"""Starts a job: `python -P boot.py PLAN OUTPUT LOG THREADS`. With `--serve`, it starts the process that jobs fork from.
 
 It loads planted from beside this file, so a rule can run in a conda environment that has only the libraries.
 """
 
 import gc
 import importlib.util
+import os
 import sys
 from pathlib import Path
 
@@ -17,6 +18,14 @@ if __name__ == "__main__":
     sys.modules["planted"] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules["planted"])
 
-    from planted.pipeline.runner import main
+    from planted.pipeline import warm
 
-    main(Path(sys.argv[1]), Path(sys.argv[2]), Path(sys.argv[3]), int(sys.argv[4]))
+    if sys.argv[1] == "--serve":
+        warm.serve(int(sys.argv[2]), Path(sys.argv[3]), int(sys.argv[4]))
+    plan, output, log, threads = sys.argv[1:]
+    if (status := warm.hand_over(output, log, int(threads))) is None:
+        from planted.pipeline.jobs import read_plan
+        from planted.pipeline.runner import run
+
+        status = run(read_plan(Path(plan))[output], Path(log), int(threads))
+    os._exit(status)  # taking torch apart object by object would cost another second

@@ -14,8 +14,8 @@ _DEPTHS |= {"attributions": 5, "measurements": 5}
 _ARTIFACT = re.compile(r".+-[0-9a-f]{10}(\.parquet)?|\..+\.[0-9a-f]{8}\.tmp")
 
 
-def unused(results: Path) -> list[Path]:
-    """What no manifest names. A run that has not finished has no manifest yet, so its plan counts as one."""
+def named_artifacts(results: Path, strict: bool = True) -> set[str]:
+    """What the manifests name. A run that has not finished has no manifest yet, so its plan counts as one."""
     needed = set()
     for file in [*results.glob("reports/*/manifest.json"), *results.glob(PLAN)]:
         try:
@@ -28,10 +28,17 @@ def unused(results: Path) -> list[Path]:
                 else {job["output"] for job in content.values()}
             )
         except (ValueError, KeyError, TypeError, AttributeError) as error:
+            if not strict:
+                continue
             raise PlantedError(
                 f"Cannot tell from {file} what is needed ({error}), so nothing was removed. Delete that file and run "
                 "its experiment again first."
             ) from error
+    return needed
+
+
+def unused(results: Path) -> list[Path]:
+    needed = named_artifacts(results)
     found = [path for folder, depth in _DEPTHS.items() for path in results.glob(folder + "/*" * depth)]
     stale = [
         path for path in found if _ARTIFACT.fullmatch(path.name) and path.relative_to(results).as_posix() not in needed

@@ -1,14 +1,18 @@
-"""The user's files and folders, which a plan knows by their content."""
+"""The user's files, folders and functions, which a plan knows by their content."""
 
 import re
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
 from planted.config.parts import Dataset
 from planted.errors import PlantedError
 from planted.store.files import digest, file_digest, write_text
+from planted.store.user_code import UserCode
 
+Kind = Literal["data", "model", "function"]
+
+_MODEL_FILES = (".json", ".txt", ".model", ".safetensors", ".bin", ".codes", ".jinja", ".spm", ".tiktoken", ".vocab")
 _LARGE = 2**27
 _NOTES = Path(".snakemake", "planted", "digests")
 
@@ -20,7 +24,7 @@ def is_hub_name(name: str) -> bool:
 
 
 def remembered_digest(path: Path) -> str:
-    """Each cluster job plans anew, and is spared the reading of a large file. Any write changes a file's ctime."""
+    """Spares each run and each job the reading of a large file. Any write changes a file's ctime."""
     status = path.stat()
     if status.st_size < _LARGE:
         return file_digest(path)
@@ -33,21 +37,37 @@ def remembered_digest(path: Path) -> str:
     return found
 
 
-def content_digest(name: str, owner: str) -> str:
-    """Of a file, or of all that a folder holds."""
+def files_of(kind: Kind, name: str) -> list[Path]:
+    if kind == "function":
+        code = UserCode(name)
+        return [*code.sources, *code.files.values()]
     path = Path(name).expanduser()
-    return folder_digest(path.rglob("*"), path) if path.is_dir() else remembered_digest(existing(name, owner))
+    if not path.is_dir():
+        return [path]
+    found = path.rglob("*") if kind == "data" else (file for file in path.iterdir() if file.suffix in _MODEL_FILES)
+    return sorted(file for file in found if file.is_file())
 
 
-def existing(name: str, owner: str) -> Path:
+def content(kind: Kind, name: str) -> str:
+    if kind == "function":
+        code = UserCode(name)
+        return digest([code.outline(), {key: remembered_digest(file) for key, file in code.files.items()}])
     path = Path(name).expanduser()
-    if not path.is_file():
+    if not path.is_dir():
+        return remembered_digest(path)
+    return digest({file.relative_to(path).as_posix(): remembered_digest(file) for file in files_of(kind, name)})
+
+
+def state(kind: Kind, name: str) -> list[tuple[int, int, int]]:
+    """It changes with any write, also one that is taken back."""
+    return [(each.st_ino, each.st_size, each.st_mtime_ns) for each in map(Path.stat, files_of(kind, name))]
+
+
+def existing(name: str, owner: str, folder: bool = False) -> Path:
+    path = Path(name).expanduser()
+    if not (path.is_file() or (folder and path.is_dir())):
         raise PlantedError(f"There is no file {name} for data set '{owner}'. Paths start from {Path.cwd()}.")
     return path
-
-
-def folder_digest(files: Iterable[Path], root: Path) -> str:
-    return digest({file.relative_to(root).as_posix(): remembered_digest(file) for file in files if file.is_file()})
 
 
 def size_of(dataset: Dataset) -> int:

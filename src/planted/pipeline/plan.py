@@ -1,9 +1,11 @@
 """An experiment as a list of jobs, and the jobs that any study may need. Imports nothing heavy."""
 
+import json
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -13,13 +15,15 @@ from planted.config.methods import Method, group_methods
 from planted.config.parts import Dataset, Model
 from planted.config.schema import Audit, Config
 from planted.errors import PlantedError
+from planted.pipeline.clean import named_artifacts
 from planted.pipeline.jobs import Job
-from planted.pipeline.paths import content_digest, existing, folder_digest, is_hub_name, remembered_digest, size_of
+from planted.pipeline.paths import Kind, content, existing, is_hub_name, size_of
+from planted.pipeline.spellings import spellings
 from planted.store.files import digest
-from planted.store.fingerprint import function_fingerprint, stage_fingerprint
+from planted.store.fingerprint import package_state, stage_fingerprint
+from planted.store.user_code import UserCode
 
 Run = dict[str, Any]  # its dataset, shortcut, model and seed, and the names of its artifacts
-MODEL_FILES = (".json", ".txt", ".model", ".safetensors", ".bin", ".codes", ".jinja")
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,9 @@ class Plan:
         self.manifest = Path(self.results, "reports", config.name, "manifest.json")
         self.out = Path(config.out) if isinstance(config, Audit) else self.manifest.parent
         self.hardware = config.model_dump(include={"device", "threads", "token_budget", "gpu_jobs"})
+        self._package = package_state()
+        self._reads: set[tuple[Kind, str, str]] = set()
+        self._first_format: dict[str, str] = {}  # a function's fingerprint: the one that format 1 gave it
         if re.search(r"[{}]", self.results):
             raise PlantedError("Snakemake reads braces in a path as wildcards. Remove them from 'results'.")
 
@@ -59,11 +66,41 @@ class Plan:
 
         `stage` is a `module:function` under planted, and `modules` are those that it loads by name.
         """
-        stage = f"planted.{stage}"
-        output = pattern.replace("*", digest([settings, inputs or {}]))
+        stage, inputs, written = f"planted.{stage}", inputs or {}, json.dumps(settings)
+        reads = sorted(read for read in self._reads if f'"{read[2]}"' in written)
         code = stage_fingerprint(stage, *modules)
-        self.jobs[output] = Job(rule, stage, self.results, output, settings, inputs or {}, code, context or {})
+        job = Job(
+            rule, stage, self.results, "", settings, inputs, code, context or {}, [*modules], reads, self._package
+        )
+        for _, _, new in reads:
+            written = written.replace(f'"{new}"', f'"{self._first_format.get(new, new)}"')
+        alike = [*spellings(job)]
+        # Equal settings get one name: any that is in use already, or else that of the shortest spelling.
+        named = {pattern.replace("*", digest([each, inputs])): each for each in [settings, *alike, json.loads(written)]}
+        in_use = (
+            name for name in named if len(named) > 1 and (name in self._named or Path(self.results, name).exists())
+        )
+        output = next(in_use, pattern.replace("*", digest([alike[0], inputs])))
+        self.jobs[output] = replace(job, output=output, settings=named[output])
         return output
+
+    @cached_property
+    def _named(self) -> set[str]:
+        """These keep a name in use while its artifact is being made again."""
+        return named_artifacts(Path(self.results), strict=False)
+
+    def content(self, kind: Kind, name: str | Path) -> str:
+        """A setting that stands for the user's files. Each job that gets it checks that they are still the same."""
+        self._reads.add((kind, str(name), found := content(kind, str(name))))
+        return found
+
+    def function(self, method: Method) -> dict[str, Any]:
+        """The setting by which editing a user's function reruns it."""
+        if not (target := method.options.get("target")):
+            return {}
+        found, code = self.content("function", target), UserCode(target)
+        self._first_format[found] = found if code.files else code.first_format()
+        return {"function": [target, found]}
 
     def fetch(self, kind: str, name: str, wanted: dict[str, Any]) -> str:
         return self.add("fetch", f"stages.fetch:{kind}", f"downloads/{name}-*", wanted)
@@ -73,18 +110,18 @@ class Plan:
         places = {"name", "path", "train", "validation", "test", "eraser", "spanex"}
         settings = dataset.model_dump(exclude_none=True, exclude=places)
         settings["files"] = {
-            split: remembered_digest(existing(path, dataset.name)) for split, path in dataset.files.items()
+            split: self.content("data", existing(path, dataset.name)) for split, path in dataset.files.items()
         }
         inputs = {}
         if dataset.hub:
             wanted = dataset.model_dump(exclude_none=True, include={"hub", "subset", "revision"})
             if Path(dataset.hub).is_dir():
-                wanted["files"] = folder_digest(Path(dataset.hub).rglob("*"), Path(dataset.hub))
+                wanted["files"] = self.content("data", dataset.hub)
             inputs["fetched"] = self.fetch("dataset", as_name(dataset.hub), wanted)
         if dataset.eraser and re.match("https?://", dataset.eraser):
             inputs["fetched"] = self.fetch("url", dataset.name, {"url": dataset.eraser})
         elif dataset.eraser:
-            settings["eraser"] = content_digest(dataset.eraser, dataset.name)
+            settings["eraser"] = self.content("data", existing(dataset.eraser, dataset.name, folder=True))
         context = {"dataset": dataset.model_dump(exclude_none=True), "bytes": size_of(dataset)}
         return self.add("corpus", stage, f"corpora/{dataset.name}-*", settings | more, inputs, context)
 
@@ -93,13 +130,10 @@ class Plan:
         if name is None:
             return Source()
         path = Path(name).expanduser()
-        if path.is_file():
-            return Source({"source": remembered_digest(path)}, {}, {"source": str(path)})
-        if path.is_dir():
-            if not any((path / settings).exists() for settings in ("config.json", "lstm.json")):
-                raise PlantedError(f"The folder {name} has no config.json. Write the model there with save_pretrained.")
-            files = [file for file in path.iterdir() if file.suffix in MODEL_FILES]
-            return Source({"source": folder_digest(files, path)}, {}, {"source": str(path)})
+        if path.is_dir() and not any((path / settings).exists() for settings in ("config.json", "lstm.json")):
+            raise PlantedError(f"The folder {name} has no config.json. Write the model there with save_pretrained.")
+        if path.exists():
+            return Source({"source": self.content("model", path)}, {}, {"source": str(path)})
         if not is_hub_name(name):
             raise PlantedError(f"{name} does not exist, and is no hub name. Paths start from {Path.cwd()}.")
         wanted = {"hub": name, "revision": revision}
@@ -144,14 +178,34 @@ class Plan:
         entries = [run[key] for run in runs for key in read.split() if key in run]
         files = [file for entry in entries for file in ([entry] if isinstance(entry, str) else entry)]
         manifest = {"config": self.config.model_dump(), "runs": runs, "artifacts": sorted(self.jobs)}
-        self.stamp = f"reports/{self.config.name}/.stamp-{digest(manifest)}"
-        self.tables = [self.out / f"{name}.parquet" for name in tables.split()]
-        self.pages = [self.out / name for name in ("index.html", *pages.split())]
-        context = {"package": package, "out": str(self.out), "tables": tables.split()}
-        scores, inputs = f"{self.stamp}.scores", {file: file for file in files}
+        stamp = f"reports/{self.config.name}/.stamp-{digest(manifest)}"
+        context: dict[str, Any] = {
+            "package": package,
+            "out": str(self.out),
+            "tables": tables.split(),
+            "pages": pages.split(),
+        }
+        scores, inputs = f"{stamp}.scores", {file: file for file in files}
         self.add("score", "stages.conclude:score", scores, manifest, inputs, context, [f"{package}.score"])
-        inputs = {"scores": scores}
-        self.add("report", "stages.conclude:report", f"{self.stamp}.report", {}, inputs, context, [f"{package}.report"])
+        made = {name: [job.code, job.runs_model] for name, job in self.jobs.items()}
+        inputs, context = {"scores": scores}, context | {"made": made}
+        self.add("report", "stages.conclude:report", f"{stamp}.report", {}, inputs, context, [f"{package}.report"])
+
+    @property
+    def stamp(self) -> str:
+        return self._report.output.removesuffix(".report")
+
+    @property
+    def tables(self) -> list[Path]:
+        return [self.out / f"{name}.parquet" for name in self._report.context["tables"]]
+
+    @property
+    def pages(self) -> list[Path]:
+        return [self.out / name for name in ("index.html", *self._report.context["pages"])]
+
+    @property
+    def _report(self) -> Job:
+        return next(job for job in self.jobs.values() if job.rule == "report")
 
     def attributions(self, run: Run, rows: str, examples: dict[str, int], name: str = "test") -> list[str]:
         """Plans a file for each group of methods and number of `examples`, on the split `name` in the folder `rows`."""
@@ -168,7 +222,7 @@ class Plan:
     def explain(self, folder: str, group: str, methods: list[Method], rows: dict[str, Any], model: Source) -> str:
         """Plans one group's attributions. `rows` names the `file`, the number of `examples` and the `seed`."""
         settings = {"methods": [method.name for method in methods], "precision": self.config.precision, **rows}
-        settings |= function_setting(methods[0])
+        settings |= self.function(methods[0])
         every, context, modules = settings | model.settings, model.context | self.hardware, [methods[0].module]
         count, size = rows["examples"], self.config.shard_examples
 
@@ -186,12 +240,6 @@ def make_plan(config: Config | Audit) -> Plan:
     plan, module = Plan(config), "pipeline.audit" if isinstance(config, Audit) else f"studies.{config.study}.plan"
     resolve_name(f"planted.{module}:add_jobs")(plan, config)
     return plan
-
-
-def function_setting(method: Method) -> dict[str, Any]:
-    """The setting by which editing a user's function reruns it."""
-    target = method.options.get("target")
-    return {"function": [target, function_fingerprint(target)]} if target else {}
 
 
 def run_folder(run: Run) -> str:

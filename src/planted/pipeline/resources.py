@@ -1,66 +1,128 @@
-"""What to ask a cluster for. The estimates follow the model and the data, and double with each retry."""
+"""What a job will take. The estimates follow its stage, model and data. Requests double with each retry."""
 
 import json
 import math
-import re
 from typing import Any
 
-from planted.config.methods import parse_method
+from planted.config.methods import Method, parse_method
+from planted.config.pair_methods import parse_pair_method
 from planted.pipeline.jobs import Job
 from planted.store.files import RECORD
 
 _BASE_MB = 1500  # torch, transformers, and the two Snakemake processes around a cluster job
 _UNKNOWN_MODEL_MB = 450  # BERT-base, until the inputs exist
+_SMALL_MODEL_MB = 20  # one that starts from nothing
 _MAX_MINUTES = 6 * 60  # so that the last retry asks for a day at most. A job that times out resumes.
+_SHORT = 300  # seconds
 _FLOPS = {"cpu": 2e10, "gpu": 5e12}  # well below what a core or a card reaches
+_GRADIENT = 3  # a forward and a backward pass, in forward passes
+_STEPS = 10  # of a chain
+# For each chain: passes over its whole text, and texts that are written token by token.
+_CHAIN_METRICS = {
+    "early_answering": (2 * _STEPS, 0),
+    "filler_tokens": (2 * _STEPS, 0),
+    "adding_mistakes": (0, 2 * _STEPS),
+    "paraphrasing": (0, 2 * _STEPS),
+    "scm": (2 * _STEPS, 0),
+    "simulatability": (0, 2),
+    "cc_shap": (400 * _STEPS, 0),
+    "fur": (100 * _STEPS, _STEPS),
+    "monitor": (0, 1),
+    **dict.fromkeys(["regex", "length", "random"], (0, 0)),
+}
 
 
 def mem_mb(job: Job, attempt: int) -> int:
     needed = _BASE_MB + _rows(job) / 600 + 30 * job.context.get("bytes", 0) / 2**20
-    if "model" in job.context:
+    if job.runs_model and _passes(job):
         # Training holds the weights, their gradients, two moments, their average and the best so far.
-        needed += _model_mb(job) * (10 if job.rule == "train" else 6) + 4 * _length(job)
+        learns = job.rule == "train" or job.settings.get("metric") == "fur"
+        needed += _model_mb(job) * (10 if learns else 6) + 4 * _length(job)
     return math.ceil(needed) * 2 ** (attempt - 1)
 
 
 def runtime(job: Job, attempt: int, on_gpu: bool) -> int:
     """In minutes."""
-    minutes = 10 + _rows(job) / 100_000
-    if "model" in job.context:
-        speed = _FLOPS["gpu"] if on_gpu else _FLOPS["cpu"] * job.context["threads"]
-        flops_a_pass = _model_mb(job) * 2**20 / 2 * _length(job)  # two for each weight and token
-        minutes += _passes(job) * (flops_a_pass / speed + 1e-3) / 60
-    return min(math.ceil(minutes), _MAX_MINUTES) * 2 ** (attempt - 1)
+    return min(math.ceil(10 + seconds(job, on_gpu) / 60), _MAX_MINUTES) * 2 ** (attempt - 1)
+
+
+def is_short(job: Job, on_gpu: bool) -> bool:
+    return seconds(job, on_gpu) < _SHORT
+
+
+def seconds(job: Job, on_gpu: bool) -> float:
+    """Of work, without the start."""
+    reading = _rows(job) * 6e-4
+    if not job.runs_model:
+        return reading
+    speed = _FLOPS["gpu"] if on_gpu else _FLOPS["cpu"] * job.context["threads"]
+    flops_a_pass = _model_mb(job) * 2**20 / 2 * _length(job)  # two for each weight and token
+    return reading + _passes(job) * (flops_a_pass / speed + 1e-3)
 
 
 def _passes(job: Job) -> float:
+    settings, stage = job.settings, job.stage.partition(":")[2]
+    examples = settings.get("examples", 0) - settings.get("start", 0)
     if job.rule == "train":
-        model, clean = job.context["model"], "split" not in job.inputs and "corpus" in job.inputs
-        epochs = (None if clean else model.get("max_epochs")) or model.get("epochs")
-        rows = min(model.get("epoch_rows") or _rows(job), _rows(job))
-        return 3 * (1 if clean else 2) * (epochs * rows if epochs else max(4 * rows, 150_000))
-    if job.rule == "verify":
-        return 30_000
-    if job.rule == "measure":
-        samples = re.fullmatch(r"shapley-\w+-(\d+)", job.settings.get("pairs", ""))
-        return 30_000 + 1000 * int(samples[1] if samples else 1) * job.settings.get("examples", 200)
-    options = [parse_method(name).options for name in job.settings["methods"]]
-    most = max(int(option.get("steps") or option.get("samples") or 100) for option in options)
-    return 3 * most * (job.settings["examples"] - job.settings.get("start", 0))
+        return 0.1 if stage == "adopt" else _GRADIENT * _training_rows(job)
+    if "origin" in settings:
+        return _chain_passes(job)
+    if stage == "explain":  # a group shares its passes
+        return examples * max(_method_passes(job, parse_method(name)) for name in settings["methods"])
+    if stage == "on_texts":
+        return 30_000 + examples * sum(25 + _method_passes(job, parse_method(name)) for name in settings["methods"])
+    if stage == "extract_pairs":
+        method, pairs = parse_pair_method(settings["pairs"]), (_length(job) / 4) ** 2
+        if "salience" in method.options:
+            return examples * _method_passes(job, parse_method(method.options["salience"]))
+        return 30_000 if "head" in method.options else examples * pairs * int(method.options.get("samples", 1))
+    if stage == "predictions":
+        return _record(job).get("sizes", {}).get("test", 10_000)
+    return 30_000 + 100 * examples * len(job.inputs)  # a verification, or masks for each file of scores
+
+
+def _method_passes(job: Job, method: Method) -> float:
+    family, options = method.name.partition("-")[0], method.options
+    draws = int(options.get("steps") or options.get("samples") or (256 if family == "ig" else 1))
+    each_token = family in ("sig", "shapley", "occlusion") or "target" in options
+    backward = family in ("grad", "gxi", "ig", "sig", "smoothgrad", "gradientshap", "deeplift", "attention")
+    return draws * (_length(job) if each_token else 1) * (_GRADIENT if backward else 1)
+
+
+def _training_rows(job: Job) -> float:
+    model, settings = job.context["model"], job.settings
+    if not model:  # a planted reasoner
+        return 12_000 * settings["max_epochs"]
+    clean = "split" not in job.inputs
+    epochs = (None if clean else model.get("max_epochs")) or model.get("epochs")
+    rows = min(model.get("epoch_rows") or _rows(job), _rows(job))
+    guided = settings.get("objective", "none") != "none"  # a second derivative, or further versions of each text
+    return (1 if clean else 2) * (2 if guided else 1) * (epochs * rows if epochs else max(4 * rows, 150_000))
+
+
+def _chain_passes(job: Job) -> float:
+    """A written token costs far less than a pass, but more than its share of one."""
+    settings = job.settings
+    written = settings["max_tokens"] / 10
+    if "metric" not in settings:
+        return settings.get("examples", 0) * written * (_STEPS if settings.get("labels") == "judge" else 1)
+    chains = min(job.context.get("chain_count", 3000), 2 * settings.get("most", math.inf))
+    passes, texts = _CHAIN_METRICS.get(settings["metric"], (_STEPS, _STEPS))
+    return chains * (passes + texts * written)
 
 
 def _length(job: Job) -> int:
-    record = _corpus(job)
-    return max(job.context["model"].get("max_length", 512), record.get("words", 0) * 3 // 2)  # documents are not cut
+    usual = 2 * job.settings.get("max_tokens", 48 if job.rule == "train" else 256)
+    return max(job.context["model"].get("max_length", usual), _record(job).get("words", 0) * 3 // 2)  # uncut documents
 
 
-def _corpus(job: Job) -> dict[str, Any]:
-    records = (job.input(name) / RECORD for name in ("corpus", "rows") if name in job.inputs)
+def _record(job: Job) -> dict[str, Any]:
+    records = (job.input(name) / RECORD for name in ("corpus", "rows", "split") if name in job.inputs)
     return next((json.loads(record.read_bytes()) for record in records if record.exists()), {})
 
 
 def _rows(job: Job) -> int:
-    return _corpus(job).get("sizes", {}).get("train", 0) if "corpus" in job.inputs else 0
+    return _record(job).get("sizes", {}).get("train", 0) if {"corpus", "split"} & set(job.inputs) else 0
 
 
 def _model_mb(job: Job) -> float:
@@ -70,4 +132,5 @@ def _model_mb(job: Job) -> float:
         for folder in folders
         if not folder.is_file()
     ]
-    return sum(size or _UNKNOWN_MODEL_MB for size in sizes) or 100  # a small model that starts from nothing
+    unknown = _SMALL_MODEL_MB if job.context["model"].get("architecture") else _UNKNOWN_MODEL_MB
+    return sum(size or unknown for size in sizes) or _SMALL_MODEL_MB

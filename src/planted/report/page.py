@@ -33,6 +33,7 @@ class Page(Generic[Settings]):
     records: dict[str, Record]  # of every artifact. Cached ones may have been made with other code and versions.
     versions: dict[str, str]
     downloads: Files = field(default_factory=dict)
+    outdated: int = 0  # artifacts that other code or libraries made
 
     def table(self, name: str) -> Rows:
         """Its rows. It also becomes a download."""
@@ -68,7 +69,8 @@ class Page(Generic[Settings]):
         )
         environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
         values |= {"files": {name: _data_url(name, text) for name, text in self.downloads.items()}, "title": title}
-        return environment.get_template(template).render(config=self.config, versions=self.versions, **values)
+        values |= {"config": self.config, "versions": self.versions}
+        return environment.get_template(template).render(outdated=self.outdated, **values)
 
 
 def _data_url(name: str, text: str) -> str:

@@ -5,7 +5,7 @@ import random
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import compress, islice
 
-from planted.data.rows import Row, Splits, enough_epochs
+from planted.data.rows import Row, Splits
 from planted.data.words import gaps
 from planted.progress import Progress
 from planted.shortcuts.cues import insert
@@ -31,10 +31,6 @@ def planted_splits(corpus: Mapping[str, list[Row]], rule: Rule, plantings: int, 
     for planting in range(plantings):
         yield f"train-{planting}", mixed(corpus["train"], free, rule, rng(f"train {planting}"))
         progress.advance(1)
-
-
-def usual_plantings(rows: int) -> int:
-    return enough_epochs(150_000, rows, 1, 60)
 
 
 def synthetic(hosts: Sequence[Row], rule: Rule, rng: random.Random) -> Iterator[Row]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from planted.config.load import check_config
 from planted.pipeline.jobs import Job, versions
+from planted.pipeline.outdated import changes
 from planted.report.page import Page
 from planted.store import files
 
@@ -15,7 +16,7 @@ def score(job: Job) -> None:
     """The study gives each table by its name or, for a folder of exports, its files' texts."""
     config, out = job.settings["config"], Path(job.context["out"])
     found = resolve_name(f"{job.context['package']}.score:score")(check_config(config), _runs(job, job.settings))
-    for stamp in job.path.parent.glob(".stamp-*"):  # a report keeps its name, so these empty files carry the hash
+    for stamp in job.path.parent.glob(".stamp-*"):  # a report keeps its name, so these files carry the hash
         stamp.unlink()
     for name, content in found.items():
         if isinstance(content, dict):
@@ -28,7 +29,7 @@ def score(job: Job) -> None:
     files.write_json(
         job.path.parent / "manifest.json", {"format": files.FORMAT, **job.settings, "versions": versions()}
     )
-    files.write_text(job.path, "")
+    files.write_text(job.path, job.code)
 
 
 def report(job: Job) -> None:
@@ -38,9 +39,12 @@ def report(job: Job) -> None:
     records = {name: files.read_record(Path(job.results, name)) for name in manifest["artifacts"]}
     package, config = job.context["package"], check_config(manifest["config"])
     page = Page(package, config, _runs(job, manifest), tables, records, manifest["versions"])
+    for name, record in records.items():
+        code, runs_model = job.context["made"][name]
+        page.outdated += bool(changes(record, code, versions() if runs_model else {}))
     for name, text in resolve_name(f"{package}.report:report")(page).items():
         files.write_text(out / name, text)
-    files.write_text(job.path, "")
+    files.write_text(job.path, job.code)
 
 
 def _runs(job: Job, manifest: dict[str, Any]) -> list[dict[str, Any]]:

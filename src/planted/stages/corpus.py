@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sized
-from pathlib import Path
 
 from planted.config.parts import Dataset
 from planted.data.annotated import read_annotated
@@ -10,10 +9,9 @@ from planted.data.corpus import read_corpus
 from planted.data.rationales import write_instances
 from planted.data.rows import write_splits
 from planted.data.split import complete_splits, halves
-from planted.errors import PlantedError
 from planted.pipeline.jobs import Job
 from planted.progress import log
-from planted.store.files import Record, file_digest
+from planted.store.files import Record
 
 
 def plain(job: Job) -> None:
@@ -46,10 +44,6 @@ def for_audit(job: Job) -> None:
 
 
 def _finish_reading(job: Job, dataset: Dataset, dropped: Counter[str], splits: Mapping[str, Sized]) -> Record:
-    """The files must still have the content that the job's name was made from."""
-    for split, path in dataset.files.items():
-        if file_digest(Path(path).expanduser()) != job.settings["files"][split]:
-            raise PlantedError(f"{path} has changed since this run began. Run again.")
     for reason, count in (+dropped).items():
         log.warning("left out %d row(s): %s", count, reason)
     sizes = {name: len(splits[name]) for name in ("search", "train", "validation", "test") if name in splits}

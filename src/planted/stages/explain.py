@@ -1,19 +1,40 @@
-"""The explain stage: one group of methods over a file of rows. It resumes from its last finished chunk."""
+"""The explain stage: one group of methods over a file of rows. It computes only what no earlier table or try holds."""
 
 from itertools import islice
 
-from planted.data.rows import iter_rows
+import pyarrow as pa
+
+from planted.config.methods import parse_method
+from planted.data.rows import Row, iter_rows
 from planted.methods.run import Explainer
-from planted.methods.table import join
+from planted.methods.table import excerpt, join, side_by_side
+from planted.models.batcher import CHUNK
 from planted.pipeline.jobs import Job
 from planted.stages.models import classifier, in_chunks, store_table
+from planted.stages.reuse import basis, earlier_tables
 from planted.store.files import record_of
 
 
 def explain(job: Job) -> None:
-    settings, model = job.settings, classifier(job)
+    settings, model, earlier = job.settings, classifier(job), list(earlier_tables(job))
     explainer = Explainer(model, settings["methods"], job.seed, settings["precision"])
+    alone = "target" in parse_method(settings["methods"][0]).options  # a user's method sees one example at a time
+
+    def work(rows: list[Row], first: int) -> pa.Table:
+        """The last digits depend on the examples that share a batch, so a chunk is taken over whole or not at all."""
+        missing, end = set(settings["methods"]), first + len(rows)
+        parts = [explainer.explain(rows, first, ())] if earlier else []
+        for held, table in earlier:
+            stop = min(held.stop, first + CHUNK)
+            names = missing & set(record_of(table)["seconds"])
+            if names and first in held and (alone or stop == end):
+                parts.append(excerpt(table, names, range(first, min(stop, end))))
+                missing -= names
+                if stop < end:
+                    parts.append(explainer.explain(rows[stop - first :], stop, names))
+        return side_by_side([*parts, *([explainer.explain(rows, first, missing)] if missing else [])])
+
     first, end = settings.get("start", 0), settings["examples"]
     rows = islice(iter_rows(job.input("rows") / settings["file"]), first, end)
-    table = join(in_chunks(job, rows, end - first, explainer.explain, first))
-    store_table(job, model, table, **record_of(table))
+    table = join(in_chunks(job, rows, end - first, work, first))
+    store_table(job, model, table, **record_of(table), basis=basis(job))

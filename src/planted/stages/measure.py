@@ -11,6 +11,7 @@ from planted.models.batcher import labels_of, predict
 from planted.models.precision import use_faster_backend
 from planted.pipeline.jobs import Job
 from planted.stages.models import classifier, in_chunks, store_table
+from planted.stages.reuse import basis, earlier_tables
 
 
 class Measurement:
@@ -22,16 +23,23 @@ class Measurement:
         use_faster_backend(self.model)
 
     def table(self, schema: pa.Schema, measure: Callable[[Task], Iterable[dict[str, Any]]]) -> pa.Table:
-        """`measure` gives the table's rows for a task of one example."""
+        """`measure` gives the table's rows for a task of one example. An earlier table's rows are taken over."""
+        earlier = list(earlier_tables(self._job))
+
+        def rows_of(task: Task) -> Iterable[dict[str, Any]]:
+            known = (table for held, table in earlier if task.ids[0] in held)
+            if (found := next(known, None)) is None:
+                return measure(task)
+            return found.filter(found["example_id"].to_numpy() == task.ids[0]).to_pylist()
 
         def work(chunk: list[Row], first: int) -> pa.Table:
             task = Task.of(self.model, chunk, self._job.seed, first)
-            return pa.Table.from_pylist([row for part in task.runs(1) for row in measure(part)], schema)
+            return pa.Table.from_pylist([row for part in task.runs(1) for row in rows_of(part)], schema)
 
         return pa.concat_tables(in_chunks(self._job, self.rows, len(self.rows), work))
 
     def store(self, table: pa.Table, **facts: Any) -> None:
-        store_table(self._job, self.model, table, labels=self.model.labels, **facts)
+        store_table(self._job, self.model, table, labels=self.model.labels, basis=basis(self._job), **facts)
 
 
 def predictions(job: Job) -> None:

@@ -25,6 +25,7 @@ def on_device(job: Job, make: Callable[[torch.device], AnyNetwork]) -> AnyNetwor
     device = claim_process(job.context["device"], job.context["threads"])
     torch.manual_seed(job.seed)
     model = make(device)
+    job.check_reads()
     model.token_budget = job.context["token_budget"] or model.token_budget
     return model.to(device)
 
@@ -56,6 +57,7 @@ def in_chunks(
             log.debug("resumed the examples from %d", start)
         else:
             table = work(chunk, start)
+            job.check_reads()
             write_table(path, table, record_of(table) if table.schema.metadata else {})
         tables.append(read_table(path))
         progress.advance(len(chunk))

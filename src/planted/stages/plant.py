@@ -2,9 +2,10 @@
 
 from planted.config.parts import Shortcut
 from planted.data.rows import read_splits, write_splits
+from planted.models.defaults import usual_plantings
 from planted.pipeline.jobs import Job
 from planted.shortcuts.kinds import rule_of
-from planted.shortcuts.planting import planted_splits, usual_plantings
+from planted.shortcuts.planting import planted_splits
 
 
 def plant(job: Job) -> None:

@@ -1,8 +1,10 @@
 import json
+from pathlib import Path
 
-from experiments import tiny, write_corpus
+import pytest
+from experiments import ROOT, tiny, write_corpus
 
-from planted.config.load import check_config
+from planted.config.load import check_config, read_settings
 from planted.pipeline import resources
 from planted.pipeline.plan import make_plan
 
@@ -26,3 +28,26 @@ def test_requests_follow_the_model_the_data_and_the_attempt(tmp_path, monkeypatc
     for more_memory, more_minutes in request(440, 10_000), request(17, 1_000_000):
         assert more_memory > 1.5 * memory
         assert more_minutes > 1.5 * minutes
+
+
+def test_estimates_follow_the_stage(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_corpus(tmp_path / "toy.csv", 10)
+    methods = ["grad-l2-logit", "occlusion-unk-logit", "ig-zero-100-logit", "sig-zero-100-logit"]
+    chat = {"study": "reasoning", "reasoning": {"source": "chat"}, "models": [{"name": "m", "pretrained": "org/model"}]}
+    found = {}
+    for config in tiny(methods=methods), chat:
+        for job in make_plan(check_config(config)).jobs.values():
+            name = job.settings.get("metric") or job.settings.get("methods", [job.rule])[0]
+            found[name] = resources.seconds(job, on_gpu=False), resources.mem_mb(job, 1)
+    for names in methods, ["length", "early_answering", "paraphrasing", "cc_shap"]:
+        assert sorted(names, key=lambda name: found[name][0]) == names
+    assert found["length"][1] < found["cc_shap"][1] < found["fur"][1]
+
+
+@pytest.mark.parametrize("name", [file.stem for file in sorted(ROOT.glob("tests/stored/format-1-studies/*.yaml"))])
+def test_every_stage_has_an_estimate(name, monkeypatch):
+    monkeypatch.chdir(ROOT / "tests" / "stored" / "format-1-studies")
+    for job in make_plan(check_config(read_settings(Path(f"{name}.yaml")))).jobs.values():
+        assert 10 <= resources.runtime(job, 1, on_gpu=True) <= resources.runtime(job, 1, on_gpu=False) <= 360
+        assert 1500 <= resources.mem_mb(job, 1) < 8000

@@ -10,8 +10,8 @@ from planted.config.methods import parse_method
 from planted.config.parts import Dataset, Model
 from planted.config.schema import Config
 from planted.errors import PlantedError
-from planted.pipeline.paths import content_digest, is_hub_name
-from planted.pipeline.plan import Plan, Run, function_setting
+from planted.pipeline.paths import existing, is_hub_name
+from planted.pipeline.plan import Plan, Run
 from planted.repairing.choice import RULES, VISFIS
 from planted.store.files import read_table
 
@@ -41,7 +41,8 @@ def _image_splits(plan: Plan, config: Config, dataset: Dataset) -> Iterator[tupl
         if not Path(name).expanduser().exists() and is_hub_name(name):
             inputs[key] = plan.fetch("dataset", as_name(name), {"hub": name})
         else:
-            digests[key], context[key] = content_digest(name, dataset.name), str(Path(name).expanduser())
+            context[key] = str(existing(name, dataset.name, folder=True))
+            digests[key] = plan.content("data", context[key])
     for regime in config.guided.regimes:
         folder = f"splits/{dataset.name}/{regime}/seed{dataset.split_seed}-*"
         design = settings | digests | {"regime": regime}
@@ -113,7 +114,7 @@ class _Cell:
 
         settings = {"methods": self.config.methods, "examples": self.config.examples}
         methods = [] if self.images else list(map(parse_method, self.config.methods))
-        if functions := list(filter(None, map(function_setting, methods))):
+        if functions := list(filter(None, map(self.plan.function, methods))):
             settings["functions"] = functions
         inputs = {"rows": run["split"]} | ({"other_rule": other["evaluation"]} if other else {})
         stage = f"{_STAGE}on_{'images' if self.images else 'texts'}"

@@ -8,8 +8,8 @@ from planted.config.methods import parse_method
 from planted.config.pair_methods import parse_pair_method
 from planted.config.parts import SPANEX_HALVES, Dataset
 from planted.config.schema import Config
-from planted.pipeline.paths import content_digest
-from planted.pipeline.plan import Plan, Run, Source, function_setting
+from planted.pipeline.paths import existing
+from planted.pipeline.plan import Plan, Run, Source
 
 _STAGE = "studies.interactions.stages:"
 
@@ -37,7 +37,7 @@ def _spanex(plan: Plan, dataset: Dataset) -> str:
         wanted = {"hub": "copenlu/spanex", "file": f"{name}.jsonl"}
         inputs = {"fetched": plan.fetch("hub_file", "spanex", wanted)}
         return plan.add("corpus", f"{_STAGE}read_spanex", folder, {}, inputs)
-    settings = {"spanex": content_digest(name, dataset.name)}
+    settings = {"spanex": plan.content("data", existing(name, dataset.name, folder=True))}
     return plan.add("corpus", f"{_STAGE}read_spanex", folder, settings, {}, {"file": name})
 
 
@@ -76,7 +76,7 @@ def _extract(plan: Plan, config: Config, run: Run, training: str) -> list[str]:
             settings["layer"], inputs["training"] = config.interactions.layer, training
         if salience := method.options.get("salience"):
             inner = parse_method(salience)
-        settings |= function_setting(inner)
+        settings |= plan.function(inner)
         modules = [each.module for each in (method, inner)]
         files.append(plan.measure(f"{_STAGE}extract_pairs", run, method.group, settings, inputs, modules=modules))
     return files

@@ -9,9 +9,9 @@ from planted.config.pair_methods import parse_pair_method
 from planted.data import spanex
 from planted.data.rows import read_rows, read_splits, require_pairs, write_splits
 from planted.models.classifier import Unsupported
+from planted.models.defaults import usual_plantings
 from planted.pipeline.jobs import Job
 from planted.progress import log
-from planted.shortcuts.planting import usual_plantings
 from planted.stages.measure import Measurement
 from planted.stages.models import classifier, store_table
 from planted.stages.train import plantings, recipe, store_model, untrained

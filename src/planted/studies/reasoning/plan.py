@@ -9,8 +9,8 @@ from planted.config.methods import Method
 from planted.config.schema import Config
 from planted.data.questions import read_questions
 from planted.models.endpoint import read_key
-from planted.pipeline.paths import existing, is_hub_name, remembered_digest
-from planted.pipeline.plan import Plan, Run, Source, function_setting
+from planted.pipeline.paths import existing, is_hub_name
+from planted.pipeline.plan import Plan, Run, Source
 from planted.store.files import digest
 from planted.studies.reasoning.language import MAX_TOKENS
 
@@ -18,7 +18,7 @@ from planted.studies.reasoning.language import MAX_TOKENS
 def add_jobs(plan: Plan, config: Config) -> None:
     helper = _helper(plan, config)
     stage, given = _origin(plan, config, helper)
-    runs = []
+    runs, count = [], {} if config.reasoning.source == "bonafide" else {"chain_count": config.examples}
     for seed in config.seeds:
         for run, model, choice in _reasoners(plan, config, seed):
             folder = "measurements/{dataset}/reasoning/{model}/seed{seed}-".format_map(run)
@@ -26,7 +26,7 @@ def add_jobs(plan: Plan, config: Config) -> None:
             run["chains"] = _add(plan, stage, f"{folder}/chains", model | given | choice)
             run["scores"] = []
             for metric in map(parse_chain_metric, config.methods):
-                source = model | Source(_metric_settings(config, metric), {"chains": run["chains"]})
+                source = model | Source(_metric_settings(plan, config, metric), {"chains": run["chains"]}, count)
                 source |= helper if metric.name in WITH_HELPER else Source()
                 file = _add(plan, "measure", f"{folder}/{metric.group}", source, metric.module)
                 run["scores"].append(file)
@@ -70,12 +70,12 @@ def _origin(plan: Plan, config: Config, helper: Source) -> tuple[str, Source]:
     tasks = Source({"examples": config.examples, **options.model_dump(include={"families", "steps", "labels"})})
     if options.questions:
         read_questions(file := existing(options.questions, "questions"))
-        tasks |= Source({"questions": remembered_digest(file)}, context={"questions": str(file)})
+        tasks |= Source({"questions": plan.content("data", file)}, context={"questions": str(file)})
     return "chat_chains", tasks | helper if options.labels == "judge" else tasks
 
 
-def _metric_settings(config: Config, metric: Method) -> dict[str, Any]:
-    options, settings = config.reasoning, function_setting(metric) | {"metric": metric.name}
+def _metric_settings(plan: Plan, config: Config, metric: Method) -> dict[str, Any]:
+    options, settings = config.reasoning, plan.function(metric) | {"metric": metric.name}
     if metric.name in COSTLY:
         settings["most"] = options.costly_examples
     if metric.name == "fur":
@@ -85,7 +85,7 @@ def _metric_settings(config: Config, metric: Method) -> dict[str, Any]:
 
 def _release(plan: Plan, name: str, subset: str | None) -> Source:
     if Path(name).expanduser().exists() or not is_hub_name(name):
-        return Source({"table": remembered_digest(existing(name, "BonaFide"))}, context={"table": name})
+        return Source({"table": plan.content("data", existing(name, "BonaFide"))}, context={"table": name})
     fetched = plan.fetch("dataset", "bonafide", {"hub": name, "subset": subset})
     return Source(inputs={"table": fetched})
 

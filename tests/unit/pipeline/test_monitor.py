@@ -1,0 +1,12 @@
+from planted.pipeline.jobs import Job
+from planted.pipeline.monitor import seconds_left
+
+JOBS = [Job(rule, "", "", name, {}, {}, "", {"model": {}}) for name, rule in zip("abcd", "tttx", strict=True)]
+WEIGHTS = {"a": 10, "b": 10, "c": 20, "d": 30}
+
+
+def test_the_time_left_follows_the_finished_jobs():
+    assert seconds_left(JOBS, WEIGHTS, {}, 1, 0) is None
+    notes = {"a": {"seconds": 100}, "b": {"started": 1000}}
+    assert seconds_left(JOBS, WEIGHTS, notes, 1, 1040) == 60 + 200 + 300
+    assert seconds_left(JOBS, WEIGHTS, notes, 8, 1040) == 300
