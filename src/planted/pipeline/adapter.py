@@ -62,6 +62,8 @@ class Flow:
         self.config, self.results = self.plan.config, Path(self.plan.results)
         if workflow.remote_exec:  # a cluster job follows its run's plan, whatever has changed since
             self.plan.jobs = {job.output: job for job in read_plan(self.results / PLAN).values()}
+        else:
+            self.plan.jobs = resources.grouped(self.plan.jobs, on_gpu=config.device != "cpu")
         self._patterns: list[Files] = []
         self._outdated: dict[str, outdated.Changes] = {}
 
@@ -217,10 +219,7 @@ class Files:
         return resources.runtime(self._job(wildcards), attempt, on_gpu=bool(self.gpu))
 
     def group(self, wildcards: Any) -> str | None:
-        """On a cluster, short jobs of a rule share an allocation, unless they wait for another job of that rule."""
-        job, jobs = self._job(wildcards), self._flow.plan.jobs
-        alone = all(jobs[name].rule != job.rule for name in job.inputs.values())
-        return f"short_{job.rule}" if alone and resources.is_short(job, bool(self.gpu)) else None
+        return self._job(wildcards).group
 
     def _name(self, wildcards: Any) -> str:
         return self._pattern.format(**dict(wildcards.items()))

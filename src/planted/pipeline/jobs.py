@@ -46,6 +46,7 @@ class Job:
     reads: list[tuple[Kind, str, str]] = field(default_factory=list)  # the user's files, with the planned content
     package: str = ""  # the state of planted's files when the job was planned
     forced: bool = False
+    group: str | None = None  # of cluster jobs that share an allocation
 
     @property
     def path(self) -> Path:

@@ -2,6 +2,8 @@
 
 import json
 import math
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from planted.config.methods import Method, parse_method
@@ -46,8 +48,17 @@ def runtime(job: Job, attempt: int, on_gpu: bool) -> int:
     return min(math.ceil(10 + seconds(job, on_gpu) / 60), _MAX_MINUTES) * 2 ** (attempt - 1)
 
 
-def is_short(job: Job, on_gpu: bool) -> bool:
-    return seconds(job, on_gpu) < _SHORT
+def grouped(jobs: dict[str, Job], on_gpu: bool) -> dict[str, Job]:
+    """Short jobs of a rule go together, unless they wait for another job of that rule.
+
+    It is settled once for a run, since the estimates move as the inputs appear.
+    """
+
+    def group(job: Job) -> str | None:
+        free = all(jobs[name].rule != job.rule for name in job.inputs.values())
+        return f"short_{job.rule}" if free and seconds(job, on_gpu) < _SHORT else None
+
+    return {name: replace(job, group=group(job)) for name, job in jobs.items()}
 
 
 def seconds(job: Job, on_gpu: bool) -> float:
@@ -118,7 +129,9 @@ def _length(job: Job) -> int:
 
 def _record(job: Job) -> dict[str, Any]:
     records = (job.input(name) / RECORD for name in ("corpus", "rows", "split") if name in job.inputs)
-    return next((json.loads(record.read_bytes()) for record in records if record.exists()), {})
+    with suppress(ValueError):  # the job that reads a damaged record says so
+        return next((json.loads(record.read_bytes()) for record in records if record.exists()), {})
+    return {}
 
 
 def _rows(job: Job) -> int:
