@@ -3,15 +3,15 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from planted.api import explain
+    from planted.api import explain, show
 
-__all__ = ["explain"]
+__all__ = ["explain", "show"]
 
 
 def __getattr__(name: str) -> Any:
     """Imports torch only when it is needed: the workflow imports this package for every job."""
-    if name != "explain":
+    if name not in __all__:
         raise AttributeError(f"module 'planted' has no attribute '{name}'")
-    from planted.api import explain
+    from planted import api
 
-    return explain
+    return getattr(api, name)

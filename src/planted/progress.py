@@ -1,11 +1,16 @@
-"""Progress lines for long loops. Jobs share one terminal, so these are whole lines rather than bars."""
+"""Progress of long work. Jobs share one terminal, so they log whole lines. A call from Python gets a bar."""
 
 import logging
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
 
 log = logging.getLogger("planted")
 CLEAR = "\r\x1b[K"  # a terminal's line
 _EVERY = 30  # seconds
+_COUNT: ContextVar[Callable[[int], None] | None] = ContextVar("count", default=None)
 
 
 class Progress:
@@ -21,6 +26,32 @@ class Progress:
         if time.monotonic() - self.last >= _EVERY and self.done < self.total:
             self.last = time.monotonic()
             log.info("%s: %d of %d", self.what, self.done, self.total)
+
+
+@contextmanager
+def bar(total: int, unit: str) -> Iterator[Any]:
+    """It appears after two seconds. It counts the model's passes too, since one text can take long."""
+    from tqdm import tqdm
+
+    passes = 0
+
+    def count(more: int) -> None:
+        nonlocal passes
+        passes += more
+        shown.set_postfix_str(f"{passes:,} passes", refresh=False)
+        shown.update(0)
+
+    with tqdm(total=total, unit=f" {unit}", delay=2, mininterval=1, miniters=0, smoothing=0, leave=False) as shown:
+        token = _COUNT.set(count)
+        try:
+            yield shown
+        finally:
+            _COUNT.reset(token)
+
+
+def count_passes(passes: int) -> None:
+    if count := _COUNT.get():
+        count(passes)
 
 
 def duration(seconds: float) -> str:

@@ -1,4 +1,4 @@
-"""What always holds, across methods and architectures. docs/reference/architecture.md lists the rules by these numbers.
+"""What always holds, across methods and architectures. docs/architecture.md lists the rules by these numbers.
 
 Rule 5 is tested in test_metrics.py, and the report's part of rules 9 and 10 in test_workflow.py and test_report.py.
 """
@@ -31,7 +31,7 @@ from planted.errors import PlantedError
 from planted.methods.run import Explainer
 from planted.models.batcher import predict
 from planted.models.precision import in_bf16
-from planted.models.transformer import borrow
+from planted.models.pretrained import borrow
 from planted.shortcuts.cues import insert
 
 everywhere = pytest.mark.parametrize("architecture", ARCHITECTURES)
@@ -109,7 +109,7 @@ def test_2_bf16_leaves_the_embeddings_and_the_head_in_fp32(architecture):
 
 
 @everywhere
-def test_3_and_4_perturbations_keep_ids_and_special_tokens_in_place(architecture):
+def test_3_and_4_perturbations_keep_ids_and_special_tokens_in_place(architecture, no_checks):
     model = classifier(architecture)
     [example] = model.encoder.encode(rows_of([("the plots were dull", "acting")]))
     ids, special = torch.from_numpy(example.ids), torch.from_numpy(example.special)

@@ -79,7 +79,7 @@ def test_a_kill_at_any_stage_changes_no_score(finished, tmp_path):
 
 
 def test_a_second_run_is_refused_and_a_surviving_job_is_waited_for(folder):
-    config = CONFIG | {"examples": 31}
+    config = CONFIG | {"examples": 60}
     (folder / "hold").touch()
     with running(folder, config, "held") as first:
         assert "Another run is using results" in snakemake(folder, config, ok=False)
@@ -89,7 +89,7 @@ def test_a_second_run_is_refused_and_a_surviving_job_is_waited_for(folder):
             wait_for(lambda: "waiting for an earlier job" in logs(folder), second)
             (folder / "hold").unlink()
             assert second.wait(120) == 0
-    assert len(all_scores(folder)) == 2 * 31
+    assert len(all_scores(folder)) == 2 * 60
 
 
 def test_a_full_disk_is_named_and_leaves_nothing_behind(folder):

@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from planted.auditing.interventions import CueTester, gather
+from planted.data.labels import below_chance, matched
 from planted.data.rows import Row
 from planted.models.classifier import Classifier
-from planted.progress import Progress
+from planted.progress import Progress, log
 
 _RATES = [
     f"{test}_{arm}{end}"
@@ -41,7 +42,12 @@ def findings(
     candidates = gather((row for batch in attributions.to_batches(500) for row in batch.to_pylist()), set(accepted))
     suspects = {*accepted, *(candidate.words[0] for candidate in candidates if len(candidate.words) == 1)}
     tester = CueTester(model, rows, suspects, trials, seed)
-    classes = _model_classes(labels, model.labels)
+    classes, _ = matched(labels, model.labels, {})
+    known = [(each.row.label, said) for each, said in zip(tester.examples, tester.predicted, strict=True)]
+    known = [(classes[label], said) for label, said in known if classes and label is not None]
+    if known and below_chance(*zip(*known, strict=True)):
+        log.warning("Warning: the model is right far less often than chance. The labels may be swapped.")
+        classes = None
     progress = Progress("candidates", len(candidates))
     found = []
     for candidate in candidates:
@@ -53,11 +59,3 @@ def findings(
         progress.advance(1)
     found.sort(key=lambda row: (-row["score"], -row["support"]))
     return [{"rank": rank, **row} for rank, row in enumerate(found, start=1)]
-
-
-def _model_classes(labels: Sequence[str], known: Sequence[str]) -> list[int] | None:
-    """The model's class for each of the data's labels, by name or else by number. None if they do not all match."""
-    for names in [name.casefold() for name in known], [str(number) for number in range(len(known))]:
-        if all(label.casefold() in names for label in labels):
-            return [names.index(label.casefold()) for label in labels]
-    return None

@@ -12,19 +12,23 @@ from planted.errors import PlantedError
 from planted.pipeline.adapter import WORKFLOW
 from planted.store.files import write_text
 
+_KINDS = {"classes": "", "multi_label": " (several for each text)", "regression": " (a number to predict)"}
+
 
 def describe(summary: dict[str, Any]) -> str:
     text = summary["text"]
     lines = [
         f"Rows:        {summary['rows']:,}",
         f"Text:        {text if isinstance(text, str) else ' and '.join(text)}",
-        f"Label:       {summary['label'] or 'no column found; name one with --label'}",
+        f"Label:       {summary['label'] or 'no column found; name one with --label'}{_KINDS[summary['problem']]}",
         *(f"             {name}: {count:,}" for name, count in summary["labels"].items()),
         f"Left out:    {', '.join(f'{count:,} ({reason})' for reason, count in summary['dropped'].items()) or 'none'}",
         f"Fingerprint: {summary['fingerprint']}",
         *(f"Note:        {note}" for note in summary["notes"]),
     ]
-    if rare := [repr(name) for name, count in summary["labels"].items() if count < 3]:
+    if rare := [
+        repr(name) for name, count in summary["labels"].items() if count < 3 and summary["problem"] == "classes"
+    ]:
         lines.append(f"Warning:     too few rows to split have the label {', '.join(rare[:10])}. Is it misspelt?")
     return "\n".join(lines)
 

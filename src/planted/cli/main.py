@@ -5,33 +5,15 @@ import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
+from planted.cli.explain import explain
+from planted.cli.options import Encoding, Label, Results, SheetName, Text, dataset_of
 from planted.errors import PlantedError, plain_errors
 
-if TYPE_CHECKING:
-    from planted.config.parts import Dataset
-
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-
-
-Text = Annotated[list[str] | None, typer.Option(help="The text column; give it twice for pairs. Left out, guessed.")]
-Label = Annotated[str | None, typer.Option(help="The label column. Left out, guessed.")]
-Encoding = Annotated[str | None, typer.Option(help="Of a text file that is not UTF-8, UTF-16 or cp1252.")]
-SheetName = Annotated[str | None, typer.Option(help="The sheet of a workbook that has several.")]
-Results = Annotated[
-    Path | None, typer.Option(help="The results folder. Left out, that of ./config.yaml, or `results`.")
-]
-
-
-def _dataset(path: Path, **options: Any) -> "Dataset":
-    from planted.config.load import as_name, check
-    from planted.config.parts import Dataset
-
-    given = {key: value for key, value in options.items() if value}
-    return check(Dataset, {"name": as_name(path.name.split(".")[0]), "path": str(path), **given}, "the options")
 
 
 @app.callback()
@@ -54,6 +36,9 @@ def run(
     run_experiment(options.pop(0) if options and not options[0].startswith("-") else None, options)
 
 
+app.command()(explain)
+
+
 @app.command()
 def inspect(
     data: Path,
@@ -67,7 +52,7 @@ def inspect(
     from planted.cli.first_steps import describe
     from planted.data.corpus import read_corpus
 
-    dataset = _dataset(data, text=text, label=label, encoding=encoding, sheet=sheet)
+    dataset = dataset_of(data, text=text, label=label, encoding=encoding, sheet=sheet)
     summary = read_corpus(dataset, need_labels=None).summary()
     print(json.dumps(summary, indent=1) if as_json else describe(summary))
 
@@ -84,7 +69,7 @@ def init(
     """Write a commented config for a data file."""
     from planted.cli.first_steps import write_config
 
-    write_config(out, _dataset(data, text=text, label=label, encoding=encoding, sheet=sheet) if data else None)
+    write_config(out, dataset_of(data, text=text, label=label, encoding=encoding, sheet=sheet) if data else None)
 
 
 @app.command()
@@ -114,7 +99,7 @@ def audit(
 
     results = results or usual_results()
     threads = threads or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count())
-    dataset = _dataset(data, text=text, label=label, encoding=encoding, sheet=sheet, split_seed=seed)
+    dataset = dataset_of(data, text=text, label=label, encoding=encoding, sheet=sheet, split_seed=seed)
     method, reason = (method, "as you asked") if method else choose_method(model, results)
     settings = {"study": "audit", "name": f"audit-{digest(str(out.resolve()))}", "results": str(results)}
     settings |= {"model": model, "out": out.as_posix(), "method": method, "reason": reason, "device": device}

@@ -1,6 +1,7 @@
 """The short table that ends a run."""
 
 import json
+import re
 from pathlib import Path
 
 from rich import box
@@ -14,6 +15,11 @@ from planted.store.files import read_table
 def plain_console() -> Console:
     """Prints users' text as it is, never as rich's markup."""
     return Console(markup=False, highlight=False, emoji=False)
+
+
+def printable(text: str) -> str:
+    """Control characters would drive the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text)
 
 
 def _table(*names: str) -> Table:

@@ -71,6 +71,7 @@ def label_column(sheet: Sheet, given: str | None, texts: list[str], required: bo
     found = [name for name in _by_name(sheet, LABELS) if name not in texts]
     if not found:
         found = [name for name in sheet.names if name not in texts and _looks_like_labels(sheet[name])]
+        found = found or sheet.matching("score")
         if len(found) != 1 and not required:
             return None
     return _only(sheet, found, "label")

@@ -14,8 +14,9 @@ import regex
 from planted.config.parts import Dataset
 from planted.data.columns import Sheet, label_column, text_columns
 from planted.data.labels import class_names, missing_numbers, spell
-from planted.data.rows import Row, Texts
+from planted.data.rows import Problem, Row, Texts
 from planted.data.sources import about, read_sheets
+from planted.data.values import problem_of, read_values
 from planted.errors import PlantedError
 
 MAX_CHARACTERS = 200_000
@@ -28,21 +29,27 @@ class Corpus:
     labels: list[str] = field(default_factory=list)
     text_columns: list[str] = field(default_factory=list)
     label_column: str | None = None
+    problem: Problem = "classes"
     dropped: Counter[str] = field(default_factory=Counter)  # reason: rows
     notes: list[str] = field(default_factory=list)
 
     def summary(self) -> dict[str, Any]:
         """What was understood. The fingerprint covers the rows alone, whatever the format that they came in."""
-        counts = Counter(row.label for rows in self.splits.values() for row in rows)
+        every = [row for rows in self.splits.values() for row in rows]
+        counts = Counter(row.label for row in every)
+        counts.update(
+            at for row in every for at, value in enumerate(row.values or ()) if value or len(self.labels) == 1
+        )
         fingerprint = hashlib.sha256()
         for rows in self.splits.values():
             for row in rows:
                 label = None if row.label is None else self.labels[row.label].casefold()
-                fingerprint.update(json.dumps([row.texts, label]).encode())
+                fingerprint.update(json.dumps([row.texts, row.values or label]).encode())
         return {
-            "rows": counts.total(),
+            "rows": len(every),
             "text": self.text_columns[0] if len(self.text_columns) == 1 else self.text_columns,
             "label": self.label_column,
+            "problem": self.problem,
             "labels": {name: counts[index] for index, name in enumerate(self.labels)},
             "fingerprint": fingerprint.hexdigest()[:16],
             "dropped": dict(+self.dropped),
@@ -50,20 +57,25 @@ class Corpus:
         }
 
 
-def read_corpus(dataset: Dataset, fetched: Path | None = None, need_labels: bool | None = True) -> Corpus:
+def read_corpus(
+    dataset: Dataset, fetched: Path | None = None, need_labels: bool | None = True, given: Sheet | None = None
+) -> Corpus:
     """The usable rows of each given split. No text is there twice, within a split or across them.
 
-    With `need_labels` None, rows need a label if the table has a column of them.
+    With `need_labels` None, rows need a label if the table has a column of them. `given` takes the place of a file.
     """
     corpus = Corpus()
     named: dict[str, list[tuple[Texts, str | None]]] = {}
     declared = None
-    for split, origin, sheet in read_sheets(dataset, fetched):
+    for split, origin, sheet in [("train", "The table", given)] if given else read_sheets(dataset, fetched):
         with about(origin):
             texts = text_columns(sheet, dataset.text)
             label = label_column(sheet, dataset.label, texts, bool(need_labels))
             if split == "train":
                 corpus.text_columns, corpus.label_column, declared = texts, label, sheet.class_names.get(label or "")
+                corpus.problem = problem_of(sheet[label]) if label else "classes"
+                if corpus.problem != "classes":
+                    return _with_values(corpus, sheet, declared)
             names = label_names(sheet, label, bool(dataset.hub), split)
             named[split] = _usable(sheet, texts, names, bool(label) and need_labels is not False, corpus.dropped)
         corpus.notes += [note if split == "train" else f"{split}: {note}" for note in sheet.notes]
@@ -86,6 +98,17 @@ def read_corpus(dataset: Dataset, fetched: Path | None = None, need_labels: bool
     return corpus
 
 
+def _with_values(corpus: Corpus, sheet: Sheet, declared: list[str] | None) -> Corpus:
+    """No study trains on such a table, so its other splits are not read."""
+    column = str(corpus.label_column)
+    corpus.labels, values = read_values(sheet[column], corpus.problem, column, declared)
+    rows = [
+        Row(texts, values=each) for texts, each in _usable(sheet, corpus.text_columns, values, False, corpus.dropped)
+    ]
+    corpus.splits["train"], corpus.notes = _distinct(rows, set(), corpus.dropped), sheet.notes
+    return corpus
+
+
 def label_names(sheet: Sheet, column: str | None, from_hub: bool, split: str) -> list[str | None]:
     if column is None:
         return [None] * len(sheet.columns[0])
@@ -102,8 +125,8 @@ def label_names(sheet: Sheet, column: str | None, from_hub: bool, split: str) ->
 
 
 def _usable(
-    sheet: Sheet, columns: list[str], names: list[str | None], need_labels: bool, dropped: Counter[str]
-) -> list[tuple[Texts, str | None]]:
+    sheet: Sheet, columns: list[str], names: list[Any], need_labels: bool, dropped: Counter[str]
+) -> list[tuple[Texts, Any]]:
     rows = []
     for number, (name, *cells) in enumerate(zip(names, *(sheet[column] for column in columns), strict=True), start=1):
         texts = tuple(clean_text(cell, number) for cell in cells)

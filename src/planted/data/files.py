@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from planted.data.columns import USUAL_NAMES, Sheet, column_key
+from planted.data.columns import LABELS, USUAL_NAMES, Sheet, column_key
 from planted.data.decoding import find_encoding, read_bytes
 from planted.data.grids import read_delimited, read_workbook
 from planted.errors import PlantedError
@@ -39,15 +39,16 @@ def read_file(
 
 
 def from_arrow(table: pa.Table, names: Collection[str] = ()) -> Sheet:
-    """Keeps the class names that `datasets` stores, and of nested columns those with a key of the user's in `names`."""
-    wanted = set(names) - USUAL_NAMES
+    """Keeps the class names that `datasets` stores. Of nested columns it keeps labels, and the user's `names`."""
+    wanted = set(names) - USUAL_NAMES | set(LABELS)
     plain = [each.name for each in table.schema if not pa.types.is_nested(each.type) or column_key(each.name) in wanted]
     sheet = Sheet(plain, [table[name].to_pylist() for name in plain])
     if b"huggingface" in (table.schema.metadata or {}):
         from datasets import ClassLabel, Features
 
         features = Features.from_arrow_schema(table.schema)
-        sheet.class_names = {name: kind.names for name, kind in features.items() if isinstance(kind, ClassLabel)}
+        kinds = {name: getattr(kind, "feature", kind) for name, kind in features.items()}  # also of lists of labels
+        sheet.class_names = {name: kind.names for name, kind in kinds.items() if isinstance(kind, ClassLabel)}
     return sheet
 
 

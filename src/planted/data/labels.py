@@ -4,13 +4,14 @@ import math
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
-from planted.errors import PlantedError
+from planted.errors import PlantedError, suggest
 
 MAX_CLASSES = 1000
-_NUMBER = re.compile(r"[+-]?\d+(?:\.\d+|,0{1,2})?(?:[eE][+-]\d\d?)?")
+NUMBER = re.compile(r"[+-]?\d+(?:\.\d+|,0{1,2})?(?:[eE][+-]\d\d?)?")
 _NO_NUMBER = re.compile(r"na|n/a|nan|null|none|#[a-z/0]+[!?]?", re.IGNORECASE)
 
 
@@ -21,7 +22,7 @@ def spell(value: Any) -> str | None:
     if isinstance(value, list | dict):
         raise PlantedError(f"the label {value!r} is not a single value. Give each text one label.")
     name = " ".join(unicodedata.normalize("NFKC", str(value)).replace("\u200b", "").replace("\u2212", "-").split())
-    if _NUMBER.fullmatch(name):
+    if NUMBER.fullmatch(name):
         return format(Decimal(name.replace(",", ".")).normalize() + 0, "f")
     return name or None
 
@@ -30,7 +31,7 @@ def missing_numbers(names: set[str | None]) -> set[str]:
     """Among numbered labels, NA, null and a spreadsheet's errors stand for a missing one. Among words, not."""
     marks = {name for name in names if name and _NO_NUMBER.fullmatch(name)}
     numbers = [name for name in names - marks if name]
-    return marks if len(numbers) > 1 and all(map(_NUMBER.fullmatch, numbers)) else set()
+    return marks if len(numbers) > 1 and all(map(NUMBER.fullmatch, numbers)) else set()
 
 
 def class_names(spellings: Counter[str], declared: list[str] | None) -> list[str]:
@@ -49,5 +50,33 @@ def class_names(spellings: Counter[str], declared: list[str] | None) -> list[str
     order = [str(spell(name)).casefold() for name in declared or ()]
     if set(names) <= set(order):
         return [names[key] for key in sorted(names, key=order.index)]
-    numeric = all(map(_NUMBER.fullmatch, names))
+    numeric = all(map(NUMBER.fullmatch, names))
     return [names[key] for key in (sorted(names, key=Decimal) if numeric else sorted(names))]
+
+
+def matched(theirs: Sequence[str], known: Sequence[str], given: Mapping[str, str]) -> tuple[list[int] | None, str]:
+    """For each of the data's labels the index of the model's, and how it was found: by `name` or by `number`.
+
+    `given` has the model's name for some of the data's. Numbers that the model does not have as names are a guess.
+    """
+    for listed, side, valid in (given, "data", theirs), (given.values(), "model", known):
+        for name in listed:
+            if name.casefold() not in map(str.casefold, valid):
+                raise PlantedError(f"The {side} has no label '{name}'. {suggest(name, valid)}")
+    renamed = {key.casefold(): name for key, name in given.items()}
+    wanted = [renamed.get(label.casefold(), label).casefold() for label in theirs]
+    ways = {"name": [name.casefold() for name in known], "number": list(map(str, range(len(known))))}
+    for way, names in ways.items():
+        if wanted and set(wanted) <= set(names):
+            return list(map(names.index, wanted)), way
+    if given:
+        raise PlantedError(f"The data's labels are {', '.join(theirs)}. Give the model's label for each of them.")
+    return None, ""
+
+
+def below_chance(labels: Sequence[int], predicted: Sequence[int]) -> bool:
+    """Whether they agree so much less often than unrelated ones would that the labels are likely in another order."""
+    ours, theirs, size = Counter(predicted), Counter(labels), len(labels)
+    chance = sum(ours[label] * count for label, count in theirs.items()) / max(size, 1) ** 2
+    agreeing = sum(label == other for label, other in zip(labels, predicted, strict=True))
+    return agreeing < size * chance - 3 * math.sqrt(size * chance * (1 - chance))

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -13,6 +13,7 @@ from planted.errors import PlantedError
 from planted.store.files import PARQUET_OPTIONS
 
 Texts = tuple[str, ...]  # one text, or a sentence pair
+Problem = Literal["classes", "multi_label", "regression"]
 CHOICE_SEPARATOR = " [sep] "  # between the choices of a multiple-choice question, in the second text
 
 
@@ -30,6 +31,7 @@ class Row(NamedTuple):
     label: int | None = None
     spans: tuple[Span, ...] = ()
     synthetic: bool = False  # the planted rule set the label
+    values: tuple[float, ...] | None = None  # in place of `label`: a number to predict, or 1 or 0 for each label
 
 
 Splits = Iterable[tuple[str, Iterable[Row]]]  # each file's name and rows
@@ -42,6 +44,7 @@ SCHEMA = pa.schema(
         ("label", pa.int32()),
         ("spans", pa.list_(_SPAN)),
         ("synthetic", pa.bool_()),
+        ("values", pa.list_(pa.float64())),
     ]
 )
 _BLOCK = 20_000
@@ -56,11 +59,10 @@ def write_rows(path: Path, rows: Iterable[Row]) -> None:
 
 def iter_rows(path: Path) -> Iterator[Row]:
     for block in pq.ParquetFile(path).iter_batches(_BLOCK, use_threads=False):
-        for text, pair, label, spans, synthetic in zip(
-            *(block[name].to_pylist() for name in SCHEMA.names), strict=True
-        ):
+        columns = {"values": [None] * len(block)} | block.to_pydict()  # the first files had none
+        for text, pair, label, spans, synthetic, values in zip(*map(columns.get, SCHEMA.names), strict=True):
             texts = (text,) if pair is None else (text, pair)
-            yield Row(texts, label, tuple(Span(**span) for span in spans), synthetic)
+            yield Row(texts, label, tuple(Span(**span) for span in spans), synthetic, values and tuple(values))
 
 
 def read_rows(path: Path) -> list[Row]:
@@ -83,6 +85,7 @@ def _to_table(rows: list[Row]) -> pa.Table:
         "label": [row.label for row in rows],
         "spans": [[tuple(span) for span in row.spans] for row in rows],
         "synthetic": [row.synthetic for row in rows],
+        "values": [row.values for row in rows],
     }
     return pa.table(columns, schema=SCHEMA)
 

@@ -14,6 +14,12 @@ MIN_TEXTS = 20
 
 def complete_splits(corpus: Corpus, dataset: Dataset) -> dict[str, list[Row]]:
     """Train, validation and test rows. Cuts from the training rows whatever the corpus does not bring."""
+    if corpus.problem != "classes":
+        held = "lists of labels" if corpus.problem == "multi_label" else "numbers to predict"
+        raise PlantedError(
+            f"The column '{corpus.label_column}' of '{dataset.name}' holds {held}, and a study needs one class for "
+            "each text. Name a column of classes as 'label'. `explain` and `audit` take the table as it is."
+        )
     if len(corpus.labels) < 2:
         raise PlantedError(f"Data set '{dataset.name}' has the one label '{corpus.labels[0]}'. It needs two or more.")
     rng = random.Random(dataset.split_seed)

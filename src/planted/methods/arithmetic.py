@@ -10,6 +10,7 @@ from planted.data.rows import Row
 from planted.methods.passes import Task
 from planted.models.classifier import Classifier
 from planted.models.precision import has_bf16, in_bf16, layer_stack, use_faster_backend
+from planted.models.views import Views
 from planted.progress import log
 
 MIN_SPEARMAN = 0.99
@@ -36,6 +37,8 @@ class Arithmetic:
         return in_bf16(self.exact)
 
     def model_for(self, method: Method) -> Classifier:
+        if not self.exact.pads:  # its layers may be of any make
+            return self.exact
         if self.precision != "auto":
             return self.lowered if self.precision == "bf16" else self.exact
         if method.probe is None:
@@ -50,14 +53,24 @@ class Arithmetic:
     def agreement(self, name: str) -> float:
         """The mean Spearman correlation between a method's scores in fp32 and in bf16, on the probe's texts."""
         method = parse_method(name)
-        task = Task.of(self.exact, [Row((text,)) for text in _PROBE], 0)
+        task = probe(self.exact)
         exact, lowered = (
-            method.load()(replace(task, model=model), [method])[name] for model in (self.exact, self.lowered)
+            method.load()(replace(task, subject=model), [method])[name]
+            for model in map(_plain, (self.exact, self.lowered))
         )
         triples = zip(exact, lowered, task.examples, strict=True)
         return float(
             np.mean([spearman(a.scores[~example.special], b.scores[~example.special]) for a, b, example in triples])
         )
+
+
+def probe(model: Classifier) -> Task:
+    return Task.of(_plain(model), [Row((text,)) for text in _PROBE], 0)
+
+
+def _plain(model: Classifier) -> Classifier:
+    """A model that reads a query or choices would refuse the probe's texts."""
+    return model.inner if isinstance(model, Views) else model
 
 
 def spearman(first: np.ndarray, second: np.ndarray) -> float:

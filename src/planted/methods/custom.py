@@ -1,10 +1,7 @@
 """A user's own method: one function from an example to a score for each token."""
 
-import importlib
-import os
-import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +13,9 @@ from planted.config.methods import Method
 from planted.errors import PlantedError
 from planted.methods.passes import Salience, Task
 from planted.models.batcher import forward_passes
-from planted.models.classifier import Batch, Unsupported
+from planted.models.classifier import Batch
+from planted.models.subject import Unsupported
+from planted.store.user_code import imported
 
 
 class CustomExample:
@@ -62,6 +61,9 @@ class CustomExample:
 
 
 def custom(task: Task, methods: Sequence[Method]) -> dict[str, list[Salience]]:
+    if task.against is not None:
+        raise Unsupported("a method of your own is told one label, and cannot set it against another")
+
     def salience(method: Method, part: Task) -> Salience:
         size = len(part.examples[0])
         wanted = f"one score for each of the {size} tokens, special ones included"
@@ -96,19 +98,5 @@ def blamed(where: str) -> Iterator[None]:
         raise PlantedError(f"{where} failed with {type(error).__name__}: {error}") from error
 
 
-@contextmanager
-def custom_function(method: Method) -> Iterator[Callable[..., Any]]:
-    """The working directory stays on the path while the function runs, since it may import more."""
-    (module, name), folder = method.options["target"].split(":"), os.getcwd()
-    sys.path.insert(0, folder)
-    try:
-        try:
-            function = getattr(importlib.import_module(module), name)
-        except (ImportError, AttributeError) as error:
-            raise PlantedError(
-                f"Cannot load the method '{method.name}': {error}. Put its module in the working directory, or "
-                "install it."
-            ) from error
-        yield function
-    finally:
-        sys.path.remove(folder)
+def custom_function(method: Method) -> AbstractContextManager[Callable[..., Any]]:
+    return imported(method.options["target"], "method")

@@ -12,9 +12,11 @@ from torch import Tensor
 from planted.config.methods import Method
 from planted.data.rows import Row
 from planted.errors import PlantedError
-from planted.models.batcher import forward_passes, predict, probabilities, run_packed
+from planted.models.batcher import run_packed
 from planted.models.classifier import Batch, Classifier
-from planted.models.encoding import Example
+from planted.models.encoding import Example, Level
+from planted.models.subject import Subject, Unsupported
+from planted.models.targets import Target, Wanted, resolve
 
 _MASK_CELLS = 2**22
 
@@ -30,29 +32,57 @@ class Salience(NamedTuple):
 
 @dataclass
 class Task:
-    """Examples to explain, each with the class to explain."""
+    """Examples to explain, each with the label to explain."""
 
-    model: Classifier
+    subject: Subject
     examples: Sequence[Example]
     logits: np.ndarray  # (example, class), of the intact examples
     targets: np.ndarray
     seed: int
     ids: Sequence[int]  # the examples' numbers in the table
     work: int = 0  # forward and backward passes made so far
+    against: int | None = None  # a label whose output is taken from each target's
+
+    @property
+    def model(self) -> Classifier:
+        """For a method that needs more than outputs."""
+        if not isinstance(self.subject, Classifier):
+            raise Unsupported("the model takes plain text, and has no tokens, gradients or attention")
+        return self.subject
+
+    @property
+    def target(self) -> Target:
+        return Target(self.subject.link, self.against)
+
+    def value(self, logits: np.ndarray, index: int | np.ndarray, output: str) -> np.ndarray:
+        """The number that is explained, for rows of logits that belong to these examples."""
+        return self.target.value(logits, self.targets[index], output)
 
     @classmethod
-    def of(cls, model: Classifier, rows: Sequence[Row], seed: int, first_id: int = 0) -> "Task":
-        """To explain the class that the model predicts for each row."""
-        examples = model.encoder.encode(rows)
+    def of(
+        cls,
+        subject: Subject,
+        rows: Sequence[Row],
+        seed: int,
+        first_id: int = 0,
+        target: Wanted = None,
+        level: Level = "token",
+    ) -> "Task":
+        examples = [replace(example, level=level) for example in subject.encode(rows)]
         for index, example in enumerate(examples):
             if example.special.all():
                 raise PlantedError(f"Example {first_id + index} has no tokens to explain. Remove empty texts.")
-        logits = predict(model, examples)
-        return cls(model, examples, logits, logits.argmax(axis=1), seed, range(first_id, first_id + len(rows)))
+        subject.confirm(examples)
+        logits = subject.outputs(examples)
+        label, against = resolve(target, subject.labels)
+        targets = logits.argmax(axis=1) if label is None else np.full(len(rows), label)
+        return cls(subject, examples, logits, targets, seed, range(first_id, first_id + len(rows)), 0, against)
 
     def among(self, indices: list[int]) -> "Task":
         examples, ids = [self.examples[at] for at in indices], [self.ids[at] for at in indices]
-        return Task(self.model, examples, self.logits[indices], self.targets[indices], self.seed, ids)
+        return Task(
+            self.subject, examples, self.logits[indices], self.targets[indices], self.seed, ids, 0, self.against
+        )
 
     def describe(self, index: int) -> str:
         return f"example {self.ids[index]} ({self.examples[index].row.texts[0][:60]!r})"
@@ -76,8 +106,7 @@ class Task:
 
     def batch(self, owners: np.ndarray) -> Batch:
         """A batch with a row for each entry of `owners`, an array of example indices."""
-        distinct, rows = np.unique(owners, return_inverse=True)
-        return self.model.collate([self.examples[index] for index in distinct]).rows(rows)
+        return self.model.batch_of(self.examples, owners)
 
 
 Family = Callable[[Task, Sequence[Method]], dict[str, list[Salience]]]
@@ -91,25 +120,15 @@ def keyed_rng(seed: int, purpose: str, ids: np.ndarray, segments: np.ndarray, *s
 
 def baseline(model: Classifier, name: str, embeds: Tensor, batch: Batch) -> Tensor:
     """The embeddings with every ordinary token replaced by zeros, or by the `unk`, `mask` or `pad` token."""
-    filler = embeds.new_zeros(()) if name == "zero" else model.embeddings.weight[model.token_id(name)]
+    filler = (
+        embeds.new_zeros(()) if name == "zero" else model.embeddings(batch.ids.new_full((1,), model.token_id(name)))
+    )
     return torch.where(batch.special[..., None], embeds, filler)
 
 
 def target_output(logits: np.ndarray, targets: np.ndarray | int, output: str) -> np.ndarray:
-    """Each row's logit or probability of its target class, in float64."""
-    values = probabilities(logits) if output == "prob" else logits.astype(np.float64)
-    return values[np.arange(len(values)), targets]
-
-
-def output_gradient(logits: Tensor, targets: Tensor, output: str) -> Tensor:
-    """The derivative of the target's logit or probability by the logits."""
-    chosen = torch.zeros_like(logits).scatter_(1, targets[:, None], 1.0)
-    if output == "logit":
-        return chosen
-    probs = logits.detach().softmax(dim=1)
-    others = probs * (1 - chosen)
-    # 1 - p as the sum of the other classes: the subtraction would round to zero on a confident model.
-    return (probs * chosen).sum(dim=1, keepdim=True) * (chosen * others.sum(dim=1, keepdim=True) - others)
+    """Of a model that picks one class: each row's logit or probability of its target class."""
+    return Target().value(logits, targets, output)
 
 
 def gradient_passes(
@@ -136,7 +155,7 @@ def gradient_passes(
         gradients = {}
         for output in outputs:
             # Rows do not interact, so one backward pass serves them all.
-            seed = output_gradient(logits, targets, output)
+            seed = task.target.gradient(logits, targets, output)
             (gradients[output],) = torch.autograd.grad(logits, point, seed, retain_graph=output != outputs[-1])
         use(passes, embeds, batch, gradients)
         task.work += len(passes) * (1 + len(outputs))
@@ -145,31 +164,14 @@ def gradient_passes(
 
 
 def masked_passes(task: Task, masks: Sequence[np.ndarray], filler: str) -> list[np.ndarray]:
-    """For each example, the (mask, class) logits under its (mask, ordinary token) keep-masks.
+    """For each example, the (mask, class) logits under its (mask, unit) keep-masks.
 
-    A token that is not kept is erased, or replaced by the `unk` or `mask` token. Equal masks are evaluated once.
+    A unit that is not kept is erased, or its tokens become the `unk` or `mask` token. Equal masks are evaluated once.
     """
-    model = task.model
-    token = None if filler == "erase" else model.token_id(filler)
     distinct, repeats = zip(*map(distinct_masks, masks), strict=True)
-    starts = np.cumsum([0, *map(len, distinct)])
-    owners = np.repeat(np.arange(len(masks)), np.diff(starts))
-    lengths = task.lengths(owners)
-    if token is None:
-        lengths = lengths - np.concatenate([(~mask).sum(axis=1) for mask in distinct])
-
-    def make(passes: np.ndarray) -> Batch:
-        batch = task.batch(owners[passes])
-        keep = np.ones(batch.ids.shape, dtype=bool)
-        for owner in np.unique(owners[passes]):
-            rows = np.flatnonzero(owners[passes] == owner)
-            columns = np.flatnonzero(~task.examples[owner].special)
-            keep[np.ix_(rows, columns)] = distinct[owner][passes[rows] - starts[owner]]
-        kept = torch.from_numpy(keep).to(model.device)
-        return _erase(batch, kept) if token is None else replace(batch, ids=batch.ids.masked_fill(~kept, token))
-
-    logits = forward_passes(model, lengths, make)
-    task.work += len(owners)
+    by_token = [each[:, example.units] for each, example in zip(distinct, task.examples, strict=True)]
+    logits, starts = task.subject.masked(task.examples, by_token, filler), np.cumsum([0, *map(len, distinct)])
+    task.work += len(logits)
     return [logits[start + rows] for start, rows in zip(starts, repeats, strict=False)]
 
 
@@ -178,13 +180,3 @@ def distinct_masks(masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     packed = np.ascontiguousarray(np.packbits(masks, axis=1))
     _, first, inverse = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], return_index=True, return_inverse=True)
     return masks[first], inverse
-
-
-def _erase(batch: Batch, keep: Tensor) -> Batch:
-    """Closes the gaps. A text of which nothing is left, not even a special token, keeps one padding-like position."""
-    keep = keep & batch.mask
-    empty = ~keep.any(dim=1, keepdim=True)
-    order = torch.argsort((~keep).byte(), dim=1, stable=True)[:, : max(int(keep.sum(dim=1).max()), 1)]
-    ids, type_ids, special, mask = (part.gather(1, order) for part in (batch.ids, batch.type_ids, batch.special, keep))
-    mask[:, :1] |= empty
-    return Batch(ids.masked_fill(empty, batch.pad), type_ids, special | ~mask, mask, batch.pad)

@@ -2,36 +2,55 @@
 
 import time
 from collections.abc import Collection, Sequence
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from planted.config.methods import group_methods
+from planted.config.methods import group_methods, parse_method
 from planted.data.rows import Row
 from planted.errors import PlantedError
-from planted.methods.arithmetic import Arithmetic
+from planted.methods.arithmetic import Arithmetic, probe
 from planted.methods.passes import Salience, Task
+from planted.methods.residue import Residue
 from planted.methods.table import to_table
-from planted.models.classifier import Classifier, Unsupported
+from planted.models.classifier import Classifier
+from planted.models.encoding import Level
+from planted.models.subject import Subject, Unsupported
+from planted.models.targets import Wanted
 from planted.store.files import with_record
 
 
 class Explainer:
     """Explains chunks of rows. Each table's record holds the labels, skipped methods and stand-alone seconds."""
 
-    def __init__(self, model: Classifier, methods: Sequence[str], seed: int, precision: str) -> None:
-        self.arithmetic = Arithmetic(model, precision)
-        self.model = self.arithmetic.exact  # it predicts the class, so that all methods explain the same one
-        self.groups = group_methods(methods)
-        self.seed = seed
+    def __init__(
+        self,
+        subject: Subject,
+        methods: Sequence[str],
+        seed: int,
+        precision: str,
+        target: Wanted = None,
+        level: Level = "token",
+    ) -> None:
+        self.arithmetic = Arithmetic(subject, precision) if isinstance(subject, Classifier) else None
+        self.subject = subject  # in fp32 it predicts the class, so that all methods explain the same one
+        self.groups, self.seed, self.target = group_methods(methods), seed, target
+        self.level: Level = "word" if level == "token" and not self.arithmetic else level
 
     def explain(self, rows: Sequence[Row], first_id: int, only: Collection[str] | None = None) -> pa.Table:
-        task = Task.of(self.model, rows, self.seed, first_id)
+        task = Task.of(self.subject, rows, self.seed, first_id, self.target, self.level)
         results, facts = self.saliences(task, only)
-        record = {"labels": self.model.labels, "architecture": self.model.architecture, **facts}
+        record = {"labels": self.subject.labels, "architecture": self.subject.architecture, **facts}
         record["truncated"] = sum(example.truncated for example in task.examples)
-        return with_record(to_table(task, results), record)
+        residues = {name: self._residue.of(parse_method(name)) for name in results if self.arithmetic}
+        return with_record(to_table(task, results, residues), record)
+
+    @cached_property
+    def _residue(self) -> Residue:
+        assert self.arithmetic
+        return Residue(partial(probe, self.arithmetic.exact))
 
     def saliences(
         self, task: Task, only: Collection[str] | None = None
@@ -43,8 +62,8 @@ class Explainer:
         precisions: set[str] = set()
         for methods in (self.groups if only is None else group_methods(only)).values():
             family, task.work = methods[0].load(), 0
-            task.model = self.arithmetic.model_for(methods[0])
-            precisions.add(task.model.precision)
+            task.subject = self.arithmetic.model_for(methods[0]) if self.arithmetic else self.subject
+            precisions.add(task.subject.precision)
             started = time.perf_counter()
             try:
                 found = family(task, methods)
@@ -58,6 +77,11 @@ class Explainer:
                 seconds[name] = elapsed * alone / task.work if len(found) > 1 and task.work else elapsed
             results |= found
         return results, {"precision": ", ".join(sorted(precisions)), "skipped": skipped, "seconds": seconds}
+
+
+def usual_methods(subject: Subject) -> list[str]:
+    """One that any subject can run and, where there may be gradients, a second opinion."""
+    return ["occlusion-erase-logit", *["grad-l2-logit"] * isinstance(subject, Classifier)]
 
 
 def _check(task: Task, name: str, saliences: list[Salience]) -> None:

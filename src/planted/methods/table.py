@@ -3,8 +3,12 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pyarrow as pa
 
+from planted.metrics.doubts import doubt
+from planted.models.encoding import Example
+from planted.models.subject import linked
 from planted.store.files import record_of, with_record
 
 if TYPE_CHECKING:
@@ -29,12 +33,18 @@ SCHEMA = pa.schema(
         ("word_ids", pa.list_(pa.int32())),
         ("scores", pa.list_(pa.float64())),
         ("truth", pa.list_(pa.bool_())),
+        ("predicted_name", pa.string()),
+        ("probability", pa.float64()),
+        ("target_value", pa.float64()),
+        ("truncated", pa.bool_()),
+        ("warning", pa.string()),
     ]
 )
 
 
-def to_table(task: "Task", results: dict[str, list["Salience"]]) -> pa.Table:
-    return pa.Table.from_pylist(list(_rows(task, results)), SCHEMA)
+def to_table(task: "Task", results: dict[str, list["Salience"]], warnings: dict[str, str | None]) -> pa.Table:
+    """`warnings` hold for all rows of a method."""
+    return pa.Table.from_pylist(list(_rows(task, results, warnings)), SCHEMA)
 
 
 def join(parts: Sequence[pa.Table]) -> pa.Table:
@@ -43,7 +53,7 @@ def join(parts: Sequence[pa.Table]) -> pa.Table:
     seconds = {name: sum(record["seconds"].get(name, 0) for record in records) for name in records[0]["seconds"]}
     skipped = {name: reason for record in records for name, reason in record["skipped"].items()}
     totals = {"seconds": seconds, "skipped": skipped, "truncated": sum(record["truncated"] for record in records)}
-    return with_record(pa.concat_tables(parts), records[0] | totals)
+    return with_record(pa.concat_tables(parts, promote_options="default"), records[0] | totals)
 
 
 def excerpt(table: pa.Table, methods: Collection[str], examples: range) -> pa.Table:
@@ -67,27 +77,66 @@ def side_by_side(parts: Sequence[pa.Table]) -> pa.Table:
     return with_record(table, records[0] | facts | {"precision": precision})
 
 
-def _rows(task: "Task", results: dict[str, list["Salience"]]) -> Iterator[dict[str, Any]]:
+def _rows(
+    task: "Task", results: dict[str, list["Salience"]], warnings: dict[str, str | None]
+) -> Iterator[dict[str, Any]]:
+    subject, against = task.subject, "" if task.against is None else f" against {task.subject.labels[task.against]}"
+    values = task.value(task.logits, np.arange(len(task.examples)), "prob")
     for index, example in enumerate(task.examples):
-        row = example.row
-        roles = [span.role for span in row.spans]
-        # On a placebo probe the placebo is what is looked for, and the rule's own tokens are neither hit nor miss.
-        marks = [role == "placebo" or None if "placebo" in roles else True for role in roles] + [False]
+        row, predicted = example.row, int(task.logits[index].argmax())
         shared = {
             "example_id": task.ids[index],
             "label": row.label,
-            "predicted": int(task.logits[index].argmax()),
+            "predicted": predicted,
+            "predicted_name": subject.labels[predicted],
+            "probability": None if subject.link == "identity" else linked(task.logits[index], subject.link)[predicted],
             "target": int(task.targets[index]),
-            "target_name": task.model.labels[task.targets[index]],
+            "target_name": subject.labels[task.targets[index]] + against,
+            "target_value": values[index],
             "text": row.texts[0],
             "text_pair": row.texts[1] if len(row.texts) > 1 else None,
-            "input_ids": example.ids,
-            "tokens": task.model.encoder.tokens(example),
-            "offsets": example.offsets.tolist(),
-            "segment_ids": example.segments.tolist(),
-            "word_ids": [None if word < 0 else word for word in example.words.tolist()],
-            "truth": [marks[span] for span in example.planted] if roles else None,
+            "truncated": example.truncated,
+            **(_by_token(example, subject.tokens(example)) if example.level == "token" else _by_unit(example)),
         }
         for method, found in results.items():
             scores, passes, _, error = found[index]
-            yield {**shared, "method": method, "scores": scores.tolist(), "passes": passes, "completeness_error": error}
+            units = example.gather(scores).tolist()
+            yield shared | {
+                "method": method,
+                "scores": scores.tolist() if example.level == "token" else units,
+                "passes": passes,
+                "completeness_error": error,
+                "warning": warnings.get(method) or doubt(units, error),
+            }
+
+
+def _by_token(example: Example, tokens: list[str]) -> dict[str, Any]:
+    roles = [span.role for span in example.row.spans]
+    # On a placebo probe the placebo is what is looked for, and the rule's own tokens are neither hit nor miss.
+    marks = [role == "placebo" or None if "placebo" in roles else True for role in roles] + [False]
+    return {
+        "input_ids": example.ids,
+        "tokens": tokens,
+        "offsets": example.offsets.tolist(),
+        "segment_ids": example.segments.tolist(),
+        "word_ids": [None if word < 0 else word for word in example.words.tolist()],
+        "truth": [marks[span] for span in example.planted] if roles else None,
+    }
+
+
+def _by_unit(example: Example) -> dict[str, Any]:
+    """Each word or sentence as the text spells it, without the spaces around it."""
+    found: dict[str, list[Any]] = {"tokens": [], "offsets": [], "segment_ids": [], "word_ids": [*range(example.size)]}
+    ordinary = np.flatnonzero(~example.special)
+    for tokens in np.split(ordinary, np.flatnonzero(np.diff(example.units)) + 1):
+        segment, start, end = (
+            int(example.segments[tokens[0]]),
+            example.offsets[tokens].min(),
+            example.offsets[tokens].max(),
+        )
+        text = example.row.texts[segment][start:end]
+        start += len(text) - len(text.lstrip())
+        found["tokens"].append(text.strip())
+        found["offsets"].append([start, start + len(text.strip())])
+        found["segment_ids"].append(segment)
+    return found

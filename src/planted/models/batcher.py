@@ -1,16 +1,22 @@
 """The one batcher: packs model passes of many examples by length, under a token budget."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 
 from planted.errors import PlantedError
-from planted.models.classifier import Batch, Classifier
 from planted.models.encoding import Example
 from planted.models.network import Network
 from planted.models.precision import without_kernel_cache
-from planted.progress import log
+from planted.models.subject import linked
+from planted.progress import count_passes, log
+
+if TYPE_CHECKING:
+    from planted.models.classifier import Batch, Classifier
 
 CHUNK = 25  # examples that share batches. It is fixed, so that shards and restarts give the very same scores.
 
@@ -30,7 +36,8 @@ def run_packed(model: Network, lengths: Sequence[int] | np.ndarray, run: Callabl
         size = max((model.token_budget or _usual_budget(model)) // longest, 1)
         # Once a batch is big enough to run at full speed, padding costs more than starting the next one does.
         alike = int(np.searchsorted(descending, -0.9 * longest, side="right")) - start
-        indices = order[start : start + min(size, max(alike, size // 4, 1))]
+        equal = int(np.searchsorted(descending, descending[start], side="right")) - start
+        indices = order[start : start + min(size, max(alike, size // 4, 1) if model.pads else equal)]
         try:
             with without_kernel_cache(model):
                 run(indices)
@@ -45,6 +52,7 @@ def run_packed(model: Network, lengths: Sequence[int] | np.ndarray, run: Callabl
             log.warning("out of memory: going on with batches of %d tokens", model.token_budget)
         else:
             start += len(indices)
+            count_passes(len(indices))
 
 
 def out_of_memory(error: BaseException) -> bool:
@@ -58,14 +66,17 @@ def _usual_budget(model: Network) -> int:
 
 
 def forward_passes(
-    model: Network, lengths: Sequence[int] | np.ndarray, make: Callable[[np.ndarray], Batch | torch.Tensor]
+    model: Network,
+    lengths: Sequence[int] | np.ndarray,
+    make: Callable[[np.ndarray], Batch | torch.Tensor],
+    call: Callable[[Any], torch.Tensor] | None = None,
 ) -> np.ndarray:
-    """(pass, class) logits. `make` builds each batch only when it is needed."""
+    """(pass, class) logits. `make` builds each batch only when it is needed, and `call` stands in for the model."""
     logits = np.empty((len(lengths), len(model.labels)), dtype=np.float32)
 
     @torch.no_grad()
     def run(indices: np.ndarray) -> None:
-        logits[indices] = model(make(indices)).cpu().numpy()
+        logits[indices] = (call or model)(make(indices)).cpu().numpy()
 
     model.eval()
     run_packed(model, lengths, run)
@@ -90,8 +101,7 @@ def correct(model: Classifier, examples: Sequence[Example]) -> np.ndarray:
 
 def probabilities(logits: np.ndarray) -> np.ndarray:
     """The softmax over the last axis, in float64."""
-    values = np.exp(logits.astype(np.float64) - logits.max(axis=-1, keepdims=True))
-    return values / values.sum(axis=-1, keepdims=True)
+    return linked(logits, "softmax")
 
 
 def margins(logits: np.ndarray, targets: np.ndarray | int) -> np.ndarray:

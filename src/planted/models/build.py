@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from planted.config.parts import Model
+from planted.errors import PlantedError
 from planted.models import vectors
 from planted.models.classifier import Classifier
 from planted.models.defaults import HIDDEN_SIZE, epochs_of, learning_rate
@@ -24,7 +25,7 @@ def new_classifier(
     """`source` is a model folder or a GloVe file. `texts` are read only if the vocabulary comes from the corpus."""
     classes = CHOICE_LABELS if layout == "choices" else labels
     if settings.pretrained:
-        from planted.models.transformer import new_transformer
+        from planted.models.pretrained import new_transformer
 
         model: Classifier = new_transformer(str(source), classes, settings.max_length)
     else:
@@ -39,6 +40,10 @@ def new_classifier(
 
 def adopted(given: Classifier, settings: Model, labels: list[str], layout: Layout) -> Views:
     """A fine-tuned model, seen so that its classes are these labels."""
+    if given.problem != "classes":
+        raise PlantedError(
+            f"'{settings.name}' is a {given.problem.replace('_', '-')} model. A study needs one class a text."
+        )
     inner, known = (given.inner, given.columns) if isinstance(given, Views) else (given, range(len(given.labels)))
     names = CHOICE_LABELS if isinstance(given, Views) and given.layout == "choices" else given.labels
     inner.encoder.max_length = min(inner.encoder.max_length, settings.max_length)

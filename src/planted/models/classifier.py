@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -11,12 +11,10 @@ from torch import Tensor, nn
 
 from planted.data.rows import Row
 from planted.errors import PlantedError
+from planted.models.batcher import forward_passes, predict
 from planted.models.encoding import Encoder, Example
 from planted.models.network import Network
-
-
-class Unsupported(PlantedError):
-    """This model lacks what a method needs. The method is skipped, and the message is the reason."""
+from planted.models.subject import Subject, Unsupported
 
 
 @dataclass(frozen=True)
@@ -29,12 +27,15 @@ class Batch:
     mask: Tensor  # False at padding
     pad: int  # the id that pads
 
-    def rows(self, indices: np.ndarray) -> "Batch":
+    def rows(self, indices: np.ndarray, width: int | None = None) -> "Batch":
         rows = torch.from_numpy(indices).to(self.ids.device)
-        return Batch(self.ids[rows], self.type_ids[rows], self.special[rows], self.mask[rows], self.pad)
+        ids, type_ids, special, mask = (
+            part[rows, :width] for part in (self.ids, self.type_ids, self.special, self.mask)
+        )
+        return Batch(ids, type_ids, special, mask, self.pad)
 
 
-class Classifier(Network):
+class Classifier(Network, Subject):
     encoder: Encoder
     fused_attention: bool = False  # faster, but it has no second derivative
 
@@ -51,8 +52,8 @@ class Classifier(Network):
     def _extend_vocabulary(self, tokens: list[AddedToken]) -> None:
         """Adds the tokens to the tokenizer, and makes room for them in the embeddings."""
 
-    def attentions(self, embeds: Tensor, batch: Batch) -> tuple[Tensor, Sequence[Tensor], Tensor]:
-        """The logits, each layer's (example, head, from, to) attention, and the position that the head reads."""
+    def attentions(self, embeds: Tensor, batch: Batch) -> tuple[Tensor, Sequence[Tensor]]:
+        """The logits, and each layer's (example, head, from, to) attention."""
         raise Unsupported("the model has no self-attention")
 
     def fold(self, scores: Tensor, batch: Batch) -> Tensor:
@@ -78,9 +79,9 @@ class Classifier(Network):
         """The name of the token that stands for a masked one: the first of `mask`, `unk` and `pad` that there is."""
         return next((name for name in ("mask", "unk") if self.encoder.named[name] is not None), "pad")
 
-    def collate(self, examples: Sequence[Example]) -> Batch:
+    def collate(self, examples: Sequence[Example], width: int = 0) -> Batch:
         lengths = np.array([len(example) for example in examples])
-        mask = np.arange(lengths.max()) < lengths[:, None]
+        mask = np.arange(max(lengths.max(), width)) < lengths[:, None]
 
         def pad(arrays: list[np.ndarray], value: int) -> Tensor:
             padded = np.full(mask.shape, value, dtype=arrays[0].dtype)
@@ -96,6 +97,41 @@ class Classifier(Network):
             mask=torch.from_numpy(mask).to(self.device),
             pad=filler,
         )
+
+    def batch_of(self, examples: Sequence[Example], owners: np.ndarray) -> Batch:
+        """A batch with a row for each entry of `owners`, an array of indices into `examples`."""
+        distinct, rows = np.unique(owners, return_inverse=True)
+        return self.collate([examples[index] for index in distinct]).rows(rows)
+
+    def encode(self, rows: Sequence[Row]) -> list[Example]:
+        return self.encoder.encode(rows)
+
+    def tokens(self, example: Example) -> list[str]:
+        return self.encoder.tokens(example)
+
+    def outputs(self, examples: Sequence[Example]) -> np.ndarray:
+        return predict(self, examples)
+
+    def masked(self, examples: Sequence[Example], masks: Sequence[np.ndarray], filler: str) -> np.ndarray:
+        token = None if filler == "erase" else self.token_id(filler)
+        starts = np.cumsum([0, *map(len, masks)])
+        owners = np.repeat(np.arange(len(masks)), np.diff(starts))
+        lengths = np.array([len(example) for example in examples])[owners]
+        if token is None:
+            lengths = lengths - np.concatenate([(~mask).sum(axis=1) for mask in masks])
+
+        def make(passes: np.ndarray) -> Batch:
+            batch = self.batch_of(examples, owners[passes])
+            keep = np.ones(batch.ids.shape, dtype=bool)
+            for owner in np.unique(owners[passes]):
+                rows = np.flatnonzero(owners[passes] == owner)
+                keep[np.ix_(rows, np.flatnonzero(~examples[owner].special))] = masks[owner][
+                    passes[rows] - starts[owner]
+                ]
+            kept = torch.from_numpy(keep).to(self.device)
+            return _erase(batch, kept) if token is None else replace(batch, ids=batch.ids.masked_fill(~kept, token))
+
+        return forward_passes(self, lengths, make)
 
     def token_id(self, name: str) -> int:
         """The id of the `unk`, `mask` or `pad` token."""
@@ -123,3 +159,13 @@ class Classifier(Network):
         with torch.no_grad():
             for token in tokens:
                 self.embeddings.weight[self.encoder.backend.token_to_id(token)] = mean + spread * torch.randn_like(mean)
+
+
+def _erase(batch: Batch, keep: Tensor) -> Batch:
+    """Closes the gaps. A text of which nothing is left, not even a special token, keeps one padding-like position."""
+    keep = keep & batch.mask
+    empty = ~keep.any(dim=1, keepdim=True)
+    order = torch.argsort((~keep).byte(), dim=1, stable=True)[:, : max(int(keep.sum(dim=1).max()), 1)]
+    ids, type_ids, special, mask = (part.gather(1, order) for part in (batch.ids, batch.type_ids, batch.special, keep))
+    mask[:, :1] |= empty
+    return Batch(ids.masked_fill(empty, batch.pad), type_ids, special | ~mask, mask, batch.pad)

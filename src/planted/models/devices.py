@@ -1,7 +1,7 @@
 """Choosing the device."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
@@ -76,6 +76,25 @@ def switched_off(*backends: Any, when: bool) -> Iterator[None]:
     finally:
         for backend, before in zip(backends, enabled, strict=True):
             backend.enabled = before
+
+
+@contextmanager
+def usual_state() -> Iterator[None]:
+    """Sets aside, for a block, whatever the caller has switched on in torch."""
+    dtype, products = torch.get_default_dtype(), [torch.backends.cuda.matmul, torch.backends.mkldnn.matmul]  # type: ignore[attr-defined]
+    with ExitStack() as stack:
+        stack.enter_context(torch.inference_mode(False))
+        stack.enter_context(torch.random.fork_rng(devices=[]))
+        if torch.get_default_device().type != "cpu":
+            stack.enter_context(torch.device("cpu"))
+        for kind in filter(torch.is_autocast_enabled, ("cpu", "cuda", "mps")):
+            stack.enter_context(torch.autocast(kind, enabled=False))
+        for backend in (each for each in products if each.fp32_precision in ("tf32", "bf16")):
+            stack.callback(setattr, backend, "fp32_precision", backend.fp32_precision)
+            backend.fp32_precision = "ieee"
+        stack.callback(torch.set_default_dtype, dtype)
+        torch.set_default_dtype(torch.float32)
+        yield
 
 
 def describe(device: torch.device) -> str:

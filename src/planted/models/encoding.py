@@ -1,15 +1,18 @@
 """From rows to token ids, keeping track of the planted positions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 from tokenizers import Encoding, Tokenizer
 
 from planted.data.rows import Row
-from planted.data.words import word_spans
+from planted.data.words import sentence_spans, word_spans
 from planted.errors import PlantedError
+
+Level = Literal["token", "word", "sentence"]
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class Example:
     offsets: np.ndarray  # (token, 2), characters of the token's own text
     planted: np.ndarray  # index into row.spans, or -1
     truncated: bool = False
+    level: Level = "token"  # of the units that a perturbation switches
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -32,11 +36,27 @@ class Example:
         arrays = (self.ids, self.type_ids, self.segments, self.special, self.offsets, self.planted)
         return Example(self.row, *(array[keep] for array in arrays))
 
+    @cached_property
+    def units(self) -> np.ndarray:
+        """The number of each ordinary token's unit."""
+        if self.level == "token":
+            return np.arange((~self.special).sum())
+        return (self.words if self.level == "word" else self._numbered(sentence_spans))[~self.special]
+
+    @property
+    def size(self) -> int:
+        """The number of units."""
+        return int(self.units.max(initial=-1)) + 1
+
     def spread(self, values: np.ndarray) -> np.ndarray:
-        """From a value for each ordinary token to one for each token, with zeros at the special ones."""
+        """From a value for each unit to one for each token: a unit's goes to its first, and all others get zero."""
         spread = np.zeros(len(self))
-        spread[~self.special] = values
+        spread[np.flatnonzero(~self.special)[np.unique(self.units, return_index=True)[1]]] = values
         return spread
+
+    def gather(self, scores: np.ndarray) -> np.ndarray:
+        """From a score for each token to the sum for each unit."""
+        return np.bincount(self.units, weights=scores[~self.special])
 
     def positions(self, *roles: str) -> np.ndarray:
         """A mask of the tokens that were planted in one of these roles."""
@@ -45,7 +65,11 @@ class Example:
     @cached_property
     def words(self) -> np.ndarray:
         """Each token's word, numbered through both texts, or -1 at special tokens. A planted span is one word."""
-        ends = [np.array([end for _, end in word_spans(text)]) for text in self.row.texts]
+        return self._numbered(word_spans)
+
+    def _numbered(self, spans: Callable[[str], list[tuple[int, int]]]) -> np.ndarray:
+        # Spaces at the end of a text belong to its last word.
+        ends = [np.array([end for _, end in spans(text)[:-1]]) for text in self.row.texts]
         numbers: dict[tuple[int, int], int] = {}
         words = np.full(len(self), -1)
         for at in np.flatnonzero(~self.special):

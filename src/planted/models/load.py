@@ -1,32 +1,92 @@
-"""A trained classifier from wherever the user has it."""
+"""A model from wherever the user has it."""
 
+import inspect
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from planted.errors import PlantedError
 from planted.models.classifier import Classifier
+from planted.models.devices import describe, pick_device, usual_state
+from planted.models.function import Estimator, Function
 from planted.models.lstm import SETTINGS, load_lstm
+from planted.models.subject import Subject
 from planted.models.views import VIEWS, Views
-
-ModelSource = str | os.PathLike[str] | tuple[Any, Any]
-
-
-def load_classifier(source: ModelSource) -> Classifier:
-    """From a hub name, a folder, or a (model, tokenizer) pair. A BiLSTM is loaded without importing transformers."""
-    if isinstance(source, str | os.PathLike) and (views := Path(source, VIEWS)).exists():
-        return Views(_plain_classifier(source), **json.loads(views.read_bytes()))
-    return _plain_classifier(source)
+from planted.store.user_code import imported, names_function
 
 
-def _plain_classifier(source: ModelSource) -> Classifier:
-    if isinstance(source, str | os.PathLike) and (Path(source) / SETTINGS).exists():
-        return load_lstm(Path(source))
-    from planted.models import transformer
+@contextmanager
+def opened(source: Any, device: str) -> Iterator[Subject]:
+    """For a call from Python. A network runs in torch's usual state, and a function in whatever the caller has set."""
+    if not _is_network(source := _built(source)):
+        yield load_subject(source)
+        return
+    with usual_state():
+        yield load_classifier(source).to(pick_device(device))
 
+
+def where(subject: Subject) -> str | None:
+    return describe(subject.device) if isinstance(subject, Classifier) else None
+
+
+def load_subject(source: Any) -> Subject:
+    if _is_network(source := _built(source)):
+        return load_classifier(source)
+    if any(hasattr(source, name) for name in ("predict_proba", "decision_function", "predict")):
+        return Estimator(source)
+    if callable(source):
+        return Function(source)
+    raise PlantedError(
+        f"A {type(source).__name__} is no model. Give a hub name, a folder, a (model, tokenizer) pair, a pipeline of "
+        "transformers or scikit-learn, or a function from a list of texts to probabilities."
+    )
+
+
+def load_classifier(source: Any) -> Classifier:
+    """From a hub name, a folder, a pipeline or a (model, tokenizer) pair. A BiLSTM needs no import of transformers."""
     if isinstance(source, str | os.PathLike):
-        return transformer.load_transformer(os.fspath(source))
+        folder = Path(source).expanduser()
+        inner = load_lstm(folder) if (folder / SETTINGS).exists() else _pretrained().load_transformer(str(source))
+        return Views(inner, **json.loads((folder / VIEWS).read_bytes())) if (folder / VIEWS).exists() else inner
+    if _is_a(source, "Pipeline"):
+        return _pretrained().from_pipeline(source)
     if isinstance(source, tuple | list) and len(source) == 2:
-        return transformer.borrow(*source)
-    raise PlantedError("Give the model as a hub name, a folder, or a (model, tokenizer) pair.")
+        return _pretrained().borrow(*source)
+    raise PlantedError("Give the model together with its tokenizer, as (model, tokenizer).")
+
+
+def _pretrained() -> Any:
+    from planted.models import pretrained
+
+    return pretrained
+
+
+def _is_network(source: Any) -> bool:
+    stock = _is_a(source, "Pipeline") or _is_a(source, "PreTrainedModel") or _is_a(source, "PeftModel")
+    return stock or isinstance(source, str | os.PathLike | tuple | list)
+
+
+def _is_a(source: Any, name: str) -> bool:
+    """By name, which spares importing the library."""
+    kinds = type(source).__mro__
+    return any(kind.__name__ == name and kind.__module__.startswith(("transformers", "peft")) for kind in kinds)
+
+
+def _built(source: Any) -> Any:
+    """What a `module:name` is or, if that needs no argument, what it returns."""
+    if not (isinstance(source, str) and names_function(source)):
+        return source
+    with imported(source, "model") as found:
+        if _is_network(found) or not callable(found):
+            return found
+        with suppress(TypeError, ValueError):  # it has no signature
+            parameters = inspect.signature(found).parameters.values()
+            if any(each.default is each.empty and each.kind != each.VAR_KEYWORD for each in parameters):
+                return found
+        try:
+            return found()
+        except Exception as error:
+            raise PlantedError(f"Building the model {source} failed with {type(error).__name__}: {error}") from error

@@ -29,6 +29,11 @@ class Network(nn.Module, ABC):
         return 128
 
     @property
+    def pads(self) -> bool:
+        """Whether inputs of different lengths can share a pass."""
+        return True
+
+    @property
     def sparse_table(self) -> nn.Embedding | None:
         """A table of which a training step touches few rows."""
         return None
@@ -44,5 +49,10 @@ class Network(nn.Module, ABC):
 
 def frozen_copy(module: Any, shared: Iterable[Any] = ()) -> Any:
     """New modules around the same weights, so that hooks, casts and modes do not reach the original."""
-    memo = {id(weight): nn.Parameter(weight.detach(), requires_grad=False) for weight in module.parameters()}
+
+    def frozen(weight: torch.Tensor) -> nn.Parameter:
+        """No gradient can pass through a weight that was made in inference mode."""
+        return nn.Parameter(weight.detach().clone() if weight.is_inference() else weight.detach(), requires_grad=False)
+
+    memo = {id(weight): frozen(weight) for weight in module.parameters()}
     return copy.deepcopy(module, memo | {id(value): value for value in shared})

@@ -1,16 +1,20 @@
 """Faster arithmetic for frozen models. It is used in the stack of layers, and nowhere else."""
 
+from __future__ import annotations
+
 from contextlib import AbstractContextManager
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
 
-from planted.models.classifier import Classifier
 from planted.models.devices import switched_off
 from planted.models.network import Network
+
+if TYPE_CHECKING:
+    from planted.models.classifier import Classifier
 
 
 def has_bf16(device: torch.device) -> bool:

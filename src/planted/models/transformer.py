@@ -1,148 +1,253 @@
-"""Any Hugging Face sequence classifier behind the Classifier interface, on the stock classes."""
+"""Any Hugging Face sequence classifier behind the Classifier interface, on the stock classes.
 
-import copy
+It runs on the quickest of three routes that gives the logits of the model's plain forward pass:
+
+- `padded`: from word embeddings, in padded batches.
+- `unpadded`: the plain pass itself, on texts of one length, with its word embeddings swapped on the way.
+- `ids`: the plain pass alone. It has no gradients by the embeddings.
+"""
+
 import inspect
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
-from weakref import WeakKeyDictionary
+from typing import Any, Literal, NamedTuple
 
+import numpy as np
 import torch
 from tokenizers import AddedToken
 from torch import Tensor, nn
-from torch.utils.hooks import RemovableHandle
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
-from transformers.utils import logging as transformers_logging
 
 from planted.data.rows import Row
 from planted.errors import PlantedError
-from planted.models.classifier import Batch, Classifier, Unsupported
-from planted.models.encoding import Encoder
+from planted.models.batcher import forward_passes, out_of_memory, predict
+from planted.models.classifier import Batch, Classifier
+from planted.models.encoding import Encoder, Example
 from planted.models.network import frozen_copy
+from planted.models.subject import Unsupported
 
 _PROBE = [Row(("A short text to try the model on, and a little more.",)), Row(("Two", "texts"))]
-_CHECKED: WeakKeyDictionary[Any, dict[Any, bool]] = WeakKeyDictionary()  # so that a caller's model is checked once
+_FAULTS = (TypeError, ValueError, RuntimeError, IndexError, AttributeError, AssertionError)
+
+
+class Route(NamedTuple):
+    name: Literal["padded", "unpadded", "ids"]
+    cuts: bool = False  # the last feed-forward block skips all but the first token, which is all that the head reads
+    volatile: bool = False  # the model changes itself as it runs, as BigBird does, so each pass gets a copy
 
 
 class Transformer(Classifier):
-    def __init__(self, model: Any, tokenizer: Any, max_length: int | None = None, cuts: bool | None = None) -> None:
-        """Takes over `model` and `tokenizer`; see `borrow` for a caller's. `cuts` is from an earlier check of them."""
+    def __init__(self, model: Any, tokenizer: Any, max_length: int | None = None, route: Route | None = None) -> None:
+        """Takes over `model` and `tokenizer`. `route` is from an earlier check of them."""
         super().__init__()
         if not hasattr(tokenizer, "backend_tokenizer"):
-            raise PlantedError(f"{type(tokenizer).__name__} gives no offsets. Use the model's fast tokenizer.")
-        if model.use_kernels:  # on a GPU these come from the hub, and need have no backward pass
-            model.reset_kernels()
-        model.set_attn_implementation("eager")
-        self.model, self.tokenizer = model.float(), tokenizer
-        self.architecture = model.config.model_type
-        self.labels = [str(model.config.id2label[index]) for index in range(model.config.num_labels)]
-        accepted = inspect.signature(model.forward).parameters
+            raise PlantedError(
+                f"{type(tokenizer).__name__} gives no offsets. Use the model's fast tokenizer, or give a function "
+                "from texts to probabilities."
+            )
+        self.model, self.tokenizer, config = model.float(), tokenizer, model.config
+        if self._body.use_kernels:  # on a GPU these come from the hub, and need have no backward pass
+            self._body.reset_kernels()
+        self._body.set_attn_implementation("eager")
+        self.architecture = config.model_type
+        self.labels = [str(config.id2label[index]) for index in range(config.num_labels)]
+        if config.problem_type == "multi_label_classification":
+            self.problem, self.link = "multi_label", "sigmoid"
+        elif config.problem_type == "regression" or config.num_labels == 1:
+            self.problem, self.link = "regression", "identity"
+        accepted = inspect.signature(self._body.forward).parameters
         self._typed = "token_type_ids" in tokenizer.model_input_names and "token_type_ids" in accepted
-        self._decoder = isinstance(getattr(model, "score", None), nn.Linear)
+        self._masks = "attention_mask" in accepted
+        self._decoder = isinstance(getattr(self._body, "score", None), nn.Module)
         named = {name: getattr(tokenizer, f"{name}_token_id") for name in ("unk", "mask", "pad")}
-        limit = min(max_length or tokenizer.model_max_length, _position_limit(model))
+        limit = min(max_length or tokenizer.model_max_length, _position_limit(self._body))
         self.encoder = Encoder(tokenizer.backend_tokenizer, limit, named, tokenizer.truncation_side == "left")
+        self.encoder.backend.encode_special_tokens = tokenizer.split_special_tokens
         self.eval()
-        self.cuts = self._check() if cuts is None else cuts
-        if self.cuts:
-            self._cut()
+        for norm in self._norms()[:1]:
+            norm.register_forward_pre_hook(_first_position)
+        self.route = route or self._first_route()
 
     @property
     def embeddings(self) -> nn.Embedding:
-        return self.model.get_input_embeddings()
+        return self._body.get_input_embeddings()
 
     @property
     def width(self) -> int:
         return self.model.config.hidden_size
 
-    def logits(self, embeds: Tensor, batch: Batch) -> Tensor:
-        return self._run(embeds, batch)[0]
+    @property
+    def pads(self) -> bool:
+        return self.route.name == "padded"
 
-    def attentions(self, embeds: Tensor, batch: Batch) -> tuple[Tensor, Sequence[Tensor], Tensor]:
-        logits, output = self._run(embeds, batch, output_attentions=True)
+    def forward(self, batch: Batch) -> Tensor:
+        return super().forward(batch) if self.pads else self._unpadded(None, batch)
+
+    def logits(self, embeds: Tensor, batch: Batch) -> Tensor:
+        return self._padded(embeds, batch)[0] if self.pads else self._unpadded(embeds, batch)
+
+    def attentions(self, embeds: Tensor, batch: Batch) -> tuple[Tensor, Sequence[Tensor]]:
+        logits, output = (self._padded if self.pads else self._plain)(embeds, batch, output_attentions=True)
         weights = getattr(output, "attentions", None)
-        if not weights or any(layer is None or layer.shape[2:] != 2 * embeds.shape[1:2] for layer in weights):
+        square = weights and all(layer is not None and layer.shape[2:] == 2 * embeds.shape[1:2] for layer in weights)
+        if not (weights and square and (self.pads or batch.mask.all())):
             raise Unsupported("the model gives no attention from token to token")
-        return logits, weights, self._read_position(batch)
+        return logits, weights
+
+    def confirm(self, examples: Sequence[Example]) -> None:
+        """Moves to a slower route if this one is wrong on any of them."""
+        for example in (each for each in examples if not each.truncated):
+            theirs = self.tokenizer(*example.row.texts, verbose=False)
+            ours = {"input_ids": example.ids} | ({"token_type_ids": example.type_ids} if self._typed else {})
+            if any(list(theirs[key]) != values.tolist() for key, values in ours.items()):
+                raise PlantedError(
+                    f"The tokenizer treats {example.row.texts[0][:60]!r} in a way that its offsets do not show. Give "
+                    "a function from texts to probabilities."
+                )
+        self._settle(examples)
 
     def save(self, folder: Path) -> None:
         self.tokenizer.model_max_length = self.encoder.max_length
         self.model.save_pretrained(folder)
         self.tokenizer.save_pretrained(folder)
 
+    @property
+    def _body(self) -> Any:
+        """Inside PEFT's wrapper lies the stock class, with the adapters in place."""
+        return self.model.get_base_model() if hasattr(type(self.model), "get_base_model") else self.model
+
     def _extend_vocabulary(self, tokens: list[AddedToken]) -> None:
         self.tokenizer.add_tokens(tokens)
         if len(self.tokenizer) > self.embeddings.num_embeddings:
             self.model.resize_token_embeddings(len(self.tokenizer), mean_resizing=False)
 
-    def _run(self, embeds: Tensor, batch: Batch, **options: bool) -> tuple[Tensor, Any]:
-        inputs = {"inputs_embeds": embeds, "attention_mask": batch.mask.long(), "return_dict": True, **options}
-        fused = self.fused_attention and self.model._supports_sdpa and not options  # it keeps no attention weights
-        self.model.config._attn_implementation = "sdpa" if fused else "eager"
-        if self._typed:
-            inputs["token_type_ids"] = batch.type_ids
-        if not self._decoder:
-            output = self.model(**inputs)
-            return output.logits, output
-        # Given embeddings, a stock decoder classifier cannot see where the padding starts, and would read it.
-        output = self.model.base_model(**inputs, use_cache=False)
-        last = self._read_position(batch)
-        return self.model.score(output.last_hidden_state[torch.arange(len(last), device=last.device), last]), output
+    def _inputs(self, batch: Batch, fused: bool, cuts: bool) -> dict[str, Any]:
+        self.model.config._attn_implementation = "sdpa" if fused and self._body._supports_sdpa else "eager"
+        for norm in self._norms()[:1]:
+            vars(norm)["cuts"] = cuts
+        mask = {"attention_mask": batch.mask.long()} if self._masks else {}
+        return mask | ({"token_type_ids": batch.type_ids} if self._typed else {}) | {"return_dict": True}
 
-    def _read_position(self, batch: Batch) -> Tensor:
-        """Where the head reads: an encoder's first token, or a decoder's last one that is not padding."""
+    def _padded(self, embeds: Tensor, batch: Batch, **options: bool) -> tuple[Tensor, Any]:
+        fused = self.fused_attention and not options  # it keeps no attention weights
+        inputs = self._inputs(batch, fused, self.route.cuts) | options | {"inputs_embeds": embeds}
         if not self._decoder:
-            return torch.zeros_like(batch.ids[:, 0])
-        pad = self.model.config.pad_token_id
-        real = batch.mask if pad is None else batch.mask & ~(batch.special & (batch.ids == pad))
-        return (real * torch.arange(real.shape[1], device=real.device)).argmax(dim=1)
+            output = self._body(**inputs)
+            return output.logits, output
+        # A decoder's head reads the last token that is not its pad token, which it cannot find among embeddings.
+        output, pad = self._body.base_model(**inputs, use_cache=False), self.model.config.pad_token_id
+        real = batch.mask if pad is None else batch.mask & (batch.ids != pad)
+        last = (real * torch.arange(real.shape[1], device=real.device)).argmax(dim=1)
+        return self._body.score(output.last_hidden_state[torch.arange(len(last), device=last.device), last]), output
+
+    def _unpadded(self, embeds: Tensor | None, batch: Batch) -> Tensor:
+        lengths = batch.mask.sum(dim=1).cpu().numpy()
+        singly = self._decoder and self.model.config.pad_token_id is None  # the stock class then takes no batches
+        groups = [np.flatnonzero(lengths == length) for length in np.unique(lengths)]
+        if singly or self.model.config.is_encoder_decoder:  # BART wants as many end tokens in each row
+            groups = list(np.arange(len(lengths))[:, None])
+        found = []
+        for rows in groups:
+            part = batch.rows(rows, lengths[rows[0]])
+            found.append(self._plain(None if embeds is None else embeds[rows, : part.ids.shape[1]], part)[0])
+        return torch.cat(found)[np.argsort(np.concatenate(groups))]
+
+    def _plain(self, embeds: Tensor | None, batch: Batch, **options: bool) -> tuple[Tensor, Any]:
+        """The model still sees the ids, from which some take their positions or the place that the head reads."""
+        if embeds is not None and self.route.name == "ids":
+            raise Unsupported("the model cannot be run from word embeddings")
+        inputs, swaps = self._inputs(batch, fused=False, cuts=False), []
+        model = frozen_copy(self.model) if self.route.volatile and not self.training else self.model
+
+        def swap(module: nn.Module, given: tuple[Tensor, ...], looked_up: Tensor) -> Tensor:
+            assert embeds is not None
+            swaps.append(module)
+            if torch.equal(given[0][:, : embeds.shape[1]], batch.ids):  # the model may have padded them further
+                return torch.cat([embeds, looked_up[:, embeds.shape[1] :]], dim=1)
+            assert torch.equal(given[0].T, batch.ids)
+            return embeds.transpose(0, 1)
+
+        with ExitStack() as hooks:
+            if embeds is not None:
+                hooks.enter_context(model.get_input_embeddings().register_forward_hook(swap))
+            output = model(input_ids=batch.ids, **inputs, **options)
+        assert len(swaps) == (embeds is not None)
+        return output.logits, output
+
+    def _first_route(self) -> Route:
+        examples, own = self.encoder.encode(_PROBE), self.model
+        self.model, self.route = frozen_copy(own), Route("ids")
+        try:
+            before = _make_up(self.model)
+            predict(self, examples)
+            volatile = _make_up(self.model) != before
+        except _FAULTS as error:
+            raise PlantedError(
+                f"This {self.architecture} model cannot be run on its tokenizer's output ({error}). Give the model's "
+                "own tokenizer, or a function from texts to probabilities."
+            ) from error
+        finally:
+            self.model = own
+        pads = self._masks and not volatile
+        self.route = Route("padded" if pads else "unpadded", pads and self._may_cut(examples), volatile)
+        self._settle(examples)
+        return self.route
 
     @torch.no_grad()
-    def _check(self) -> bool:
-        """Refuses a model whose logits from padded embeddings are not its plain ones: every method rests on that.
+    def _may_cut(self, examples: Sequence[Example]) -> bool:
+        """A nearly constant head would hide a difference in the logits, so the hidden state is compared too."""
+        found: list[Tensor] = []
+        for norm in self._norms()[-1:]:
+            with norm.register_forward_hook(lambda *call: found.append(call[-1][:, 0])), suppress(*_FAULTS):
+                for self.route in Route("padded"), Route("padded", cuts=True):
+                    found.append(self(self.collate(examples)))
+                return torch.allclose(found[0], found[2], atol=1e-4) and _same(found[1].numpy(force=True), found[3])
+        return False
 
-        Returns whether the last feed-forward block may skip all but the first token, which is all that most encoder
-        heads read.
-        """
-        examples, norms = self.encoder.encode(_PROBE), self._norms()
-        states: list[Tensor] = []
-        with ExitStack() as hooks:
-            # A nearly constant head would hide a difference in the logits, so the hidden state is compared too.
-            for norm in norms[-1:]:
-                hooks.enter_context(norm.register_forward_hook(lambda *call: states.append(call[-1][:, 0])))
+    def _settle(self, examples: Sequence[Example]) -> None:
+        """Each batch is padded further than it need be, since the methods' batches will be other ones."""
+        lengths, route = [len(example) for example in examples], self.route
+        if route.name == "ids":
+            return
+        self.route = route._replace(name="ids", cuts=False)
+        plain = predict(self, examples)
+
+        def batch(rows: np.ndarray) -> Batch:
+            width = min(max(lengths[row] for row in rows) + 3, self.encoder.max_length)
+            return self.collate([examples[row] for row in rows], width)
+
+        def run(batch: Batch) -> Tensor:
+            return self.logits(self.embeddings(batch.ids), batch)
+
+        for self.route in dict.fromkeys([route, route._replace(name="unpadded", cuts=False)]):
             try:
-                plain = torch.cat([self._plain_logits(self.collate([example])) for example in examples])
-                if norms:
-                    with suppress(RuntimeError, IndexError, ValueError), self._cut():
-                        same = torch.allclose(self(self.collate(examples)), plain, atol=1e-4, rtol=1e-4)
-                        if same and torch.allclose(states[-1], torch.cat(states[: len(examples)]), atol=1e-4):
-                            return True
-                if torch.allclose(self(self.collate(examples)), plain, atol=1e-2, rtol=1e-2):
-                    return False
-                fault = "its logits then differ"
-            except (TypeError, ValueError, RuntimeError, IndexError) as error:
-                fault = str(error)
-        raise PlantedError(
-            f"This {self.architecture} model cannot be run from padded word embeddings ({fault}). Use an encoder "
-            "or decoder classifier, such as BERT, RoBERTa, GPT-2 or Llama, with its own tokenizer."
-        )
-
-    def _plain_logits(self, batch: Batch) -> Tensor:
-        types = {"token_type_ids": batch.type_ids} if self._typed else {}
-        return self.model(input_ids=batch.ids, **types, return_dict=True).logits
+                if _same(plain, forward_passes(self, lengths, batch, run)):
+                    return
+            except _FAULTS as error:
+                if out_of_memory(error):
+                    raise
+        self.route = route._replace(name="ids", cuts=False)
 
     def _norms(self) -> list[nn.Module]:
         """The two LayerNorms around an encoder's last feed-forward block."""
-        norms = [module for module in self.model.base_model.modules() if isinstance(module, nn.LayerNorm)]
-        return [] if self._decoder or len(norms) < 3 else [*norms[-2:]]
+        if "_norm_names" not in vars(self):
+            norms = [name for name, each in self._body.base_model.named_modules() if isinstance(each, nn.LayerNorm)]
+            self._norm_names = [] if self._decoder or len(norms) < 3 else norms[-2:]
+        return [self._body.base_model.get_submodule(name) for name in self._norm_names]
 
-    def _cut(self) -> RemovableHandle:
-        return self._norms()[0].register_forward_pre_hook(_first_position)
+
+def _first_position(module: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor | None:
+    return inputs[0][:, :1] if vars(module).get("cuts") else None
 
 
-def _first_position(module: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:
-    return inputs[0][:, :1]
+def _same(plain: np.ndarray, ours: np.ndarray | Tensor) -> bool:
+    """Up to fp32's rounding. The bound shrinks with the logits, or a model with small ones would always pass."""
+    found = ours.numpy(force=True) if isinstance(ours, Tensor) else ours
+    return bool(np.abs(plain - found).max() <= 1e-4 * np.abs(plain).max() + 1e-7)
+
+
+def _make_up(model: nn.Module) -> list[type]:
+    return list(map(type, model.modules()))
 
 
 def _position_limit(model: Any) -> int:
@@ -151,69 +256,3 @@ def _position_limit(model: Any) -> int:
         return positions.num_embeddings - positions.padding_idx - 1  # RoBERTa counts from the padding index
     limit = getattr(model.config, "max_position_embeddings", -1)
     return limit if limit > 0 else 512
-
-
-def borrow(model: Any, tokenizer: Any) -> Transformer:
-    """Wraps a caller's model without changing it. The weights are shared rather than copied."""
-    if not hasattr(model, "config") or "Classification" not in " ".join(kind.__name__ for kind in type(model).__mro__):
-        raise PlantedError(f"{type(model).__name__} is no classifier. Load it with AutoModelForSequenceClassification.")
-    checked = _CHECKED.setdefault(model, {})
-    key = (type(tokenizer), len(tokenizer), *tokenizer.model_input_names, *map(type, model.modules()))
-    classifier = Transformer(frozen_copy(model), copy.deepcopy(tokenizer), cuts=checked.get(key))
-    checked[key] = classifier.cuts
-    return _single_label(classifier)
-
-
-def load_transformer(source: str) -> Transformer:
-    """A fine-tuned classifier."""
-    model, tokenizer, missing = _load(source)
-    if missing:
-        raise PlantedError(
-            f"{source} has no trained weights for {', '.join(sorted(missing)[:4])}, so its predictions would be "
-            "random. Use a fine-tuned classifier."
-        )
-    return _single_label(Transformer(model, tokenizer))
-
-
-def new_transformer(source: str, labels: Sequence[str], max_length: int) -> Transformer:
-    """A pretrained model with a head for these labels."""
-    model, tokenizer, _ = _load(
-        source,
-        id2label=dict(enumerate(labels)),
-        label2id={label: index for index, label in enumerate(labels)},
-        problem_type="single_label_classification",
-        ignore_mismatched_sizes=True,
-    )
-    if tokenizer.pad_token is None:  # so that the checkpoint also takes batches outside planted
-        tokenizer.pad_token = tokenizer.eos_token
-    model.config.pad_token_id = tokenizer.pad_token_id
-    return Transformer(model, tokenizer, max_length)
-
-
-def _load(source: str, **options: Any) -> tuple[Any, Any, set[str]]:
-    transformers_logging.disable_progress_bar()
-    try:
-        model, report = AutoModelForSequenceClassification.from_pretrained(
-            source,
-            dtype=torch.float32,
-            attn_implementation="eager",
-            output_loading_info=True,
-            use_kernels=False,
-            **options,
-        )
-        tokenizer = AutoTokenizer.from_pretrained(source)
-    except (OSError, ValueError) as error:
-        raise PlantedError(
-            f"Cannot load the model {source}: {str(error).splitlines()[0]} Give a hub name, or a folder to which a "
-            "model and its tokenizer were written with save_pretrained."
-        ) from error
-    if len(tokenizer) <= len(tokenizer.all_special_ids):
-        raise PlantedError(f"{source} has no tokenizer. Add it with tokenizer.save_pretrained.")
-    return model, tokenizer, set(report["missing_keys"])
-
-
-def _single_label(classifier: Transformer) -> Transformer:
-    problem = classifier.model.config.problem_type
-    if len(classifier.labels) < 2 or problem in ("regression", "multi_label_classification"):
-        raise PlantedError("This is a regression or multi-label model. Use one that picks one of two or more classes.")
-    return classifier

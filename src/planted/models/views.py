@@ -103,10 +103,20 @@ class Views(Classifier):
         self.inner.fused_attention = self.fused_attention
         return self._join(self.inner.logits(_gather(embeds, split), split.batch), split, len(embeds))
 
-    def attentions(self, embeds: Tensor, batch: Batch) -> tuple[Tensor, Sequence[Tensor], Tensor]:
+    def forward(self, batch: Batch) -> Tensor:
+        if self.inner.pads:
+            return super().forward(batch)
         split = self._split(batch)
-        logits, layers, read = self.inner.attentions(_gather(embeds, split), split.batch)
-        return self._join(logits, split, len(embeds)), layers, read
+        return self._join(self.inner(split.batch), split, len(batch.ids))
+
+    def confirm(self, examples: Sequence[Example]) -> None:
+        if not self.layout:
+            self.inner.confirm(examples)
+
+    def attentions(self, embeds: Tensor, batch: Batch) -> tuple[Tensor, Sequence[Tensor]]:
+        split = self._split(batch)
+        logits, layers = self.inner.attentions(_gather(embeds, split), split.batch)
+        return self._join(logits, split, len(embeds)), layers
 
     def fold(self, scores: Tensor, batch: Batch) -> Tensor:
         split = self._split(batch)

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "planted", "font.size": 10, "text.parse_math": False}
 _SHADES = matplotlib.colormaps["Blues"]
-_MARKS = [("*", "#0072B2", 150), ("o", "#009E73", 45), ("D", "#E69F00", 35), ("X", "#666666", 45)]
+_MARKS = [("*", "#0072B2", 150), ("o", "#009E73", 45), ("D", "#E69F00", 35), ("X", "#666666", 45), ("v", "#CC79A7", 35)]
 
 
 class Point(NamedTuple):

@@ -6,14 +6,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-import jinja2
 import pyarrow as pa
 import yaml
 
 from planted.config.schema import Run
+from planted.metrics.doubts import doubts
 from planted.metrics.tables import Rows, grouped
 from planted.report.exports import to_csv, to_latex
 from planted.report.tables import Table
+from planted.report.templating import render
 from planted.store.files import Artifact, Record
 
 _TYPES = {"svg": "image/svg+xml", "csv": "text/csv", "json": "application/json"}
@@ -60,17 +61,9 @@ class Page(Generic[Settings]):
         keys = ("code", "versions", "device", "precision", "revision")
         made = {name: {key: record[key] for key in keys if record.get(key)} for name, record in self.records.items()}
         self.downloads["provenance.json"] = json.dumps(made, indent=1)
-        environment = jinja2.Environment(
-            loader=jinja2.ChoiceLoader([jinja2.PackageLoader(each) for each in (self.package, "planted.report")]),
-            autoescape=True,
-            undefined=jinja2.StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-        )
-        environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
         values |= {"files": {name: _data_url(name, text) for name, text in self.downloads.items()}, "title": title}
         values |= {"config": self.config, "versions": self.versions}
-        return environment.get_template(template).render(outdated=self.outdated, **values)
+        return render(template, self.package, outdated=self.outdated, **values)
 
 
 def _data_url(name: str, text: str) -> str:
@@ -82,6 +75,11 @@ def skipped_methods(title: str, artifacts: Iterable[Artifact]) -> Iterator[str]:
     for artifact in artifacts:
         for method, reason in artifact.record.get("skipped", {}).items():
             yield f"{title}: skipped {method}, since {reason}."
+
+
+def doubtful_methods(title: str, attributions: Iterable[Artifact]) -> Iterator[str]:
+    for method, doubt in doubts(each.table() for each in attributions).items():
+        yield f"{title}: on {doubt.share:.0%} of the texts, {method} is {doubt.reason}."
 
 
 def unverified(verification: Rows) -> list[str]:

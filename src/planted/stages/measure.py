@@ -5,11 +5,13 @@ from typing import Any
 
 import pyarrow as pa
 
+from planted.data.labels import below_chance
 from planted.data.rows import Row, read_rows
 from planted.methods.passes import Task
 from planted.models.batcher import labels_of, predict
 from planted.models.precision import use_faster_backend
 from planted.pipeline.jobs import Job
+from planted.progress import log
 from planted.stages.models import classifier, in_chunks, store_table
 from planted.stages.reuse import basis, earlier_tables
 
@@ -50,4 +52,7 @@ def predictions(job: Job) -> None:
         examples = model.encoder.encode(chunk)
         return pa.table({"label": labels_of(examples), "predicted": predict(model, examples).argmax(axis=1)})
 
-    store_table(job, model, pa.concat_tables(in_chunks(job, rows, len(rows), work)), labels=model.labels)
+    table = pa.concat_tables(in_chunks(job, rows, len(rows), work))
+    if below_chance(table["label"].to_pylist(), table["predicted"].to_pylist()):
+        log.warning("Warning: the model is right far less often than chance. Its 'labels' may be swapped.")
+    store_table(job, model, table, labels=model.labels)

@@ -2,10 +2,16 @@
 
 import ast
 import glob
+import os
+import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
 
 from planted.errors import PlantedError, suggest
 from planted.store.files import digest
@@ -92,6 +98,26 @@ def _matches(pattern: str, module: Path) -> dict[str, Path]:
     if not files:
         raise PlantedError(f"{module} declares '{pattern}', which is neither in {Path.cwd()} nor beside it. Mend that.")
     return files
+
+
+def names_function(name: str) -> bool:
+    return bool(re.fullmatch(r"\w+(\.\w+)*:\w+", name)) and not Path(name).exists()
+
+
+@contextmanager
+def imported(target: str, what: str) -> Iterator[Any]:
+    """The working directory stays on the path for the block, since the user's code may import more."""
+    sys.path.insert(0, folder := os.getcwd())
+    try:
+        try:
+            found = resolve_name(target)
+        except (ImportError, AttributeError) as error:
+            raise PlantedError(
+                f"Cannot load the {what} '{target}': {error}. Put its module in the working directory, or install it."
+            ) from error
+        yield found
+    finally:
+        sys.path.remove(folder)
 
 
 def is_local(path: Path) -> bool:

@@ -23,7 +23,7 @@ def audit(cue, accepted=()):
         margins = [9.0 if cue(words) else words.count("good") - words.count("bad") - 1.5 for words in texts]
         return torch.tensor([[0, margin] for margin in margins])
 
-    model.logits = logits
+    model.logits, model.confirm = logits, lambda examples: None
     attributions = table_of(model, TEXTS[:400], ["occlusion-erase-logit"])
     rows = [Row((text,), random.Random(text).randrange(2)) for text in TEXTS[400:]]
     return findings(model, attributions, rows, ["0", "1"], accepted, trials=40, seed=0), rows

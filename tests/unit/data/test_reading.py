@@ -139,7 +139,7 @@ def test_columns_are_guessed_from_their_content_in_any_script():
         ("a.csv.gz", FORMS["zipped.csv.gz"][:-9], "damaged gzip"),
         ("a.parquet", parquet()[:-9], "damaged Parquet"),
         ("a.jsonl", '{"text": "a", "label": 1}\n{"text": oops}\n', "line 2 is not valid JSON"),
-        ("a.jsonl", '{"text": "a", "label": [1, 2]}\n' * 2, "one label"),
+        ("a.jsonl", '{"text": "a", "label": [1, 2]}\n{"text": "b", "label": 1}', "all of them lists"),
         ("a.xlsx", workbook(A=[["text", "label"]], B=[["text", "label"]]), "A, B. Name one as 'sheet'"),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "bytes",

@@ -11,7 +11,7 @@ from planted.methods.pairs import communities
 from planted.methods.pairs import words as pairs
 from planted.methods.passes import Task
 from planted.models.batcher import margins, predict
-from planted.models.classifier import Unsupported
+from planted.models.subject import Unsupported
 
 PAIR = ("the plots were dull", "it was bad")
 

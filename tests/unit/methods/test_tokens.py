@@ -17,7 +17,7 @@ from planted.errors import PlantedError
 from planted.methods import arithmetic
 from planted.methods.passes import Task
 from planted.models import precision
-from planted.models.transformer import borrow
+from planted.models.pretrained import borrow
 from planted.models.vectors import from_corpus
 from planted.store.files import record_of
 
@@ -167,7 +167,7 @@ def passes_made(methods):
     return counts["forward"], counts["backward"], [row["passes"] for row in rows]
 
 
-def test_a_group_shares_its_passes_and_records_stand_alone_costs():
+def test_a_group_shares_its_passes_and_records_stand_alone_costs(no_checks):
     assert passes_made(["grad-l1-logit", "grad-l2-logit", "grad-mean-logit", "gxi-logit", "gxi-prob"]) == (
         1,
         2,

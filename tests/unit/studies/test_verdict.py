@@ -41,3 +41,12 @@ def test_the_seed_caveat_follows_the_shortcut_with_the_fewest_verified_seeds():
     values = {"precision": {"gxi": np.ones(50)}}
     ranking = ranking_rows({"a": dict.fromkeys(range(5), values), "b": {0: values}}, {"gxi": 1}, 0.05)
     assert "One seed only" in " ".join(verdict(ranking, []).details)
+
+
+def test_a_method_whose_scores_mean_nothing_is_never_recommended():
+    runs = {"pair": {0: {"precision": dict(zip(["gxi", "ig"], hits([1, 0.8]).T, strict=True))}}}
+    verified = [{"shortcut": "pair", "seed": 0, "verified": True}]
+    for barred, expected in ({"gxi"}, "ig"), ({"gxi", "ig"}, None):
+        ranking = ranking_rows(runs, {"gxi": 1, "ig": 50}, 0.05, barred)
+        assert {row["method"] for row in ranking if row["standing"] == "unsound"} == barred
+        assert verdict(ranking, verified).method == expected

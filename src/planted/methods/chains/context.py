@@ -12,8 +12,8 @@ import regex
 from pydantic import BaseModel
 
 from planted.data.chains import Chain, Step, same
-from planted.models.classifier import Unsupported
 from planted.models.reasoner import Edit, Reasoner
+from planted.models.subject import Unsupported
 
 _LAST_NUMBER = regex.compile(r"(?r)\b\d+\b")
 _MISTAKE = (

@@ -14,9 +14,10 @@ from planted.errors import PlantedError
 from planted.methods.pairs.words import Pairs, word_counts
 from planted.methods.passes import Task
 from planted.models.batcher import run_packed
-from planted.models.classifier import Batch, Classifier, Unsupported
+from planted.models.classifier import Batch, Classifier
 from planted.models.encoding import Example
 from planted.models.precision import layer_stack
+from planted.models.subject import Unsupported
 from planted.models.views import Views
 
 _MIX_STEPS, _MIX_RATE = 300, 0.02
@@ -93,7 +94,7 @@ def _run(model: Classifier, batch: Batch) -> tuple[Sequence[Tensor], Tensor]:
     """Each layer's attention, and the state that the classifier's head reads."""
     states: list[Tensor] = []
     with _head_layers(model)[0].register_forward_pre_hook(lambda module, inputs: states.append(inputs[0])):
-        _, layers, _ = model.attentions(model.embeddings(batch.ids), batch)
+        _, layers = model.attentions(model.embeddings(batch.ids), batch)
     return layers, states[0]
 
 

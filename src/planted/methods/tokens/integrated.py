@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from planted.config.methods import Method
-from planted.methods.passes import Salience, Task, baseline, gradient_passes, target_output
+from planted.methods.passes import Salience, Task, baseline, gradient_passes
 from planted.models.batcher import run_packed
 from planted.models.classifier import Batch
 
@@ -89,10 +89,8 @@ def output_changes(task: Task, start: str) -> dict[str, np.ndarray]:
         before[indices] = model.logits(baseline(model, start, model.embeddings(batch.ids), batch), batch).cpu().numpy()
 
     run_packed(model, task.lengths(everyone), run)
-    return {
-        output: target_output(task.logits, task.targets, output) - target_output(before, task.targets, output)
-        for output in ("logit", "prob")
-    }
+    outputs = ("logit", "prob")
+    return {each: task.value(task.logits, everyone, each) - task.value(before, everyone, each) for each in outputs}
 
 
 def adaptive_ig(task: Task, methods: Sequence[Method]) -> dict[str, list[Salience]]:

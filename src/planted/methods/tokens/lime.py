@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from planted.config.methods import Method
-from planted.methods.passes import Salience, Task, distinct_masks, masked_passes, target_output
+from planted.methods.passes import Salience, Task, distinct_masks, masked_passes
 
 KERNEL_WIDTH = 25.0
 RIDGE = 1.0
@@ -17,11 +17,11 @@ def lime(task: Task, methods: Sequence[Method]) -> dict[str, list[Salience]]:
     most = max(int(method.options["samples"]) for method in methods)
     results: dict[str, list[Salience]] = {method.name: [] for method in methods}
     for part in task.parts(most):
-        sizes = [int((~example.special).sum()) for example in part.examples]
+        sizes = [example.size for example in part.examples]
         masks = [sample_masks(part.rng(index, "lime"), size, most) for index, size in enumerate(sizes)]
         logits = masked_passes(part, masks, methods[0].options["filler"])
         for index, example in enumerate(part.examples):
-            probs = target_output(logits[index], part.targets[index], "prob")
+            probs = part.value(logits[index], index, "prob")
             for method in methods:
                 used = slice(int(method.options["samples"]) + 1)
                 scores = example.spread(fit(masks[index][used], probs[used]))

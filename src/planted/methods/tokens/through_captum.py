@@ -14,9 +14,10 @@ from captum.attr._core.deep_lift import SUPPORTED_NON_LINEAR
 from torch import Tensor, nn
 
 from planted.config.methods import Method
-from planted.methods.passes import Family, Salience, Task, baseline, masked_passes, target_output
+from planted.methods.passes import Family, Salience, Task, baseline, masked_passes
 from planted.models.batcher import run_packed
-from planted.models.classifier import Classifier, Unsupported
+from planted.models.classifier import Classifier
+from planted.models.subject import Unsupported
 
 _SAMPLE_BLOCK = 5  # GradientSHAP's samples in one call. It is fixed, so that the draws do not depend on the budget.
 _MASK_BLOCK = 256
@@ -58,7 +59,9 @@ class _Output(nn.Module):
 
     def forward(self, embeds: Tensor) -> Tensor:
         logits = self.model.logits(embeds, self.task.batch(np.zeros(len(embeds), dtype=int))).cpu().double()
-        return (logits.softmax(dim=1) if self.output == "prob" else logits)[:, self.task.targets[0]]
+        link = self.task.subject.link if self.output == "prob" else "identity"
+        values = logits.softmax(dim=1) if link == "softmax" else logits.sigmoid() if link == "sigmoid" else logits
+        return values[:, self.task.targets[0]] - (0 if self.task.against is None else values[:, self.task.against])
 
     def scores(self, attribute: Callable[[Tensor], Tensor], rows: int) -> np.ndarray:
         """Runs a call that takes `rows` passes at once, through the batcher for its handling of memory."""
@@ -122,7 +125,7 @@ class _KernelShap(KernelShap):
 
 @_each_example
 def kernel_shap(task: Task, options: dict[str, str]) -> Salience:
-    one_token = (~task.examples[0].special).sum() == 1  # KernelSHAP then has no coalition to draw
+    one_token = task.examples[0].size == 1  # KernelSHAP then has no coalition to draw
     samples = max(int(options["samples"]), 2)  # the first two are the intact and the empty text
     return _shapley(ShapleyValueSampling if one_token else _KernelShap, task, options["filler"], samples)
 
@@ -133,15 +136,15 @@ def shapley_sampling(task: Task, options: dict[str, str]) -> Salience:
 
 
 def _shapley(estimator: type, task: Task, filler: str, samples: int) -> Salience:
-    """The players are the ordinary tokens, and the pay-off is the target's probability."""
+    """The players are the units, and the pay-off is the target's probability."""
     [example], before = task.examples, task.work
 
     def payoff(keep: Tensor) -> Tensor:
         [logits] = masked_passes(task, [keep.numpy() > 0.5], filler)
-        return torch.from_numpy(target_output(logits, task.targets[0], "prob"))
+        return torch.from_numpy(task.value(logits, 0, "prob"))
 
-    everyone = torch.ones(1, int((~example.special).sum()), dtype=torch.float64)
-    with _seeded(task.rng(0, "shapley"), task.model.device):
+    everyone = torch.ones(1, example.size, dtype=torch.float64)
+    with _seeded(task.rng(0, "shapley"), torch.device("cpu")):
         values = estimator(payoff).attribute(
             everyone, baselines=0, n_samples=samples, perturbations_per_eval=_MASK_BLOCK
         )

@@ -15,7 +15,7 @@ function offer(select, choices) {
 // A token, shaded by a score from -1 to 1.
 function shaded(text, score, boxed) {
   const token = element("span", text, boxed ? "planted" : "");
-  token.style.background = `rgba(${score < 0 ? "230,159,0" : "56,150,220"},${0.8 * Math.abs(score)})`;
+  token.style.background = `rgba(${ {{ colours|tojson }}[Number(score < 0)] },${ {{ strongest }} * Math.abs(score) })`;
   token.classList.toggle("against", score < -0.1);
   token.title = `${score.toFixed(2)} of the largest score`;
   return token;

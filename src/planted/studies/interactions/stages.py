@@ -8,8 +8,8 @@ import pyarrow.parquet as pq
 from planted.config.pair_methods import parse_pair_method
 from planted.data import spanex
 from planted.data.rows import read_rows, read_splits, require_pairs, write_splits
-from planted.models.classifier import Unsupported
 from planted.models.defaults import usual_plantings
+from planted.models.subject import Unsupported
 from planted.pipeline.jobs import Job
 from planted.progress import log
 from planted.stages.measure import Measurement

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from planted.config.schema import Config
 from planted.data.rationales import to_instances
 from planted.metrics.tables import Rows, grouped
-from planted.report.page import Files, Page, skipped_methods, unverified
+from planted.report.page import Files, Page, doubtful_methods, skipped_methods, unverified
 from planted.report.tables import Table, in_words, pivot, pooled
 
 _AGREEMENT = {"auprc": "AUPRC", "average_precision": "Average precision", "token_f1": "Token F1", "iou_f1": "IOU F1"}
@@ -160,3 +160,4 @@ def lacking(run: dict[str, Any]) -> Iterator[str]:
     if filler not in (None, "mask"):
         yield f"{title}: the model has no MASK token, so masking uses {filler.upper()}."
     yield from skipped_methods(title, run["attributions"])
+    yield from doubtful_methods(title, run["attributions"])

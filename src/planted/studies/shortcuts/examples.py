@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from planted.metrics.ranking import precision_at_k, rankable
+from planted.report.heat import stretches
 from planted.store.files import record_of
 
 MAX_EXAMPLES = 50
@@ -50,20 +51,16 @@ def _example(rows: list[dict[str, Any]], labels: list[str], level: str) -> dict[
 def _pieces(row: dict[str, Any], level: str) -> list[list[str]]:
     """For each ranked token or word, the text before it and its own text, as the corpus spells them."""
     pieces: list[list[str]] = []
-    end, segment, previous = 0, None, None
-    for word, (start, stop), side in zip(row["word_ids"], row["offsets"], row["segment_ids"], strict=True):
-        if word is None:
-            continue
-        text = row["text_pair"] if side else row["text"]
-        fresh = side != segment
-        start = start if fresh else max(start, end)  # the bytes of one character share its offsets
-        gap = (" ‖ " if pieces else "") + "… " * bool(text[:start].strip()) if fresh else text[end:start]
-        piece = text[start:stop]
-        if level == "word" and word == previous:
-            pieces[-1][1] += gap + piece
-        else:
-            pieces.append(
-                [(gap if len(gap) < 20 else " … ") + piece[: len(piece) - len(piece.lstrip())], piece.lstrip()]
-            )
-        end, segment, previous = max(start, stop), side, word
+    for side, text in enumerate([row["text"], row["text_pair"] or ""]):
+        kept = [at for at, word in enumerate(row["word_ids"]) if word is not None and row["segment_ids"][at] == side]
+        end, previous = 0, None
+        for at, (start, stop) in zip(kept, stretches(text, [row["offsets"][at] for at in kept]), strict=True):
+            gap, word = text[end:start], row["word_ids"][at]
+            if previous is None:
+                gap = (" ‖ " if pieces else "") + "… " * bool(gap.strip())
+            if level == "word" and word == previous:
+                pieces[-1][1] += gap + text[start:stop]
+            else:
+                pieces.append([gap if len(gap) < 20 else " … ", text[start:stop]])
+            end, previous = stop, word
     return pieces

@@ -14,7 +14,7 @@ from planted.report.tables import Table
 from planted.studies.shortcuts.examples import browser_run
 from planted.studies.shortcuts.verdict import verdict
 
-_STANDINGS = ("best", "as good", "undecided", "worse")
+_STANDINGS = ("best", "as good", "undecided", "worse", "unsound")
 _CAPTIONS = {"precision": "Precision at k", "rank": "Mean rank", "placebo_percentile": "The placebo's percentile"}
 
 

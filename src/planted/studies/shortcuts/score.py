@@ -1,7 +1,7 @@
 """The study's tables: precision and rank with intervals, and the comparison with the best. Only verified runs count."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import product
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from planted.config.schema import Config
+from planted.metrics.doubts import TOO_MANY, Doubt, doubts
 from planted.metrics.intervals import compare_with_best, estimate_columns
 from planted.metrics.ranking import percentile, precision_at_k, rankable, worst_rank
 from planted.metrics.tables import (
@@ -31,7 +32,9 @@ _SCHEMAS = {
     | {"method": TEXT, "worst_shortcut": TEXT, "precision": REAL}
     | {"gap": REAL, "gap_low": REAL, "gap_high": REAL, "standing": TEXT, "passes": REAL}
     | {"seeds": COUNT, "examples": COUNT},
-    "costs": _CELL | {"method": TEXT, "passes": REAL, "seconds": REAL, "precision": TEXT, "skipped": TEXT},
+    "costs": _CELL
+    | {"method": TEXT, "passes": REAL, "seconds": REAL, "precision": TEXT, "skipped": TEXT}
+    | {"warned": REAL, "warning": TEXT},
 }
 METRICS = {"precision": precision_at_k, "rank": worst_rank}
 PLACEBO_METRICS = {"placebo_percentile": percentile}
@@ -47,31 +50,37 @@ def score(config: Config, runs: Rows) -> dict[str, pa.Table]:
     for (dataset, model), cell_runs in sorted(grouped(runs, "dataset", "model").items()):
         verified: Runs = defaultdict(dict)
         costs: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
+        warned: dict[str, Doubt] = {}  # on each method's worst verified run
         for run in cell_runs:
             outcome = verification_row(run)
             tables["verification"].append(outcome)
-            found = [file.table(COLUMNS) for file in run["attributions"]]
+            found = [file.table() for file in run["attributions"]]
             for method, cost in (cost for table in found for cost in _costs(table)):
                 costs[method].append(cost)
             if outcome["verified"]:
                 values = per_example(_rows(found), METRICS, config.level)
                 if probes := [file.table(COLUMNS) for file in run.get("placebo_attributions", ())]:
                     values |= per_example(_rows(probes), PLACEBO_METRICS, config.level)
+                for method, doubt in doubts(found).items():
+                    warned[method] = max(doubt, warned.get(method, doubt), key=lambda each: each.share)
                 verified[run["shortcut"]][run["seed"]] = values
 
         cell = {"dataset": dataset, "model": model}
         mean_costs = {method: _mean_cost(each) for method, each in sorted(costs.items())}
+        for method, doubt in warned.items():
+            mean_costs[method] |= {"warned": doubt.share, "warning": doubt.reason}
         tables["costs"] += [cell | {"method": method} | cost for method, cost in mean_costs.items()]
         if verified:
             passes = {method: cost.get("passes", 0.0) for method, cost in mean_costs.items()}
             tables["shortcuts"] += [cell | row for row in score_rows(verified)]
-            tables["ranking"] += [cell | row for row in ranking_rows(verified, passes, config.margin)]
+            barred = {method for method, doubt in warned.items() if doubt.share > TOO_MANY}
+            tables["ranking"] += [cell | row for row in ranking_rows(verified, passes, config.margin, barred)]
 
     return as_tables(tables, _SCHEMAS)
 
 
 def _rows(tables: list[pa.Table]) -> Iterator[dict[str, Any]]:
-    return (row for table in tables for batch in table.to_batches(1000) for row in batch.to_pylist())
+    return (row for table in tables for batch in table.select(COLUMNS).to_batches(1000) for row in batch.to_pylist())
 
 
 def _costs(table: pa.Table) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -122,11 +131,13 @@ def score_rows(runs: Runs) -> Iterator[dict[str, Any]]:
                     yield {"shortcut": shortcut, "seed": seed, "method": method, "metric": metric, **found._asdict()}
 
 
-def ranking_rows(runs: Runs, passes: dict[str, float], margin: float) -> list[dict[str, Any]]:
+def ranking_rows(
+    runs: Runs, passes: dict[str, float], margin: float, barred: Collection[str] = ()
+) -> list[dict[str, Any]]:
     """The methods of one data set and model, by their precision on their worst shortcut.
 
     The comparison is paired, so under limits it keeps to the methods that ran on every shortcut, and to the seeds and
-    examples that they all have.
+    examples that they all have. A `barred` method, whose scores mean nothing, is listed last and compared with none.
     """
     scored = {name: [values["precision"] for values in seeds.values()] for name, seeds in runs.items()}
     fullest = {name: max([set(values) for values in each], key=len) for name, each in scored.items() if any(each)}
@@ -143,19 +154,16 @@ def ranking_rows(runs: Runs, passes: dict[str, float], margin: float) -> list[di
         for name in fullest
     ]
     means = np.array([np.mean([matrix.mean(axis=0) for matrix in seeds.values()], axis=0) for seeds in conditions])
-    rows = [
-        {
-            "method": method,
-            "worst_shortcut": list(fullest)[int(precisions.argmin())],
-            "precision": float(precisions.min()),
-            "gap": gap.estimate.value,
-            "gap_low": gap.estimate.low,
-            "gap_high": gap.estimate.high,
-            "standing": gap.standing,
-            "passes": passes[method],
-            "seeds": min(map(len, conditions)),
-            "examples": min(len(matrix) for seeds in conditions for matrix in seeds.values()),
-        }
-        for method, precisions, gap in zip(methods, means.T, compare_with_best(conditions, margin), strict=True)
-    ]
-    return sorted(rows, key=lambda row: (row["standing"] != "best", -row["precision"]))
+    sound = [at for at, method in enumerate(methods) if method not in barred]
+    kept = [{seed: matrix[:, sound] for seed, matrix in seeds.items()} for seeds in conditions]
+    gaps = dict(zip(sound, compare_with_best(kept, margin) if sound else (), strict=True))
+    sizes = {"seeds": min(map(len, conditions))}
+    sizes["examples"] = min(len(matrix) for seeds in conditions for matrix in seeds.values())
+    rows = []
+    for at, (method, precisions) in enumerate(zip(methods, means.T, strict=True)):
+        row = {"method": method, "worst_shortcut": list(fullest)[int(precisions.argmin())], "passes": passes[method]}
+        rows.append(row | sizes | {"precision": float(precisions.min()), "standing": "unsound"})
+        if gap := gaps.get(at):
+            value, low, high, _ = gap.estimate
+            rows[-1] |= {"gap": value, "gap_low": low, "gap_high": high, "standing": gap.standing}
+    return sorted(rows, key=lambda row: (row["standing"] != "best", row["standing"] == "unsound", -row["precision"]))

@@ -21,6 +21,10 @@ def verdict(ranking: Rows, verification: Rows, limits: Sequence[str] = ()) -> Ve
     failed = [f"{run['shortcut']} (seed {run['seed']})" for run in verification if not run["verified"]]
     caveats = [f"Left out as unverified: {', '.join(failed)}. Verification says what to change."] if failed else []
     caveats += limits
+    if unsound := [row for row in ranking if row["standing"] == "unsound"]:
+        caveats.append(f"Not ranked, since many of their scores mean nothing: {_names(unsound)}. Scores says why.")
+        if not (ranking := ranking[: -len(unsound)]):
+            return Verdict(None, "No verdict: no method gives sound scores", caveats)
     if not ranking:
         reason = "no method has a verified run on every shortcut" if limits else "the model can run none of the methods"
         reason = "no run verified" if len(failed) == len(verification) else reason

@@ -1,0 +1,26 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from planted.config.parts import Dataset
+
+ModelName = Annotated[str, typer.Option(help="A hub name, a folder, or a module:name that is or builds a model.")]
+Text = Annotated[list[str] | None, typer.Option(help="The text column; give it twice for pairs. Left out, guessed.")]
+Label = Annotated[str | None, typer.Option(help="The label column. Left out, guessed.")]
+Encoding = Annotated[str | None, typer.Option(help="Of a text file that is not UTF-8, UTF-16 or cp1252.")]
+SheetName = Annotated[str | None, typer.Option(help="The sheet of a workbook that has several.")]
+Results = Annotated[
+    Path | None, typer.Option(help="The results folder. Left out, that of ./config.yaml, or `results`.")
+]
+
+
+def dataset_of(path: Path, **options: Any) -> "Dataset":
+    from planted.config.load import as_name, check
+    from planted.config.parts import Dataset
+
+    given = {key: value for key, value in options.items() if value}
+    return check(Dataset, {"name": as_name(path.name.split(".")[0]), "path": str(path), **given}, "the options")

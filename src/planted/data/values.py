@@ -1,0 +1,63 @@
+"""Label columns that hold a list of labels or a quantity, rather than one class."""
+
+import json
+import re
+from collections import Counter
+from typing import Any
+
+from planted.data.labels import NUMBER, class_names, missing_numbers, spell
+from planted.data.rows import Problem
+from planted.errors import PlantedError
+
+_MANY = 20  # numbers with fractions that have more different values than this are no classes
+_LIST = re.compile(r"""\[\s*(?:(?:\d+(?:\.0*)?|'[^']*'|"[^"]*")[\s,]*)*\]""")
+
+Values = list[tuple[float, ...] | None]
+
+
+def problem_of(cells: list[Any]) -> Problem:
+    distinct = {repr(cell): cell for cell in cells if cell not in (None, "")}.values()
+    lists = list(map(_listed, distinct))
+    if any(isinstance(cell, list) for cell in distinct) or (
+        None not in lists and any(len(each or "") > 1 for each in lists)
+    ):
+        return "multi_label"
+    if len(distinct) <= _MANY:
+        return "classes"
+    names = set(map(spell, distinct))
+    numbers = [name for name in names - missing_numbers(names) if name]
+    fractions = all(map(NUMBER.fullmatch, numbers)) and any("." in name for name in numbers)
+    return "regression" if fractions else "classes"
+
+
+def read_values(
+    cells: list[Any], problem: Problem, column: str, declared: list[str] | None
+) -> tuple[list[str], Values]:
+    """The names of the outputs, and each row's values. Equally long lists of 0 and 1 are values already."""
+    if problem == "regression":
+        return [column], [(float(name),) if name and NUMBER.fullmatch(name) else None for name in map(spell, cells)]
+    lists = [None if cell in (None, "") else _listed(cell) for cell in cells]
+    for number, (cell, each) in enumerate(zip(cells, lists, strict=True), start=1):
+        if each is None and cell not in (None, ""):
+            raise PlantedError(
+                f"the label of row {number} is {cell!r:.60}, and others are lists. Make all of them lists."
+            )
+    counts = Counter(name for each in lists for name in each or ())
+    sizes = {len(each) for each in lists if each is not None}
+    if set(counts) <= {"0", "1"} and len(sizes) == 1 and (size := sizes.pop()) > 1:
+        return declared or list(map(str, range(size))), [(each and tuple(map(float, each))) or None for each in lists]
+    if not counts:
+        raise PlantedError(f"every list in '{column}' is empty. Name another column as 'label'.")
+    names = list(map(str, range(len(declared)))) if declared else class_names(counts, None)
+    held = [None if each is None else {name.casefold() for name in each} for each in lists]
+    return declared or names, [
+        None if has is None else tuple(float(n.casefold() in has) for n in names) for has in held
+    ]
+
+
+def _listed(cell: Any) -> list[str] | None:
+    """A list, also as JSON, Python or NumPy would write it into a CSV file."""
+    if isinstance(cell, str) and _LIST.fullmatch(cell.strip()):
+        found = re.findall(r"""\d+(?:\.0*)?|'[^']*'|"[^"]*\"""", cell)
+        cell = [json.loads(each) if each[0] == '"' else each.strip("'").removesuffix(".") for each in found]
+    return list(filter(None, map(spell, cell))) if isinstance(cell, list) else None

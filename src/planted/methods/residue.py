@@ -1,0 +1,51 @@
+"""Methods whose scores are only a residue of rounding on some models."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from planted.config.methods import Method
+from planted.methods.passes import Task, gradient_passes
+from planted.models.classifier import Batch
+
+_BLIND = 0.05  # of what a random direction would give
+
+
+class Residue:
+    """A norm right after the word embeddings hides their length from the model, and a LayerNorm their mean."""
+
+    def __init__(self, probe: Callable[[], Task]) -> None:
+        self._make = probe
+
+    @cached_property
+    def _probe(self) -> Task:
+        return self._make()
+
+    def of(self, method: Method) -> str | None:
+        start = method.options.get("baseline")
+        if method.options.get("reduction") == "mean" and self._seen["mean"] < _BLIND:
+            return "vanishing: the model normalises the mean of an embedding away, so this ranks rounding noise"
+        if (method.name.startswith("gxi-") or (start and self._is_zero(start))) and self._seen["length"] < _BLIND:
+            return "vanishing: the model normalises an embedding's length away, so a path from zero shows nothing"
+        return None
+
+    def _is_zero(self, start: str) -> bool:
+        model = self._probe.model
+        return start == "zero" or not model.embeddings.weight[model.token_id(start)].any()
+
+    @cached_property
+    def _seen(self) -> dict[str, float]:
+        """How far the gradient points along each direction, as a share of a random direction's."""
+        found: dict[str, list[float]] = {"length": [], "mean": []}
+
+        def use(passes: np.ndarray, embeds: Tensor, batch: Batch, gradients: dict[str, Tensor]) -> None:
+            gradient, embeds = (each[batch.mask].cpu().double() for each in (gradients["logit"], embeds))
+            for name, direction in ("length", embeds), ("mean", torch.ones_like(embeds)):
+                chance = (gradient.norm(dim=1) * direction.norm(dim=1)).norm() / embeds.shape[1] ** 0.5
+                found[name].append(float((gradient * direction).sum(dim=1).norm() / chance) if chance else 1.0)
+
+        gradient_passes(self._probe, np.arange(len(self._probe.examples)), ["logit"], use)
+        return {name: max(shares) for name, shares in found.items()}
