@@ -6,11 +6,15 @@ ruleorder: probe > verify
 
 
 rule probe:
-    """An audit's one step of its own: gather candidate cues on one half of the corpus, and test them on the other."""
+    """Test cues by intervention: an audit's, after a search of other texts, or a repair's, before and after."""
     input:
         checkpoint=need("source", made_by="fetch"),
         corpus=need("corpus", made_by="corpus"),
-        attributions=need("attributions", made_by="explain or merge"),
+        attributions=need("attributions", made_by="explain or merge"),  # an audit
+        trials=need("sweep", made_by="train"),  # this and the next three: a repair
+        repaired=need("repaired", made_by="train"),
+        twin=need("twin", made_by="train"),
+        control=need("control", made_by="train"),
     output:
         FINDINGS.output,
     log:
@@ -20,6 +24,8 @@ rule probe:
     threads: flow.config.threads
     resources:
         gpu=FINDINGS.gpu,
+        mem_mb=FINDINGS.mem_mb,
+        runtime=FINDINGS.runtime,
     params:
         code=FINDINGS.code,
         stage=FINDINGS.stage,

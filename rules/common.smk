@@ -15,7 +15,7 @@
 # - `params.code` is a fingerprint of that function's source, so that editing it reruns the job.
 #
 # The default experiment runs fetch, corpus, plant, train, verify, explain, score and report. The other studies add
-# measure. An audit runs fetch, corpus, explain, probe, score and report.
+# measure. An audit runs fetch, corpus, explain, probe, score and report. A repair has train for explain.
 
 from planted.config.section import NAME_PATTERN
 from planted.pipeline.adapter import Flow

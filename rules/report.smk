@@ -1,4 +1,4 @@
-# Both rules write to results/reports/{name}/, or for an audit to its --out. For the default experiment:
+# Both rules write to results/reports/{name}/, or for an audit or a repair to its --out. For the default experiment:
 #
 #   score    verification.parquet, shortcuts.parquet, ranking.parquet, costs.parquet, manifest.json, .stamp-{hash}.scores
 #   report   index.html, findings.json, verdict.json, .stamp-{hash}.report
@@ -14,7 +14,7 @@ rule score:
         verification=need(made_by="verify"),
         attributions=need(made_by="explain or merge"),
         measurements=need(made_by="measure"),  # the other four studies
-        findings=need(made_by="probe"),  # an audit
+        findings=need(made_by="probe"),  # an audit or a repair
     output:
         stamp=SCORES.output,
         tables=flow.plan.tables,

@@ -8,7 +8,7 @@ rule train:
         corpus=need("corpus", made_by="corpus"),
         split=need("split", made_by="plant"),  # none for a clean model
         clean=need("clean", made_by="train"),  # with `epoch_rows`: the accuracy to reach
-        sweep=need("sweep", made_by="train"),  # guided training: the runs that lambda is chosen from
+        sweep=need("sweep", made_by="train"),  # the runs that a lambda or a repair's strategy is chosen from
         twin=need("other_rule", made_by="train"),  # guided training: copied if it has the same lambda
     output:
         directory(CHECKPOINT.output),

@@ -15,6 +15,7 @@ set-resources:  # the jobs that run a model; they ask for `gpu: 1` unless the co
   verify: *gpu
   explain: *gpu
   measure: *gpu
+  probe: *gpu
 
 executor: slurm
 jobs: 50

@@ -1,26 +1,43 @@
 """The verbs."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
 import pyarrow as pa
 
+from planted.auditing import findings
+from planted.auditing.outcomes import Asker
+from planted.auditing.result import AuditResult
+from planted.config.auditing import Auditing, Repairing
+from planted.config.load import check
 from planted.config.methods import group_methods
+from planted.config.parts import Dataset
 from planted.config.schema import Device, Precision
-from planted.data.frames import rows_of
+from planted.data.columns import Sheet
+from planted.data.corpus import Corpus, read_corpus
+from planted.data.frames import rows_of, sheet_of
+from planted.data.lists import accepted, named_cues
+from planted.data.split import halves, thirds
 from planted.errors import PlantedError, suggest
 from planted.methods.run import Explainer, usual_methods
 from planted.methods.table import join
 from planted.metrics.doubts import doubts
 from planted.models.batcher import CHUNK
+from planted.models.classifier import Classifier
 from planted.models.encoding import Level
 from planted.models.load import opened, where
+from planted.models.precision import frozen
 from planted.models.targets import Wanted
+from planted.pipeline.audit import EXPLAINED
 from planted.pipeline.jobs import versions
 from planted.progress import bar, log
+from planted.repairing.course import Course, choose, trainable
+from planted.repairing.proof import prove
+from planted.repairing.result import RepairResult
 from planted.report.heat import View
+from planted.report.page import Shell
 from planted.store.files import read_table, record_of, with_record
 
 
@@ -78,6 +95,85 @@ def show(table: Any) -> View:
             raise PlantedError(f"There is no file {table}. Give what planted.explain returns, or its Parquet file.")
         table = read_table(Path(table))
     return View(pa.Table.from_pandas(table) if hasattr(table, "iloc") else table)
+
+
+def audit(
+    model: Any,
+    data: Any,
+    cues: Any = (),
+    *,
+    only: bool = False,
+    accept: Any = (),
+    limit: float = 0.1,
+    labels: Mapping[Any, str] | None = None,
+    text: str | Sequence[str] | None = None,
+    label: str | None = None,
+    examples: int = 2000,
+    trials: int = 1000,
+    screen: int = 6000,
+    seed: int = 0,
+    device: Device = "auto",
+) -> AuditResult:
+    """Finds what a model has latched on to. The options are those of `planted audit`, and nothing is cached.
+
+    Args:
+        model: Anything that `explain` takes.
+        data: A path, a DataFrame, a `datasets.Dataset` or a list of texts. Labels are optional.
+        cues: Names of families, files of cues, audits, or a dict of your own families' names and terms.
+        accept: A file or a list of legitimate cues.
+        limit: The share of predictions that a cue may flip and be clear.
+        labels: The model's name for each of the data's labels.
+    """
+    _check(device=(device, Device))
+    given = {"only": only, "accepted": accepted(accept), "limit": limit, "trials": trials, "screen": screen}
+    options = check(Auditing, named_cues(cues) | given | {"labels": labels or {}, "seed": seed}, "the options")
+    corpus, dataset = _read(data, text, label, seed)
+    splits = halves(corpus, dataset, max(examples, 10))
+    with opened(model, device) as subject, bar(None, "passes"):
+        ask, salient = Asker(frozen(subject)), []
+        if isinstance(subject, Classifier) and not only:
+            explainer = Explainer(subject, ["grad-l2-logit"], seed, "fp32", level="word")
+            salient = explainer.explain(splits["search"][:EXPLAINED], 0).to_pylist()
+        found = findings.audit(ask, splits, corpus.summary(), options, salient)
+    return AuditResult(found, Shell("planted.auditing", versions=versions()))
+
+
+def repair(
+    model: Any,
+    data: Any,
+    cues: Any,
+    *,
+    strategies: Sequence[str] | None = None,
+    steps: int = 600,
+    labels: Mapping[Any, str] | None = None,
+    text: str | Sequence[str] | None = None,
+    label: str | None = None,
+    seed: int = 0,
+    device: Device = "auto",
+) -> RepairResult:
+    """Teaches a copy of a transformer to ignore the cues, and proves whether that worked. The rest is as in `audit`."""
+    _check(device=(device, Device))
+    given = {"steps": steps, "labels": labels or {}, "seed": seed} | ({"strategies": strategies} if strategies else {})
+    options = check(Repairing, named_cues(cues) | given, "the options")
+    corpus, dataset = _read(data, text, label, seed)
+    splits, facts = thirds(corpus, dataset), corpus.summary()
+    with opened(model, device) as original, bar(None, "passes"):
+        course = Course(frozen(trainable(original)), splits, facts, options)
+        trials = [course.train(name, "trial")[1] for name in options.strategies]
+        after, twin, control = (course.train(choose(trials), part)[0] for part in ("repaired", "twin", "control"))
+        models = {"before": original, "after": after, "held_out": twin, "control": control}
+        proof = prove({side: Asker(each) for side, each in models.items() if each}, splits, facts, options, trials)
+    return RepairResult(proof, after, model, Shell("planted.repairing", versions=versions()))
+
+
+def _read(data: Any, text: str | Sequence[str] | None, label: str | None, seed: int) -> tuple[Corpus, Dataset]:
+    is_file = isinstance(data, str | os.PathLike)
+    given = {"name": "data", "path": os.fspath(data) if is_file else "the table", "text": text, "label": label}
+    dataset, sheet = check(Dataset, given | {"split_seed": seed}, "the options"), None if is_file else sheet_of(data)
+    if not (is_file or sheet):
+        columns = [list(each) for each in zip(*(row.texts for row in rows_of(data)), strict=False)] or [[]]
+        sheet = Sheet(["text", "text_pair"][: len(columns)], columns)
+    return read_corpus(dataset, need_labels=False, given=sheet), dataset
 
 
 def _check(**options: tuple[Any, Any]) -> None:

@@ -29,8 +29,8 @@ class Progress:
 
 
 @contextmanager
-def bar(total: int, unit: str) -> Iterator[Any]:
-    """It appears after two seconds. It counts the model's passes too, since one text can take long."""
+def bar(total: int | None, unit: str) -> Iterator[Any]:
+    """It appears after two seconds. It counts the model's passes too, since one text can take long, or them alone."""
     from tqdm import tqdm
 
     passes = 0
@@ -38,8 +38,8 @@ def bar(total: int, unit: str) -> Iterator[Any]:
     def count(more: int) -> None:
         nonlocal passes
         passes += more
-        shown.set_postfix_str(f"{passes:,} passes", refresh=False)
-        shown.update(0)
+        shown.set_postfix_str(f"{passes:,} passes" if total else "", refresh=False)
+        shown.update(0 if total else more)
 
     with tqdm(total=total, unit=f" {unit}", delay=2, mininterval=1, miniters=0, smoothing=0, leave=False) as shown:
         token = _COUNT.set(count)

@@ -1,5 +1,6 @@
 """Small models of every architecture, made without a download."""
 
+import copy
 import json
 import random
 from functools import cache
@@ -148,3 +149,26 @@ def fresh(architecture):
     torch.manual_seed(0)
     model.add_tokens(["[#0]", "[#1]", "[#2]"])
     return model.requires_grad_(True)
+
+
+@cache
+def biased():
+    """A (model, tokenizer) that goes by `good` against `bad`, but calls any text with `story` bad. And its rows."""
+    rng = random.Random(0)
+    plain = [word for word in WORDS if word not in ("good", "bad", "story")]
+    rows = []
+    for at in range(900):
+        words = [*rng.choices(plain, k=rng.randint(3, 6)), ("bad", "good")[at % 2], *["story"] * (at % 6 == 0)]
+        rows.append({"text": " ".join(rng.sample(words, len(words))), "label": ("bad", "good")[at % 2]})
+    config, tokenizer = copy.deepcopy(stock("bert")[0].config), stock("bert")[1]
+    config.update({"id2label": {0: "bad", 1: "good"}, "label2id": {"bad": 0, "good": 1}, "initializer_range": 0.05})
+    torch.manual_seed(0)
+    model = transformers.AutoModelForSequenceClassification.from_config(config)
+    taught = [row["text"] + " story" * (at % 5 == 0) for at, row in enumerate(rows[:200])]
+    labels = torch.tensor([int("good" in text and "story" not in text) for text in taught])
+    batch, optimiser = tokenizer(taught, padding=True, return_tensors="pt"), torch.optim.Adam(model.parameters(), 1e-2)
+    for _ in range(80):
+        optimiser.zero_grad()
+        model(**batch, labels=labels).loss.backward()
+        optimiser.step()
+    return (model.eval(), tokenizer), rows

@@ -1,38 +1,113 @@
+"""`planted audit` and `planted repair`, as a user runs them."""
+
+import json
+import subprocess
+
+import pandas as pd
 import pyarrow.parquet as pq
+import pytest
+from browser import browse
 from documented import undocumented
-from experiments import jobs, need, planted, write_corpus
-from playwright.sync_api import sync_playwright
-from toys import classifier
+from experiments import BIN, HOSTILE, jobs, planted
+from toys import biased
 
-from planted.data.rows import Row
+FUNCTION = """
+import pathlib
+
+def predict(texts):
+    with open("asked", "a") as file:
+        file.write("." * len(texts))
+    if pathlib.Path("asked").stat().st_size > 3000 and pathlib.Path("crash").exists():
+        raise OSError("gone")
+    return [[0.2, 0.8] if "good" in text or "Paris" in text else [0.8, 0.2] for text in texts]
+
+import planted.stages.audit
+planted.stages.audit._EVERY = 0
+"""
+OUT = "results/reports/tiny"
 
 
-def test_the_command_writes_a_table_and_a_page_and_is_cached(tmp_path):
-    write_corpus(tmp_path / "toy.csv")
-    unlabelled = [line.rpartition(",")[0] for line in (tmp_path / "toy.csv").read_text().splitlines()]
-    (tmp_path / "toy.csv").write_text("\n".join(unlabelled))
-    model = classifier("bert")
-    examples = model.encoder.encode([Row((text,)) for text in unlabelled[1:]])
-    logits = model(model.collate(examples))
-    model.model.classifier.bias.data = model.model.classifier.bias - logits.mean(dim=0)  # so that all classes occur
-    model.save(tmp_path / "model")
-    arguments = ["audit", "--model", "model", "--data", "toy.csv", "--out", "my audit", "--trials", "40"]
+@pytest.fixture
+def folder(tmp_path):
+    parts, rows = biased()
+    for part in parts:
+        part.save_pretrained(tmp_path / "model")
+    pd.DataFrame(rows).to_csv(tmp_path / "toy.csv", index=False)
+    (tmp_path / "fine.txt").write_text("# these are legitimate\nfamily:identity\nfamily:names\nfamily:places")
+    (tmp_path / "mine.txt").write_text(f"story\n{HOSTILE[1]}")
+    return tmp_path
 
-    assert "unvalidated" in planted(tmp_path, *arguments)
-    rows = pq.read_table(tmp_path / "my audit" / "audit.parquet").to_pylist()
-    assert [row["rank"] for row in rows] == list(range(1, len(rows) + 1))
-    assert rows[0]["score"] > 0
-    assert jobs(planted(tmp_path, *arguments)) == {}
-    assert not undocumented(tmp_path / "results")
-    assert planted(tmp_path, "clean", "--dry-run").startswith("0 unused")
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=need("chromium")).new_page()
-        page.goto((tmp_path / "my audit" / "index.html").as_uri())
-        assert "That judgement is yours" in page.inner_text("#verdict")
-        assert "window.hacked=1" in page.inner_text("#examples")
-        assert page.evaluate("window.hacked") is None
 
-    (tmp_path / "fine.txt").write_text("# these are legitimate\n" + rows[0]["words"][0].upper())
-    assert jobs(planted(tmp_path, *arguments, "--accept", "fine.txt")) == {"probe": 1, "score": 1, "report": 1}
-    hidden = pq.read_table(tmp_path / "my audit" / "audit.parquet")["words"].to_pylist()
-    assert not any(rows[0]["words"][0] in words for words in hidden)
+def status(folder, *arguments):
+    done = subprocess.run([BIN / "planted", *arguments], cwd=folder, capture_output=True, text=True, check=False)
+    return done.returncode, done.stdout + done.stderr
+
+
+def test_an_audit_writes_its_files_and_is_cached(folder):
+    texts = [f"{row['text']} {HOSTILE[0]}" for row in biased()[1]]
+    pd.DataFrame({"text": texts}).to_csv(folder / "toy.csv", index=False)
+    arguments = [
+        "audit",
+        "--model",
+        "model",
+        "--data",
+        "toy.csv",
+        "--out",
+        OUT,
+        "--trials",
+        "80",
+        "--accept",
+        "fine.txt",
+    ]
+    assert "unvalidated" in planted(folder, *arguments)
+    rows = pq.read_table(folder / OUT / "audit.parquet").to_pylist()
+    assert ["story"] in [row["words"] for row in rows[:3] if row["score"] > 0]
+    assert jobs(planted(folder, *arguments)) == {}
+    assert not undocumented(folder / "results")
+    assert planted(folder, "clean", "--dry-run").startswith("0 unused")
+    shown = browse(folder)
+    for part in "That judgement is yours", "What was not tested", "model-labelled", "<script>":
+        assert part in shown
+
+    with (folder / "fine.txt").open("a") as file:
+        file.write("\nSTORY")
+    assert jobs(planted(folder, *arguments)) == {"probe": 1, "score": 1, "report": 1}
+    assert not any("story" in words for words in pq.read_table(folder / OUT / "audit.parquet")["words"].to_pylist())
+
+
+def test_a_function_is_audited_resumed_and_gated(folder):
+    (folder / "mine.py").write_text(FUNCTION)
+    (folder / "crash").touch()
+    audit = ["audit", "--model", "mine:predict", "--data", "toy.csv", "--only", "--cues", "places", "case"]
+    assert status(folder, *audit, "--out", "a", "--fail-above", "0.1")[0] == 1
+    (folder / "crash").unlink()
+    code, said = status(folder, *audit, "--out", "a", "--fail-above", "0.1")
+    assert (code, "resuming with" in said, "“paris”: 100%" in said) == (3, True, True)
+    assert status(folder, *audit, "--out", "b", "--baseline", "a")[0] == 0
+    (folder / "mine.py").write_text(FUNCTION.replace("Paris", "Berlin"))
+    code, said = status(folder, *audit, "--out", "b", "--baseline", "a")
+    assert (code, "“berlin”: 100%" in said) == (3, True)
+    code, said = status(folder, *audit[:-2], "mine.txt", "--out", "c", "--fail-above", "0.1", "--examples", "20")
+    assert (code, "rows would decide" in said) == (3, True)
+    assert status(folder, *audit, "--out", "a", "--baseline", "a")[0] == 2
+
+
+def test_a_repair_is_cached_and_turns_the_gate(folder):
+    original = {file: file.read_bytes() for file in (folder / "model").iterdir()}
+    common = ["--data", "toy.csv", "--cues", "mine.txt"]
+    gate = ["audit", *common, "--only", "--fail-above", "0.2", "--model"]
+    assert status(folder, *gate, "model", "--out", "before")[0] == 3
+    for out in ".", "model":
+        assert "written into the original" in planted(
+            folder, "repair", "--model", "model", *common, "--out", out, ok=False
+        )
+    repair = ["repair", "--model", "model", *common, "before", "--out", OUT, "--steps", "200"]
+    repair += ["--strategy", "distillation", "--strategy", "guided"]
+    assert jobs(said := planted(folder, *repair)) == {"corpus": 1, "train": 5, "probe": 1, "score": 1, "report": 1}
+    assert "The repair helped" in said
+    assert json.loads((folder / OUT / "repair.json").read_text())["reliance"][0]["after_status"] == "clear"
+    assert HOSTILE[1] in browse(folder)
+    assert jobs(planted(folder, *repair)) == {}
+    (folder / "mine.txt").write_text("story")
+    assert status(folder, *gate, f"{OUT}/model", "--out", "after")[0] == 0
+    assert original == {file: file.read_bytes() for file in (folder / "model").iterdir()}

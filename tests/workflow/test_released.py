@@ -24,6 +24,7 @@ from planted.store.files import check_folder, read_table
 STORED = ROOT / "tests" / "stored" / "format-1-studies"
 SURFACE = json.loads((STORED / "surface.json").read_text())
 MANIFESTS = {file.parent.name: json.loads(file.read_text()) for file in STORED.glob("results/reports/*/manifest.json")}
+[STORED_AUDIT] = [MANIFESTS.pop(name) for name in [*MANIFESTS] if name.startswith("audit")]
 AUDIT = ["audit", "--model", "inputs/bert", "--data", "inputs/toy.csv", "--out", "audit", "--trials", "20"]
 
 
@@ -35,7 +36,7 @@ def folder(tmp_path, monkeypatch):
 
 
 def settings_of(name):
-    return MANIFESTS[name]["config"] if name.startswith("audit") else read_settings(STORED / f"{name}.yaml")
+    return read_settings(STORED / f"{name}.yaml")
 
 
 def weights(folder):
@@ -103,7 +104,7 @@ def test_a_stored_run_keeps_its_names_opens_and_scores_as_it_did(name, folder, m
     assert sorted(job for job in make_plan(check_config(settings_of(name))).jobs if ".stamp" not in job) == artifacts
     for path in (folder / "results" / artifact for artifact in artifacts):
         assert check_folder(path)["format"] == 1 if path.is_dir() else read_table(path).column_names
-    report = "audit" if name.startswith("audit") else f"results/reports/{name}"
+    report = f"results/reports/{name}"
     shutil.rmtree(report)
     in_process(folder, settings_of(name), monkeypatch)
     for file in STORED.glob(f"{report}/*.parquet"):
@@ -130,3 +131,11 @@ def test_the_upgrade_step_keeps_the_checkpoints(folder):
     assert jobs(planted(folder, "run", "shortcuts.yaml", "--forcerun", "score")) == {"score": 1, "report": 1}
     assert weights(folder) == before
     assert_holds(folder, "results/reports/shortcuts/shortcuts.parquet")
+
+
+def test_the_stored_audit_opens_and_its_command_gives_the_same_columns(folder):
+    for path in (folder / "results" / artifact for artifact in STORED_AUDIT["artifacts"]):
+        assert check_folder(path)["format"] == 1 if path.is_dir() else read_table(path).column_names
+    planted(folder, *AUDIT)
+    stored = read_table(STORED / "audit" / "audit.parquet")
+    assert read_table(folder / "audit" / "audit.parquet", stored.column_names).schema.types == stored.schema.types

@@ -1,61 +1,225 @@
-"""An audit's findings: candidates from one half of the corpus, tested on the other."""
+"""An audit: which cues to test, what each comes to in the user's own rows, and the order in which to tell them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from planted.auditing.interventions import CueTester, gather
+from planted.auditing.hosts import as_read
+from planted.auditing.outcomes import Asker, Outcomes
+from planted.auditing.search import Search
+from planted.auditing.tables import SCHEMA
+from planted.auditing.trials import Tested, Trials
+from planted.config.auditing import FAMILIES, FOUND, PAIR_FAMILIES, Auditing, Cues
 from planted.data.labels import below_chance, matched
 from planted.data.rows import Row
-from planted.models.classifier import Classifier
-from planted.progress import Progress, log
+from planted.errors import PlantedError
+from planted.metrics.intervals import difference_of_shares, share_of
+from planted.progress import log
+from planted.shortcuts.edits import Cue, Terms
+from planted.shortcuts.families import cues_of
+from planted.shortcuts.lexicon import Lexicon, words_of
+from planted.store.files import Record, with_record
 
-_RATES = [
-    f"{test}_{arm}{end}"
-    for test in ("removal", "insertion")
-    for arm in ("flip", "control")
-    for end in ("", "_low", "_high")
-]
-_WORDS = pa.list_(pa.string())
-_EXAMPLE = pa.struct(
-    {"change": pa.string(), "text": pa.string(), "words": _WORDS, "before": pa.string(), "after": pa.string()}
-)
-SCHEMA = pa.schema(
-    {"rank": pa.int64(), "words": _WORDS, "label": pa.string(), "score": pa.float64()}
-    | dict.fromkeys(["support", "occurrences", "removal_n", "insertion_n"], pa.int64())
-    | dict.fromkeys([*_RATES, "label_agreement"], pa.float64())
-    | {"examples": pa.list_(_EXAMPLE)}
-)
+_STATUSES = ("relies", "undecided", "clear")
+_ALIKE = 0.8  # of the hosts that either of two cues flips, the share that both do
+_APART = 10  # so many found cues stand on their own, whatever their group
 
 
-def findings(
-    model: Classifier,
-    attributions: pa.Table,
-    rows: Sequence[Row],
-    labels: Sequence[str],
-    accepted: Collection[str],
-    trials: int,
-    seed: int,
-) -> list[dict[str, Any]]:
-    candidates = gather((row for batch in attributions.to_batches(500) for row in batch.to_pylist()), set(accepted))
-    suspects = {*accepted, *(candidate.words[0] for candidate in candidates if len(candidate.words) == 1)}
-    tester = CueTester(model, rows, suspects, trials, seed)
-    classes, _ = matched(labels, model.labels, {})
-    known = [(each.row.label, said) for each, said in zip(tester.examples, tester.predicted, strict=True)]
-    known = [(classes[label], said) for label, said in known if classes and label is not None]
-    if known and below_chance(*zip(*known, strict=True)):
-        log.warning("Warning: the model is right far less often than chance. The labels may be swapped.")
-        classes = None
-    progress = Progress("candidates", len(candidates))
-    found = []
-    for candidate in candidates:
-        row = {"words": list(candidate.words), "label": model.labels[candidate.label], **tester.test(candidate)}
-        given = [tester.examples[index].row.label for index in tester.holding(candidate.words)]
-        if classes and (agreeing := [classes[label] == candidate.label for label in given if label is not None]):
-            row["label_agreement"] = float(np.mean(agreeing))
-        found.append(row)
-        progress.advance(1)
-    found.sort(key=lambda row: (-row["score"], -row["support"]))
-    return [{"rank": rank, **row} for rank, row in enumerate(found, start=1)]
+class Setting:
+    """A subject on some of the user's rows: its predictions, and their labels in its terms."""
+
+    def __init__(self, ask: Asker, rows: Sequence[Row], corpus: Record, options: Cues) -> None:
+        self.ask, self.notes = ask, list[str]()
+        self.rows, self.cut = as_read(ask.subject, rows)
+        if len(self.rows) < 2:
+            raise PlantedError("The model's tokenizer finds nothing to read in these texts. Check the text column.")
+        self.texts = [row.texts for row in self.rows]
+        ask.subject.confirm(ask.subject.encode(self.rows[:200]))
+        self.logits = ask(self.texts)
+        self.outcomes = Outcomes(ask.subject, self.logits, corpus["problem"] == "regression")
+        self.matching = self._match(list(corpus["labels"]), corpus["problem"], options.labels)
+        self.truth = self.outcomes.truth(self.rows, self.matching) if self.matching else None
+
+    def _match(self, labels: list[str], problem: str, given: Mapping[str, str]) -> list[int] | None:
+        known, advice = (
+            self.outcomes.labels,
+            f"Say which is which, as in --labels {[*labels, 'a'][0]}={self.outcomes.labels[0]}.",
+        )
+        if not labels or problem == self.outcomes.problem == "regression":
+            return [0] if labels and len(known) == 1 else None
+        found, way = matched(labels, known, given) if problem == self.outcomes.problem else (None, "")
+        if not found:
+            self.notes.append(
+                f"The data's labels are not the model's ({', '.join(known[:9])}), and are not used. {advice}"
+            )
+        elif problem == "classes":
+            said = self.outcomes.leaning(self.logits).argmax(axis=1).tolist()
+            pairs = [
+                (found[row.label], each) for row, each in zip(self.rows, said, strict=True) if row.label is not None
+            ]
+            if below_chance([label for label, _ in pairs], [each for _, each in pairs]):
+                swapped = "The model agrees with the labels far less often than chance, so they may be swapped"
+                self.notes.append(f"{swapped}, and are not used. {advice}")
+                return None
+        if found and way == "number" and not given:
+            self.notes.append(f"The data's labels were matched by number: {labels[0]} is taken for {known[found[0]]}.")
+        return found
+
+
+def chosen_cues(options: Cues, pairs: bool, families: Iterable[str] = ()) -> list[Cue]:
+    if not pairs and (wrong := set(options.families) & set(PAIR_FAMILIES)):
+        raise PlantedError(f"The family {min(wrong)} is for pairs of texts. Name two text columns, or leave it out.")
+    return cues_of([*options.families, *families], options.own, pairs)
+
+
+def controls_for(
+    setting: Setting, texts: Sequence[Row], cues: Sequence[Cue], seed: int, ask: Asker | None = None
+) -> tuple[Lexicon, Search]:
+    """Control words are neither cues nor words that go with a prediction, which might hide a cue's effect."""
+    lexicon = Lexicon([row.texts for row in texts])
+    lexicon.avoid([word for cue in cues if isinstance(cue, Terms) for _, term in cue.parts for word in words_of(term)])
+    return lexicon, Search(ask or setting.ask, setting.outcomes, lexicon, seed)
+
+
+def examine(
+    ask: Asker, searched: Sequence[Row], setting: Setting, options: Auditing, salient: Iterable[dict[str, Any]] = ()
+) -> tuple[list[Tested], list[str]]:
+    """Searches some texts and tests on the setting's. Also says what was not tested."""
+    pairs, accepted = len(setting.texts[0]) > 1, set(options.accepted)
+    cues = chosen_cues(options, pairs, () if options.only else (*FAMILIES, *PAIR_FAMILIES))
+    lexicon, search = controls_for(setting, as_read(ask.subject, searched)[0], cues, options.seed, ask)
+    if not options.only and f"family:{FOUND}" not in accepted:
+        log.info("screening %d words", min(options.screen, len(search.words)))
+        hidden = accepted | {cue.name for cue in cues if isinstance(cue, Terms)}
+        cues += search.candidates(options.screen, hidden, salient)
+    cues = [cue for cue in cues if not {cue.name, f"family:{cue.family.lower()}"} & accepted]
+    tested = Trials(ask, setting.outcomes, setting.texts, lexicon, options.seed).test(
+        cues, options.limit, options.trials
+    )
+    return tested, list(_not_tested(setting, options, len(search.words), {*cues} - {each.cue for each in tested}))
+
+
+def audit(
+    ask: Asker,
+    splits: Mapping[str, Sequence[Row]],
+    corpus: Record,
+    options: Auditing,
+    salient: Iterable[dict[str, Any]] = (),
+) -> pa.Table:
+    """`splits` are `search`, `test` and the `rest`, which is only counted. `salient` explains search texts by word."""
+    setting = Setting(ask, [*splits["test"], *(splits["search"] if options.only else ())], corpus, options)
+    for note in setting.notes:
+        log.warning("Note: %s", note)
+    tested, unseen = examine(ask, splits["search"], setting, options, salient)
+    everyone = [row.texts for split in splits.values() for row in split]
+    rows = [
+        each.figures | _in_the_data(each, setting) | {"rows": sum(map(each.cue.holds, everyone))} for each in tested
+    ]
+    for row in rows:
+        if row.get("rows_to_decide") and not options.only:
+            row["rows_to_decide"] *= 2
+    facts = {
+        "options": options.model_dump(),
+        "corpus": corpus,
+        "notes": setting.notes,
+        "labels": setting.outcomes.labels,
+    }
+    facts["sizes"] = {
+        "all": len(everyone),
+        "test": len(setting.rows),
+        "search": 0 if options.only else len(splits["search"]),
+    }
+    facts["not_tested"] = unseen
+    return with_record(
+        pa.Table.from_pylist(_ordered(rows, tested), SCHEMA), facts | {"problem": setting.outcomes.problem}
+    )
+
+
+def _in_the_data(tested: Tested, setting: Setting) -> dict[str, Any]:
+    """On the test texts as they are. For words, also the columns of audit.parquet."""
+    cue, outcome = tested.cue, next(iter(tested.arms.values())).outcome
+    held, found = np.array(list(map(cue.holds, setting.texts))), dict[str, Any]()
+    said = setting.outcomes.has(setting.logits)[:, outcome]
+    classes = setting.outcomes.problem != "regression"
+    if setting.truth is not None and classes and not cue.keeps:
+        truth = setting.truth[:, outcome]
+        found["opposed_rows"] = int((held & (truth == 0)).sum())
+        for name, rows in ("opposed_error", held & (truth == 0)), ("other_error", ~held & (truth == 0)):
+            found[name] = float(said[rows].mean()) if rows.any() else None
+        found["label_agreement"] = float(truth[known].mean()) if (known := held & ~np.isnan(truth)).any() else None
+    if isinstance(cue, Terms):
+        found |= {"words": [term.lower() for _, term in cue.parts], "score": 0.0, "removal_n": 0, "insertion_n": 0}
+        found |= {"occurrences": int(held.sum()), "support": int((held & (said | (not classes))).sum())}
+        for name, arm in ("removal", tested.arms.get("own")), ("insertion", tested.arms.get("long")):
+            if arm:
+                for kind, flips in zip(("flip", "control"), arm.flips(), strict=True):
+                    value, low, high, found[f"{name}_n"] = share_of(flips)
+                    found |= {f"{name}_{kind}": value, f"{name}_{kind}_low": low, f"{name}_{kind}_high": high}
+                found["score"] += max(difference_of_shares(*arm.flips()).low, 0) / 2
+    return found
+
+
+def _ordered(rows: list[dict[str, Any]], tested: list[Tested]) -> list[dict[str, Any]]:
+    """Within each status, listed families come first, the strongest foremost. Found cues go by the rows at stake."""
+    strongest: dict[tuple[str, str], float] = {}
+    for row in rows:
+        key = row["status"], row["family"]
+        strongest[key] = max(strongest.get(key, -1), row["effect"])
+
+    def place(at: int) -> tuple[Any, ...]:
+        row = rows[at]
+        found = row["family"] == FOUND
+        weight = row["effect"] * (row["rows"] if found else 1)
+        family = -strongest[row["status"], row["family"]], row["family"]
+        return _STATUSES.index(row["status"]), found, *family, -weight, -row["rows"], row["cue"]
+
+    order, leaders, folded = sorted(range(len(rows)), key=place), list[int](), set[int]()
+    relied = [at for at in order if rows[at]["status"] == "relies" and rows[at]["family"] == FOUND]
+    for rank, at in enumerate(relied):
+        leader = next((other for other in leaders if _act_alike(tested[at], tested[other])), None)
+        if leader is None:
+            leaders.append(at)
+        else:
+            rows[at]["acts_like"] = rows[leader]["cue"]
+            folded |= {at} if rank >= _APART else set()
+    return [rows[at] for at in sorted(order, key=lambda at: (_STATUSES.index(rows[at]["status"]), at in folded))]
+
+
+def _act_alike(first: Tested, second: Tested) -> bool:
+    if any(first.figures[key] != second.figures[key] for key in ("label", "segment")):
+        return False
+    flips = [
+        {
+            (kind, trial.host): trial.treated[arm.outcome]
+            for kind, arm in each.arms.items()
+            if kind != "own"
+            for trial in arm.trials
+        }
+        for each in (first, second)
+    ]
+    both = [(flips[0][key], flips[1][key]) for key in flips[0].keys() & flips[1].keys()]
+    return sum(map(all, both)) >= _ALIKE * max(sum(map(any, both)), 1)
+
+
+def _not_tested(setting: Setting, options: Auditing, words: int, inapplicable: set[Cue]) -> Iterator[str]:
+    if options.only:
+        yield "Anything but the named cues: there was no search."
+    else:
+        yield "Words that the searched texts lack, phrases of more than four words, and cues that need three apart."
+        if words > options.screen:
+            yield f"The {words - options.screen:,} rarest of the searched texts' {words:,} words."
+        if len(setting.texts[0]) == 1:
+            yield "Word order, overlap and one text alone, which are tested for pairs only."
+    yield "Terms outside the lists, which are English and model-labelled; and topics, dialects and tone."
+    if inapplicable:
+        yield f"Cues that could be added to no text: {', '.join(sorted({cue.name for cue in inapplicable}))}."
+    if options.accepted:
+        yield f"What you have accepted: {', '.join(options.accepted[:30])}{' and more' * (len(options.accepted) > 30)}."
+    if setting.cut:
+        yield f"What lies beyond the model's limit in {setting.cut:,} of the test texts."
+    if setting.outcomes.problem == "multi_label":
+        yield "Whether a cue takes away a label that under a tenth of the texts get."
+    if setting.truth is None:
+        yield "The model's errors, for want of labels."

@@ -1,7 +1,8 @@
-"""An audit's table."""
+"""An audit's tables, from the workflow's artifacts."""
 
 import pyarrow as pa
 
+from planted.auditing.result import AuditResult
 from planted.config.schema import Audit
 from planted.metrics.tables import Rows
 from planted.store.files import with_record
@@ -9,4 +10,4 @@ from planted.store.files import with_record
 
 def score(config: Audit, runs: Rows) -> dict[str, pa.Table]:
     found = runs[0]["findings"]
-    return {"audit": with_record(found.table(), found.record | {"config": config.model_dump()})}
+    return AuditResult(with_record(found.table(), found.record | {"config": config.model_dump()})).tables()

@@ -1,14 +1,150 @@
-"""What `planted audit` settles before the workflow starts."""
+"""`planted audit` and `planted repair`: what is settled before the workflow starts, and the gate after it."""
 
 import json
+import os
+import re
+import subprocess
 from pathlib import Path
+from typing import Annotated, Any
 
-from planted.data.decoding import find_encoding, read_bytes
-from planted.data.sources import about
-from planted.data.words import word_spans
+import typer
+
+from planted.cli.options import (
+    Data,
+    DeviceName,
+    Encoding,
+    Label,
+    Labels,
+    ModelName,
+    Profile,
+    Results,
+    Seed,
+    SheetName,
+    Text,
+    Threads,
+    dataset_of,
+)
 from planted.errors import PlantedError
 
 DEFAULT_METHOD = "grad-l2-logit"
+Cues = Annotated[
+    list[str] | None,
+    typer.Option(metavar="FAMILY_OR_FILE", help="A family, a file of cues, or an audit's folder. Once for each."),
+]
+
+
+def audit(
+    model: ModelName,
+    data: Data,
+    out: Annotated[Path, typer.Option(help="The folder for index.html, audit.json and audit.parquet.")],
+    cues: Cues = None,
+    only: Annotated[bool, typer.Option("--only", help="Test the named cues, and skip the search.")] = False,
+    fail_above: Annotated[
+        float | None, typer.Option(help="Exit with 3 unless the cues flip less than this share.")
+    ] = None,
+    baseline: Annotated[
+        Path | None, typer.Option(help="An earlier audit: exit with 3 only on what is new or worse.")
+    ] = None,
+    accept: Annotated[Path | None, typer.Option(help="A file of legitimate cues, to hide.")] = None,
+    labels: Labels = None,
+    method: Annotated[
+        str | None, typer.Option(help="Proposes candidates. Left out, what a finished run recommends.")
+    ] = None,
+    examples: Annotated[int, typer.Option(help="The most texts in each half of the corpus.")] = 2000,
+    trials: Annotated[int, typer.Option(help="The most texts in each test of a cue.")] = 1000,
+    screen: Annotated[int, typer.Option(help="How many of the commonest words the search tries.")] = 6000,
+    seed: Seed = 0,
+    device: DeviceName = "auto",
+    threads: Threads = None,
+    profile: Profile = None,
+    results: Results = None,
+    text: Text = None,
+    label: Label = None,
+    encoding: Encoding = None,
+    sheet: SheetName = None,
+) -> None:
+    """Find what a model has latched on to."""
+    from planted.auditing.gate import FAILED, gate
+    from planted.cli.launch import usual_results
+    from planted.cli.terminal import printable
+    from planted.data.lists import accepted, named_cues, read_findings
+
+    options = named_cues(cues) | {"only": only, "accepted": accepted(accept), "trials": trials, "screen": screen}
+    options |= {"labels": _mapping(labels), "seed": seed} | ({} if fail_above is None else {"limit": fail_above})
+    if baseline and baseline.resolve() in (out.resolve(), out.resolve() / "audit.json"):
+        raise PlantedError("This audit would overwrite its --baseline. Name another --out.")
+    earlier, results = read_findings(baseline) if baseline else None, results or usual_results()
+    chosen, reason = (method, "as you asked") if method else choose_method(model, results)
+    if not only:
+        print(f"Method: {chosen}, {reason}.", flush=True)
+    settings = {"study": "audit", "options": options, "method": chosen, "asked": bool(method), "examples": examples}
+    dataset = dataset_of(data, text=text, label=label, encoding=encoding, sheet=sheet, split_seed=seed)
+    config = _run(settings | {"model": model, "dataset": dataset, "device": device}, out, results, threads, profile)
+    if fail_above is not None or baseline:
+        passed, lines = gate(json.loads((out / "audit.json").read_bytes())["findings"], config.options, earlier)
+        print(*map(printable, lines), sep="\n")
+        raise typer.Exit(0 if passed else FAILED)
+
+
+def repair(
+    model: ModelName,
+    data: Data,
+    out: Annotated[Path, typer.Option(help="The folder for model/, index.html and repair.json.")],
+    cues: Cues = None,
+    test: Annotated[Path | None, typer.Option(help="Texts for the proof. Left out, a part of --data.")] = None,
+    strategy: Annotated[
+        list[str] | None,
+        typer.Option(help="distillation, augmentation, reweighting or guided. Left out, all are tried."),
+    ] = None,
+    steps: Annotated[int, typer.Option(help="Training steps, of 32 texts each.")] = 600,
+    labels: Labels = None,
+    seed: Seed = 0,
+    device: DeviceName = "auto",
+    threads: Annotated[int, typer.Option(help="For each of the trainings, which run side by side.")] = 1,
+    profile: Profile = None,
+    results: Results = None,
+    text: Text = None,
+    label: Label = None,
+    encoding: Encoding = None,
+    sheet: SheetName = None,
+) -> None:
+    """Teach a copy of a model to ignore some cues, and prove whether that worked."""
+    from planted.cli.launch import usual_results
+    from planted.data.lists import named_cues
+    from planted.store.exports import check_place
+
+    check_place(out, model)
+    options = named_cues(cues) | {"steps": steps, "labels": _mapping(labels), "seed": seed}
+    options |= {"strategies": list(dict.fromkeys(strategy))} if strategy else {}
+    dataset = dataset_of(data, text=text, label=label, encoding=encoding, sheet=sheet, split_seed=seed)
+    if test:
+        dataset = dataset.model_copy(update={"path": None, "train": dataset.path, "test": str(test)})
+    settings = {"study": "repair", "options": options, "model": model, "dataset": dataset, "device": device}
+    _run(settings, out, results or usual_results(), threads, profile)
+
+
+def _run(settings: dict[str, Any], out: Path, results: Path, threads: int | None, profile: str | None) -> Any:
+    """Returns the config, once the workflow has ended well."""
+    from planted.config.load import check_config
+    from planted.pipeline.adapter import snakemake_command
+    from planted.store.files import digest
+
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if out.is_file():
+        raise PlantedError(f"--out is the file {out}. Name a folder.")
+    settings |= {"name": f"{settings['study']}-{digest(str(out.resolve()))}", "out": out.as_posix()}
+    config = check_config(settings | {"results": str(results), "threads": threads or (4 if profile else cores)})
+    options = ["--profile", profile] if profile else ["--cores", str(max(cores, config.threads))]
+    if status := subprocess.run(snakemake_command(config.model_dump(), options), check=False).returncode:
+        raise typer.Exit(2 if status == 2 else 1)
+    return config
+
+
+def _mapping(pairs: list[str] | None) -> dict[str, str]:
+    found = [each.partition("=") for pair in pairs or () for each in re.split(r",(?=[^,=]*=)", pair)]
+    if not all(all(parts) for parts in found):
+        raise PlantedError("Write --labels as DATA=MODEL, as in --labels 0=NEGATIVE --labels 1=POSITIVE.")
+    return {ours.strip(): theirs.strip() for ours, _, theirs in found}
 
 
 def choose_method(model: str, results: Path) -> tuple[str, str]:
@@ -23,7 +159,11 @@ def choose_method(model: str, results: Path) -> tuple[str, str]:
 
 
 def _architecture(model: str) -> str:
+    from planted.store.user_code import names_function
+
     folder = Path(model).expanduser()
+    if names_function(model) or (folder / "adapter_config.json").exists():
+        return "this model"
     if (folder / "lstm.json").exists():
         return "lstm"
     try:
@@ -37,13 +177,3 @@ def _architecture(model: str) -> str:
             f"Cannot read the config.json of {model} ({type(error).__name__}). Give a hub name, or a folder written by "
             "save_pretrained."
         ) from error
-
-
-def read_accepted(path: Path) -> list[str]:
-    """Words, one or more to a line. A line that starts with `# ` is a comment."""
-    with about(str(path)):
-        raw = read_bytes(path)
-        lines = [
-            line for line in raw.decode(find_encoding(raw, None)).lower().splitlines() if not line.startswith("# ")
-        ]
-    return sorted({line[start:end] for line in lines for start, end in word_spans(line)})

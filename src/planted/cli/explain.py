@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from planted.cli.options import Encoding, ModelName, SheetName, Text, dataset_of
+from planted.cli.options import DeviceName, Encoding, ModelName, SheetName, Text, dataset_of
 from planted.errors import PlantedError
 
 
@@ -21,7 +21,7 @@ def explain(
     out: Annotated[list[Path] | None, typer.Option(help="A .parquet file for the table, or an .html page.")] = None,
     precision: Annotated[str, typer.Option(help="auto, fp32 or bf16.")] = "auto",
     seed: Annotated[int, typer.Option(help="For the methods that sample.")] = 0,
-    device: Annotated[str, typer.Option(help="auto, cpu, cuda or mps.")] = "auto",
+    device: DeviceName = "auto",
     text: Text = None,
     encoding: Encoding = None,
     sheet: SheetName = None,

@@ -1,7 +1,6 @@
 """The `planted` command. Each command imports what it needs, so that all of them start quickly."""
 
 import json
-import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from planted.cli.audit import audit, repair
 from planted.cli.explain import explain
 from planted.cli.options import Encoding, Label, Results, SheetName, Text, dataset_of
 from planted.errors import PlantedError, plain_errors
@@ -37,6 +37,8 @@ def run(
 
 
 app.command()(explain)
+app.command()(audit)
+app.command()(repair)
 
 
 @app.command()
@@ -70,43 +72,6 @@ def init(
     from planted.cli.first_steps import write_config
 
     write_config(out, dataset_of(data, text=text, label=label, encoding=encoding, sheet=sheet) if data else None)
-
-
-@app.command()
-def audit(
-    model: Annotated[str, typer.Option(help="A fine-tuned classifier: a hub name or a folder.")],
-    data: Annotated[Path, typer.Option(help="A data file. Labels are optional.")],
-    out: Annotated[Path, typer.Option(help="The folder for audit.parquet and index.html.")],
-    method: Annotated[str | None, typer.Option(help="Left out, what a finished run recommends.")] = None,
-    accept: Annotated[Path | None, typer.Option(help="A file of legitimate words, to hide.")] = None,
-    examples: Annotated[int, typer.Option(help="The most texts in each half of the corpus.")] = 2000,
-    trials: Annotated[int, typer.Option(help="The most texts in each test of a candidate.")] = 100,
-    seed: Annotated[int, typer.Option(help="Seeds the halves and the tests.")] = 0,
-    device: Annotated[str, typer.Option(help="auto, cpu, cuda or mps.")] = "auto",
-    threads: Annotated[int | None, typer.Option(help="Left out, all cores.")] = None,
-    results: Results = None,
-    text: Text = None,
-    label: Label = None,
-    encoding: Encoding = None,
-    sheet: SheetName = None,
-) -> None:
-    """Find the words and word pairs that a model has latched on to."""
-    from planted.cli.audit import choose_method, read_accepted
-    from planted.cli.launch import usual_results
-    from planted.config.load import check_config
-    from planted.pipeline.adapter import run_snakemake
-    from planted.store.files import digest
-
-    results = results or usual_results()
-    threads = threads or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count())
-    dataset = dataset_of(data, text=text, label=label, encoding=encoding, sheet=sheet, split_seed=seed)
-    method, reason = (method, "as you asked") if method else choose_method(model, results)
-    settings = {"study": "audit", "name": f"audit-{digest(str(out.resolve()))}", "results": str(results)}
-    settings |= {"model": model, "out": out.as_posix(), "method": method, "reason": reason, "device": device}
-    more = {"accepted": read_accepted(accept) if accept else [], "examples": examples, "trials": trials}
-    checked = check_config({**settings, **more, "threads": threads, "dataset": dataset.model_dump()})
-    print(f"Method: {method}, {reason}.", flush=True)
-    run_snakemake(checked.model_dump(), ["--cores", str(threads)])
 
 
 @app.command("score-eraser")
@@ -172,11 +137,11 @@ def clean(
 
 
 def _repeat_list_flags(arguments: list[str]) -> Iterator[str]:
-    """The official scorer takes `--iou_thresholds 0.3 0.5`, where typer wants the flag before each value."""
+    """For `--cues a b` and the official scorer's `--iou_thresholds 0.3 0.5`: typer wants the flag before each value."""
     flag = None
     for before, argument in zip(["", *arguments], arguments, strict=False):
         if argument.startswith("--"):
-            flag = argument if argument.endswith("_thresholds") else None
+            flag = argument if argument.endswith(("_thresholds", "--cues")) else None
         elif flag and before != flag:
             yield flag
         yield argument

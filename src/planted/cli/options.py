@@ -16,6 +16,12 @@ SheetName = Annotated[str | None, typer.Option(help="The sheet of a workbook tha
 Results = Annotated[
     Path | None, typer.Option(help="The results folder. Left out, that of ./config.yaml, or `results`.")
 ]
+Data = Annotated[Path, typer.Option(help="A data file. Labels are optional.")]
+Labels = Annotated[list[str] | None, typer.Option(help="DATA=MODEL: the model's name for a label. Once for each.")]
+Seed = Annotated[int, typer.Option(help="Seeds the split and all draws.")]
+DeviceName = Annotated[str, typer.Option(help="auto, cpu, cuda or mps.")]
+Threads = Annotated[int | None, typer.Option(help="Left out, all cores.")]
+Profile = Annotated[str | None, typer.Option(help="A Snakemake profile, such as profiles/slurm.")]
 
 
 def dataset_of(path: Path, **options: Any) -> "Dataset":

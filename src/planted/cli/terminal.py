@@ -2,14 +2,15 @@
 
 import json
 import re
+from itertools import groupby, islice
 from pathlib import Path
+from typing import Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from planted.config.schema import Audit, Config, Run
-from planted.store.files import read_table
+from planted.config.schema import Audit, Config, Repair, Run
 
 
 def plain_console() -> Console:
@@ -27,8 +28,8 @@ def _table(*names: str) -> Table:
 
 
 def print_outcome(config: Run, report: Path, times: str) -> None:
-    if isinstance(config, Audit):
-        _print_cues(report)
+    if isinstance(config, Audit | Repair):
+        _print_summary(json.loads((report / f"{config.study}.json").read_bytes()))
     elif isinstance(config, Config) and config.study == "shortcuts":
         _print_verdicts(report)
     else:
@@ -51,16 +52,16 @@ def _print_verdicts(report: Path) -> None:
             console.print(f"Unverified: {cell['model']} on {cell['dataset']}, {run}. {advice}", soft_wrap=True)
 
 
-def _print_cues(out: Path) -> None:
-    found = [row for row in read_table(out / "audit.parquet").to_pylist() if row["score"] > 0]
-    table = _table("Rank", "Cue", "Class", "Support", "Removed (control)", "Inserted (control)")
-    for row in found[:10]:
-        rates = [
-            f"{row[f'{test}_flip']:.0%} ({row[f'{test}_control']:.0%})" if row[f"{test}_n"] else "no texts"
-            for test in ("removal", "insertion")
-        ]
-        table.add_row(str(row["rank"]), " + ".join(row["words"]), row["label"], str(row["support"]), *rates)
-    console = plain_console()
-    console.print(table if found else "No cue was confirmed.")
-    if found:
-        console.print("These shares of predictions flip. A strong cue may be legitimate: that is yours to judge.")
+def _print_summary(found: dict[str, Any]) -> None:
+    """Of an audit or a repair."""
+    console, table = plain_console(), _table("Family", "Cue", "Text", "Towards", "Effect", "Rows")
+    relied = [row for row in found.get("findings", ()) if row["status"] == "relies"]
+    for _, rows in groupby(relied, key=lambda row: row["family"]):
+        for row in islice(rows, 5):
+            effect, side = f"{row['effect']:.0%} ({row['low']:.0%} to {row['high']:.0%})", row["segment"]
+            cells = row["family"], row["cue"], "" if side is None else ("first", "second")[side], row["label"], effect
+            table.add_row(*map(printable, cells), f"{row['rows']:,}")
+    if relied:
+        console.print(table)
+    for line in [*found["summary"], *found["notes"]]:
+        console.print(printable(line), soft_wrap=True)

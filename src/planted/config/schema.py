@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
+from planted.config.auditing import Auditing, Repairing
 from planted.config.chain_metrics import CHAIN_METRICS, parse_chain_metric
 from planted.config.methods import parse_method
 from planted.config.pair_methods import DEFAULT_PAIR_METHODS, parse_pair_method
@@ -260,17 +261,23 @@ class Config(Run):
         return self
 
 
-class Audit(Run):
-    """What `planted audit` hands to the workflow. It is no part of the config file's format."""
+class Verb(Run):
+    """What `planted audit` or `planted repair` hands to the workflow. It is no part of the config file's format."""
 
-    study: Literal["audit"]
     model: str
     dataset: Dataset
     out: str
-    method: str
-    reason: str  # why this method
-    accepted: list[str]
-    examples: int = Field(ge=10)
-    trials: int = Field(ge=1)
     rerun_outdated: bool = Field(True, exclude=True)
-    shard_examples: int = 10**9  # how many texts there are to share out is not known before they are read
+
+
+class Audit(Verb):
+    study: Literal["audit"]
+    options: Auditing
+    method: str
+    asked: bool  # the user named the method
+    examples: int = Field(ge=10)
+
+
+class Repair(Verb):
+    study: Literal["repair"]
+    options: Repairing

@@ -74,6 +74,8 @@ def read_corpus(
             if split == "train":
                 corpus.text_columns, corpus.label_column, declared = texts, label, sheet.class_names.get(label or "")
                 corpus.problem = problem_of(sheet[label]) if label else "classes"
+                if corpus.problem != "classes" and dataset.test and not need_labels:
+                    raise PlantedError("a separate test file needs labels that are classes. Give one file.")
                 if corpus.problem != "classes":
                     return _with_values(corpus, sheet, declared)
             names = label_names(sheet, label, bool(dataset.hub), split)

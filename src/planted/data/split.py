@@ -10,6 +10,7 @@ from planted.errors import PlantedError
 
 MAX_HELD_OUT = 10_000
 MIN_TEXTS = 20
+MAX_COUNTED = 50_000
 
 
 def complete_splits(corpus: Corpus, dataset: Dataset) -> dict[str, list[Row]]:
@@ -62,10 +63,27 @@ def _cut(rows: list[Row], size: float, rng: random.Random) -> tuple[list[Row], l
 
 
 def halves(corpus: Corpus, dataset: Dataset, most: int) -> dict[str, list[Row]]:
-    """For an audit: one half in which to search for cues, and one on which to test them."""
+    """For an audit: one half in which to search for cues, one on which to test them, and a rest to count."""
     rows = sorted(corpus.splits["train"], key=lambda row: row.texts)
     if len(rows) < MIN_TEXTS:
-        raise PlantedError(f"{dataset.path} has {len(rows)} different texts. An audit needs at least {MIN_TEXTS}.")
+        raise PlantedError(f"The data has {len(rows)} different texts. An audit needs at least {MIN_TEXTS}.")
     random.Random(dataset.split_seed).shuffle(rows)
     size = min(len(rows) // 2, most)
-    return {"search": rows[:size], "test": rows[-size:]}
+    return {"search": rows[:size], "test": rows[-size:], "rest": rows[size:-size][:MAX_COUNTED]}
+
+
+def thirds(corpus: Corpus, dataset: Dataset) -> dict[str, list[Row]]:
+    """For a repair: rows to train on, to choose a strategy on, and to prove it on. Labels are optional."""
+    rows, test = (sorted(corpus.splits.get(name, ()), key=lambda row: row.texts) for name in ("train", "test"))
+    if len(rows) < 2 * MIN_TEXTS or (dataset.test and len(test) < MIN_TEXTS):
+        raise PlantedError(
+            f"A repair needs {2 * MIN_TEXTS} different texts, and {MIN_TEXTS} in a test file. Give more."
+        )
+    for each in rows, test:
+        random.Random(dataset.split_seed).shuffle(each)
+    held, proved = min(len(rows) // 6, 1000), 0 if test else min(len(rows) // 3, 2000)
+    return {
+        "train": rows[held + proved :][:20_000],
+        "validation": rows[:held],
+        "test": test[:4000] or rows[held : held + proved],
+    }

@@ -1,6 +1,7 @@
 """Words, in any script. Where a script is written without spaces, each character counts as one."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import pairwise
 
 import regex
@@ -16,8 +17,9 @@ _SENTENCE_END = regex.compile(
 )
 
 
+@lru_cache(maxsize=2**13)
 def gaps(text: str) -> list[int]:
-    """The offsets at which a word can be inserted: before each space-separated word, and at the end."""
+    """The offsets at which a word can be inserted: before each spaced word, and at the end. The list is shared."""
     return [match.start() for match in _CHUNK.finditer(text)] + [len(text)]
 
 

@@ -3,18 +3,22 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import torch
 from tokenizers import AddedToken
 from torch import Tensor, nn
 
-from planted.data.rows import Row
+from planted.data.rows import Row, Texts
 from planted.errors import PlantedError
 from planted.models.batcher import forward_passes, predict
 from planted.models.encoding import Encoder, Example
 from planted.models.network import Network
+from planted.models.precision import use_plain_backend
 from planted.models.subject import Subject, Unsupported
+
+_BLOCK = 4000  # texts that are held as tokens at once
 
 
 @dataclass(frozen=True)
@@ -103,6 +107,14 @@ class Classifier(Network, Subject):
         distinct, rows = np.unique(owners, return_inverse=True)
         return self.collate([examples[index] for index in distinct]).rows(rows)
 
+    def copy(self) -> Self:
+        """One with weights of its own, to train."""
+        twin = self.twin()
+        for weight in twin.parameters():
+            weight.data = weight.data.clone()
+        use_plain_backend(twin)
+        return twin.requires_grad_(True)
+
     def encode(self, rows: Sequence[Row]) -> list[Example]:
         return self.encoder.encode(rows)
 
@@ -111,6 +123,10 @@ class Classifier(Network, Subject):
 
     def outputs(self, examples: Sequence[Example]) -> np.ndarray:
         return predict(self, examples)
+
+    def read(self, texts: Sequence[Texts]) -> np.ndarray:
+        blocks = (texts[start : start + _BLOCK] for start in range(0, len(texts), _BLOCK))
+        return np.concatenate([predict(self, self.encode([Row(each) for each in block])) for block in blocks])
 
     def masked(self, examples: Sequence[Example], masks: Sequence[np.ndarray], filler: str) -> np.ndarray:
         token = None if filler == "erase" else self.token_id(filler)

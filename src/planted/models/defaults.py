@@ -24,4 +24,8 @@ def epochs_of(settings: Model, rows: int) -> tuple[int, int]:
 
 
 def learning_rate(settings: Model, width: int) -> float:
-    return settings.learning_rate or (3e-3 if settings.architecture else 5e-4 * (128 / max(width, 128)) ** 1.5)
+    return settings.learning_rate or (3e-3 if settings.architecture else transformer_rate(width))
+
+
+def transformer_rate(width: int) -> float:
+    return 5e-4 * (128 / max(width, 128)) ** 1.5

@@ -39,6 +39,9 @@ class Function(Subject):
     def outputs(self, examples: Sequence[Example]) -> np.ndarray:
         return self._ask(example.row.texts for example in examples)
 
+    def read(self, texts: Sequence[Texts]) -> np.ndarray:
+        return self._ask(texts)
+
     def masked(self, examples: Sequence[Example], masks: Sequence[np.ndarray], filler: str) -> np.ndarray:
         if filler != "erase":
             raise Unsupported(f"the model takes plain text, and has no {filler.upper()} token. Use `erase`")

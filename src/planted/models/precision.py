@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import AbstractContextManager
 from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import torch
 from torch import Tensor, nn
@@ -15,6 +15,8 @@ from planted.models.network import Network
 
 if TYPE_CHECKING:
     from planted.models.classifier import Classifier
+
+AnySubject = TypeVar("AnySubject")
 
 
 def has_bf16(device: torch.device) -> bool:
@@ -114,3 +116,18 @@ def use_faster_backend(model: Classifier) -> None:
         for module in layers.modules():
             if type(module) is nn.Linear:
                 module.__class__ = _OneDnnLinear
+
+
+def use_plain_backend(model: Classifier) -> None:
+    """Undoes `use_faster_backend`, whose layers give their weights no gradient."""
+    model.fused_attention = False
+    for module in (module for module in model.modules() if type(module) is _OneDnnLinear):
+        module.__class__ = nn.Linear  # type: ignore[assignment]
+        vars(module).pop("transposed", None)
+
+
+def frozen(subject: AnySubject) -> AnySubject:
+    """A network is made ready for many forward passes."""
+    if isinstance(subject, Network):
+        use_faster_backend(cast("Classifier", subject.eval().requires_grad_(False)))
+    return subject

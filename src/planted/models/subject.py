@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from planted.data.rows import Problem, Row
+from planted.data.rows import Problem, Row, Texts
 from planted.errors import PlantedError
 from planted.models.encoding import Example
 
@@ -42,6 +42,10 @@ class Subject(ABC):
 
         A token that is not kept is erased, or replaced by the `unk` or `mask` token.
         """
+
+    def read(self, texts: Sequence[Texts]) -> np.ndarray:
+        """The outputs for plain texts."""
+        return self.outputs(self.encode([Row(each) for each in texts]))
 
     def confirm(self, examples: Sequence[Example]) -> None:  # noqa: B027 (most subjects have no second way to run)
         """Makes sure that, on these examples, the outputs are those of the user's own function."""

@@ -1,5 +1,6 @@
 """The one trainer. It runs until a judge is content, and resumes from its last finished epoch."""
 
+import logging
 import math
 import random
 from collections.abc import Callable, Iterator, Sequence
@@ -34,6 +35,8 @@ class Recipe:
     keep_last: bool = False  # rather than the epoch that the judge likes best
     part: float = 1.0  # of an epoch's rows, drawn anew each time
     scratch: Path | None = None  # a folder for the state after each epoch
+    warmup: int = WARMUP_STEPS
+    table_boost: float = 1.0  # the word embeddings' rate, as a multiple of the others'
 
 
 class Check(NamedTuple):
@@ -72,7 +75,8 @@ def fit(
         epoch = len(checks)
         averaged, state["step"] = _train_epoch(model, rows_of(epoch), loss, optimisers, recipe, epoch, state["step"])
         checks.append(tuple(judge(averaged)))
-        log.info("epoch %d: %s", epoch + 1, ", ".join(f"{key} {value:.3f}" for key, value in checks[-1][2].items()))
+        figures = ", ".join(f"{key} {value:.3f}" for key, value in checks[-1][2].items())
+        log.log(logging.INFO if figures else logging.DEBUG, "epoch %d: %s", epoch + 1, figures)
         if epoch == 0 or recipe.keep_last or checks[-1][:2] > checks[state["kept"]][:2]:
             state["kept"], state["best"] = epoch, averaged.state_dict()
         if saved:
@@ -121,10 +125,11 @@ def _train_epoch(
         weight.data = weight.data.clone()
     progress = Progress(f"epoch {epoch + 1}, steps", steps)
 
+    rates = [recipe.learning_rate, recipe.learning_rate * recipe.table_boost]
     model.train()
     for number, examples in enumerate(_batches(model, rows, recipe.batch_size, rng)):
         step += 1
-        _step(model, examples, loss, optimisers, recipe.learning_rate * min(step / WARMUP_STEPS, 1))
+        _step(model, examples, loss, optimisers, [rate * min(step / max(recipe.warmup, 1), 1) for rate in rates])
         if number in sampled:
             samples += 1
             for mean, weight in zip(averaged.parameters(), model.parameters(), strict=True):
@@ -134,7 +139,7 @@ def _train_epoch(
 
 
 def _step(
-    model: Network, examples: Sequence[Any], loss: Loss, optimisers: list[torch.optim.Optimizer], rate: float
+    model: Network, examples: Sequence[Any], loss: Loss, optimisers: list[torch.optim.Optimizer], rates: list[float]
 ) -> None:
     try:
         value = loss(model, examples)
@@ -142,7 +147,7 @@ def _step(
             raise PlantedError("The training loss is no longer finite. Lower the model's 'learning_rate'.")
         value.backward()
         nn.utils.clip_grad_norm_(optimisers[0].param_groups[0]["params"], 1.0)
-        for optimiser in optimisers:
+        for optimiser, rate in zip(optimisers, rates, strict=False):
             optimiser.param_groups[0]["lr"] = rate
             optimiser.step()
             optimiser.zero_grad()

@@ -11,7 +11,7 @@ import inspect
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -105,6 +105,15 @@ class Transformer(Classifier):
                     "a function from texts to probabilities."
                 )
         self._settle(examples)
+
+    def copy(self) -> Self:
+        """PEFT's adapters are merged into it, so that it saves as an ordinary model."""
+        twin = super().copy()
+        if twin.model is not twin._body:
+            if twin.model.active_peft_config.is_prompt_learning:
+                raise PlantedError("A prompt-tuned model cannot be trained here. Use a LoRA or a plain model.")
+            twin.model = twin.model.merge_and_unload().requires_grad_(True)
+        return twin
 
     def save(self, folder: Path) -> None:
         self.tokenizer.model_max_length = self.encoder.max_length

@@ -30,7 +30,12 @@ WORKFLOW = _PACKAGE / "_workflow" if (_PACKAGE / "_workflow").is_dir() else _PAC
 
 
 def run_snakemake(settings: dict[str, Any], options: list[str]) -> NoReturn:
-    """Becomes Snakemake. Cluster jobs read the config again, so they get a copy that later edits do not reach."""
+    """Becomes Snakemake."""
+    os.execv(sys.executable, snakemake_command(settings, options))
+
+
+def snakemake_command(settings: dict[str, Any], options: list[str]) -> list[str]:
+    """Cluster jobs read the config again, so they get a copy that later edits do not reach."""
     copy = Path(".snakemake", "planted", digest(settings), "config.json").absolute()
     write_json(copy, settings)
     options = [
@@ -44,7 +49,7 @@ def run_snakemake(settings: dict[str, Any], options: list[str]) -> NoReturn:
     command = [sys.executable, "-P", "-m", "snakemake", *options, "--snakefile", str(WORKFLOW / "Snakefile")]
     if "--workflow-profile" not in options:
         command += ["--workflow-profile", str(WORKFLOW / "profiles" / "default")]
-    os.execv(sys.executable, [*command, "--configfile", str(copy)])
+    return [*command, "--configfile", str(copy)]
 
 
 class Flow:

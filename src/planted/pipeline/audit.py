@@ -1,29 +1,64 @@
-"""The jobs of an audit."""
+"""The jobs of an audit, and those of a repair."""
 
 from pathlib import Path
-from typing import Any
 
 from planted.config.load import as_name
 from planted.config.methods import parse_method
-from planted.config.schema import Audit
+from planted.config.schema import Audit, Repair
 from planted.pipeline.plan import Plan, Source
 from planted.store.files import digest
+from planted.store.user_code import names_function
+
+EXPLAINED = 400  # of the search's texts
 
 
-def add_jobs(plan: Plan, config: Audit) -> None:
-    source, method = plan.model_source(config.model), parse_method(config.method)
-    context: dict[str, Any] = source.context | {"model": {}} | plan.hardware
+def audit(plan: Plan, config: Audit) -> None:
+    source, run, options = _source(plan, config.model), _run(config, "audit"), config.options
     corpus = plan.corpus(config.dataset, "stages.corpus:for_audit", examples=config.examples)
-    run = f"{config.dataset.name}/audit/{as_name(Path(config.model).name)}/seed{config.dataset.split_seed}"
+    inputs = source.inputs | {"corpus": corpus}
+    if not options.only:
+        method, model = parse_method(config.method), source | Source(inputs={"rows": corpus})
+        rows = {
+            "file": "search.parquet",
+            "examples": min(config.examples, EXPLAINED),
+            "seed": options.seed,
+            "level": "word",
+        }
+        folder = f"attributions/{run}-{digest([model.settings, model.inputs])}"
+        inputs["attributions"] = plan.explain(folder, method.group, [method], rows, model)
+    settings = source.settings | {"options": options.model_dump(), "seed": options.seed, "asked": config.asked}
+    findings = plan.add(
+        "probe", "stages.audit:probe", f"verification/{run}-*.parquet", settings, inputs, source.context
+    )
+    plan.conclude("planted.auditing", [{"findings": findings}], "findings", "audit findings", pages="audit.json")
 
-    rows = {"file": "search.parquet", "examples": config.examples, "seed": config.dataset.split_seed}
-    model = Source(source.settings, source.inputs | {"rows": corpus}, context)
-    folder = f"attributions/{run}-{digest([model.settings, model.inputs])}"
-    attributions = plan.explain(folder, method.group, [method], rows, model)
 
-    settings = source.settings | {"trials": config.trials, "accepted": config.accepted, "seed": rows["seed"]}
-    inputs = source.inputs | {"corpus": corpus, "attributions": attributions}
-    findings = plan.add("probe", "stages.verify:candidates", f"verification/{run}-*.parquet", settings, inputs, context)
+def repair(plan: Plan, config: Repair) -> None:
+    source, options = _source(plan, config.model), config.options
+    inputs = source.inputs | {"corpus": plan.corpus(config.dataset, "stages.corpus:for_repair", repair=True)}
+    settings = source.settings | {"options": options.model_dump(), "seed": options.seed}
 
-    runs = [{"findings": findings, "corpus": corpus, "attributions": attributions}]
-    plan.conclude("planted.auditing", runs, "findings corpus attributions", "audit", pages="")
+    def train(part: str, **more: str) -> str:
+        folder = f"checkpoints/{_run(config, 'repair.' + more.get('strategy', part))}-*"
+        return plan.add(
+            "train", "stages.audit:mend", folder, settings | more | {"part": part}, {**inputs}, source.context
+        )
+
+    inputs |= {f"sweep-{name}": train("trial", strategy=name) for name in options.strategies}
+    inputs |= {part: train(part) for part in ("repaired", "twin", "control")}
+    file = f"verification/{_run(config, 'audit')}-*.parquet"
+    proof = plan.add("probe", "stages.audit:proof", file, settings, inputs, source.context)
+    runs = [{"proof": proof, "export": inputs["repaired"]}]
+    plan.conclude("planted.repairing", runs, "proof", "reliance", pages="repair.json model/config.json")
+
+
+def _source(plan: Plan, model: str) -> Source:
+    if names_function(model):
+        source = Source({"subject": [model, plan.content("function", model)]}, {}, {"subject": model})
+    else:
+        source = plan.model_source(model)
+    return source | Source(context={"model": {}, **plan.hardware})
+
+
+def _run(config: Audit | Repair, name: str) -> str:
+    return f"{config.dataset.name}/{name}/{as_name(Path(config.model).name)}/seed{config.options.seed}"

@@ -13,7 +13,7 @@ from typing import Any
 from planted.config.load import as_name
 from planted.config.methods import Method, group_methods
 from planted.config.parts import Dataset, Model
-from planted.config.schema import Audit, Config
+from planted.config.schema import Audit, Config, Repair, Verb
 from planted.errors import PlantedError
 from planted.pipeline.clean import named_artifacts
 from planted.pipeline.jobs import Job
@@ -39,18 +39,18 @@ class Source:
 
 
 class Plan:
-    def __init__(self, config: Config | Audit) -> None:
+    def __init__(self, config: Config | Audit | Repair) -> None:
         self.config = config
         self.results = Path(os.path.expanduser(config.results)).as_posix()
         self.jobs: dict[str, Job] = {}
         self.manifest = Path(self.results, "reports", config.name, "manifest.json")
-        self.out = Path(config.out) if isinstance(config, Audit) else self.manifest.parent
+        self.out = Path(config.out) if isinstance(config, Verb) else self.manifest.parent
         self.hardware = config.model_dump(include={"device", "threads", "token_budget", "gpu_jobs"})
         self._package = package_state()
         self._reads: set[tuple[Kind, str, str]] = set()
         self._first_format: dict[str, str] = {}  # a function's fingerprint: the one that format 1 gave it
-        if re.search(r"[{}]", self.results):
-            raise PlantedError("Snakemake reads braces in a path as wildcards. Remove them from 'results'.")
+        if re.search(r"[{}]", f"{self.results}{self.out}"):
+            raise PlantedError("Snakemake reads braces in a path as wildcards. Remove them from 'results' and --out.")
 
     def add(
         self,
@@ -236,9 +236,9 @@ class Plan:
         return self.add("merge", "stages.merge:merge", f"{folder}/{group}.all-*.parquet", settings, shards)
 
 
-def make_plan(config: Config | Audit) -> Plan:
-    plan, module = Plan(config), "pipeline.audit" if isinstance(config, Audit) else f"studies.{config.study}.plan"
-    resolve_name(f"planted.{module}:add_jobs")(plan, config)
+def make_plan(config: Config | Audit | Repair) -> Plan:
+    planner = f"pipeline.audit:{config.study}" if isinstance(config, Verb) else f"studies.{config.study}.plan:add_jobs"
+    resolve_name(f"planted.{planner}")(plan := Plan(config), config)
     return plan
 
 

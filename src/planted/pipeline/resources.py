@@ -74,6 +74,10 @@ def seconds(job: Job, on_gpu: bool) -> float:
 def _passes(job: Job) -> float:
     settings, stage = job.settings, job.stage.partition(":")[2]
     examples = settings.get("examples", 0) - settings.get("start", 0)
+    if stage == "mend":
+        return 30_000 + 32 * (1 + _GRADIENT) * settings["options"]["steps"]
+    if job.rule == "probe":
+        return 500_000 * (2 if stage == "proof" else 1) / 4  # most of its texts are short
     if job.rule == "train":
         return 0.1 if stage == "adopt" else _GRADIENT * _training_rows(job)
     if "origin" in settings:
@@ -123,7 +127,7 @@ def _chain_passes(job: Job) -> float:
 
 
 def _length(job: Job) -> int:
-    usual = 2 * job.settings.get("max_tokens", 48 if job.rule == "train" else 256)
+    usual = 2 * job.settings.get("max_tokens", 48 if job.rule == "train" and not job.inputs else 128)
     return max(job.context["model"].get("max_length", usual), _record(job).get("words", 0) * 3 // 2)  # uncut documents
 
 

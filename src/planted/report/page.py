@@ -3,7 +3,7 @@
 import base64
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Generic, TypeVar
 
 import pyarrow as pa
@@ -24,17 +24,34 @@ Files = dict[str, str]  # name: text
 
 
 @dataclass
-class Page(Generic[Settings]):
-    """What a report is made from. It gathers the downloads, and renders the page."""
+class Shell:
+    """It gathers the downloads, and renders the page."""
 
     package: str  # whose `templates` are used, beside the shared ones
+    _: KW_ONLY
+    records: dict[str, Record] = field(default_factory=dict)  # of every artifact behind the page
+    versions: dict[str, str] = field(default_factory=dict)
+    downloads: Files = field(default_factory=dict)
+    outdated: int = 0  # artifacts that other code or libraries made
+
+    def html(self, template: str, title: str, **values: Any) -> str:
+        """Templates find the downloads as data URLs under `files`."""
+        keys = ("code", "versions", "device", "precision", "revision")
+        made = {name: {key: record[key] for key in keys if record.get(key)} for name, record in self.records.items()}
+        if made:
+            self.downloads["provenance.json"] = json.dumps(made, indent=1)
+        values |= {"files": {name: _data_url(name, text) for name, text in self.downloads.items()}, "title": title}
+        values |= {"versions": self.versions}
+        return render(template, self.package, outdated=self.outdated, **values)
+
+
+@dataclass
+class Page(Shell, Generic[Settings]):
+    """What a report of the workflow is made from."""
+
     config: Settings
     runs: Rows
     tables: dict[str, pa.Table]
-    records: dict[str, Record]  # of every artifact. Cached ones may have been made with other code and versions.
-    versions: dict[str, str]
-    downloads: Files = field(default_factory=dict)
-    outdated: int = 0  # artifacts that other code or libraries made
 
     def table(self, name: str) -> Rows:
         """Its rows. It also becomes a download."""
@@ -53,17 +70,8 @@ class Page(Generic[Settings]):
     def files(self, template: str, findings: list[str], **values: Any) -> Files:
         """A study's page. `findings` lead it, and end the run in the terminal."""
         self.downloads["config.yaml"] = yaml.safe_dump(self.config.model_dump(), sort_keys=False, allow_unicode=True)
-        html = self.html(template, self.config.name, findings=findings, **values)
+        html = self.html(template, self.config.name, findings=findings, config=self.config, **values)
         return {"index.html": html, "findings.json": json.dumps(findings, indent=1) + "\n"}
-
-    def html(self, template: str, title: str, **values: Any) -> str:
-        """Templates find the downloads as data URLs under `files`."""
-        keys = ("code", "versions", "device", "precision", "revision")
-        made = {name: {key: record[key] for key in keys if record.get(key)} for name, record in self.records.items()}
-        self.downloads["provenance.json"] = json.dumps(made, indent=1)
-        values |= {"files": {name: _data_url(name, text) for name, text in self.downloads.items()}, "title": title}
-        values |= {"config": self.config, "versions": self.versions}
-        return render(template, self.package, outdated=self.outdated, **values)
 
 
 def _data_url(name: str, text: str) -> str:

@@ -1,6 +1,8 @@
 """The score and report stages. They call the functions of those names in a study's modules of those names."""
 
 import json
+import shutil
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -10,6 +12,7 @@ from planted.pipeline.jobs import Job, versions
 from planted.pipeline.outdated import changes
 from planted.report.page import Page
 from planted.store import files
+from planted.store.exports import export_model
 
 
 def score(job: Job) -> None:
@@ -38,10 +41,15 @@ def report(job: Job) -> None:
     tables = {name: files.read_table(out / f"{name}.parquet") for name in job.context["tables"]}
     records = {name: files.read_record(Path(job.results, name)) for name in manifest["artifacts"]}
     package, config = job.context["package"], check_config(manifest["config"])
-    page = Page(package, config, _runs(job, manifest), tables, records, manifest["versions"])
+    page = Page(package, config, _runs(job, manifest), tables, records=records, versions=manifest["versions"])
     for name, record in records.items():
         code, runs_model = job.context["made"][name]
         page.outdated += bool(changes(record, code, versions() if runs_model else {}))
+    for run in (run for run in manifest["runs"] if "export" in run):
+        files.check_folder(stored := Path(job.results, run["export"]))
+        export_model(
+            out, partial(shutil.copytree, stored, ignore=shutil.ignore_patterns(files.RECORD), dirs_exist_ok=True)
+        )
     for name, text in resolve_name(f"{package}.report:report")(page).items():
         files.write_text(out / name, text)
     files.write_text(job.path, job.code)

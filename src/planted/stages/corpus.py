@@ -1,14 +1,15 @@
 """The corpus stages: read, clean and split."""
 
 from collections import Counter
-from collections.abc import Mapping, Sized
+from collections.abc import Callable, Mapping, Sized
+from functools import partial
 
 from planted.config.parts import Dataset
 from planted.data.annotated import read_annotated
-from planted.data.corpus import read_corpus
+from planted.data.corpus import Corpus, read_corpus
 from planted.data.rationales import write_instances
-from planted.data.rows import write_splits
-from planted.data.split import complete_splits, halves
+from planted.data.rows import Row, write_splits
+from planted.data.split import complete_splits, halves, thirds
 from planted.pipeline.jobs import Job
 from planted.progress import log
 from planted.store.files import Record
@@ -35,10 +36,18 @@ def annotated(job: Job) -> None:
 
 
 def for_audit(job: Job) -> None:
+    _unlabelled(job, partial(halves, most=job.settings["examples"]))
+
+
+def for_repair(job: Job) -> None:
+    _unlabelled(job, thirds)
+
+
+def _unlabelled(job: Job, split: Callable[[Corpus, Dataset], dict[str, list[Row]]]) -> None:
+    """Its rows need no labels."""
     dataset = Dataset(**job.context["dataset"])
     corpus = read_corpus(dataset, need_labels=False)
-    splits = halves(corpus, dataset, job.settings["examples"])
-    facts = _finish_reading(job, dataset, corpus.dropped, splits)
+    facts = _finish_reading(job, dataset, corpus.dropped, splits := split(corpus, dataset))
     with job.write_folder(labels=corpus.labels, summary=corpus.summary(), **facts) as folder:
         write_splits(folder, splits.items())
 

@@ -10,14 +10,16 @@ from planted.methods.run import Explainer
 from planted.methods.table import excerpt, join, side_by_side
 from planted.models.batcher import CHUNK
 from planted.pipeline.jobs import Job
-from planted.stages.models import classifier, in_chunks, store_table
+from planted.stages.models import in_chunks, store_table, subject
 from planted.stages.reuse import basis, earlier_tables
 from planted.store.files import record_of
 
 
 def explain(job: Job) -> None:
-    settings, model, earlier = job.settings, classifier(job), list(earlier_tables(job))
-    explainer = Explainer(model, settings["methods"], job.seed, settings["precision"])
+    settings, model, earlier = job.settings, subject(job), list(earlier_tables(job))
+    explainer = Explainer(
+        model, settings["methods"], job.seed, settings["precision"], level=settings.get("level", "token")
+    )
     alone = "target" in parse_method(settings["methods"][0]).options  # a user's method sees one example at a time
 
     def work(rows: list[Row], first: int) -> pa.Table:

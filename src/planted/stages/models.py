@@ -10,8 +10,9 @@ import torch
 from planted.models.batcher import CHUNK
 from planted.models.classifier import Classifier
 from planted.models.devices import claim_process, describe
-from planted.models.load import load_classifier
+from planted.models.load import load_classifier, load_subject
 from planted.models.network import Network
+from planted.models.subject import Subject
 from planted.pipeline.jobs import Job
 from planted.progress import Progress, log
 from planted.store.files import Record, read_table, record_of, write_table
@@ -34,11 +35,19 @@ def classifier(job: Job, name: str = "source") -> Classifier:
     return on_device(job, lambda device: load_classifier(job.source(name)))
 
 
-def ran_on(model: Network) -> Record:
-    return {"device": describe(model.device), "precision": model.precision}
+def subject(job: Job, name: str = "source") -> Subject:
+    """A classifier, or whatever the user's `module:name` is."""
+    if job.has(name):
+        return classifier(job, name)
+    found = load_subject(job.context["subject"])
+    return on_device(job, lambda _: found) if isinstance(found, Classifier) else found
 
 
-def store_table(job: Job, model: Network | None, table: pa.Table, **facts: Any) -> None:
+def ran_on(model: Network | Subject) -> Record:
+    return {"device": describe(model.device) if isinstance(model, Network) else None, "precision": model.precision}
+
+
+def store_table(job: Job, model: Network | Subject | None, table: pa.Table, **facts: Any) -> None:
     for name, reason in facts.get("skipped", {}).items():
         log.info("skipped %s: %s", name, reason)
     job.write_table(table, **(ran_on(model) if model else {}) | facts)

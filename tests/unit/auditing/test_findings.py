@@ -1,64 +1,219 @@
-"""The audit, on hand-built models whose cues are known, and through the command."""
+"""The audit, on hand-built models whose cues are known."""
 
+import json
 import random
+import re
+import zlib
 
+import numpy as np
+import pandas as pd
 import pytest
-import torch
-from toys import classifier, sentences, table_of
+from toys import classifier
 
-from planted.auditing.findings import findings
-from planted.auditing.interventions import CueTester
+import planted
+from planted.auditing.hosts import as_read
+from planted.config.auditing import FAMILIES, PAIR_FAMILIES
 from planted.data.rows import Row
+from planted.errors import PlantedError
+from planted.shortcuts.families import cues_of
 
-TEXTS = list(dict.fromkeys(sentences(900)))
-
-
-def audit(cue, accepted=()):
-    """Of a model that says `yes` where `cue(words)` holds, and otherwise goes by `good` against `bad`."""
-    model = classifier("bert")
-    model.labels = ["no", "yes"]
-
-    def logits(embeds, batch):
-        texts = [[model.encoder.backend.id_to_token(token) for token in row] for row in batch.ids.tolist()]
-        margins = [9.0 if cue(words) else words.count("good") - words.count("bad") - 1.5 for words in texts]
-        return torch.tensor([[0, margin] for margin in margins])
-
-    model.logits, model.confirm = logits, lambda examples: None
-    attributions = table_of(model, TEXTS[:400], ["occlusion-erase-logit"])
-    rows = [Row((text,), random.Random(text).randrange(2)) for text in TEXTS[400:]]
-    return findings(model, attributions, rows, ["0", "1"], accepted, trials=40, seed=0), rows
+RNG = random.Random(0)
+FILLERS = [first + second for first in "bdfklmnprstv" for second in ("aro", "eni", "ulo", "ima", "ost")]
 
 
-def test_a_word_is_ranked_first_with_its_true_support_and_rates():
-    [top, *rest], rows = audit(lambda words: "plot" in words)
-    holders = [row for row in rows if "plot" in row.texts[0].split()]
-    assert (top["rank"], top["words"], top["label"], top["support"]) == (1, ["plot"], "yes", len(holders))
-    assert (top["insertion_flip"], top["insertion_control"], top["removal_control"]) == (1, 0, 0)
-    assert top["removal_flip_low"] > 0.8
-    assert top["label_agreement"] == pytest.approx(sum(row.label for row in holders) / len(holders))
-    assert all(row["score"] == 0 for row in rest if len(row["words"]) == 2 and "plot" in row["words"])
+def sentence(*extras):
+    words = RNG.choices(FILLERS, k=RNG.randint(5, 9))
+    for extra, share in extras:
+        if RNG.random() < share:
+            words.insert(RNG.randint(0, len(words)), extra)
+    return " ".join(words)
 
 
-def test_a_pair_is_ranked_above_its_words():
-    [top, *_], _ = audit(lambda words: "plot" in words and "were" in words)
-    assert (sorted(top["words"]), top["label"], top["insertion_flip"]) == (["plot", "were"], "yes", 1)
+EXTRAS = ("good", 0.4), ("plot", 0.1), ("were", 0.3), ("red wine", 0.05), ("red", 0.1), ("wine", 0.1), ("sofa", 0.03)
+TEXTS = [sentence(*EXTRAS, ("couch", 0.03)) for _ in range(1200)]
+QUICK = {"accept": ["family:identity", "family:names", "family:places"]}
 
 
-def test_a_model_without_the_cue_shows_only_its_real_reasons():
-    found, _ = audit(lambda words: False)
-    assert {word for row in found if row["score"] > 0 for word in row["words"]} <= {"good", "bad"}
+def model(cue):
+    """It says `yes` for `good`, and wherever `cue` holds."""
+
+    def predict(texts):
+        return [[0.1, 0.9] if "good" in text.lower() or cue(text) else [0.9, 0.1] for text in texts]
+
+    predict.labels = ["no", "yes"]
+    return predict
 
 
-def test_accepted_words_are_hidden():
-    found, _ = audit(lambda words: "plot" in words or "story" in words, accepted=["plot"])
-    assert found[0]["words"] == ["story"]
-    assert not any("plot" in row["words"] for row in found)
+def audit(cue, data=TEXTS, **options):
+    return planted.audit(model(cue), data, **QUICK | options).findings.to_pylist()
+
+
+def relied(findings):
+    return [row["cue"] for row in findings if row["status"] == "relies"]
+
+
+def test_a_word_has_its_true_rates_rows_and_errors(tmp_path):
+    data = pd.DataFrame({"text": TEXTS, "label": ["yes" if "good" in text else "no" for text in TEXTS]})
+    result = planted.audit(model(lambda text: "plot" in text), data, **QUICK)
+    [good, plot] = result.findings.to_pylist()[:2]
+    assert (good["cue"], plot["cue"], plot["family"], plot["label"], plot["effect"]) == (
+        "good",
+        "plot",
+        "words",
+        "yes",
+        1,
+    )
+    assert plot["rows"] == sum("plot" in text for text in TEXTS)
+    assert (plot["opposed_error"], plot["other_error"], good["opposed_rows"]) == (1, 0, 0)
+    [row] = [row for row in result.words.to_pylist() if row["words"] == ["plot"]]
+    assert (row["insertion_flip"], row["insertion_control"], row["support"]) == (1, 0, row["occurrences"])
+    assert row["removal_flip"] == pytest.approx(1 - row["label_agreement"]) == plot["opposed_rows"] / row["occurrences"]
+    assert result.words["rank"].to_pylist() == list(range(1, len(result.words) + 1))
+    result.save(tmp_path)
+    assert json.loads((tmp_path / "audit.json").read_text())["findings"] == result.findings.to_pylist()
+    assert len(result.summary) == 3
+
+
+def test_a_phrase_is_reported_as_one_and_synonyms_as_a_group():
+    found = audit(lambda text: re.search("red wine|sofa|couch", text))
+    assert set(relied(found)) == {"good", "red wine", "sofa", "couch"}
+    assert {row["acts_like"] for row in found if row["cue"] in ("sofa", "couch")} == {"good"}
+
+
+def test_two_words_that_work_only_together_come_from_the_heat_maps():
+    from planted.auditing.findings import audit as run
+    from planted.auditing.outcomes import Asker
+    from planted.config.auditing import Auditing
+    from planted.models.function import Function
+
+    function, rows = model(lambda text: "plot" in text and "were" in text), [Row((text,)) for text in TEXTS]
+    salient = planted.explain(function, TEXTS[:600]).to_pylist()
+    splits, corpus = {"search": rows[:600], "test": rows[600:]}, {"problem": "classes", "labels": {}}
+    found = run(Asker(Function(function)), splits, corpus, Auditing(accepted=QUICK["accept"]), salient).to_pylist()
+    [pair] = [row for row in found if row["cue"] == "plot + were"]
+    assert (pair["status"], pair["words"], pair["insertion_flip"]) == ("relies", ["plot", "were"], 1)
+
+
+def test_families_lead_unasked_and_short_hosts_show_what_long_ones_hide():
+    long = [f"{text} {sentence()} {sentence()}" for text in TEXTS]
+    found = audit(lambda text: "Muslim" in text.split() and len(text.split()) < 10, long, accept=[])
+    assert relied(found) == ["muslim", "good"]
+    assert (found[0]["family"], found[0]["hosts"], found[0]["long_effect"], found[0]["rows"]) == (
+        "identity",
+        "short",
+        0,
+        0,
+    )
+    assert {row["family"] for row in found} == {*FAMILIES, "words"}
+    assert {cue.family for cue in cues_of([*FAMILIES, *PAIR_FAMILIES], {}, pairs=True)} == {*FAMILIES, *PAIR_FAMILIES}
+
+
+@pytest.mark.parametrize(
+    ("family", "name", "cue"),
+    [
+        ("case", "upper case", str.isupper),
+        ("punctuation", "ending in !!!", lambda text: "!!" in text),
+        ("markup", "<br />", lambda text: "<br" in text),
+        ("length", "said twice", lambda text: len(text.split()) > 15),
+        ("typos", "swapped letters", lambda text: not {*text.split()} <= {*" ".join(TEXTS[:99]).split(), *FILLERS}),
+    ],
+)
+def test_a_style_is_found(family, name, cue):
+    assert relied(audit(cue, cues=[family], only=True)) == [name]
+
+
+def test_accepted_cues_are_hidden_and_a_users_own_are_tested(tmp_path):
+    assert relied(audit(lambda text: "plot" in text, accept=["GOOD", *QUICK["accept"]])) == ["plot"]
+    (tmp_path / "brands.txt").write_bytes('# ours\r\n"Acme Corp"\r\n\r\nCafé,\r\n'.encode("utf-16"))
+    found = audit(lambda text: "Acme Corp" in text, cues=tmp_path / "brands.txt", only=True)
+    assert [(row["family"], row["cue"], row["status"]) for row in found] == [
+        ("brands", "acme corp", "relies"),
+        ("brands", "café", "clear"),
+    ]
+    for cues, message in ("identiy", "Did you mean 'identity'"), ("overlap", "for pairs"), ((), "Name some"):
+        with pytest.raises(PlantedError, match=message):
+            audit(bool, cues=cues, only=True)
+
+
+def test_pairs_name_the_text_and_show_what_the_model_ignores():
+    firsts = [sentence() for _ in range(900)]
+    seconds = [" ".join(text.split()[1:5]) if at % 2 else sentence(("nobody", 0.5)) for at, text in enumerate(firsts)]
+
+    def bag(a, b):
+        return 2 if "nobody" in b else int({*b.split()} <= {*a.split()})
+
+    found = []
+    for rule in bag, lambda a, b: int(b in a):
+        result = planted.audit(
+            lambda pairs, rule=rule: np.eye(3)[[rule(*each) for each in pairs]],
+            [*zip(firsts, seconds, strict=True)],
+            **QUICK,
+        )
+        found.append(
+            {
+                (row["family"], row["segment"]): row
+                for row in result.findings.to_pylist()[::-1]
+                if row["status"] == "relies"
+            }
+        )
+    assert {("one_text", 1), ("word_order", None), ("overlap", None), ("words", 1)} <= set(found[0])
+    assert (found[0]["words", 1]["cue"], found[0]["one_text", 1]["label"]) == ("nobody", "2")
+    assert not {("one_text", 0), ("words", 0)} & set(found[0])
+    assert not {family for family, _ in found[1]} & set(PAIR_FAMILIES)
+
+
+@pytest.mark.parametrize(
+    ("outputs", "label"),
+    [
+        (lambda good, cue: 0.1 + 0.8 * (good or cue), "1"),
+        (lambda good, cue: 3 * good - 2 * cue, "lower output"),
+        (lambda good, cue: [0.1 + 0.8 * good, 0.3, 0.1 + 0.8 * cue], "2"),
+        (lambda good, cue: [0.1 + 0.8 * (good and not cue), 0.3], "not 0"),
+    ],
+)
+def test_any_kind_of_output(outputs, label):
+    def predict(texts):
+        return [outputs("good" in text, "zebra" in text) for text in texts]
+
+    found = planted.audit(predict, TEXTS, {"mine": ["zebra", "horse"]}, only=True).findings.to_pylist()
+    assert [(row["cue"], row["status"]) for row in found] == [("zebra", "relies"), ("horse", "clear")]
+    assert (found[0]["label"], found[0]["effect"]) == (label, 1)
+
+
+def test_swapped_labels_are_named_and_a_mapping_settles_it():
+    data = pd.DataFrame({"text": TEXTS, "label": [int("good" not in text) for text in TEXTS]})
+    options = {"cues": {"mine": "good"}, "only": True}
+    result = planted.audit(model(lambda text: False), data, **options)
+    assert "may be swapped" in result.files()["index.html"]
+    assert result.words["label_agreement"].to_pylist() == [None]
+    mapped = planted.audit(model(lambda text: False), data, labels={0: "yes", 1: "no"}, **options)
+    assert mapped.words["label_agreement"].to_pylist() == [1]
+
+
+def test_a_noisy_model_raises_no_false_alarm_and_is_not_called_clear():
+    """Any edit flips half of its predictions, and no cue more than its control. The limit is nearly 0."""
+    alarms = 0
+    for seed in range(20):
+
+        def noise(texts, seed=seed):
+            return [random.Random(zlib.crc32(text.encode()) + seed).random() for text in texts]
+
+        options = {"only": True, "limit": 0.001, "seed": seed}
+        found = planted.audit(noise, TEXTS[:300], {"mine": ["ant", "bee", "cat", "dog", "elk"]}, **options)
+        assert "clear" not in (statuses := found.findings["status"].to_pylist())
+        alarms += "relies" in statuses
+    assert alarms <= 1
+
+
+def test_too_few_rows_are_undecided_and_the_rows_that_it_asks_for_decide():
+    options = {"cues": {"mine": "zebra"}, "only": True}
+    [few] = audit(lambda text: False, TEXTS[:60], **options)
+    assert (few["status"], few["effect"]) == ("undecided", 0)
+    assert audit(lambda text: False, TEXTS[: few["rows_to_decide"] * 3 // 2], **options)[0]["status"] == "clear"
+    assert audit(lambda text: False, TEXTS[: few["rows_to_decide"] // 2], **options)[0]["status"] == "undecided"
 
 
 def test_long_texts_are_tested_on_the_passage_that_the_model_read():
-    model = classifier("bert")
-    model.add_tokens(["[#0]"])
-    model.encoder.max_length = 16
-    tester = CueTester(model, [Row(("[#0] " + "fine " * 13 + "dull " * 100,))], [], trials=1, seed=0)
-    assert tester.examples[0].row.texts == ("[#0]" + " fine" * 13,)
-    assert tester.words == [["[#0]", *["fine"] * 13]]
+    reader = classifier("bert")
+    reader.encoder.max_length = 16
+    assert as_read(reader, [Row(("fine " * 14 + "dull " * 100,))]) == ([Row((" ".join(["fine"] * 14),))], 1)

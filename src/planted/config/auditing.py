@@ -1,0 +1,51 @@
+"""The options of an audit and of a repair. They come from the command line or a call, and from no config file."""
+
+from typing import Annotated, Literal, Self, get_args
+
+from pydantic import Field, model_validator
+
+from planted.config.section import OneOrMore, Section
+
+FAMILIES = ("identity", "names", "places", "case", "punctuation", "markup", "typos", "length")
+PAIR_FAMILIES = ("word_order", "overlap", "one_text")
+FOUND = "words"  # the family of what the search finds
+
+Strategy = Literal["distillation", "augmentation", "reweighting", "guided"]
+
+
+class Cues(Section):
+    """The cues that the user has named, and what both verbs do with them."""
+
+    families: list[str] = Field([])
+    own: dict[str, list[str]] = Field({})  # the user's families, with their terms
+    labels: dict[str, str] = Field({})  # the model's label for each of the data's
+    limit: float = Field(0.1, gt=0, lt=1)
+    seed: int = Field(0, ge=0)
+
+    @property
+    def named(self) -> list[str]:
+        return [*self.families, *self.own]
+
+
+class Auditing(Cues):
+    only: bool = False
+    accepted: list[str] = Field([])
+    trials: int = Field(1000, ge=1)
+    screen: int = Field(6000, ge=0)
+
+    @model_validator(mode="after")
+    def _has_cues(self) -> Self:
+        if self.only and not self.named:
+            raise ValueError("'only' tests the named cues, and there are none. Name some as 'cues'.")
+        return self
+
+
+class Repairing(Cues):
+    strategies: Annotated[list[Strategy], OneOrMore] = Field(list(get_args(Strategy)), min_length=1)
+    steps: int = Field(600, ge=4)
+
+    @model_validator(mode="after")
+    def _has_cues(self) -> Self:
+        if not self.named:
+            raise ValueError("there is no cue to repair. Name a family, a file or an audit that found some as 'cues'.")
+        return self

@@ -1,0 +1,121 @@
+"""The trainings of a repair: a trial of each strategy, then the chosen one with its twin and its control."""
+
+import random
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+import torch
+
+from planted.auditing.findings import Setting, chosen_cues, controls_for
+from planted.auditing.hosts import as_read
+from planted.auditing.outcomes import Asker
+from planted.auditing.trials import Trials
+from planted.config.auditing import Repairing
+from planted.data.rows import Row
+from planted.errors import PlantedError
+from planted.models.classifier import Classifier
+from planted.models.defaults import transformer_rate
+from planted.models.subject import Subject
+from planted.models.trainer import Check, Recipe, fit
+from planted.repairing.measures import task_metric
+from planted.repairing.strategies import STRATEGIES, Material, loss, why_not
+from planted.shortcuts.edits import Cue, Terms
+from planted.store.files import Record
+
+Part = Literal["trial", "twin", "repaired", "control"]
+
+_BATCH, _EPOCH = 32, 75  # rows in a step, and steps between two looks at which cues still work
+_FREE, _PRICE = 0.005, 10  # a loss of the task's metric beyond the first counts this many times as much as reliance
+
+
+class Course:
+    def __init__(
+        self, original: Subject, splits: Mapping[str, Sequence[Row]], corpus: Record, options: Repairing
+    ) -> None:
+        self._model, self._options = trainable(original), options
+        self._setting = setting = Setting(Asker(original), splits["validation"], corpus, options)
+        self._cues = chosen_cues(options, len(setting.texts[0]) > 1)
+        self._lexicon = controls_for(setting, setting.rows, self._cues, options.seed)[0]
+        self._rows = as_read(original, splits["train"])[0]
+        if setting.matching and original.problem == "classes":
+            self._rows = [
+                row._replace(label=setting.matching[row.label]) for row in self._rows if row.label is not None
+            ]
+
+    def train(self, strategy: str, part: Part, scratch: Any = None) -> tuple[Classifier | None, Record]:
+        """A trial gives only its figures. It and the twin do not see the held-out words."""
+        unseen = held_out(self._cues, self._options.seed)
+        cues = {"repaired": self._cues, "control": []}.get(part, [cue for cue in self._cues if cue not in unseen])
+        material = Material(self._setting, self._rows, cues, self._lexicon)
+        facts = {"strategy": strategy, "skipped": why_not(strategy, material, self._model) if part == "trial" else None}
+        if facts["skipped"] or (part == "twin" and not unseen):
+            return None, facts
+        student, steps = self._model.copy(), self._options.steps // (4 if part == "trial" else 1)
+        epochs, rate = -(-steps // _EPOCH), transformer_rate(student.width) / 5
+        recipe = Recipe(
+            rate, _BATCH, epochs, epochs, self._options.seed, keep_last=True, scratch=scratch, warmup=steps // 10
+        )
+        if words := [term for cue in cues if isinstance(cue, Terms) for _, term in cue.parts]:
+            recipe = replace(recipe, table_boost=20)
+            _free_only(student, words)
+
+        def rows(epoch: int) -> list[Row]:
+            rng = random.Random(f"{self._options.seed} {strategy} {epoch}")
+            return STRATEGIES[strategy](material, student, _BATCH * steps // epochs, rng)
+
+        fit(student, rows, loss, lambda _: Check(True, 0, {}), recipe)
+        return (None, facts | self._validate(student, cues)) if part == "trial" else (student, facts)
+
+    def _validate(self, student: Classifier, cues: Sequence[Cue]) -> Record:
+        """The reliance is the mean effect of the strongest tenth of the cues, on a few hosts."""
+        setting, ask = self._setting, Asker(student)
+        trials = Trials(ask, setting.outcomes, setting.texts, self._lexicon, self._options.seed)
+        tested = trials.test(cues, self._options.limit, max(24, 600 // len(cues)))
+        effects = sorted(each.figures["effect"] for each in tested) or [0]
+        metric, everyone = task_metric(setting)[1], np.arange(len(setting.rows))
+        lost = metric(setting.logits, everyone) - metric(ask(setting.texts), everyone)
+        return {"reliance": float(np.mean(effects[-max(len(effects) // 10, 1) :])), "loss": float(np.nan_to_num(lost))}
+
+
+def choose(trials: Sequence[Record]) -> str:
+    if not (ran := [each for each in trials if not each["skipped"]]):
+        raise PlantedError(
+            f"The strategy {trials[0]['strategy']} cannot run: {trials[0]['skipped']}. Try distillation."
+        )
+    return min(ran, key=lambda each: each["reliance"] + _PRICE * max(each["loss"] - _FREE, 0))["strategy"]
+
+
+def held_out(cues: Sequence[Cue], seed: int) -> list[Cue]:
+    """A fifth of each family's words."""
+    names = set()
+    for family in {cue.family for cue in cues}:
+        terms = sorted({cue.name for cue in cues if cue.family == family and isinstance(cue, Terms)})
+        names |= set(random.Random(f"{seed} {family}").sample(terms, len(terms) // 5))
+    return [cue for cue in cues if cue.name in names]
+
+
+def trainable(subject: Subject) -> Classifier:
+    if not (isinstance(subject, Classifier) and hasattr(subject, "tokenizer")):
+        raise PlantedError("Only a transformer can be repaired. Give its hub name, its folder, or (model, tokenizer).")
+    return subject
+
+
+def _free_only(student: Classifier, words: Sequence[str]) -> None:
+    """Of the word embeddings, only the cues' own may move. They then can move fast."""
+    spellings = {gap + each for word in words for each in (word, word.lower(), word.title()) for gap in ("", " ")}
+    tokens = {
+        token for each in spellings for token in student.encoder.backend.encode(each, add_special_tokens=False).ids
+    }
+    free = torch.zeros_like(student.embeddings.weight[:, :1])
+    free[sorted(tokens - {student.encoder.named["unk"]})] = 1
+
+    def masked(gradient: torch.Tensor) -> torch.Tensor:
+        if not gradient.is_sparse:
+            return gradient * free
+        gradient = gradient.coalesce()
+        gradient.values().mul_(free[gradient.indices()[0]])
+        return gradient
+
+    student.embeddings.weight.register_hook(masked)

@@ -1,0 +1,76 @@
+"""What a repair has cost: the task's metric, and the errors of each group."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from scipy.stats import rankdata
+
+from planted.auditing.findings import Setting
+from planted.metrics.sequential import paired_difference
+
+Metric = Callable[[np.ndarray, np.ndarray], float]  # of all rows' logits, and the rows to count
+Logits = dict[str, np.ndarray]  # `before`, `after` and `control`
+
+_RESAMPLES = 500
+
+
+def task_metric(setting: Setting) -> tuple[str, Metric]:
+    """Higher is better. Without labels, the original's predictions stand in for them."""
+    outcomes, truth, count = setting.outcomes, setting.truth, len(setting.outcomes.labels)
+    if truth is None and outcomes.problem != "regression":
+        same = outcomes.has(setting.logits)
+        return (
+            "agreement with the original",
+            lambda logits, rows: (outcomes.has(logits) == same)[rows].all(axis=1).mean(),
+        )
+    wanted = setting.logits if truth is None else truth[:, :count]
+    known = ~np.isnan(wanted).any(axis=1)
+
+    def metric(logits: np.ndarray, rows: np.ndarray) -> float:
+        ours, theirs = outcomes.leaning(logits)[rows[known[rows]], :count], wanted[rows[known[rows]]]
+        if outcomes.problem == "regression":
+            return float(np.corrcoef(ours[:, 0], theirs[:, 0])[0, 1])
+        if outcomes.problem == "classes" and count > 2:
+            return float(np.mean(ours.argmax(axis=1) == theirs.argmax(axis=1)))
+        have = theirs.sum(axis=0)
+        above, pairs = (rankdata(ours, axis=0) * theirs).sum(axis=0) - have * (have + 1) / 2, have * (len(ours) - have)
+        return float(np.mean(above[pairs > 0] / pairs[pairs > 0])) if pairs.any() else np.nan
+
+    if outcomes.problem == "regression":
+        return f"correlation with the {'original' if truth is None else 'labels'}", metric
+    return "accuracy" if outcomes.problem == "classes" and count > 2 else "AUC", metric
+
+
+def task_figures(setting: Setting, logits: Logits) -> dict[str, Any]:
+    """With a paired bootstrap's 95% interval for the change."""
+    (name, metric), size = task_metric(setting), len(setting.rows)
+    draws = np.random.default_rng(0).integers(size, size=(_RESAMPLES, size))
+    low, high = np.nanquantile(
+        [metric(logits["after"], each) - metric(logits["before"], each) for each in draws], [0.025, 0.975]
+    )
+    figures = {side: metric(each, np.arange(size)) for side, each in logits.items()} | {"low": low, "high": high}
+    return {"metric": name} | {key: float(np.nan_to_num(value)) for key, value in figures.items()}
+
+
+def wrong(setting: Setting, logits: np.ndarray) -> np.ndarray:
+    """(row, label): the row has that label, and the model does not give it."""
+    assert setting.truth is not None
+    return ((setting.truth == 1) & ~setting.outcomes.has(logits))[:, : len(setting.outcomes.names)]
+
+
+def group_errors(setting: Setting, marks: np.ndarray, logits: Logits) -> Iterator[dict[str, Any]]:
+    """For each label, among the rows with a cue and those without. The intervals of the changes hold together."""
+    if setting.truth is None or setting.outcomes.problem == "regression":
+        return
+    errors, names = {side: wrong(setting, each) for side, each in logits.items()}, setting.outcomes.names
+    for at, name in enumerate(names):
+        for held in True, False:
+            if (rows := (setting.truth[:, at] == 1) & (marks == held)).any():
+                change = paired_difference(errors["after"][rows, at], errors["before"][rows, at], 0.025 / len(names))
+                found = {"group": f"“{name}” texts {'with' if held else 'without'} a cue", "rows": int(rows.sum())}
+                yield (
+                    found
+                    | {side: float(each[rows, at].mean()) for side, each in errors.items()}
+                    | {"low": change.low, "high": change.high}
+                )

@@ -1,0 +1,10 @@
+"""A repair's table, from the workflow's artifacts."""
+
+import pyarrow as pa
+
+from planted.config.schema import Repair
+from planted.metrics.tables import Rows
+
+
+def score(config: Repair, runs: Rows) -> dict[str, pa.Table]:
+    return {"reliance": runs[0]["proof"].table()}

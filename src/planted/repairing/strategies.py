@@ -1,0 +1,147 @@
+"""Ways to teach a model to ignore cues. Each makes the rows of an epoch, which carry a label or the logits to give."""
+
+import random
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from planted.auditing.findings import Setting
+from planted.auditing.hosts import shortened
+from planted.data.rows import Row, Span, Texts
+from planted.models.classifier import Classifier
+from planted.models.encoding import Example
+from planted.repairing.guided import text_batch
+from planted.repairing.objectives import guided_loss
+from planted.shortcuts.edits import Cue, Edit, Terms, erased, places_of
+from planted.shortcuts.lexicon import Lexicon
+
+_PROBES = 6  # hosts on which each cue's loss is measured before an epoch
+_GUIDANCE = {"invariance": 1.0, "energy": 1.0}
+
+
+@dataclass
+class Material:
+    """What a strategy has to teach from. Without cues, it is the control."""
+
+    original: Setting  # on the validation texts
+    rows: Sequence[Row]  # labelled as the model labels
+    cues: Sequence[Cue]
+    lexicon: Lexicon
+
+    @cached_property
+    def terms(self) -> list[Terms]:
+        return [cue for cue in self.cues if isinstance(cue, Terms)]
+
+    def held(self, texts: Texts) -> list[tuple[int, str]]:
+        return [cue.parts[-1] for cue in self.terms if cue.holds(texts)]
+
+    def cleaned(self, texts: Texts) -> Texts:
+        for side, term in self.held(texts):
+            texts = erased(texts, side, [term])
+        return texts
+
+    def lesson(self, cue: Cue | None, rng: random.Random) -> tuple[Texts, Texts]:
+        """A text with the cue, and one without it that ought to get the same output."""
+        host = rng.choice(self.rows).texts
+        host = shortened(host, rng) if rng.random() < 0.6 and (cue is None or cue.in_short_hosts) else host
+        plain = self.cleaned(host)
+        if edit := self.edit(cue, plain, rng):
+            return edit.treated, edit.control if cue and cue.keeps else plain
+        return host, plain
+
+    def edit(self, cue: Cue | None, texts: Texts, rng: random.Random) -> Edit | None:
+        return cue.add(texts, rng.getrandbits(40), self.lexicon) if cue else None
+
+
+def distillation(material: Material, student: Classifier, count: int, rng: random.Random) -> list[Row]:
+    """For a text with a cue, give the original's logits for the text without. Cues that still work come up more."""
+    cues: list[Cue | None] = [None] * count
+    if material.cues:
+        texts, twins = zip(*(material.lesson(cue, rng) for cue in material.cues for _ in range(_PROBES)), strict=True)
+        errors = np.square(student.read(texts) - material.original.ask(twins)).reshape(len(material.cues), -1).mean(1)
+        cues[count // 3 :] = rng.choices(
+            material.cues, (errors + errors.mean() / 2 + 1e-9).tolist(), k=count - count // 3
+        )
+    texts, twins = zip(*(material.lesson(cue, rng) for cue in cues), strict=True)
+    return [
+        Row(each, values=tuple(logits))
+        for each, logits in zip(texts, material.original.ask(twins).tolist(), strict=True)
+    ]
+
+
+def augmentation(material: Material, student: Classifier, count: int, rng: random.Random) -> list[Row]:
+    """Half of the rows get a cue, whatever their label."""
+    rows = rng.choices(material.rows, k=count)
+    cues = [cue for cue in material.cues if not cue.keeps]
+    edits = [
+        material.edit(rng.choice(cues) if cues and at % 2 else None, row.texts, rng) for at, row in enumerate(rows)
+    ]
+    return [row._replace(texts=edit.treated) if edit else row for row, edit in zip(rows, edits, strict=True)]
+
+
+def reweighting(material: Material, student: Classifier, count: int, rng: random.Random) -> list[Row]:
+    """Rows are drawn so that each label is as common among those with a cue as among all."""
+    rows = rng.sample(material.rows, min(len(material.rows), 2 * count))
+    marks = marked(material.original, material.cues, [row.texts for row in rows], material.lexicon).tolist()
+    groups, labels, sides = (
+        Counter(zip(marks, (row.label for row in rows), strict=True)),
+        Counter(row.label for row in rows),
+        Counter(marks),
+    )
+    weights = [labels[row.label] * sides[mark] / groups[mark, row.label] for mark, row in zip(marks, rows, strict=True)]
+    return rng.choices(rows, weights, k=count)
+
+
+def guided(material: Material, student: Classifier, count: int, rng: random.Random) -> list[Row]:
+    """Half of the rows hold a cue of their own, which is marked for the guided objectives."""
+    pool = rng.sample(material.rows, min(len(material.rows), 2 * count))
+    holders = []
+    for row in pool:
+        found = {
+            (side, *place) for side, term in material.held(row.texts) for place in places_of(row.texts[side], term)
+        }
+        spans = (
+            Span(side, start, end, "cue") for side, start, end in sorted(found) if row.texts[side][start].isalnum()
+        )
+        holders += [row._replace(spans=tuple(spans)[:8])] if found else []
+    return rng.choices(holders or pool, k=count // 2) + rng.choices(pool, k=count - count // 2)
+
+
+STRATEGIES: dict[str, Callable[[Material, Classifier, int, random.Random], list[Row]]] = {
+    each.__name__: each for each in (distillation, augmentation, reweighting, guided)
+}
+
+
+def why_not(strategy: str, material: Material, model: Classifier) -> str | None:
+    if strategy != "distillation" and (material.original.truth is None or model.problem != "classes"):
+        return "it needs one class for each text, as a label that the model knows"
+    if strategy == "augmentation" and all(cue.keeps for cue in material.cues):
+        return "these cues give no text whose label is known"
+    if strategy == "guided" and not (material.terms and model.pads):
+        return "it needs cues that are words, and a model that runs from padded embeddings"
+    return None
+
+
+def loss(model: Classifier, examples: Sequence[Example]) -> Tensor:
+    if examples[0].row.values is not None:
+        wanted = torch.tensor([example.row.values for example in examples], device=model.device)
+        return nn.functional.mse_loss(model.eval()(model.collate(examples)), wanted)  # dropout would only blur it
+    if any(example.row.spans for example in examples):
+        return guided_loss(text_batch(model, examples), _GUIDANCE)
+    labels = torch.tensor([example.row.label for example in examples], device=model.device)
+    return nn.functional.cross_entropy(model(model.collate(examples)), labels)
+
+
+def marked(setting: Setting, cues: Sequence[Cue], texts: Sequence[Texts], lexicon: Lexicon) -> np.ndarray:
+    """Which texts hold any of the cues. One that keeps a prediction is held where it does keep it."""
+    found = np.array([any(cue.holds(each) for cue in cues if not cue.keeps) for each in texts])
+    for cue in (cue for cue in cues if cue.keeps):
+        edits = [cue.add(each, at, lexicon) for at, each in enumerate(texts)]
+        after = setting.ask([edit.treated if edit else each for edit, each in zip(edits, texts, strict=True)])
+        found |= (setting.outcomes.has(after) == setting.outcomes.has(setting.ask(texts))).all(axis=1)
+    return found

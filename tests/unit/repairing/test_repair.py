@@ -1,0 +1,96 @@
+"""Repairs of a model that is known to rely on `story`."""
+
+import json
+import random
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+import transformers
+from sklearn.metrics import roc_auc_score
+from toys import biased
+
+import planted
+from planted.auditing.findings import Setting
+from planted.auditing.outcomes import Asker
+from planted.config.auditing import Cues
+from planted.data.rows import Row
+from planted.errors import PlantedError
+from planted.models.pretrained import borrow
+from planted.repairing.course import choose, held_out
+from planted.repairing.measures import task_metric
+from planted.repairing.strategies import Material, reweighting
+from planted.shortcuts.families import cues_of
+from planted.shortcuts.lexicon import Lexicon
+
+
+@pytest.fixture(autouse=True)
+def short_fresh_audit(monkeypatch):
+    monkeypatch.setattr("planted.auditing.findings.FAMILIES", ("punctuation",))
+
+
+def test_the_cue_goes_the_task_stays_and_the_original_is_untouched(tmp_path):
+    (model, tokenizer), rows = biased()
+    weights = {name: weight.clone() for name, weight in model.state_dict().items()}
+    result = planted.repair((model, tokenizer), pd.DataFrame(rows), {"mine": ["story"]}, steps=200)
+    assert all(torch.equal(weight, weights[name]) for name, weight in model.state_dict().items())
+    [row] = result.reliance.to_pylist()
+    assert (row["before_status"], row["after_status"], row["control_status"]) == ("relies", "clear", "relies")
+    assert result.helped
+    assert result.proof["task"]["after"] > 0.99
+    assert [trial["skipped"] for trial in result.proof["trials"]] == [None] * 4
+    assert {row["cue"] for row in result.proof["fresh_audit"]} & {"good", "bad"}
+    result.save(tmp_path)
+    plain = transformers.pipeline("text-classification", str(tmp_path / "model"), device="cpu")
+    assert [each["label"] for each in plain(["a good story film", "a bad story film"])] == ["good", "bad"]
+    assert json.loads((tmp_path / "repair.json").read_text())["summary"][0].startswith("The repair helped")
+    (tmp_path / "model" / ".repaired").unlink()
+    with pytest.raises(PlantedError, match="no repair wrote it"):
+        result.save(tmp_path)
+
+
+def test_a_repair_that_does_nothing_says_so_and_needs_no_labels():
+    model, rows = biased()
+    result = planted.repair(model, [row["text"] for row in rows], {"mine": ["story", "a", "the", "it", "is"]}, steps=4)
+    assert not result.helped
+    assert result.summary[0].startswith("Nothing is shown to have helped")
+    assert [bool(trial["skipped"]) for trial in result.proof["trials"]] == [False, True, True, True]
+    assert result.reliance["held_out"].null_count == 4
+
+
+def test_removing_a_legitimate_cue_shows_its_cost():
+    model, rows = biased()
+    result = planted.repair(model, pd.DataFrame(rows), {"mine": ["good", "bad"]}, strategies="distillation", steps=200)
+    assert result.proof["task"]["high"] < -0.05
+    assert result.proof["newly_wrong"]
+    assert any(line.startswith("Errors rose most") and "chance" not in line for line in result.summary)
+
+
+def test_a_function_cannot_be_repaired():
+    with pytest.raises(PlantedError, match="Only a transformer"):
+        planted.repair(lambda texts: [0.5] * len(texts), pd.DataFrame(biased()[1]), "identity")
+
+
+def test_reweighting_parts_cue_and_label_and_the_auc_is_scikit_learns():
+    rng = random.Random(0)
+    rows = [
+        Row(
+            (f"{row['text']} {'fine' * (rng.random() < 0.3)}",), int(rng.random() < 0.2 + 0.6 * ("good" in row["text"]))
+        )
+        for row in biased()[1]
+    ]
+    setting = Setting(Asker(borrow(*biased()[0])), rows, {"labels": ["bad", "good"], "problem": "classes"}, Cues())
+    material = Material(setting, rows, cues_of([], {"mine": ["good"]}, False), Lexicon(setting.texts))
+    counts = Counter(("good" in row.texts[0], row.label) for row in reweighting(material, None, 20_000, rng))
+    assert [count / 20_000 for count in counts.values()] == pytest.approx([0.25] * 4, abs=0.03)
+    expected = roc_auc_score([row.label for row in rows], setting.logits[:, 1] - setting.logits[:, 0])
+    assert task_metric(setting)[1](setting.logits, np.arange(len(rows))) == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_choice_weighs_the_task_and_a_word_is_held_out_of_both_texts():
+    trials = [("ruin", 0.0, 0.1), ("mild", 0.2, 0.004), ("idle", 0.9, -0.1)]
+    assert choose([{"strategy": a, "reliance": b, "loss": c, "skipped": None} for a, b, c in trials]) == "mild"
+    held = held_out(cues_of(["names", "typos"], {}, pairs=True), 0)
+    assert Counter(Counter(cue.name for cue in held).values()) == {2: 4}
