@@ -19,7 +19,7 @@ SMALL = "--config examples=2 'shortcuts=[{kind: single_token, plantings: 1}]' me
 @pytest.fixture
 def folder(tmp_path):
     """Toys, under the names that the guides use. A folder takes the place of a hub model of its name."""
-    write_corpus(tmp_path / "reviews.csv", 40)
+    write_corpus(tmp_path / "reviews.csv", 60)
     write_eraser(tmp_path / "movies", "movies")
     write_jsonl(tmp_path / "predictions.jsonl", [{"annotation_id": f"test{at}", "rationales": []} for at in range(20)])
     for name in "my-classifier", "distilbert/distilbert-base-uncased-finetuned-sst-2-english":

@@ -82,7 +82,7 @@ def _errors(groups: Rows) -> Iterator[str]:
     yield f"The worst group's error rate went from {before:.0%} to {after:.0%}."
     if (group := max(groups, key=lambda group: group["after"] - group["before"]))["after"] > group["before"]:
         rates = f"from {group['before']:.1%} to {group['after']:.1%} of {group['rows']}"
-        yield f"Errors rose most on {group['group']}, {rates}{', which may be chance' * (group['low'] <= 0)}."
+        yield f"Errors rose most on {group['group']}, {rates} (by {group['low']:z.0%} to {group['high']:z.0%})."
 
 
 def _unseen(rows: Rows) -> Iterator[str]:

@@ -65,7 +65,8 @@ def test_removing_a_legitimate_cue_shows_its_cost():
     result = planted.repair(model, pd.DataFrame(rows), {"mine": ["good", "bad"]}, strategies="distillation", steps=200)
     assert result.proof["task"]["high"] < -0.05
     assert result.proof["newly_wrong"]
-    assert any(line.startswith("Errors rose most") and "chance" not in line for line in result.summary)
+    assert max(result.groups["low"].to_pylist()) > 0
+    assert any(line.startswith("Errors rose most") for line in result.summary)
 
 
 def test_a_function_cannot_be_repaired():
