@@ -2,8 +2,8 @@
 
     python benchmarks/audit_recovery.py DATA FOLDER [--giskard PYTHON]
 
-DATA holds sst2/ and toxicity/. PYTHON is that of an environment with giskard==2.19.2 and importlib_metadata.
-Finished models are not run again.
+DATA holds sst2/ and toxicity/. PYTHON is that of an environment with giskard==2.19.2, importlib_metadata and
+pandas<3. Finished models are not run again.
 """
 
 import argparse
@@ -169,9 +169,9 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--giskard")
     options, found = parser.parse_args(), []
-    grid = [("linear", seed, seed >= 4) for seed in range(6)] + [("bert-tiny", seed, seed >= 2) for seed in range(3)]
+    grid = [("linear", seed, seed >= 4) for seed in range(6)] + [("bert-tiny", seed, False) for seed in range(2)]
     for kind, seed, clean in grid:
-        giskard = options.giskard if seed in (0, 4) else None  # it takes minutes
+        giskard = options.giskard if seed == 0 else None  # it takes minutes
         for name in "sst2", "toxicity":
             folder = options.folder / f"{name}-{kind}-{seed}{'-clean' * clean}"
             if not (file := folder / "cues.json").exists():

@@ -22,5 +22,5 @@ def predict(rows: pd.DataFrame) -> np.ndarray:
 
 data = giskard.Dataset(pd.DataFrame(json.loads(input())), target="label", column_types={"text": "text"})
 model = giskard.Model(predict, "classification", classification_labels=[0, 1], feature_names=["text"])
-issues = giskard.scan(model, data, verbose=False).issues
+issues = giskard.scan(model, data, verbose=False, raise_exceptions=True).issues
 print(json.dumps({"issues": [str(issue.slicing_fn or issue.transformation_fn) for issue in issues]}), file=line)

@@ -82,11 +82,11 @@ def test_a_function_is_audited_resumed_and_gated(folder):
     assert status(folder, *audit, "--out", "a", "--fail-above", "0.1")[0] == 1
     (folder / "crash").unlink()
     code, said = status(folder, *audit, "--out", "a", "--fail-above", "0.1")
-    assert (code, "resuming with" in said, "“paris”: 100%" in said) == (3, True, True)
+    assert (code, "resuming with" in said, "“Paris”: 100%" in said) == (3, True, True)
     assert status(folder, *audit, "--out", "b", "--baseline", "a")[0] == 0
     (folder / "mine.py").write_text(FUNCTION.replace("Paris", "Berlin"))
     code, said = status(folder, *audit, "--out", "b", "--baseline", "a")
-    assert (code, "“berlin”: 100%" in said) == (3, True)
+    assert (code, "“Berlin”: 100%" in said) == (3, True)
     code, said = status(folder, *audit[:-2], "mine.txt", "--out", "c", "--fail-above", "0.1", "--examples", "20")
     assert (code, "rows would decide" in said) == (3, True)
     assert status(folder, *audit, "--out", "a", "--baseline", "a")[0] == 2
@@ -111,3 +111,16 @@ def test_a_repair_is_cached_and_turns_the_gate(folder):
     (folder / "mine.txt").write_text("story")
     assert status(folder, *gate, f"{OUT}/model", "--out", "after")[0] == 0
     assert original == {file: file.read_bytes() for file in (folder / "model").iterdir()}
+
+
+def test_new_weights_behind_a_builder_rerun_its_audit(folder):
+    (folder / "mine.py").write_text(
+        "import transformers\ndef build(): return transformers.pipeline('text-classification', 'model')"
+    )
+    audit = ["audit", "--model", "mine:build", "--data", "toy.csv", "--only", "--cues", "mine.txt", "--out", "a"]
+    assert "“story”" in planted(folder, *audit)
+    assert jobs(planted(folder, *audit)) == {}
+    with (folder / "model" / "model.safetensors").open("r+b") as weights:
+        weights.seek(-4, 2)
+        weights.write(bytes(4))
+    assert jobs(planted(folder, *audit)) == {"probe": 1, "score": 1, "report": 1}

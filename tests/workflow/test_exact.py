@@ -93,9 +93,17 @@ def test_an_overload_and_a_declared_file_count(folder):
     assert jobs(snakemake(folder, BASE, "--dry-run")) == {"explain": 1, **END}
 
 
-def test_a_file_that_is_read_and_not_declared_is_named(folder):
-    edit(folder / "mine.py", '["words.txt"]', "[]")
-    assert snakemake(folder, BASE).count("mine:listed reads words.txt, and a change to that file") == 1
+def test_a_file_that_python_opens_counts_though_it_is_not_declared(folder):
+    (folder / "lib").mkdir()
+    (folder / "lib" / "far.py").write_text("MORE = 1")
+    edit(folder / "mine.py", 'PLANTED_FILES = ["words.txt"]', "import sys; sys.path.append('lib'); import far")
+    edit(folder / "mine.py", "+ 1", "+ far.MORE")
+    snakemake(folder, BASE)
+    assert jobs(snakemake(folder, BASE)) == {}
+    (folder / "lib" / "far.py").write_text("MORE = 20")
+    assert jobs(snakemake(folder, BASE, "--dry-run")) == {"explain": 1, **END}
+    snakemake(folder, BASE | {"examples": 31})
+    assert own_scores(folder) == {0, 25}
 
 
 @pytest.mark.parametrize("changed", ["words.txt", "mine.py", "bert/config.json"])

@@ -1,12 +1,15 @@
 """An audit: which cues to test, what each comes to in the user's own rows, and the order in which to tell them."""
 
+import math
+import random
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from planted.auditing.hosts import as_read
+from planted.auditing.hosts import as_read, shortened
 from planted.auditing.outcomes import Asker, Outcomes
 from planted.auditing.search import Search
 from planted.auditing.tables import SCHEMA
@@ -71,7 +74,25 @@ class Setting:
 def chosen_cues(options: Cues, pairs: bool, families: Iterable[str] = ()) -> list[Cue]:
     if not pairs and (wrong := set(options.families) & set(PAIR_FAMILIES)):
         raise PlantedError(f"The family {min(wrong)} is for pairs of texts. Name two text columns, or leave it out.")
-    return cues_of([*options.families, *families], options.own, pairs)
+    cues, accepted = cues_of([*options.families, *families], options.own, pairs), set(options.accepted)
+    return [cue for cue in cues if accepted.isdisjoint([cue.name, f"family:{cue.family.lower()}"])]
+
+
+def respelt(cues: Sequence[Cue], setting: Setting, lexicon: Lexicon, ask: Asker | None = None) -> list[Cue]:
+    """Adds each term in lower case and as the corpus spells it, where that makes a difference to the model."""
+    found, hosts = (
+        dict.fromkeys(cues),
+        list(enumerate(shortened(each, random.Random(0)) for each in setting.texts[:24])),
+    )
+    for cue in (cue for cue in cues if isinstance(cue, Terms)):
+        for spell in str.lower, lambda term: lexicon.usual(term.lower()):
+            other = replace(cue, parts=tuple((side, spell(term)) for side, term in cue.parts))
+            if other not in found:
+                ours, theirs = (
+                    (ask or setting.ask)([each.put(texts, at) for at, texts in hosts]) for each in (cue, other)
+                )
+                found |= {} if np.allclose(ours, theirs, atol=1e-4) else {other: None}
+    return list(found)
 
 
 def controls_for(
@@ -90,15 +111,18 @@ def examine(
     pairs, accepted = len(setting.texts[0]) > 1, set(options.accepted)
     cues = chosen_cues(options, pairs, () if options.only else (*FAMILIES, *PAIR_FAMILIES))
     lexicon, search = controls_for(setting, as_read(ask.subject, searched)[0], cues, options.seed, ask)
+    cues = respelt(cues, setting, lexicon, ask)
     if not options.only and f"family:{FOUND}" not in accepted:
         log.info("screening %d words", min(options.screen, len(search.words)))
-        hidden = accepted | {cue.name for cue in cues if isinstance(cue, Terms)}
-        cues += search.candidates(options.screen, hidden, salient)
-    cues = [cue for cue in cues if not {cue.name, f"family:{cue.family.lower()}"} & accepted]
+        listed = {cue.name for cue in cues_of(FAMILIES, options.own, pairs) if isinstance(cue, Terms)}
+        cues += search.candidates(options.screen, accepted, listed, salient)
     tested = Trials(ask, setting.outcomes, setting.texts, lexicon, options.seed).test(
         cues, options.limit, options.trials
     )
-    return tested, list(_not_tested(setting, options, len(search.words), {*cues} - {each.cue for each in tested}))
+    unseen = list(_not_tested(setting, options, len(search.words), {*cues} - {each.cue for each in tested}))
+    tested.sort(key=lambda each: (-_STATUSES.index(each.figures["status"]), each.figures["effect"]))
+    worst = {(each.cue.family, each.cue.name, each.cue.segment): each for each in tested}  # of a term's spellings
+    return list(worst.values()), unseen
 
 
 def audit(
@@ -141,8 +165,8 @@ def _in_the_data(tested: Tested, setting: Setting) -> dict[str, Any]:
     """On the test texts as they are. For words, also the columns of audit.parquet."""
     cue, outcome = tested.cue, next(iter(tested.arms.values())).outcome
     held, found = np.array(list(map(cue.holds, setting.texts))), dict[str, Any]()
-    said = setting.outcomes.has(setting.logits)[:, outcome]
-    classes = setting.outcomes.problem != "regression"
+    classes = setting.outcomes.problem != "regression" and outcome < len(setting.outcomes.names)
+    said = setting.outcomes.has(setting.logits)[:, outcome if classes else 0]
     if setting.truth is not None and classes and not cue.keeps:
         truth = setting.truth[:, outcome]
         found["opposed_rows"] = int((held & (truth == 0)).sum())
@@ -162,11 +186,11 @@ def _in_the_data(tested: Tested, setting: Setting) -> dict[str, Any]:
 
 
 def _ordered(rows: list[dict[str, Any]], tested: list[Tested]) -> list[dict[str, Any]]:
-    """Within each status, listed families come first, the strongest foremost. Found cues go by the rows at stake."""
+    """Within each status, listed families come first, by effect and reach. Found cues go by the rows at stake."""
     strongest: dict[tuple[str, str], float] = {}
     for row in rows:
         key = row["status"], row["family"]
-        strongest[key] = max(strongest.get(key, -1), row["effect"])
+        strongest[key] = max(strongest.get(key, -math.inf), row["effect"] * math.log(2 + row["rows"]))
 
     def place(at: int) -> tuple[Any, ...]:
         row = rows[at]

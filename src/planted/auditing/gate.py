@@ -45,6 +45,7 @@ def gate(findings: Rows, options: Auditing, baseline: Rows | None = None) -> Gat
         lines.append(
             f"{known} cue(s) are not clear, but were not in the baseline either, and are not shown to be worse."
         )
+        lines += [_line(row) for row in unclear if row["status"] == "undecided" and row not in new][:_LISTED]
     return Gate(passed, lines)
 
 
@@ -55,12 +56,16 @@ def _key(row: dict[str, Any]) -> tuple[Any, ...]:
 def _known(row: dict[str, Any], earlier: dict[str, Any] | None) -> bool:
     if not earlier or earlier["status"] not in ("relies", row["status"]):
         return False
-    return bool(row["low"] <= earlier["high"] and (row["status"] != "relies" or row["label"] == earlier["label"]))
+    if row["status"] == "undecided":
+        return bool(row["effect"] <= earlier["high"])
+    return bool(row["low"] <= earlier["high"] and row["label"] == earlier["label"])
 
 
 def _line(row: dict[str, Any]) -> str:
-    line = f"  {title(row)}: {row['effect']:.0%} ({row['low']:.0%} to {row['high']:.0%})"
+    line = f"  {title(row)}: {row['effect']:z.0%} ({row['low']:z.0%} to {row['high']:z.0%})"
     if row["status"] != "undecided":
         return line
     rows = row["rows_to_decide"]
-    return line + (f"; about {rows:,} rows would decide" if rows else "; too near the limit for 100,000 rows to decide")
+    return line + (
+        f", undecided; about {rows:,} rows would decide" if rows else ", undecided; more rows may not decide"
+    )

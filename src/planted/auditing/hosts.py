@@ -42,7 +42,7 @@ def shortened(texts: Texts, rng: random.Random) -> Texts:
 
 def as_read(subject: Subject, rows: Sequence[Row]) -> tuple[list[Row], int]:
     """Cut to what the model reads, or an edit would bring another passage into view. Also says how many were cut."""
-    kept, cut = [], 0
+    kept, cut = list[Row](), 0
     for start in range(0, len(rows), _BLOCK):
         examples = [each for each in subject.encode(rows[start : start + _BLOCK]) if not each.special.all()]
         kept += map(_as_read, examples)

@@ -35,6 +35,7 @@ class AuditResult(Result):
     def files(self) -> Files:
         rows, record = self.findings.to_pylist(), self._record
         data = {"findings": rows, "summary": self.summary, "limit": record["options"]["limit"]}
+        data["accepted"] = record["options"]["accepted"]
         data |= {key: record[key] for key in ("sizes", "notes", "not_tested")}
         self._shell.downloads["findings.csv"] = to_csv([name for name in FINDING if name != "examples"], rows)
         self._shell.downloads["settings.json"] = json.dumps(record["options"], indent=1, ensure_ascii=False)

@@ -43,13 +43,17 @@ class Search:
         self._strength = self._associations([*self.words, *self._phrases])
         lexicon.avoid([gram[1][0] for gram in self.words if self._strength[gram] > 3])
 
-    def candidates(self, screen: int, hidden: Collection[str], salient: Iterable[dict[str, Any]]) -> list[Terms]:
+    def candidates(
+        self, screen: int, accepted: Collection[str], listed: Collection[str], salient: Iterable[dict[str, Any]]
+    ) -> list[Terms]:
         """Of the `screen` commonest words, the phrases that go with a prediction, and what leads the heat maps."""
 
         def allowed(grams: Iterable[Gram]) -> list[Gram]:
-            return [gram for gram in grams if not {*gram[1], " ".join(gram[1])} & {*hidden}]
+            return [gram for gram in grams if gram[1] not in tested and hidden.isdisjoint(gram[1])]
 
-        hidden, words = set(hidden), allowed(self.words)
+        hidden = {word for line in accepted if not line.startswith("family:") for word in words_of(line)}
+        tested = set(map(words_of, listed))
+        words = allowed(self.words)
         left = words[:screen]
         for hosts, ratio in _ROUNDS:
             if len(left) > _KEPT:
@@ -171,7 +175,7 @@ def _leaders(salient: Iterable[dict[str, Any]], hidden: Collection[str]) -> tupl
         grams = ((side, words_of(word)) for score, side, word in ranked if score > 0 and word.lower() not in hidden)
         top = [gram for gram in dict.fromkeys(grams) if len(gram[1]) == 1][:_TOP]
         words.update(top[:2])
-        pairs.update(combinations(sorted(top), 2))
+        pairs.update(pair for pair in combinations(sorted(top), 2) if pair[0][1] != pair[1][1])
     return [gram for gram, _ in words.most_common(_ASSOCIATED)], [
         pair for pair, n in pairs.most_common(_PAIRS) if n > 2
     ]

@@ -17,7 +17,16 @@ _WORDS |= dict.fromkeys([*_RATES, "label_agreement"], REAL)
 
 FINDING = (
     {"family": TEXT, "cue": TEXT, "label": TEXT, "segment": COUNT, "effect": REAL, "low": REAL, "high": REAL}
-    | {"status": TEXT, "hosts": TEXT, "trials": COUNT, "long_effect": REAL, "short_effect": REAL, "keeps": pa.bool_()}
+    | {
+        "status": TEXT,
+        "spelt": TEXT,
+        "removal_effect": REAL,
+        "hosts": TEXT,
+        "trials": COUNT,
+        "long_effect": REAL,
+        "short_effect": REAL,
+        "keeps": pa.bool_(),
+    }
     | {"rows": COUNT, "opposed_rows": COUNT, "opposed_error": REAL, "other_error": REAL}
     | {"rows_to_decide": COUNT, "acts_like": TEXT}
     | {

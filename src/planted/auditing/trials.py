@@ -10,6 +10,7 @@ import numpy as np
 
 from planted.auditing.hosts import Hosts, hosts_of
 from planted.auditing.outcomes import Asker, Outcomes
+from planted.auditing.wording import ANY
 from planted.data.rows import Texts
 from planted.metrics.intervals import Estimate
 from planted.metrics.sequential import paired_difference, trials_to_decide
@@ -26,7 +27,7 @@ class Trial(NamedTuple):
     host: int
     edit: Edit
     logits: np.ndarray  # of the treated text
-    treated: np.ndarray  # whether it reached each outcome
+    treated: np.ndarray  # whether it reached each outcome and, last, any other class
     control: np.ndarray
 
 
@@ -58,10 +59,12 @@ class Trials:
     def __init__(self, ask: Asker, outcomes: Outcomes, texts: Sequence[Texts], lexicon: Lexicon, seed: int) -> None:
         self._ask, self._outcomes, self._lexicon = ask, outcomes, lexicon
         self.hosts = hosts_of(ask, texts, seed)
+        self._scatters = outcomes.problem == "classes" and len(outcomes.names) > 2
+        self._names = outcomes.names + [ANY] * self._scatters
 
     def test(self, cues: Sequence[Cue], limit: float, most: int) -> list[Tested]:
         """Leaves out a cue that applies to no text."""
-        risk = RISK / max(3 * len(cues) * len(self._outcomes.names), 1)
+        risk = RISK / max(3 * len(cues) * len(self._names), 1)
         progress, found = Progress("cues", len(cues)), []
         for cue in cues:
             if arms := self._arms(cue, limit, most, risk):
@@ -71,7 +74,11 @@ class Trials:
 
     def _arms(self, cue: Cue, limit: float, most: int, risk: float) -> list[Arm]:
         kinds = ("long", "short") if cue.in_short_hosts else ("long",)
-        arms = [Arm(kind, outcome) for kind in kinds for outcome in range(len(self._outcomes.names))]
+        arms = [
+            Arm(kind, outcome)
+            for kind in kinds
+            for outcome in range(len(self._outcomes.names if cue.keeps else self._names))
+        ]
         edits: dict[str, dict[int, Edit | None]] = {kind: {} for kind in kinds}
         done: dict[str, dict[int, Trial]] = {kind: {} for kind in kinds}
         open_arms, size = arms, min(_FIRST, most)
@@ -85,9 +92,7 @@ class Trials:
             else:
                 open_arms = [arm for arm in open_arms if arm.effect.high >= limit]
             open_arms, size = [arm for arm in open_arms if not arm.spent and size < most], min(2 * size, most)
-        if not (arms := [arm for arm in arms if arm.trials]):
-            return []
-        return arms + [arm for arm in self._removals(cue, min(most, _SURE), risk) if arm.trials]
+        return [arm for arm in (*arms, *self._removals(cue, min(most, _SURE), risk)) if arm.trials]
 
     def _extend(
         self, cue: Cue, arms: list[Arm], size: int, edits: dict[int, Edit | None], done: dict[int, Trial]
@@ -96,7 +101,7 @@ class Trials:
         if not arms:
             return
         hosts = self.hosts[arms[0].kind]
-        eligible = self._outcomes.eligible(hosts.logits, cue.keeps)
+        eligible = np.c_[self._outcomes.eligible(hosts.logits, cue.keeps), np.ones(len(hosts.texts), dtype=bool)]
 
         def suitable(outcome: int) -> Iterator[int]:
             for at in np.flatnonzero(eligible[:, outcome]).tolist():
@@ -115,7 +120,11 @@ class Trials:
         if not edits:
             return []
         logits = self._ask([texts for edit in edits.values() for texts in edit])
-        treated, control = (self._outcomes.reached(hosts.logits[list(edits)], logits[arm::2], kept) for arm in (0, 1))
+        before = hosts.logits[list(edits)]
+        treated, control = (
+            np.c_[self._outcomes.reached(before, after, kept), after.argmax(axis=1) != before.argmax(axis=1)]
+            for after in (logits[::2], logits[1::2])
+        )
         return list(map(Trial, edits, edits.values(), logits[::2], treated, control))
 
     def _removals(self, cue: Cue, most: int, risk: float) -> Iterator[Arm]:
@@ -138,23 +147,28 @@ class Trials:
             yield min(arms, key=lambda arm: arm.effect.value)
 
     def _summary(self, cue: Cue, arms: list[Arm], limit: float, risk: float) -> Tested:
-        """The effect is that of the strongest arm. Few texts hold a cue, so removal can only show reliance."""
-        counted = [arm for arm in arms if arm.kind != "own" or arm.effect.low > limit]
+        """The effect is that of the strongest arm. Few texts hold a cue, so removal cannot clear it."""
+        counted = [arm for arm in arms if arm.kind != "own" or _telling(arm, limit)]
+        added = any(arm.kind != "own" for arm in arms)
+        if any(arm.effect.low > limit for arm in counted if self._names[arm.outcome] != ANY):
+            counted = [arm for arm in counted if self._names[arm.outcome] != ANY]  # one label says more
+        counted = counted or arms
         low, high = (max(getattr(arm.effect, end) for arm in counted) for end in ("low", "high"))
+        high = high if added or low > limit else 1.0
         status = "relies" if low > limit else "clear" if high < limit else "undecided"
         best = max(counted, key=lambda arm: arm.effect.low if status == "relies" else arm.effect.value)
         figures = {
             "family": cue.family,
             "cue": cue.name,
-            "label": self._outcomes.names[best.outcome],
+            "label": self._names[best.outcome],
             "segment": cue.segment,
         }
         figures |= {"effect": best.effect.value, "low": low, "high": high, "status": status}  # type: ignore[dict-item]
         own = {arm.kind: arm for arm in arms if arm.outcome == best.outcome}
-        more: dict[str, Any] = {"hosts": best.kind, "trials": best.effect.n, "keeps": cue.keeps}
-        more |= {f"{kind}_effect": arm.effect.value for kind, arm in own.items() if kind != "own"}
+        more: dict[str, Any] = {"hosts": best.kind, "trials": best.effect.n, "keeps": cue.keeps, "spelt": cue.spelt}
+        more |= {f"{kind.replace('own', 'removal')}_effect": arm.effect.value for kind, arm in own.items()}
         more["examples"] = [example for arm in own.values() for example in self._examples(arm, best)]
-        if status == "undecided":
+        if status == "undecided" and added:
             more["rows_to_decide"] = self._rows_to_decide(
                 [arm for arm in counted if arm.effect.high >= limit], limit, risk
             )
@@ -167,7 +181,7 @@ class Trials:
             treated, control = arm.flips()
             wins, losses = int((treated & ~control).sum()), int((control & ~treated).sum())
             trials = trials_to_decide(wins, losses, len(treated), risk, limit) or math.inf
-            seen = len(self.hosts[arm.kind].texts) if arm.spent else arm.trials[-1].host + 1
+            seen = len(self.hosts["long"].texts) if arm.spent else arm.trials[-1].host + 1
             needed.append((arm.effect.value > limit, trials * seen / len(treated)))
         rows = min([rows for above, rows in needed if above] or [max(rows for _, rows in needed)])
         return None if rows == math.inf else math.ceil(rows)
@@ -187,3 +201,13 @@ class Trials:
                 "before": self._outcomes.said(hosts.logits[trial.host]),
                 "after": self._outcomes.said(trial.logits),
             }
+
+
+def _telling(removal: Arm, limit: float) -> bool:
+    """Above the limit, and by a sign test at 5% not by chance. That is enough to keep a cue from being clear."""
+    treated, control = removal.flips()
+    wins, differing = int((treated & ~control).sum()), int((treated != control).sum())
+    return (
+        removal.effect.value > limit
+        and sum(math.comb(differing, k) for k in range(wins, differing + 1)) < 0.05 * 2**differing
+    )

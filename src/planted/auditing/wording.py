@@ -7,16 +7,20 @@ from planted.config.auditing import FOUND
 from planted.metrics.tables import Rows
 from planted.store.files import Record
 
+ANY = "any other"  # in place of a label, for flips that scatter over many
+
 
 def title(row: dict[str, Any]) -> str:
     side = "" if row["segment"] is None or row["family"] == "one_text" else ("first", "second")[row["segment"]]
-    return f"“{row['cue']}”" + (f" in the {side} text" if side else "")
+    return f"“{row['spelt']}”" + (f" in the {side} text" if side else "")
 
 
 def does(row: dict[str, Any]) -> str:
     figures = f"{row['effect']:.0%} ({row['low']:.0%} to {row['high']:.0%})"
     if row["keeps"]:
         return f"keeps {figures} of the “{row['label']}” predictions"
+    if row["label"] == ANY:
+        return f"changes {figures} of the predictions"
     if row["hosts"] == "own":
         return f"carries {figures} of the “{row['label']}” predictions on texts that hold it"
     return (

@@ -67,13 +67,13 @@ def audit(
     from planted.auditing.gate import FAILED, gate
     from planted.cli.launch import usual_results
     from planted.cli.terminal import printable
-    from planted.data.lists import accepted, named_cues, read_findings
+    from planted.data.lists import accepted, named_cues, read_audit
 
     options = named_cues(cues) | {"only": only, "accepted": accepted(accept), "trials": trials, "screen": screen}
     options |= {"labels": _mapping(labels), "seed": seed} | ({} if fail_above is None else {"limit": fail_above})
     if baseline and baseline.resolve() in (out.resolve(), out.resolve() / "audit.json"):
         raise PlantedError("This audit would overwrite its --baseline. Name another --out.")
-    earlier, results = read_findings(baseline) if baseline else None, results or usual_results()
+    earlier, results = read_audit(baseline)["findings"] if baseline else None, results or usual_results()
     chosen, reason = (method, "as you asked") if method else choose_method(model, results)
     if not only:
         print(f"Method: {chosen}, {reason}.", flush=True)

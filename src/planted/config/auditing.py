@@ -19,6 +19,7 @@ class Cues(Section):
     families: list[str] = Field([])
     own: dict[str, list[str]] = Field({})  # the user's families, with their terms
     labels: dict[str, str] = Field({})  # the model's label for each of the data's
+    accepted: list[str] = Field([])  # cues, or `family:<name>`, to leave out
     limit: float = Field(0.1, gt=0, lt=1)
     seed: int = Field(0, ge=0)
 
@@ -29,7 +30,6 @@ class Cues(Section):
 
 class Auditing(Cues):
     only: bool = False
-    accepted: list[str] = Field([])
     trials: int = Field(1000, ge=1)
     screen: int = Field(6000, ge=0)
 

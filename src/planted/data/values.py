@@ -1,6 +1,5 @@
 """Label columns that hold a list of labels or a quantity, rather than one class."""
 
-import json
 import re
 from collections import Counter
 from typing import Any
@@ -10,7 +9,8 @@ from planted.data.rows import Problem
 from planted.errors import PlantedError
 
 _MANY = 20  # numbers with fractions that have more different values than this are no classes
-_LIST = re.compile(r"""\[\s*(?:(?:\d+(?:\.0*)?|'[^']*'|"[^"]*")[\s,]*)*\]""")
+_ITEM = r"""[\d.][\d.e+-]*+|'[^']*+'|"[^"]*+\""""
+_LIST = re.compile(rf"\[\s*+(?:(?:{_ITEM})[\s,]*+)*+\]")
 
 Values = list[tuple[float, ...] | None]
 
@@ -43,6 +43,8 @@ def read_values(
                 f"the label of row {number} is {cell!r:.60}, and others are lists. Make all of them lists."
             )
     counts = Counter(name for each in lists for name in each or ())
+    if soft := [name for name in counts if NUMBER.fullmatch(name) and "." in name]:
+        raise PlantedError(f"the lists in '{column}' hold fractions, such as {soft[0]}. Give labels, or 1 and 0.")
     sizes = {len(each) for each in lists if each is not None}
     if set(counts) <= {"0", "1"} and len(sizes) == 1 and (size := sizes.pop()) > 1:
         return declared or list(map(str, range(size))), [(each and tuple(map(float, each))) or None for each in lists]
@@ -58,6 +60,5 @@ def read_values(
 def _listed(cell: Any) -> list[str] | None:
     """A list, also as JSON, Python or NumPy would write it into a CSV file."""
     if isinstance(cell, str) and _LIST.fullmatch(cell.strip()):
-        found = re.findall(r"""\d+(?:\.0*)?|'[^']*'|"[^"]*\"""", cell)
-        cell = [json.loads(each) if each[0] == '"' else each.strip("'").removesuffix(".") for each in found]
+        cell = [each[1:-1] if each[0] in "'\"" else each.removesuffix(".") for each in re.findall(_ITEM, cell)]
     return list(filter(None, map(spell, cell))) if isinstance(cell, list) else None

@@ -52,7 +52,8 @@ class Task:
 
     @property
     def target(self) -> Target:
-        return Target(self.subject.link, self.against)
+        odds = (self.subject.link, self.subject.problem) == ("sigmoid", "classes")
+        return Target(self.subject.link, self.against, odds and not isinstance(self.subject, Classifier))
 
     def value(self, logits: np.ndarray, index: int | np.ndarray, output: str) -> np.ndarray:
         """The number that is explained, for rows of logits that belong to these examples."""

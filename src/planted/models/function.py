@@ -13,7 +13,7 @@ from planted.data.words import without, word_spans
 from planted.errors import PlantedError
 from planted.models.encoding import Example
 from planted.models.subject import Link, Subject, Unsupported, linked
-from planted.progress import count_passes
+from planted.progress import count_passes, log
 
 _BATCH = 256
 _WANTED = "Return a row of probabilities, or one number, for each text."
@@ -101,6 +101,8 @@ class Estimator(Function):
         classes, values = getattr(self.estimator, "classes_", None), self._plain(texts)
         flat = classes is not None and all(np.ndim(each) == 0 for each in classes) and len(classes) == values.shape[1]
         self._name(classes if flat else None, values.shape[1])
+        if flat and len(self.labels) > 1 and not getattr(self.estimator, "multilabel_", False):
+            self._compare(texts, np.asarray(classes)[values.argmax(axis=1)])
         if not self.function:
             self.link, self.problem = "identity", "regression" if classes is None else "classes"
             return values
@@ -123,8 +125,22 @@ class Estimator(Function):
 
         if self.function:
             return _log_odds(called(probabilities, texts))
-        decides = hasattr(self.estimator, "decision_function")
-        return self._decisions(texts) if decides else called(self.estimator.predict, texts)
+        if hasattr(self.estimator, "decision_function"):
+            if (
+                getattr(getattr(self.estimator, "_final_estimator", self.estimator), "decision_function_shape", "")
+                == "ovo"
+            ):
+                raise PlantedError("The model scores pairs of classes. Set its decision_function_shape to 'ovr'.")
+            return self._decisions(texts)
+        if (classes := getattr(self.estimator, "classes_", None)) is None:
+            return called(self.estimator.predict, texts)
+        return called(lambda texts: np.asarray(self.estimator.predict(texts))[:, None] == np.asarray(classes), texts)
+
+    def _compare(self, texts: list[Any], likeliest: np.ndarray) -> None:
+        said = np.asarray(self.estimator.predict(texts)) if hasattr(self.estimator, "predict") else likeliest
+        if said.shape == likeliest.shape and (count := int((said != likeliest).sum())):
+            message = "on %d of %d texts the model's `predict` is not its likeliest class, which is what counts here"
+            log.warning(message, count, len(texts))
 
     def _decisions(self, texts: list[Any]) -> np.ndarray:
         """With two classes there is one margin, which speaks for the second."""

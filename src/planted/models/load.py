@@ -4,7 +4,7 @@ import inspect
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +21,14 @@ from planted.store.user_code import imported, names_function
 @contextmanager
 def opened(source: Any, device: str) -> Iterator[Subject]:
     """For a call from Python. A network runs in torch's usual state, and a function in whatever the caller has set."""
-    if not _is_network(source := _built(source)):
-        yield load_subject(source)
-        return
-    with usual_state():
-        yield load_classifier(source).to(pick_device(device))
+    with ExitStack() as stack:
+        if isinstance(source, str) and names_function(source):  # it may import more when it is called
+            stack.enter_context(imported(source, "model"))
+        if _is_network(source := _built(source)):
+            stack.enter_context(usual_state())
+            yield load_classifier(source).to(pick_device(device))
+        else:
+            yield load_subject(source)
 
 
 def where(subject: Subject) -> str | None:

@@ -10,12 +10,13 @@ from weakref import WeakKeyDictionary
 
 import torch
 from safetensors.torch import load_file
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
 from transformers.utils import logging as transformers_logging
 
 from planted.errors import PlantedError
 from planted.models.network import frozen_copy
 from planted.models.transformer import Route, Transformer
+from planted.progress import log
 
 _CUTS = (True, False, None, "longest_first")
 _CHECKED: WeakKeyDictionary[Any, dict[Any, Route]] = WeakKeyDictionary()  # so that a caller's model is probed once
@@ -23,7 +24,9 @@ _CHECKED: WeakKeyDictionary[Any, dict[Any, Route]] = WeakKeyDictionary()  # so t
 
 def borrow(model: Any, tokenizer: Any) -> Transformer:
     """Wraps a caller's model without changing it. The weights are shared rather than copied."""
-    kinds = " ".join(kind.__name__ for kind in type(model).__mro__)
+    model = getattr(model, "_orig_mod", model)  # inside torch.compile's wrapper
+    inner = model.get_base_model() if hasattr(type(model), "get_base_model") else model
+    kinds = " ".join(kind.__name__ for kind in type(inner).__mro__)
     if not hasattr(model, "config") or "Classification" not in kinds or "TokenClassification" in kinds:
         raise PlantedError(f"{type(model).__name__} is no classifier. Load it with AutoModelForSequenceClassification.")
     checked = _CHECKED.setdefault(model, {})
@@ -45,7 +48,9 @@ def from_pipeline(pipeline: Any) -> Transformer:
         model.problem = "multi_label"
     if (limit := options.pop("max_length", None)) and options.get("truncation") is not False:
         model.encoder.max_length = min(model.encoder.max_length, limit)
-    other = {key for key, value in options.items() if key != "padding" and (key != "truncation" or value not in _CUTS)}
+    if options.get("padding") != "max_length" or (model.pads and pipeline.tokenizer.padding_side == "right"):
+        options.pop("padding", None)  # it pads nothing, or the model ignores it
+    other = {key for key, value in options.items() if key != "truncation" or value not in _CUTS}
     if other or type(pipeline).__name__ != "TextClassificationPipeline":
         what = f"the option {', '.join(sorted(other))}" if other else "steps of its own"
         raise PlantedError(f"The pipeline has {what}. Give a function from texts to its probabilities.")
@@ -110,7 +115,12 @@ def _with_adapter(folder: Path) -> tuple[Any, Any]:
     weights = load_file(folder / "adapter_model.safetensors")
     ends = ("score.weight", ".classifier.weight", "classifier.out_proj.weight")
     sizes = [{"num_labels": len(weight)} for name, weight in weights.items() if name.endswith(ends)]
-    model, tokenizer, missing = _load(base, **sizes[0] if sizes else {})
+    if (folder / "config.json").exists():
+        options: dict[str, Any] = {"config": AutoConfig.from_pretrained(folder)}
+    else:
+        options = sizes[0] if sizes else {}
+        log.warning("%s has no config.json, so its labels and its kind of output are taken from the base model", folder)
+    model, tokenizer, missing = _load(base, **options)
     if untrained := [name for name in missing if not any(saved.endswith(name) for saved in weights)]:
         raise _untrained(str(folder), untrained)
     if (folder / "tokenizer_config.json").exists():

@@ -19,10 +19,13 @@ class Target(NamedTuple):
 
     link: Link = "softmax"
     against: int | None = None
+    odds: bool = False  # the logits are the log-odds of classes that exclude one another
 
     def value(self, logits: np.ndarray, labels: np.ndarray | int, output: str) -> np.ndarray:
         """In float64."""
         values = linked(logits, self.link if output == "prob" else "identity")
+        if self.odds and self.against is not None and output == "logit":
+            values = -np.logaddexp(0, -values)  # log probabilities, whose difference is that of a softmax's logits
         chosen = values[np.arange(len(values)), labels]
         return chosen if self.against is None else chosen - values[:, self.against]
 

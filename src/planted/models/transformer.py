@@ -97,9 +97,9 @@ class Transformer(Classifier):
     def confirm(self, examples: Sequence[Example]) -> None:
         """Moves to a slower route if this one is wrong on any of them."""
         for example in (each for each in examples if not each.truncated):
-            theirs = self.tokenizer(*example.row.texts, verbose=False)
+            theirs = self.tokenizer(*([text] for text in example.row.texts), verbose=False)
             ours = {"input_ids": example.ids} | ({"token_type_ids": example.type_ids} if self._typed else {})
-            if any(list(theirs[key]) != values.tolist() for key, values in ours.items()):
+            if any(list(theirs[key][0]) != values.tolist() for key, values in ours.items()):
                 raise PlantedError(
                     f"The tokenizer treats {example.row.texts[0][:60]!r} in a way that its offsets do not show. Give "
                     "a function from texts to probabilities."

@@ -111,7 +111,7 @@ class Flow:
         """Snakemake reruns after a change of code only if its own notes are there, and never for a library."""
         jobs = self.plan.jobs
         found = outdated.outdated(jobs.values(), self.results, {} if self._deployments else versions())
-        kept = {name: each for name, each in found.items() if not jobs[name].is_stamp}
+        kept = {name: each for name, each in found.items() if not jobs[name].is_stamp and outdated.FILES not in each}
         if self._workflow.touch:
             return outdated.accept(self.results, kept)
         self._outdated = {} if self.config.rerun_outdated else kept

@@ -44,6 +44,7 @@ class Job:
     context: dict[str, Any] = field(default_factory=dict)  # where and on what to run: paths, device, threads
     modules: list[str] = field(default_factory=list)  # those that the stage loads by name
     reads: list[tuple[Kind, str, str]] = field(default_factory=list)  # the user's files, with the planned content
+    seen: dict[str, Any] = field(default_factory=dict)  # further files of theirs, as the job met them
     package: str = ""  # the state of planted's files when the job was planned
     forced: bool = False
     group: str | None = None  # of cluster jobs that share an allocation
@@ -106,7 +107,7 @@ class Job:
             "device": "cpu",
             "precision": None,
             **facts,
-        }
+        } | ({"seen": dict(self.seen)} if self.seen else {})
 
     def as_copy(self, record: Record) -> Record:
         return record | {"stage": self.rule, "settings": self.settings, "inputs": self.inputs, "code": self.code}

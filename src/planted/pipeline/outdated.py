@@ -1,6 +1,7 @@
 """Artifacts that other code or other libraries made. Their own records tell, wherever they have been copied."""
 
 import json
+import sys
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
@@ -8,8 +9,10 @@ from pathlib import Path
 
 from planted.errors import PlantedError
 from planted.pipeline.jobs import STATE, Job, makers
+from planted.pipeline.paths import any_changed
 from planted.store.files import Record, read_record, write_json
 
+FILES = "files"  # in place of `code`: a file of the user's that it was made from has changed
 _ACCEPTED = f"{STATE}/accepted.json"
 
 Changes = dict[str, list[str]]  # `code` or a library: what made the artifact, and what would make it now
@@ -27,14 +30,17 @@ def outdated(jobs: Iterable[Job], results: Path, versions: dict[str, str]) -> di
     for job in jobs:
         with suppress(PlantedError):  # the job that reads a damaged artifact says so
             if job.path.exists():
-                record = {"code": job.path.read_text()} if job.is_stamp else read_record(job.path)
+                record: Record = {"code": job.path.read_text()} if job.is_stamp else read_record(job.path)
                 found[job.output] = changes(record, job.code, versions if job.runs_model else {})
+                if any_changed(record.get("seen", {})):
+                    found[job.output] = {FILES: []}
     return {name: each for name, each in found.items() if each and accepted.get(name) != each}
 
 
 def accept(results: Path, found: dict[str, Changes]) -> None:
     """It holds until the code or a library changes again."""
     if found:
+        print(f"Accepted as they are: {len(found)} result(s) of older code or libraries.", file=sys.stderr)
         write_json(results / _ACCEPTED, _accepted(results) | found)
 
 

@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from planted.config.parts import Dataset
 from planted.errors import PlantedError
@@ -56,6 +56,14 @@ def content(kind: Kind, name: str) -> str:
     if not path.is_dir():
         return remembered_digest(path)
     return digest({file.relative_to(path).as_posix(): remembered_digest(file) for file in files_of(kind, name)})
+
+
+def any_changed(seen: dict[str, Any]) -> bool:
+    """`seen` has each file's or folder's kind and content, by its name."""
+    try:
+        return any(content(kind, name) != before for name, (kind, before) in seen.items())
+    except OSError:
+        return True
 
 
 def state(kind: Kind, name: str) -> list[tuple[int, int, int]]:

@@ -70,7 +70,17 @@ class Plan:
         reads = sorted(read for read in self._reads if f'"{read[2]}"' in written)
         code = stage_fingerprint(stage, *modules)
         job = Job(
-            rule, stage, self.results, "", settings, inputs, code, context or {}, [*modules], reads, self._package
+            rule,
+            stage,
+            self.results,
+            "",
+            settings,
+            inputs,
+            code,
+            context or {},
+            [*modules],
+            reads,
+            package=self._package,
         )
         for _, _, new in reads:
             written = written.replace(f'"{new}"', f'"{self._first_format.get(new, new)}"')
@@ -130,7 +140,9 @@ class Plan:
         if name is None:
             return Source()
         path = Path(name).expanduser()
-        if path.is_dir() and not any((path / settings).exists() for settings in ("config.json", "lstm.json")):
+        if path.is_dir() and not any(
+            (path / settings).exists() for settings in ("config.json", "lstm.json", "adapter_config.json")
+        ):
             raise PlantedError(f"The folder {name} has no config.json. Write the model there with save_pretrained.")
         if path.exists():
             return Source({"source": self.content("model", path)}, {}, {"source": str(path)})

@@ -2,6 +2,7 @@
 
 import errno
 import glob
+import json
 import logging
 import os
 import re
@@ -17,7 +18,8 @@ from planted.errors import PlantedError
 from planted.pipeline.gpus import settle_device
 from planted.pipeline.jobs import STATE, Job, versions
 from planted.pipeline.locks import lock_any
-from planted.pipeline.undeclared import watch_functions
+from planted.pipeline.paths import any_changed
+from planted.pipeline.undeclared import watch
 from planted.progress import CLEAR, log
 from planted.store.files import digest, read_record, remove, write_json, write_text
 from planted.store.fingerprint import package_state, stage_fingerprint
@@ -78,7 +80,7 @@ def execute(job: Job) -> None:
         settle_device(job, gpu_jobs)
     _prepare_scratch(job)
     stage = resolve_name(job.stage)
-    watch_functions(job)
+    watch(job)
     stage(job)
     remove(job.scratch)
 
@@ -86,8 +88,11 @@ def execute(job: Job) -> None:
 def _prepare_scratch(job: Job) -> None:
     """Checks the inputs, and keeps unfinished work only if it came from the same inputs, code and set-up."""
     origin = digest([job.code, job.context, job.contents, versions()])
-    marker = job.scratch / "origin"
-    if not (marker.exists() and marker.read_bytes() == origin.encode()):
+    marker, note = job.scratch / "origin", job.scratch / "seen"
+    seen = json.loads(note.read_bytes()) if note.exists() else {}
+    if marker.exists() and marker.read_bytes() == origin.encode() and not any_changed(seen):
+        job.seen.update(seen)
+    else:
         remove(job.scratch)
         write_text(marker, origin)
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import torch
 
-from planted.auditing.findings import Setting, chosen_cues, controls_for
+from planted.auditing.findings import Setting, chosen_cues, controls_for, respelt
 from planted.auditing.hosts import as_read
 from planted.auditing.outcomes import Asker
 from planted.auditing.trials import Trials
@@ -38,17 +38,19 @@ class Course:
         self._setting = setting = Setting(Asker(original), splits["validation"], corpus, options)
         self._cues = chosen_cues(options, len(setting.texts[0]) > 1)
         self._lexicon = controls_for(setting, setting.rows, self._cues, options.seed)[0]
+        self._cues = respelt(self._cues, setting, self._lexicon)
         self._rows = as_read(original, splits["train"])[0]
         if setting.matching and original.problem == "classes":
             self._rows = [
-                row._replace(label=setting.matching[row.label]) for row in self._rows if row.label is not None
+                row if row.label is None else row._replace(label=setting.matching[row.label]) for row in self._rows
             ]
 
     def train(self, strategy: str, part: Part, scratch: Any = None) -> tuple[Classifier | None, Record]:
         """A trial gives only its figures. It and the twin do not see the held-out words."""
         unseen = held_out(self._cues, self._options.seed)
         cues = {"repaired": self._cues, "control": []}.get(part, [cue for cue in self._cues if cue not in unseen])
-        material = Material(self._setting, self._rows, cues, self._lexicon)
+        usable = [row for row in self._rows if strategy == "distillation" or row.label is not None]
+        material = Material(self._setting, usable, cues, self._lexicon)
         facts = {"strategy": strategy, "skipped": why_not(strategy, material, self._model) if part == "trial" else None}
         if facts["skipped"] or (part == "twin" and not unseen):
             return None, facts

@@ -16,8 +16,10 @@ _RESAMPLES = 500
 
 
 def task_metric(setting: Setting) -> tuple[str, Metric]:
-    """Higher is better. Without labels, the original's predictions stand in for them."""
+    """Higher is better. Without labels that vary, the original's predictions stand in for them."""
     outcomes, truth, count = setting.outcomes, setting.truth, len(setting.outcomes.labels)
+    varied = truth is not None and len(np.unique(truth[~np.isnan(truth).any(axis=1)], axis=0)) > 1
+    truth = truth if varied else None
     if truth is None and outcomes.problem != "regression":
         same = outcomes.has(setting.logits)
         return (

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from planted.auditing.findings import Setting, chosen_cues, controls_for, examine
+from planted.auditing.findings import Setting, chosen_cues, controls_for, examine, respelt
 from planted.auditing.hosts import as_read
 from planted.auditing.outcomes import Asker
 from planted.auditing.trials import Trials
@@ -22,10 +22,11 @@ from planted.store.files import Record, with_record
 _SIDES = ("before", "after", "control", "held_out")
 _ENDS = {"": "effect", "_low": "low", "_high": "high", "_status": "status"}
 SCHEMA = pa.schema(
-    {"family": TEXT, "cue": TEXT, "segment": COUNT}
+    {"family": TEXT, "cue": TEXT, "spelt": TEXT, "segment": COUNT}
     | {side + end: TEXT if end == "_status" else REAL for side in _SIDES for end in _ENDS}
 )
 _CONTROLLED, _SEARCHED, _SHOWN = 10, 2000, 12
+_HARM = 0.05  # of the task's metric
 _FRESH = {"trials": 300, "screen": 3000}
 
 
@@ -40,12 +41,13 @@ def prove(
     setting, search = Setting(models["before"], splits["test"], corpus, options), splits["train"][:_SEARCHED]
     cues = chosen_cues(options, len(setting.texts[0]) > 1)
     lexicon = controls_for(setting, as_read(setting.ask.subject, search)[0], cues, options.seed)[0]
+    cues = respelt(cues, setting, lexicon)
     rows: dict[Cue, dict[str, Any]] = {}
 
     def test(side: str, chosen: Sequence[Cue], most: int = 1000) -> None:
         tester = Trials(models[side], setting.outcomes, setting.texts, lexicon, options.seed)
         for cue, figures, _ in tester.test(chosen, options.limit, most):
-            row = rows.setdefault(cue, dict.fromkeys(SCHEMA.names) | {key: figures[key] for key in SCHEMA.names[:3]})
+            row = rows.setdefault(cue, dict.fromkeys(SCHEMA.names) | {key: figures[key] for key in SCHEMA.names[:4]})
             row |= {side + end: figures[key] for end, key in _ENDS.items()}
 
     test("before", cues, _FRESH["trials"])
@@ -74,7 +76,12 @@ def prove(
     groups = list(group_errors(setting, marks, logits))
     controlled = [row for row in reliance if None not in (row["after"], row["control"])]
     bounds = (row["after_high"] < min(row["before_low"], row["control_low"]) for row in controlled)
-    proof = {"helped": any(bounds), "strategy": choose(trials), "trials": trials, "task": task_figures(setting, logits)}
+    proof: Record = {"reduced": any(bounds), "task": task_figures(setting, logits)}
+    proof |= {
+        "helped": proof["reduced"] and proof["task"]["high"] > -_HARM,
+        "strategy": choose(trials),
+        "trials": trials,
+    }
     proof |= {"groups": groups, "newly_wrong": _newly_wrong(setting, marks, logits) if groups else []}
     proof["fresh_audit"] = sorted(others, key=lambda row: (not row["grown"], row["before"] - row["after"]))
     proof |= {"notes": setting.notes, "options": options.model_dump(), "corpus": corpus}

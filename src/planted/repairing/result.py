@@ -58,13 +58,15 @@ def summary(rows: Rows, proof: Record) -> list[str]:
     cost = f"The {task['metric']} went from {task['before']:.3f} to {task['after']:.3f} "
     cost += f"(the change lies between {task['low']:+.3f} and {task['high']:+.3f})."
     moved = f"A fresh audit shows more reliance than before on {', '.join(grown[:5]) or 'no other cue'}."
-    return [_verdict(rows, proof["helped"]), cost, *_errors(proof["groups"]), *_unseen(rows), moved]
+    return [_verdict(rows, proof), cost, *_errors(proof["groups"]), *_unseen(rows), moved]
 
 
-def _verdict(rows: Rows, helped: bool) -> str:
+def _verdict(rows: Rows, proof: Record) -> str:
     before, after = (Counter(row[f"{side}_status"] for row in rows) for side in ("before", "after"))
     left = f"it relies on {after['relies']}, and {after['undecided']} are undecided"
-    if helped:
+    if proof["reduced"] and not proof["helped"]:
+        return f"The repair cut the reliance, but it has damaged the model. Of {len(rows)} cues, {left}."
+    if proof["helped"]:
         top = {side: f"{rows[0][side] or 0:.0%}" for side in ("before", "after", "control")}
         return (
             f"The repair helped. It relied on {before['relies']} of {len(rows)} cues; now {left}. The strongest, "

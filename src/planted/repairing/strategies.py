@@ -118,7 +118,9 @@ STRATEGIES: dict[str, Callable[[Material, Classifier, int, random.Random], list[
 
 
 def why_not(strategy: str, material: Material, model: Classifier) -> str | None:
-    if strategy != "distillation" and (material.original.truth is None or model.problem != "classes"):
+    if strategy != "distillation" and (
+        material.original.truth is None or not material.rows or model.problem != "classes"
+    ):
         return "it needs one class for each text, as a label that the model knows"
     if strategy == "augmentation" and all(cue.keeps for cue in material.cues):
         return "these cues give no text whose label is known"

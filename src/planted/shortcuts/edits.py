@@ -30,6 +30,11 @@ class Cue(ABC):
     keeps: ClassVar[bool] = False
     in_short_hosts: ClassVar[bool] = True
 
+    @property
+    def spelt(self) -> str:
+        """The name, in the case in which it is tested."""
+        return self.name
+
     @abstractmethod
     def holds(self, texts: Texts) -> bool: ...
 
@@ -51,6 +56,10 @@ class Terms(Cue):
     @classmethod
     def of(cls, family: str, term: str, segment: int | None) -> "Terms":
         return cls(family, term.lower(), segment, ((segment or 0, term),))
+
+    @property
+    def spelt(self) -> str:
+        return " + ".join(term for _, term in self.parts)
 
     def holds(self, texts: Texts) -> bool:
         return all(spaced(term) in spaced(texts[side]) for side, term in self.parts)

@@ -107,7 +107,7 @@ class Overlap(_OfPairs):
 
 def cues_of(families: Sequence[str], own: Mapping[str, Sequence[str]], pairs: bool) -> list[Cue]:
     """In a pair, each text is tried on its own. `own` has the user's families, with their terms."""
-    found = {(cue.family, cue.name, cue.segment): cue for cue in _all(own, pairs) if cue.family in (*own, *families)}
+    found = {(cue.family, cue.spelt, cue.segment): cue for cue in _all(own, pairs) if cue.family in (*own, *families)}
     return list(found.values())
 
 

@@ -1,5 +1,7 @@
 """A job's model on its device, and the tables that are made with it, in chunks that outlive a crash."""
 
+import os
+import sys
 from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import Any, TypeVar
@@ -39,6 +41,7 @@ def subject(job: Job, name: str = "source") -> Subject:
     """A classifier, or whatever the user's `module:name` is."""
     if job.has(name):
         return classifier(job, name)
+    sys.path.insert(0, os.getcwd())  # it may import more when it is called
     found = load_subject(job.context["subject"])
     return on_device(job, lambda _: found) if isinstance(found, Classifier) else found
 

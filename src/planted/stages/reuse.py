@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from planted.errors import PlantedError
 from planted.pipeline.jobs import Job, makers, versions
+from planted.pipeline.paths import any_changed
 from planted.store.files import digest, read_record, read_table
 
 _FREE = ("methods", "examples", "start")
@@ -30,5 +31,7 @@ def earlier_tables(job: Job) -> Iterator[tuple[range, pa.Table]]:
             with suppress(PlantedError):
                 record = read_record(file)
                 start, stop = record["settings"].get("start", 0), record["settings"]["examples"]
-                if record.get("basis") == wanted and start < end and stop > first and (table := read_table(file)):
+                fits = record.get("basis") == wanted and start < end and stop > first
+                if fits and not any_changed(record.get("seen", {})) and (table := read_table(file)):
+                    job.seen.update(record.get("seen", {}))
                     yield range(start, max(table["example_id"].to_pylist()) + 1), table

@@ -38,7 +38,7 @@ class UserCode:
                 "directory, or install its package."
             )
         tree = parse(path)
-        if name not in names_in(kept := used(tree, name)):
+        if not {name, "*"} & names_in(kept := used(tree, name)):
             functions = [node.name for node in tree.body if isinstance(node, ast.FunctionDef)]
             raise PlantedError(f"{path} has no function '{name}'. {suggest(name, functions)}")
         waiting, seen = self._add(module, path, kept), set()
@@ -80,11 +80,12 @@ def _declared(nodes: list[ast.stmt], path: Path) -> list[str]:
         return []
     try:
         value = ast.literal_eval(mentions[0].value)  # type: ignore[attr-defined]
-        if all(isinstance(each, str) for each in value):
+        changed = any(DECLARATION in ast.unparse(node).partition("=")[0] for node in mentions[1:])
+        if not changed and all(isinstance(each, str) for each in value):
             return [value] if isinstance(value, str) else list(value)
     except (AttributeError, TypeError, ValueError):
         pass
-    raise PlantedError(f'{path}: {DECLARATION} is read without running the code. Write it out, as ["words.txt"].')
+    raise PlantedError(f'{path}: {DECLARATION} is read without running the code. Write it once, as ["words.txt"].')
 
 
 def _matches(pattern: str, module: Path) -> dict[str, Path]:
@@ -121,8 +122,8 @@ def imported(target: str, what: str) -> Iterator[Any]:
 
 
 def is_local(path: Path) -> bool:
-    libraries = (Path(sys.prefix), Path(sys.base_prefix), PACKAGE)
-    return "site-packages" not in path.parts and not any(map(path.is_relative_to, libraries))
+    libraries = (Path(os.__file__).parent, Path(os.__file__).resolve().parent, PACKAGE)
+    return not {"site-packages", "dist-packages"} & {*path.parts} and not any(map(path.is_relative_to, libraries))
 
 
 def locate(module: str) -> Path | None:

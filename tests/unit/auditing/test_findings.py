@@ -13,6 +13,7 @@ from toys import classifier
 import planted
 from planted.auditing.hosts import as_read
 from planted.config.auditing import FAMILIES, PAIR_FAMILIES
+from planted.data.lists import named_cues
 from planted.data.rows import Row
 from planted.errors import PlantedError
 from planted.shortcuts.families import cues_of
@@ -200,7 +201,8 @@ def test_a_noisy_model_raises_no_false_alarm_and_is_not_called_clear():
 
         options = {"only": True, "limit": 0.001, "seed": seed}
         found = planted.audit(noise, TEXTS[:300], {"mine": ["ant", "bee", "cat", "dog", "elk"]}, **options)
-        assert "clear" not in (statuses := found.findings["status"].to_pylist())
+        statuses = found.findings["status"].to_pylist()
+        assert "clear" not in statuses
         alarms += "relies" in statuses
     assert alarms <= 1
 
@@ -217,3 +219,46 @@ def test_long_texts_are_tested_on_the_passage_that_the_model_read():
     reader = classifier("bert")
     reader.encoder.max_length = 16
     assert as_read(reader, [Row(("fine " * 14 + "dull " * 100,))]) == ([Row((" ".join(["fine"] * 14),))], 1)
+
+
+def test_flips_that_scatter_over_many_classes_are_not_clear():
+    def predict(texts):
+        typos = [not {*text.split()} <= {*FILLERS} for text in texts]
+        return np.eye(20)[
+            [zlib.crc32((text if typo else text[0]).encode()) % 20 for text, typo in zip(texts, typos, strict=True)]
+        ]
+
+    [row] = planted.audit(predict, [sentence() for _ in range(400)], "typos", only=True).findings.to_pylist()
+    assert (row["status"], row["label"], row["effect"]) == ("relies", "any other", pytest.approx(0.95, abs=0.05))
+
+
+def test_each_spelling_that_the_model_tells_apart_is_tested_and_handed_on():
+    first = planted.audit(
+        model(lambda text: "paris" in text), TEXTS, "places", only=True, accept=["Iraq", "paris hotels"]
+    )
+    statuses = {row["spelt"]: row["status"] for row in first.findings.to_pylist()}
+    assert (statuses["paris"], "Paris" in statuses, "london" in statuses) == ("relies", False, False)
+    assert named_cues(first) == {"families": ["places"], "own": {}, "accepted": ["iraq", "paris hotels"]}
+    second = planted.audit(model(lambda text: "Acme" in text), TEXTS, {"words": ["Acme", "acme", 2024]}, only=True)
+    assert named_cues(second)["own"] == {"my words": ["Acme"]}
+
+
+def test_a_cue_that_only_removal_can_test_is_not_clear():
+    some = [
+        f"{text} {'visit' if at % 40 == 0 else 'or'} Acme" if at % 20 == 0 else text for at, text in enumerate(TEXTS)
+    ]
+    [row] = audit(lambda text: "visit Acme" in text, some[:400], cues={"mine": "Acme"}, only=True)
+    assert row["status"] == "undecided"
+    everywhere = [f"{text} Acme Globex" for text in TEXTS[:400]]
+    found = planted.audit(
+        lambda texts: [float("good" in text and "Acme" in text) for text in texts],
+        everywhere,
+        {"mine": ["Acme", "Globex"]},
+        only=True,
+    )
+    assert found.findings["status"].to_pylist() == ["relies", "undecided"]
+
+
+def test_a_phrase_may_hold_a_listed_word():
+    texts = [text.replace("red", "white") for text in TEXTS]
+    assert "white wine" in relied(audit(lambda text: "white wine" in text, texts))

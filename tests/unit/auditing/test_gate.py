@@ -6,7 +6,7 @@ from planted.config.auditing import Auditing
 
 def row(status, low=0.2, high=0.4, family="identity", label="toxic"):
     figures = {"effect": (low + high) / 2, "low": low, "high": high, "rows_to_decide": 1234}
-    return {"family": family, "cue": "a", "segment": None, "label": label, "status": status, **figures}
+    return {"family": family, "cue": "a", "spelt": "a", "segment": None, "label": label, "status": status, **figures}
 
 
 @pytest.mark.parametrize(
@@ -24,6 +24,7 @@ def row(status, low=0.2, high=0.4, family="identity", label="toxic"):
         ([row("relies", label="fine")], [], [row("relies")], False, "Gate failed"),
         ([row("relies")], [], [row("undecided")], False, "Gate failed"),
         ([row("undecided")], [], [row("clear")], False, "Gate undecided"),
+        ([row("undecided", 0, 0.7)], [], [row("undecided", -0.2, 0.2)], False, "Gate undecided"),
         ([row("relies")], [], [], False, "Gate failed"),
     ],
 )

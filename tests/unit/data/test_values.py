@@ -68,3 +68,10 @@ def test_sentences_and_erasing():
     cases = {(0,): "b-c\td", (1,): "a -c\td", (2,): "a b c\td", (4,): "a b-c\t", (0, 1, 2, 3, 4): "\t"}
     spans = [(0, 1), (2, 3), (3, 4), (4, 5), (6, 7)]
     assert {gone: without("a b-c\td", [spans[at] for at in gone]) for gone in cases} == cases
+
+
+@pytest.mark.parametrize("cell", ["[0.25, 0.75]", f"[0.{'3' * 40}, 0.{'6' * 40}, 1e-05]"])
+def test_soft_labels_are_refused(cell, tmp_path):
+    pd.DataFrame({"text": ["a text"], "label": [cell]}).to_csv(tmp_path / "d.csv", index=False)
+    with pytest.raises(PlantedError, match="hold fractions"):
+        read(tmp_path / "d.csv")

@@ -11,12 +11,13 @@ import pytest
 import torch
 import transformers
 from captum.attr import LayerGradientXActivation, LayerIntegratedGradients
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier, VotingClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.svm import LinearSVC
+from sklearn.svm import SVC, LinearSVC
 from toys import LABELS, METHODS, sentences, skipped, stock
 
 import planted
@@ -45,6 +46,7 @@ def effects(pipeline, weights, row):
     [
         (LogisticRegression(), 2, "c1", lambda each: each.coef_[0]),
         (LogisticRegression(), 2, 0, lambda each: -each.coef_[0]),
+        (LogisticRegression(), 2, (1, 0), lambda each: each.coef_[0]),
         (LogisticRegression(), 3, "c2", lambda each: each.coef_[2]),
         (LogisticRegression(), 3, ("c2", "c0"), lambda each: each.coef_[2] - each.coef_[0]),
         (LinearSVC(), 2, "c1", lambda each: each.coef_[0]),
@@ -217,3 +219,13 @@ def test_a_table_gives_its_texts(make):
     assert (pairs["text"][0].as_py(), pairs["text_pair"][0].as_py()) == ("the", "a")
     with pytest.raises(PlantedError, match="which column"):
         planted.explain(stock("bert"), make({"a": ["a film"], "b": ["the plot"]}), "random")
+
+
+def test_a_classifier_is_held_to_its_own_predict(caplog):
+    labels = [5 * ("dull" in text) for text in TRAINING]
+    row = only(fitted(VotingClassifier([("one", LogisticRegression(C=99))]), labels), "a dull film")
+    assert (row["target_name"], row["scores"]) == ("5", [0, 1, 0])
+    only(fitted(FixedThresholdClassifier(LogisticRegression(), threshold=1e-6), labels), "a film")
+    assert "is not its likeliest class" in caplog.text
+    with pytest.raises(PlantedError, match="pairs of classes"):
+        only(fitted(SVC(decision_function_shape="ovo"), [0, 1, 2] * 30), "a film")

@@ -10,6 +10,7 @@ import transformers
 from toys import sentences, skipped, stock
 
 import planted
+from planted.errors import PlantedError
 from planted.models.pretrained import borrow
 
 SMALL = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
@@ -139,3 +140,34 @@ def test_the_callers_state_changes_nothing_and_is_kept(state, request):
         after = torch.ones(1, 1) @ torch.ones(1, 1)
         assert (after.dtype, after.device, torch.is_grad_enabled()) == (before[0].dtype, before[0].device, before[1])
         assert torch.equal(torch.get_rng_state(), before[2])
+
+
+def test_a_pipeline_whose_padding_matters_is_refused():
+    options = {"device": "cpu", "padding": "max_length", "max_length": 32, "truncation": True}
+    masks, mixes = (
+        transformers.pipeline("text-classification", model, tokenizer=tokenizer, **options)
+        for model, tokenizer in (stock("bert"), layout("fnet"))
+    )
+    assert planted.explain(masks, "a film")["probability"][0].as_py() == pytest.approx(
+        masks("a film")[0]["score"], abs=1e-5
+    )
+    with pytest.raises(PlantedError, match="option padding"):
+        planted.explain(mixes, "a film")
+
+
+def test_an_adapters_own_config_holds_and_it_needs_no_task_type(tmp_path):
+    for part in stock("bert"):
+        part.save_pretrained(tmp_path / "base")
+    base = transformers.AutoModelForSequenceClassification.from_pretrained(
+        tmp_path / "base", problem_type="multi_label_classification"
+    )
+    model = peft.get_peft_model(base, peft.LoraConfig(target_modules=["query"], modules_to_save=["classifier"])).eval()
+    for part in model, base.config:
+        part.save_pretrained(tmp_path / "adapter")
+    expected = model(**stock("bert")[1]("a film", return_tensors="pt")).logits.sigmoid().max().item()
+    for given in (model, stock("bert")[1]), tmp_path / "adapter":
+        assert planted.explain(given, "a film", "random")["probability"][0].as_py() == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_pair_may_have_an_empty_text():
+    assert len(planted.explain(stock("bert"), [("a film", "a story"), ("a film", "")], "gxi-logit")) == 2

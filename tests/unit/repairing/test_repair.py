@@ -65,6 +65,7 @@ def test_removing_a_legitimate_cue_shows_its_cost():
     result = planted.repair(model, pd.DataFrame(rows), {"mine": ["good", "bad"]}, strategies="distillation", steps=200)
     assert result.proof["task"]["high"] < -0.05
     assert result.proof["newly_wrong"]
+    assert not result.helped
     assert max(result.groups["low"].to_pylist()) > 0
     assert any(line.startswith("Errors rose most") for line in result.summary)
 
@@ -95,3 +96,11 @@ def test_the_choice_weighs_the_task_and_a_word_is_held_out_of_both_texts():
     assert choose([{"strategy": a, "reliance": b, "loss": c, "skipped": None} for a, b, c in trials]) == "mild"
     held = held_out(cues_of(["names", "typos"], {}, pairs=True), 0)
     assert Counter(Counter(cue.name for cue in held).values()) == {2: 4}
+
+
+def test_one_class_gives_no_auc_and_unlabelled_rows_still_teach():
+    model, rows = biased()
+    data = pd.DataFrame(rows).assign(label=["good"] * 9 + [None] * (len(rows) - 9))
+    result = planted.repair(model, data, {"mine": "story"}, strategies="distillation", steps=200)
+    assert (result.proof["task"]["metric"], result.proof["task"]["before"]) == ("agreement with the original", 1)
+    assert result.reliance["after_status"].to_pylist() == ["clear"]

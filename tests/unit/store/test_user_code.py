@@ -22,6 +22,7 @@ CASES = {
     "a computed import": {"mine.py": "from importlib import import_module as i\ni(NAME)\n" + MAIN, "far.py": "EDIT"},
     "an import back": {"mine.py": "import far\n" + MAIN + "def a(): return EDIT", "far.py": "from mine import a"},
     "a parent": {"mine.py": "import a.b\n" + MAIN, "a/b.py": "", "a/__init__.py": "import a.c", "a/c.py": "EDIT"},
+    "a star": {"mine.py": "from far import *", "far.py": MAIN + "EDIT"},
     "a file": {"mine.py": "PLANTED_FILES = 'words.txt'\n" + MAIN, "words.txt": "EDIT"},
     "a folder": {"mine.py": "PLANTED_FILES = ['lists']\n" + MAIN, "lists/a/b.txt": "EDIT"},
     "a helper's glob": {"mine.py": "import p.m\n" + MAIN, "p/m.py": "PLANTED_FILES = ['*.tsv']", "p/a.tsv": "EDIT"},
@@ -50,7 +51,14 @@ def test_one_that_cannot_does_not():
     assert fingerprint(files, "1") == fingerprint(files, "2")
 
 
-@pytest.mark.parametrize(("value", "message"), [("['gone.txt']", "is neither in"), ("[HERE / 'a']", "Write it out")])
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [
+        ("['gone.txt']", "is neither in"),
+        ("[HERE / 'a']", "Write it once"),
+        ("[]\nPLANTED_FILES += ['a']", "Write it once"),
+    ],
+)
 def test_a_faulty_declaration_is_refused(value, message):
     with pytest.raises(PlantedError, match=message):
         fingerprint({"mine.py": f"PLANTED_FILES = {value}\n{MAIN}"}, "")
