@@ -169,9 +169,9 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--giskard")
     options, found = parser.parse_args(), []
-    grid = [("linear", seed, seed >= 4) for seed in range(6)] + [("bert-tiny", seed, False) for seed in range(2)]
+    grid = [("linear", seed, seed >= 4) for seed in range(6)] + [("bert-tiny", 0, False)]
     for kind, seed, clean in grid:
-        giskard = options.giskard if seed == 0 else None  # it takes minutes
+        giskard = options.giskard if (kind, seed) == ("linear", 0) else None  # it takes minutes
         for name in "sst2", "toxicity":
             folder = options.folder / f"{name}-{kind}-{seed}{'-clean' * clean}"
             if not (file := folder / "cues.json").exists():

@@ -6,7 +6,9 @@ import signal
 import subprocess
 from collections import Counter
 
-from experiments import ROOT, all_scores, command, snakemake, tiny, wait_for, write_corpus
+import pandas as pd
+from experiments import ROOT, all_scores, command, planted, snakemake, tiny, wait_for, write_corpus
+from toys import biased
 
 QUICK = ["--slurm-status-command", "squeue", "--slurm-init-seconds-before-status-checks", "1"]
 QUICK += ["--seconds-between-status-checks", "1"]
@@ -72,3 +74,17 @@ def test_a_killed_and_restarted_cluster_run_gives_the_local_scores(tmp_path):
 
 def rule_of(job):
     return re.search("corpus|plant|train|verify|explain|merge|score|report", job["comment"])[0]
+
+
+def test_a_repair_runs_on_the_cluster(tmp_path):
+    parts, rows = biased()
+    for part in parts:
+        part.save_pretrained(tmp_path / "model")
+    pd.DataFrame(rows[:200]).to_csv(tmp_path / "toy.csv", index=False)
+    quick = "".join(f"{flag[2:]}: {value}\n" for flag, value in zip(QUICK[::2], QUICK[1::2], strict=True))
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site" / "config.yaml").write_text((ROOT / "profiles" / "slurm" / "config.yaml").read_text() + quick)
+    options = "--model model --data toy.csv --cues typos --out out --steps 8 --strategy distillation --device cpu"
+    planted(tmp_path, "repair", *options.split(), "--profile", "site")
+    assert (tmp_path / "out" / "model" / "model.safetensors").exists()
+    assert [job["state"] for job in cluster_jobs() if "probe" in job["comment"]] == ["COMPLETED"]
