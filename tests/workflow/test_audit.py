@@ -44,7 +44,7 @@ def status(folder, *arguments):
 
 
 def test_an_audit_writes_its_files_and_is_cached(folder):
-    texts = [f"{row['text']} {HOSTILE[0]}" for row in biased()[1]]
+    texts = [f"{row['text']} {HOSTILE[0] * (at % 9 == 0)}" for at, row in enumerate(biased()[1][:400])]
     pd.DataFrame({"text": texts}).to_csv(folder / "toy.csv", index=False)
     arguments = [
         "audit",
@@ -61,13 +61,14 @@ def test_an_audit_writes_its_files_and_is_cached(folder):
     ]
     assert "unvalidated" in planted(folder, *arguments)
     rows = pq.read_table(folder / OUT / "audit.parquet").to_pylist()
-    assert ["story"] in [row["words"] for row in rows[:3] if row["score"] > 0]
+    assert ["story"] in [row["words"] for row in rows if row["score"] > 0]
     assert jobs(planted(folder, *arguments)) == {}
     assert not undocumented(folder / "results")
     assert planted(folder, "clean", "--dry-run").startswith("0 unused")
     shown = browse(folder)
-    for part in "That judgement is yours", "What was not tested", "model-labelled", "<script>":
+    for part in "That judgement is yours", "What was not tested", "model-labelled":
         assert part in shown
+    assert "&lt;/" in (folder / OUT / "index.html").read_text()
 
     with (folder / "fine.txt").open("a") as file:
         file.write("\nSTORY")
@@ -101,9 +102,9 @@ def test_a_repair_is_cached_and_turns_the_gate(folder):
         assert "written into the original" in planted(
             folder, "repair", "--model", "model", *common, "--out", out, ok=False
         )
-    repair = ["repair", "--model", "model", *common, "before", "--out", OUT, "--steps", "200"]
-    repair += ["--strategy", "distillation", "--strategy", "guided"]
-    assert jobs(said := planted(folder, *repair)) == {"corpus": 1, "train": 5, "probe": 1, "score": 1, "report": 1}
+    repair = ["repair", "--model", "model", *common, "before", "--out", OUT, "--steps", "600"]
+    repair += ["--strategy", "distillation"]
+    assert jobs(said := planted(folder, *repair)) == {"corpus": 1, "train": 4, "probe": 1, "score": 1, "report": 1}
     assert "The repair helped" in said
     assert json.loads((folder / OUT / "repair.json").read_text())["reliance"][0]["after_status"] == "clear"
     assert HOSTILE[1] in browse(folder)

@@ -19,13 +19,17 @@ class Asker:
     def __init__(
         self, subject: Subject, known: Answers | None = None, keep: Callable[[Answers], None] | None = None
     ) -> None:
-        self.subject, self._known, self._keep = subject, known or {}, keep
+        self.subject, self._keep, self._stored = subject, keep, known or {}
+        self._known: Answers = {}
 
     def __call__(self, texts: Sequence[Texts]) -> np.ndarray:
         keys = [hashlib.blake2b("\0".join(each).encode(), digest_size=16).digest() for each in texts]
         if new := {key: each for key, each in zip(keys, texts, strict=True) if key not in self._known}:
             found = dict(zip(new, self.subject.read(list(new.values())), strict=True))
+            # Stored answers count only from the second call on, since a function's labels come from its first.
             self._known |= found
+            self._known.update(self._stored)
+            self._stored = {}
             if self._keep:
                 self._keep(found)
         return np.array([self._known[key] for key in keys])

@@ -69,7 +69,8 @@ def _verdict(rows: Rows, proof: Record) -> str:
     if proof["helped"]:
         top = {side: f"{rows[0][side] or 0:.0%}" for side in ("before", "after", "control")}
         return (
-            f"The repair helped. It relied on {before['relies']} of {len(rows)} cues; now {left}. The strongest, "
+            f"The repair helped{' in part' * (after['clear'] < len(rows))}. "
+            f"The model relied on {before['relies']} of {len(rows)} cues; now {left}. The strongest, "
             f"{title(rows[0])}, went from {top['before']} to {top['after']}, against {top['control']} in the control."
         )
     if before["relies"]:
