@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from planted.errors import PlantedError
-from planted.pipeline.paths import Kind, content, state
+from planted.pipeline.paths import Kind, content, files_of, state
 from planted.store.files import (
     Artifact,
     Record,
@@ -122,7 +122,9 @@ class Job:
         """The user's files must have the content that the output's name was made from, and keep it until the end."""
         for kind, name, planned in self.reads:
             with suppress(OSError):
-                now = state(kind, name)
+                # A function's files are sought only once, since it may change where Python looks for modules.
+                files = self._states[name][0] if kind == "function" and name in self._states else files_of(kind, name)
+                now = files, state(files)
                 if name not in self._states and content(kind, name) == planned:
                     self._states[name] = now
                 if self._states.get(name) == now:

@@ -66,9 +66,9 @@ def any_changed(seen: dict[str, Any]) -> bool:
         return True
 
 
-def state(kind: Kind, name: str) -> list[tuple[int, int, int]]:
+def state(files: list[Path]) -> list[tuple[int, int, int]]:
     """It changes with any write, also one that is taken back."""
-    return [(each.st_ino, each.st_size, each.st_mtime_ns) for each in map(Path.stat, files_of(kind, name))]
+    return [(each.st_ino, each.st_size, each.st_mtime_ns) for each in map(Path.stat, files)]
 
 
 def existing(name: str, owner: str, folder: bool = False) -> Path:
