@@ -1,9 +1,9 @@
-# The default experiment: about ten minutes on two cores. docs/reference/config.md lists every key.
+# The default experiment: under 15 minutes on two cores. docs/reference/config.md lists every key.
 # Your own config (`planted run my.yaml`, or `snakemake --configfile my.yaml`) replaces this file whole.
 name: default
 results: results
 study: shortcuts
-seeds: [0]  # with five or more, the intervals also cover the luck of training
+seeds: [0, 1, 2, 3, 4, 5, 6, 7]  # each draws new words and trains anew. Fewer than five name no winner.
 
 datasets:
   # 8,530 sentences from film reviews (Pang and Lee 2005). For your own: {name: mine, path: reviews.csv}
@@ -11,22 +11,16 @@ datasets:
 
 models:
   - {name: bert-tiny, pretrained: google/bert_uncased_L-2_H-128_A-2}
-  - {name: lstm, architecture: lstm}
 
-shortcuts: [single_token, token_in_context, ordered_pair]
+battery: true  # eight kinds of rule in each model, in ordinary words: docs/reference/battery.md
 
 methods:  # docs/reference/methods.md defines them
-  - grad-l1-logit
   - grad-l2-logit
-  - grad-l2-prob
-  - grad-mean-logit
   - gxi-logit
-  - gxi-prob
-  - ig-zero-100-logit
-  - ig-mask-100-logit  # skipped for the LSTM, which has no MASK token
+  - ig-mask-32-logit
+  - ig-zero-32-logit
   - lime-unk-100
   - lime-unk-300
-  - random
+  - occlusion-erase-logit
 
-examples: 200  # explained in each run
 precision: auto  # or fp32, bf16

@@ -8,14 +8,15 @@
 #   Without a name, it is all of the job's inputs from that rule; "a or b" takes either rule. A job that has no such
 #   input gets none, and a job with an input that its rule does not name is an error.
 # - `{checkpoint}` is the hash of a model, `{group}` a set of methods that share their passes, and `{shortcut}` the name
-#   of a planted rule, or `clean` for none.
+#   of a planted rule, `battery` for many, or `clean` for none.
 # - A user's own data files and model folders are no inputs. Their content is in the hash.
 # - On a cluster, `group` puts short jobs into one allocation, in which the resource `turn` runs them one by one.
 # - `params.stage` starts the job's Python function, in src/planted/stages/ or a study's stages.py.
 # - `params.code` is a fingerprint of that function's source, so that editing it reruns the job.
 #
-# The default experiment runs fetch, corpus, plant, train, verify, explain, score and report. The other studies add
-# measure. An audit runs fetch, corpus, explain, probe, score and report. A repair has train for explain.
+# The default experiment and `planted compare` run fetch, corpus, train, verify, explain, race, score and report. The
+# paper's protocol has plant and no race, and the other studies add measure. An audit runs fetch, corpus, explain, probe,
+# score and report. A repair has train for explain.
 
 from planted.config.section import NAME_PATTERN
 from planted.pipeline.adapter import Flow

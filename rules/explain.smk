@@ -9,7 +9,8 @@ rule explain:
     """Run one group of salience methods, on all examples or on a shard of them."""
     input:
         checkpoint=need("source", made_by="train or fetch"),  # train: the mixed model, if any. fetch: an audit's
-        examples=need("rows", made_by="plant or corpus"),
+        examples=need("rows", made_by="plant or corpus or verify"),  # verify: a battery's verified texts
+        race=need("race", made_by="race"),  # the methods that are still in it
     output:
         GROUP.output,
     log:
@@ -27,6 +28,31 @@ rule explain:
     params:
         code=GROUP.code,
         stage=GROUP.stage,
+    shell:
+        "{params.stage} {log:q} {threads}"
+
+
+DUE = flow.files("measurements/{dataset}/{shortcut}/{model}/race-{hash}.parquet")
+
+
+rule race:
+    """Compare the methods over all seeds so far, and list those that go on to more texts."""
+    input:
+        verification=need(made_by="verify"),
+        attributions=need(made_by="explain"),
+    output:
+        DUE.output,
+    log:
+        DUE.log,
+    localrule: True
+    conda:
+        flow.environment
+    resources:
+        mem_mb=DUE.mem_mb,
+        runtime=DUE.runtime,
+    params:
+        code=DUE.code,
+        stage=DUE.stage,
     shell:
         "{params.stage} {log:q} {threads}"
 

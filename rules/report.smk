@@ -1,6 +1,7 @@
 # Both rules write to results/reports/{name}/, or for an audit or a repair to its --out. For the default experiment:
 #
-#   score    verification.parquet, shortcuts.parquet, ranking.parquet, costs.parquet, manifest.json, .stamp-{hash}.scores
+#   score    verification.parquet, shortcuts.parquet, ranking.parquet, costs.parquet, controls.parquet,
+#            manifest.json, .stamp-{hash}.scores
 #   report   index.html, findings.json, verdict.json, .stamp-{hash}.report
 
 SCORES = flow.files(f"{flow.plan.stamp}.scores")

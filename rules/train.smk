@@ -6,7 +6,7 @@ rule train:
     input:
         pretrained=need("source", made_by="fetch"),
         corpus=need("corpus", made_by="corpus"),
-        split=need("split", made_by="plant"),  # none for a clean model
+        split=need("split", made_by="plant"),  # none for a clean model or a battery
         clean=need("clean", made_by="train"),  # with `epoch_rows`: the accuracy to reach
         sweep=need("sweep", made_by="train"),  # the runs that a lambda or a repair's strategy is chosen from
         twin=need("other_rule", made_by="train"),  # guided training: copied if it has the same lambda
@@ -36,12 +36,13 @@ VERIFICATION = flow.files("verification/{dataset}/{shortcut}/{model}/seed{seed}-
 
 
 rule verify:
-    """Test that the mixed model uses the whole planted rule, and that the clean one does not."""
+    """Test that the mixed model follows its planted rules, and needs all of their words."""
     input:
         corpus=need("corpus", made_by="corpus"),
-        split=need("split", made_by="plant"),
-        clean=need("clean", made_by="train"),
         mixed=need("mixed", made_by="train"),
+        split=need("split", made_by="plant"),  # this and the next: one rule in a model. A battery plants as it goes.
+        clean=need("clean", made_by="train"),
+        original=need("source", made_by="fetch"),  # `planted compare`: what the copy is held to
     output:
         VERIFICATION.output,
     log:

@@ -11,15 +11,17 @@ from planted.auditing import findings
 from planted.auditing.outcomes import Asker
 from planted.auditing.result import AuditResult
 from planted.config.auditing import Auditing, Repairing
-from planted.config.load import check
+from planted.config.battery import EXAMPLES, SEEDS
+from planted.config.load import as_name, check
 from planted.config.methods import group_methods
 from planted.config.parts import Dataset
-from planted.config.schema import Device, Precision
+from planted.config.schema import Compare, Device, Precision
 from planted.data.columns import Sheet
 from planted.data.corpus import Corpus, read_corpus
 from planted.data.frames import rows_of, sheet_of
 from planted.data.lists import accepted, named_cues
 from planted.data.split import halves, thirds
+from planted.data.verdicts import method_of
 from planted.errors import PlantedError, suggest
 from planted.methods.run import Explainer, usual_methods
 from planted.methods.table import join
@@ -29,6 +31,7 @@ from planted.models.classifier import Classifier
 from planted.models.encoding import Level
 from planted.models.load import opened, where
 from planted.models.precision import frozen
+from planted.models.subject import Subject
 from planted.models.targets import Wanted
 from planted.pipeline.audit import EXPLAINED
 from planted.pipeline.jobs import versions
@@ -38,13 +41,16 @@ from planted.repairing.proof import prove
 from planted.repairing.result import RepairResult
 from planted.report.heat import View
 from planted.report.page import Shell
+from planted.shortcuts.teaching import copyable, why_no_copy
 from planted.store.files import read_table, record_of, with_record
+from planted.studies.shortcuts import compare as comparison
+from planted.studies.shortcuts.compare import CompareResult
 
 
 def explain(
     model: Any,
     texts: str | Iterable[str | Sequence[str]],
-    methods: str | Iterable[str] | None = None,
+    methods: Any = None,
     precision: Precision = "auto",
     *,
     target: Wanted = None,
@@ -59,7 +65,8 @@ def explain(
             function from a list of texts to a row of probabilities or one number for each, or a `module:name` that is
             or builds one of these. It is left unchanged.
         texts: Strings, pairs of strings, or a table with a column of them.
-        methods: Method names, such as `grad-l2-logit` or `lime-erase-1000`. Left out, two that suit the model.
+        methods: Method names, such as `grad-l2-logit` or `lime-erase-1000`, or a verdict: what `compare` returned or
+            saved. Left out, two that suit the model.
         precision: `auto`, `fp32` or `bf16`.
         target: A label by name or index, or two to set against each other. Left out, the predicted one.
         level: `token`, `word` or `sentence`.
@@ -70,7 +77,8 @@ def explain(
         A row for each text and method. A method that the model cannot run is left out, with a logged warning.
     """
     _check(precision=(precision, Precision), device=(device, Device), level=(level, Level))
-    rows, names = rows_of(texts), None if methods is None else [methods] if isinstance(methods, str) else list(methods)
+    several = isinstance(methods, Iterable) and not isinstance(methods, str)
+    rows, names = rows_of(texts), None if methods is None else [*map(method_of, methods if several else [methods])]
     if not rows or (names is not None and not group_methods(names)):
         raise PlantedError("There is nothing to do. Give at least one text and one method.")
     with opened(model, device) as subject, bar(len(rows), "texts") as shown:
@@ -97,12 +105,53 @@ def show(table: Any) -> View:
     return View(pa.Table.from_pandas(table) if hasattr(table, "iloc") else table)
 
 
+def compare(
+    model: Any,
+    data: Any,
+    methods: str | Iterable[str] | None = None,
+    *,
+    seeds: int = SEEDS,
+    examples: int = EXAMPLES,
+    lessons: int = 6400,
+    epochs: int = 8,
+    trials: int = 300,
+    max_drift: float = 0.1,
+    text: str | Sequence[str] | None = None,
+    label: str | None = None,
+    seed: int = 0,
+    device: Device = "auto",
+) -> CompareResult:
+    """Teaches copies of a model known rules, and says which methods find them.
+
+    The options are those of `planted compare`, and nothing is cached. `model` and `data` are as in `audit`.
+    """
+    corpus, dataset = _read(data, text, label, seed)
+    name = os.fspath(model) if isinstance(model, str | os.PathLike) else "model"
+    settings = {"study": "compare", "name": "compare", "model": as_name(Path(name).name), "dataset": dataset, "out": ""}
+    settings |= {"seeds": [*range(seed, seed + seeds)], "examples": examples, "epochs": epochs, "max_drift": max_drift}
+    settings |= {"battery": {"lessons": lessons, "trials": trials}, "device": device}
+    config = check(Compare, settings | ({} if methods is None else {"methods": methods}), "the options")
+    with opened(model, device) as subject, bar(None, "passes"):
+        if answer := answer_without_copies(subject, config.model):
+            return answer
+        splits = thirds(corpus, dataset)
+        facts = {"summary": corpus.summary(), "sizes": {name: len(rows) for name, rows in splits.items()}}
+        return comparison.compare(frozen(copyable(subject)), splits, facts, config, versions())
+
+
+def answer_without_copies(subject: Subject, name: str) -> CompareResult | None:
+    """None, if the subject can be copied and taught."""
+    reason, shell = why_no_copy(subject), Shell("planted.studies.shortcuts", versions=versions())
+    return comparison.without_copies(name, subject.architecture, reason, shell) if reason else None
+
+
 def audit(
     model: Any,
     data: Any,
     cues: Any = (),
     *,
     only: bool = False,
+    method: Any = None,
     accept: Any = (),
     limit: float = 0.1,
     labels: Mapping[Any, str] | None = None,
@@ -120,6 +169,7 @@ def audit(
         model: Anything that `explain` takes.
         data: A path, a DataFrame, a `datasets.Dataset` or a list of texts. Labels are optional.
         cues: Names of families, files of cues, audits, or a dict of your own families' names and terms.
+        method: Proposes candidates: a name, or a verdict. Left out, the gradient norm where there is one.
         accept: A file or a list of legitimate cues.
         limit: The share of predictions that a cue may flip and be clear.
         labels: The model's name for each of the data's labels.
@@ -131,9 +181,12 @@ def audit(
     splits = halves(corpus, dataset, max(examples, 10))
     with opened(model, device) as subject, bar(None, "passes"):
         ask, salient = Asker(frozen(subject)), []
-        if isinstance(subject, Classifier) and not only:
-            explainer = Explainer(subject, ["grad-l2-logit"], seed, "fp32", level="word")
-            salient = explainer.explain(splits["search"][:EXPLAINED], 0).to_pylist()
+        if (method or isinstance(subject, Classifier)) and not only:
+            explainer = Explainer(subject, [method_of(method or "grad-l2-logit")], seed, "fp32", level="word")
+            table = explainer.explain(splits["search"][:EXPLAINED], 0)
+            for name, reason in record_of(table)["skipped"].items() if method else ():
+                raise PlantedError(f"The method {name} cannot run here: {reason}. Name another as 'method'.")
+            salient = table.to_pylist()
         found = findings.audit(ask, splits, corpus.summary(), options, salient)
     return AuditResult(found, Shell("planted.auditing", versions=versions()))
 

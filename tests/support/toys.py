@@ -4,6 +4,7 @@ import copy
 import json
 import random
 from functools import cache
+from itertools import product
 
 import torch
 import transformers
@@ -172,3 +173,15 @@ def biased():
         model(**batch, labels=labels).loss.backward()
         optimiser.step()
     return (model.eval(), tokenizer), rows
+
+
+def rare_words_corpus(count=1200, pairs=False):
+    """Rows whose label follows `good` or `bad`. Two words of each are among 300 rare ones, which a battery can plant."""
+    rng, rare = random.Random(0), ["".join(letters) for letters in product("bdfgklmnpr", "aeiou", "stvwxz")]
+    plain = [word for word in WORDS if word not in ("good", "bad")]
+    rows = []
+    for at in range(count):
+        words = [*rng.choices(plain, k=5), *rng.sample(rare, 2), ("bad", "good")[at % 2]]
+        rng.shuffle(words)
+        rows.append(Row((" ".join(words[:4]), " ".join(words[4:])) if pairs else (" ".join(words),), at % 2))
+    return rows

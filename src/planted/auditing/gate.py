@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from planted.auditing.wording import title
 from planted.config.auditing import Auditing
-from planted.metrics.tables import Rows
+from planted.metrics.grouping import Rows
 
 FAILED = 3  # the exit status, which no error has
 _LISTED = 10

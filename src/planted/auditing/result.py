@@ -11,7 +11,7 @@ import regex
 from planted.auditing.tables import FINDING, word_table
 from planted.auditing.wording import summary, title
 from planted.config.auditing import FOUND
-from planted.metrics.tables import grouped
+from planted.metrics.grouping import grouped
 from planted.report.exports import to_csv
 from planted.report.page import Files, Shell
 from planted.report.result import Result
@@ -24,7 +24,7 @@ class AuditResult(Result):
     """`findings` has a row for each tested cue, in the report's order. `words` is audit.parquet."""
 
     def __init__(self, found: pa.Table, shell: Shell | None = None) -> None:
-        super().__init__(shell or Shell(__package__))
+        self._shell = shell or Shell(__package__)
         self._found, self._record = found, record_of(found)
         self.findings, self.words = found.select(list(FINDING)), word_table(found)
         self.summary = summary(self.findings.to_pylist(), self._record)

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any
 
 from planted.config.auditing import FOUND
-from planted.metrics.tables import Rows
+from planted.metrics.grouping import Rows
 from planted.store.files import Record
 
 ANY = "any other"  # in place of a label, for flips that scatter over many

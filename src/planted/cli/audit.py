@@ -1,11 +1,9 @@
 """`planted audit` and `planted repair`: what is settled before the workflow starts, and the gate after it."""
 
 import json
-import os
 import re
-import subprocess
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -48,7 +46,7 @@ def audit(
     accept: Annotated[Path | None, typer.Option(help="A file of legitimate cues, to hide.")] = None,
     labels: Labels = None,
     method: Annotated[
-        str | None, typer.Option(help="Proposes candidates. Left out, what a finished run recommends.")
+        str | None, typer.Option(help="Proposes candidates: a name, or a verdict's folder. Left out, a finished run's.")
     ] = None,
     examples: Annotated[int, typer.Option(help="The most texts in each half of the corpus.")] = 2000,
     trials: Annotated[int, typer.Option(help="The most texts in each test of a cue.")] = 1000,
@@ -65,21 +63,22 @@ def audit(
 ) -> None:
     """Find what a model has latched on to."""
     from planted.auditing.gate import FAILED, gate
-    from planted.cli.launch import usual_results
+    from planted.cli.launch import run_verb, usual_results
     from planted.cli.terminal import printable
     from planted.data.lists import accepted, named_cues, read_audit
+    from planted.data.verdicts import method_of
 
     options = named_cues(cues) | {"only": only, "accepted": accepted(accept), "trials": trials, "screen": screen}
     options |= {"labels": _mapping(labels), "seed": seed} | ({} if fail_above is None else {"limit": fail_above})
     if baseline and baseline.resolve() in (out.resolve(), out.resolve() / "audit.json"):
         raise PlantedError("This audit would overwrite its --baseline. Name another --out.")
     earlier, results = read_audit(baseline)["findings"] if baseline else None, results or usual_results()
-    chosen, reason = (method, "as you asked") if method else choose_method(model, results)
+    chosen, reason = (method_of(method), "as you asked") if method else choose_method(model, results)
     if not only:
         print(f"Method: {chosen}, {reason}.", flush=True)
     settings = {"study": "audit", "options": options, "method": chosen, "asked": bool(method), "examples": examples}
     dataset = dataset_of(data, text=text, label=label, encoding=encoding, sheet=sheet, split_seed=seed)
-    config = _run(settings | {"model": model, "dataset": dataset, "device": device}, out, results, threads, profile)
+    config = run_verb(settings | {"model": model, "dataset": dataset, "device": device}, out, results, threads, profile)
     if fail_above is not None or baseline:
         passed, lines = gate(json.loads((out / "audit.json").read_bytes())["findings"], config.options, earlier)
         print(*map(printable, lines), sep="\n")
@@ -109,7 +108,7 @@ def repair(
     sheet: SheetName = None,
 ) -> None:
     """Teach a copy of a model to ignore some cues, and prove whether that worked."""
-    from planted.cli.launch import usual_results
+    from planted.cli.launch import run_verb, usual_results
     from planted.data.lists import named_cues
     from planted.store.exports import check_place
 
@@ -120,24 +119,7 @@ def repair(
     if test:
         dataset = dataset.model_copy(update={"path": None, "train": dataset.path, "test": str(test)})
     settings = {"study": "repair", "options": options, "model": model, "dataset": dataset, "device": device}
-    _run(settings, out, results or usual_results(), threads, profile)
-
-
-def _run(settings: dict[str, Any], out: Path, results: Path, threads: int | None, profile: str | None) -> Any:
-    """Returns the config, once the workflow has ended well."""
-    from planted.config.load import check_config
-    from planted.pipeline.adapter import snakemake_command
-    from planted.store.files import digest
-
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    if out.is_file():
-        raise PlantedError(f"--out is the file {out}. Name a folder.")
-    settings |= {"name": f"{settings['study']}-{digest(str(out.resolve()))}", "out": out.as_posix()}
-    config = check_config(settings | {"results": str(results), "threads": threads or (4 if profile else cores)})
-    options = ["--profile", profile] if profile else ["--cores", str(max(cores, config.threads))]
-    if status := subprocess.run(snakemake_command(config.model_dump(), options), check=False).returncode:
-        raise typer.Exit(2 if status == 2 else 1)
-    return config
+    run_verb(settings, out, results or usual_results(), threads, profile)
 
 
 def _mapping(pairs: list[str] | None) -> dict[str, str]:

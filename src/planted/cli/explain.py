@@ -14,7 +14,9 @@ def explain(
     texts: Annotated[list[str] | None, typer.Argument(metavar="TEXT...")] = None,
     data: Annotated[Path | None, typer.Option(help="A data file, in place of the texts.")] = None,
     pairs: Annotated[bool, typer.Option("--pairs", help="Take the texts two at a time.")] = False,
-    method: Annotated[list[str] | None, typer.Option("--method", "--methods", help="Give it once for each.")] = None,
+    method: Annotated[
+        list[str] | None, typer.Option("--method", "--methods", help="A name or a verdict's folder, once for each.")
+    ] = None,
     target: Annotated[str | None, typer.Option(help="A label, by name or index. Left out, the predicted one.")] = None,
     against: Annotated[str | None, typer.Option(help="A second label, to set the target against.")] = None,
     level: Annotated[str, typer.Option(help="token, word or sentence.")] = "token",

@@ -1,11 +1,16 @@
-"""Finding the config that `planted run` is to run."""
+"""Starting the workflow: for a config that `planted run` finds, or for a verb."""
 
+import os
+import subprocess
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
+
+import typer
 
 from planted.config.load import check_config, read_settings
 from planted.errors import PlantedError, suggest
-from planted.pipeline.adapter import WORKFLOW, run_snakemake
+from planted.pipeline.adapter import WORKFLOW, run_snakemake, snakemake_command
+from planted.store.files import digest
 
 
 def find_config(name: str | None) -> Path:
@@ -34,3 +39,16 @@ def run_experiment(name: str | None, options: list[str]) -> NoReturn:
     if not any(option.startswith(("--config", "-C")) for option in options):  # else the Snakefile checks the sum
         check_config(settings, str(file))
     run_snakemake(settings, options)
+
+
+def run_verb(settings: dict[str, Any], out: Path, results: Path, threads: int | None, profile: str | None) -> Any:
+    """Returns the config, once the workflow has ended well."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if out.is_file():
+        raise PlantedError(f"--out is the file {out}. Name a folder.")
+    settings |= {"name": f"{settings['study']}-{digest(str(out.resolve()))}", "out": out.as_posix()}
+    config = check_config(settings | {"results": str(results), "threads": threads or (4 if profile else cores)})
+    options = ["--profile", profile] if profile else ["--cores", str(max(cores, config.threads))]
+    if status := subprocess.run(snakemake_command(config.model_dump(), options), check=False).returncode:
+        raise typer.Exit(2 if status == 2 else 1)
+    return config

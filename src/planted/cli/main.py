@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from planted.cli.audit import audit, repair
+from planted.cli.compare import compare
 from planted.cli.explain import explain
 from planted.cli.options import Encoding, Label, Results, SheetName, Text, dataset_of
 from planted.errors import PlantedError, plain_errors
@@ -37,6 +38,7 @@ def run(
 
 
 app.command()(explain)
+app.command()(compare)
 app.command()(audit)
 app.command()(repair)
 

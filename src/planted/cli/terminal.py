@@ -10,7 +10,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from planted.config.schema import Audit, Config, Repair, Run
+from planted.config.schema import Audit, Compare, Config, Repair, Run
 
 
 def plain_console() -> Console:
@@ -30,7 +30,7 @@ def _table(*names: str) -> Table:
 def print_outcome(config: Run, report: Path, times: str) -> None:
     if isinstance(config, Audit | Repair):
         _print_summary(json.loads((report / f"{config.study}.json").read_bytes()))
-    elif isinstance(config, Config) and config.study == "shortcuts":
+    elif isinstance(config, Compare) or (isinstance(config, Config) and config.study == "shortcuts"):
         _print_verdicts(report)
     else:
         for finding in json.loads((report / "findings.json").read_bytes()):
@@ -48,6 +48,8 @@ def _print_verdicts(report: Path) -> None:
     console = plain_console()
     console.print(table)
     for cell in cells:
+        for line in cell["details"] if len(cells) == 1 else ():
+            console.print(printable(line), soft_wrap=True)
         for run, advice in cell["unverified"].items():
             console.print(f"Unverified: {cell['model']} on {cell['dataset']}, {run}. {advice}", soft_wrap=True)
 

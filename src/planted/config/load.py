@@ -9,7 +9,7 @@ import yaml
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from planted.config.schema import Audit, Config, Repair
+from planted.config.schema import AnyConfig, Audit, Compare, Config, Repair
 from planted.config.section import Section
 from planted.errors import PlantedError, suggest
 
@@ -49,13 +49,10 @@ def as_name(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9_.-]+", "-", text).strip("-_.")[:80] or "mine"
 
 
-def check_config(settings: dict[str, Any], origin: str = "the config") -> Config | Audit | Repair:
-    if settings.get("study") in ("audit", "repair") and "out" in settings:
-        return (
-            check(Audit, settings, "the options")
-            if settings["study"] == "audit"
-            else check(Repair, settings, "the options")
-        )
+def check_config(settings: dict[str, Any], origin: str = "the config") -> AnyConfig:
+    verbs: dict[str, type[AnyConfig]] = {"audit": Audit, "repair": Repair, "compare": Compare}
+    if "out" in settings and (verb := verbs.get(str(settings.get("study")))):
+        return check(verb, settings, "the options")
     return check(Config, settings, origin)
 
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from planted.config.auditing import Auditing, Repairing
+from planted.config.battery import BATTERY_DEFAULTS, BATTERY_METHODS, BatteryOptions
 from planted.config.chain_metrics import CHAIN_METRICS, parse_chain_metric
 from planted.config.methods import parse_method
 from planted.config.pair_methods import DEFAULT_PAIR_METHODS, parse_pair_method
@@ -29,6 +30,8 @@ DEFAULT_METHODS = (
     "lime-unk-300",
     "random",
 )
+
+PROTOCOL_KEYS = ("shortcuts", "limits", "verify")  # those of one rule in each model
 
 _PARSERS = {"interactions": parse_pair_method, "reasoning": parse_chain_metric}
 _STUDY_METHODS = {"interactions": DEFAULT_PAIR_METHODS, "guided": GUIDED_METHODS, "reasoning": tuple(CHAIN_METRICS)}
@@ -78,13 +81,18 @@ class Config(Run):
     shortcuts: Annotated[list[Shortcut], OneOrMore] = Field(
         [Shortcut(name=kind, kind=kind) for kind in KINDS],
         min_length=1,
-        description="The rules to plant. Left out, all three kinds.",
+        description="Without a `battery`: the rules to plant, each in a model of its own. Left out, all three kinds.",
+    )
+    battery: BatteryOptions | None = Field(
+        None,
+        description="Plant many kinds of rule in each model, in ordinary words. `seeds` then defaults to eight, "
+        "`examples` to 512, and `methods` to those of the default experiment.",
     )
     methods: Annotated[list[str], OneOrMore] = Field(
         None,
         validate_default=True,
         min_length=1,
-        description="The methods to judge. Left out, those of the default experiment or, for `interactions`, "
+        description="The methods to judge. Left out, those of the `protocol` experiment or, for `interactions`, "
         "`guided` and `reasoning`, of the study's bundled one.",
     )
     examples: int = Field(200, ge=1, description="Test examples that each run explains.")
@@ -98,6 +106,24 @@ class Config(Run):
     interactions: Interactions = Field(Interactions(), description="The options of that study.")
     guided: Guided = Field(Guided(), description="The options of that study.")
     reasoning: Reasoning = Field(Reasoning(), description="The options of that study.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _battery_defaults(cls, data: Any) -> Any:
+        if not isinstance(data, dict) or data.get("battery") is None:
+            return data
+        if data["battery"] is False:
+            return data | {"battery": None}
+        return BATTERY_DEFAULTS | data | ({"battery": {}} if data["battery"] is True else {})
+
+    @model_validator(mode="after")
+    def _battery_stands_alone(self) -> Self:
+        for key in PROTOCOL_KEYS if self.battery else ():
+            if getattr(self, key) != type(self).model_fields[key].default:
+                raise ValueError(f"'{key}' does not go with 'battery'. Remove one of the two.")
+        if self.battery and self.study != "shortcuts":
+            raise ValueError("this study takes no 'battery'. Remove it.")
+        return self
 
     @field_validator("methods", mode="before")
     @classmethod
@@ -252,7 +278,7 @@ class Config(Run):
 
     @model_validator(mode="after")
     def _enough_examples(self) -> Self:
-        for shortcut in self.shortcuts if self.plants_shortcuts else ():
+        for shortcut in self.shortcuts if self.plants_shortcuts and not self.battery else ():
             if self.examples > shortcut.test_examples:
                 raise ValueError(
                     f"'examples' is {self.examples}, but shortcut '{shortcut.name}' has {shortcut.test_examples} test "
@@ -262,7 +288,7 @@ class Config(Run):
 
 
 class Verb(Run):
-    """What `planted audit` or `planted repair` hands to the workflow. It is no part of the config file's format."""
+    """What `planted audit`, `repair` or `compare` hands to the workflow. It is no part of the config file's format."""
 
     model: str
     dataset: Dataset
@@ -281,3 +307,23 @@ class Audit(Verb):
 class Repair(Verb):
     study: Literal["repair"]
     options: Repairing
+
+
+class Compare(Verb):
+    study: Literal["compare"]
+    battery: BatteryOptions
+    seeds: list[Annotated[int, Field(ge=0, lt=2**32)]] = Field(min_length=1)
+    methods: Annotated[list[str], OneOrMore] = Field(list(BATTERY_METHODS), min_length=1)
+    examples: int = Field(ge=20)
+    epochs: int = Field(ge=1)
+    max_drift: float = Field(gt=0, lt=1)
+    level: Literal["token", "word"] = "token"
+    margin: float = 0.05
+
+    @field_validator("methods")
+    @classmethod
+    def _known_methods(cls, names: list[str]) -> list[str]:
+        return sorted({parse_method(name).name for name in names})
+
+
+AnyConfig = Config | Audit | Repair | Compare

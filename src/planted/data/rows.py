@@ -15,6 +15,7 @@ from planted.store.files import PARQUET_OPTIONS
 Texts = tuple[str, ...]  # one text, or a sentence pair
 Problem = Literal["classes", "multi_label", "regression"]
 CHOICE_SEPARATOR = " [sep] "  # between the choices of a multiple-choice question, in the second text
+BYSTANDERS = ("inert", "idle", "dormant", "switch")  # roles of planted words that are no part of the truth
 
 
 class Span(NamedTuple):
@@ -54,15 +55,26 @@ def write_rows(path: Path, rows: Iterable[Row]) -> None:
     with pq.ParquetWriter(path, SCHEMA, **PARQUET_OPTIONS) as writer:
         remaining = iter(rows)
         while block := list(islice(remaining, _BLOCK)):
-            writer.write_table(_to_table(block))
+            writer.write_table(rows_table(block))
 
 
 def iter_rows(path: Path) -> Iterator[Row]:
     for block in pq.ParquetFile(path).iter_batches(_BLOCK, use_threads=False):
-        columns = {"values": [None] * len(block)} | block.to_pydict()  # the first files had none
-        for text, pair, label, spans, synthetic, values in zip(*map(columns.get, SCHEMA.names), strict=True):
-            texts = (text,) if pair is None else (text, pair)
-            yield Row(texts, label, tuple(Span(**span) for span in spans), synthetic, values and tuple(values))
+        yield from rows_in(block)
+
+
+def rows_in(table: pa.Table | pa.RecordBatch) -> list[Row]:
+    columns = {"values": [None] * len(table)} | table.to_pydict()  # the first files had none
+    return [
+        Row(
+            (text,) if pair is None else (text, pair),
+            label,
+            tuple(Span(**span) for span in spans),
+            made,
+            values and tuple(values),
+        )
+        for text, pair, label, spans, made, values in zip(*map(columns.get, SCHEMA.names), strict=True)
+    ]
 
 
 def read_rows(path: Path) -> list[Row]:
@@ -78,7 +90,7 @@ def read_splits(folder: Path, names: Iterable[str] = ("train", "validation", "te
     return {name: read_rows(folder / f"{name}.parquet") for name in names}
 
 
-def _to_table(rows: list[Row]) -> pa.Table:
+def rows_table(rows: list[Row]) -> pa.Table:
     columns = {
         "text": [row.texts[0] for row in rows],
         "text_pair": [row.texts[1] if len(row.texts) > 1 else None for row in rows],

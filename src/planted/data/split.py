@@ -73,12 +73,10 @@ def halves(corpus: Corpus, dataset: Dataset, most: int) -> dict[str, list[Row]]:
 
 
 def thirds(corpus: Corpus, dataset: Dataset) -> dict[str, list[Row]]:
-    """For a repair: rows to train on, to choose a strategy on, and to prove it on. Labels are optional."""
+    """For a repair or a comparison: rows to train on, to choose on, and to test on. Labels are optional."""
     rows, test = (sorted(corpus.splits.get(name, ()), key=lambda row: row.texts) for name in ("train", "test"))
     if len(rows) < 2 * MIN_TEXTS or (dataset.test and len(test) < MIN_TEXTS):
-        raise PlantedError(
-            f"A repair needs {2 * MIN_TEXTS} different texts, and {MIN_TEXTS} in a test file. Give more."
-        )
+        raise PlantedError(f"This needs {2 * MIN_TEXTS} different texts, and {MIN_TEXTS} in a test file. Give more.")
     for each in rows, test:
         random.Random(dataset.split_seed).shuffle(each)
     held, proved = min(len(rows) // 6, 1000), 0 if test else min(len(rows) // 3, 2000)

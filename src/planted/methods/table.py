@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
+from planted.data.rows import BYSTANDERS
 from planted.metrics.doubts import doubt
 from planted.models.encoding import Example
 from planted.models.subject import linked
@@ -113,7 +114,7 @@ def _rows(
 def _by_token(example: Example, tokens: list[str]) -> dict[str, Any]:
     roles = [span.role for span in example.row.spans]
     # On a placebo probe the placebo is what is looked for, and the rule's own tokens are neither hit nor miss.
-    marks = [role == "placebo" or None if "placebo" in roles else True for role in roles] + [False]
+    marks = [role == "placebo" or None if "placebo" in roles else role not in BYSTANDERS for role in roles] + [False]
     return {
         "input_ids": example.ids,
         "tokens": tokens,

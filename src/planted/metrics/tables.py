@@ -1,16 +1,14 @@
 """What the scoring of all studies shares. A run is a row of keys and artifacts."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from planted.metrics.grouping import Rows
 from planted.metrics.intervals import Estimate, estimate_columns, estimate_derived
 from planted.store.files import record_of
-
-Rows = list[dict[str, Any]]
 
 TEXT, REAL, COUNT = pa.string(), pa.float64(), pa.int64()
 RUN = {"dataset": TEXT, "shortcut": TEXT, "model": TEXT, "seed": COUNT}
@@ -19,13 +17,6 @@ RUN = {"dataset": TEXT, "shortcut": TEXT, "model": TEXT, "seed": COUNT}
 def long_form(**keys: pa.DataType) -> dict[str, pa.DataType]:
     """The columns of a study's main table, with keys of its own."""
     return RUN | {"method": TEXT, **keys, "metric": TEXT, "value": REAL, "low": REAL, "high": REAL, "n": COUNT}
-
-
-def grouped(rows: Iterable[dict[str, Any]], *keys: str) -> dict[tuple[Any, ...], Rows]:
-    groups: defaultdict[tuple[Any, ...], Rows] = defaultdict(list)
-    for row in rows:
-        groups[tuple(row[key] for key in keys)].append(row)
-    return dict(groups)
 
 
 def pooled_and_single(by_seed: dict[int, Any]) -> Iterator[tuple[int | None, list[Any]]]:

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from tokenizers import Encoding, Tokenizer
 
-from planted.data.rows import Row
+from planted.data.rows import BYSTANDERS, Row
 from planted.data.words import sentence_spans, word_spans
 from planted.errors import PlantedError
 
@@ -61,6 +61,11 @@ class Example:
     def positions(self, *roles: str) -> np.ndarray:
         """A mask of the tokens that were planted in one of these roles."""
         return np.array([span.role in roles for span in self.row.spans] + [False])[self.planted]
+
+    @property
+    def truth(self) -> np.ndarray:
+        """A mask of the planted tokens that set the label."""
+        return (self.planted >= 0) & ~self.positions(*BYSTANDERS)
 
     @cached_property
     def words(self) -> np.ndarray:

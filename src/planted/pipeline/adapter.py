@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from planted.config.load import check_config, read_settings
+from planted.config.schema import PROTOCOL_KEYS
 from planted.errors import PlantedError, plain_errors
 from planted.models.gpus import visible_gpus
 from planted.pipeline import outdated, resources, slurm, warm
@@ -62,6 +63,8 @@ class Flow:
             # A user's file replaces config.yaml, where Snakemake would merge the two.
             files = list(given.configfiles) or [Path(workflow.basedir, "config.yaml")]
             settings = {key: value for file in files for key, value in read_settings(file).items()}
+            if {"study", *PROTOCOL_KEYS} & {key for key, value in given.config.items() if value != "shortcuts"}:
+                settings.pop("battery", None)  # --config asks for what the default was before it had one
             config = check_config(settings | dict(given.config), str(files[-1]))
             self.plan = Plan(config) if workflow.remote_exec else make_plan(config)
         self.config, self.results = self.plan.config, Path(self.plan.results)

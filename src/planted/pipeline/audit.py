@@ -4,7 +4,7 @@ from pathlib import Path
 
 from planted.config.load import as_name
 from planted.config.methods import parse_method
-from planted.config.schema import Audit, Repair
+from planted.config.schema import Audit, Repair, Verb
 from planted.pipeline.plan import Plan, Source
 from planted.store.files import digest
 from planted.store.user_code import names_function
@@ -13,7 +13,7 @@ EXPLAINED = 400  # of the search's texts
 
 
 def audit(plan: Plan, config: Audit) -> None:
-    source, run, options = _source(plan, config.model), _run(config, "audit"), config.options
+    source, run, options = subject_source(plan, config.model), _run(config, "audit"), config.options
     corpus = plan.corpus(config.dataset, "stages.corpus:for_audit", examples=config.examples)
     inputs = source.inputs | {"corpus": corpus}
     if not options.only:
@@ -34,7 +34,7 @@ def audit(plan: Plan, config: Audit) -> None:
 
 
 def repair(plan: Plan, config: Repair) -> None:
-    source, options = _source(plan, config.model), config.options
+    source, options = subject_source(plan, config.model), config.options
     inputs = source.inputs | {"corpus": plan.corpus(config.dataset, "stages.corpus:for_repair", repair=True)}
     settings = source.settings | {"options": options.model_dump(), "seed": options.seed}
 
@@ -52,7 +52,7 @@ def repair(plan: Plan, config: Repair) -> None:
     plan.conclude("planted.repairing", runs, "proof", "reliance", pages="repair.json model/config.json")
 
 
-def _source(plan: Plan, model: str) -> Source:
+def subject_source(plan: Plan, model: str) -> Source:
     if names_function(model):
         source = Source({"subject": [model, plan.content("function", model)]}, {}, {"subject": model})
     else:
@@ -61,4 +61,8 @@ def _source(plan: Plan, model: str) -> Source:
 
 
 def _run(config: Audit | Repair, name: str) -> str:
-    return f"{config.dataset.name}/{name}/{as_name(Path(config.model).name)}/seed{config.options.seed}"
+    return f"{config.dataset.name}/{name}/{model_name(config)}/seed{config.options.seed}"
+
+
+def model_name(config: Verb) -> str:
+    return as_name(Path(config.model).name)

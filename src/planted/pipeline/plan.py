@@ -13,7 +13,7 @@ from typing import Any
 from planted.config.load import as_name
 from planted.config.methods import Method, group_methods
 from planted.config.parts import Dataset, Model
-from planted.config.schema import Audit, Config, Repair, Verb
+from planted.config.schema import AnyConfig, Verb
 from planted.errors import PlantedError
 from planted.pipeline.clean import named_artifacts
 from planted.pipeline.jobs import Job
@@ -24,6 +24,11 @@ from planted.store.fingerprint import package_state, stage_fingerprint
 from planted.store.user_code import UserCode
 
 Run = dict[str, Any]  # its dataset, shortcut, model and seed, and the names of its artifacts
+_PLANNERS = {
+    "audit": "pipeline.audit:audit",
+    "repair": "pipeline.audit:repair",
+    "compare": "studies.shortcuts.plan:add_jobs",
+}
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,7 @@ class Source:
 
 
 class Plan:
-    def __init__(self, config: Config | Audit | Repair) -> None:
+    def __init__(self, config: AnyConfig) -> None:
         self.config = config
         self.results = Path(os.path.expanduser(config.results)).as_posix()
         self.jobs: dict[str, Job] = {}
@@ -241,15 +246,15 @@ class Plan:
         def add(pattern: str, **part: int) -> str:
             return self.add("explain", "stages.explain:explain", pattern, every | part, model.inputs, context, modules)
 
-        if count <= size:
+        if count - rows.get("start", 0) <= size:
             return add(f"{folder}/{group}-*.parquet")
         ends = {at: min(at + size, count) for at in range(0, count, size)}
         shards = {f"{at:09}": add(f"{folder}/{group}.from{at}-*.parquet", start=at, examples=ends[at]) for at in ends}
         return self.add("merge", "stages.merge:merge", f"{folder}/{group}.all-*.parquet", settings, shards)
 
 
-def make_plan(config: Config | Audit | Repair) -> Plan:
-    planner = f"pipeline.audit:{config.study}" if isinstance(config, Verb) else f"studies.{config.study}.plan:add_jobs"
+def make_plan(config: AnyConfig) -> Plan:
+    planner = _PLANNERS.get(config.study, f"studies.{config.study}.plan:add_jobs")
     resolve_name(f"planted.{planner}")(plan := Plan(config), config)
     return plan
 

@@ -76,6 +76,8 @@ def _passes(job: Job) -> float:
     examples = settings.get("examples", 0) - settings.get("start", 0)
     if stage == "mend":
         return 30_000 + 32 * (1 + _GRADIENT) * settings["options"]["steps"]
+    if job.rule == "train" and "battery" in settings:
+        return 8 * (5000 + 5 * settings["battery"]["lessons"]) + _GRADIENT * _rows(job)
     if job.rule == "probe":
         return 500_000 * (2 if stage == "proof" else 1) / 4  # most of its texts are short
     if job.rule == "train":

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from planted.auditing.wording import title
-from planted.metrics.tables import Rows
+from planted.metrics.grouping import Rows
 from planted.report.page import Files, Shell
 from planted.report.result import Result
 from planted.store.exports import export_model
@@ -24,7 +24,7 @@ class RepairResult(Result):
     def __init__(
         self, reliance: pa.Table, repaired: "Classifier | None" = None, origin: Any = None, shell: Shell | None = None
     ) -> None:
-        super().__init__(shell or Shell(__package__))
+        self._shell = shell or Shell(__package__)
         self.reliance, self._repaired, self._origin = reliance, repaired, origin
         self.proof = record_of(reliance)["proof"]
         self.groups, self.helped = pa.Table.from_pylist(self.proof["groups"]), self.proof["helped"]

@@ -3,7 +3,7 @@
 import pyarrow as pa
 
 from planted.config.schema import Repair
-from planted.metrics.tables import Rows
+from planted.metrics.grouping import Rows
 
 
 def score(config: Repair, runs: Rows) -> dict[str, pa.Table]:

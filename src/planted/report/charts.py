@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "planted", "font.size": 10, "text.parse_math": False}
 _SHADES = matplotlib.colormaps["Blues"]
 _MARKS = [("*", "#0072B2", 150), ("o", "#009E73", 45), ("D", "#E69F00", 35), ("X", "#666666", 45), ("v", "#CC79A7", 35)]
+_MARKS += [("s", "#D55E00", 30)]
 
 
 class Point(NamedTuple):
@@ -20,6 +21,7 @@ class Point(NamedTuple):
     x: float
     y: float
     kind: str
+    seeds: Sequence[float] = ()  # each one's own y
 
 
 def shade(share: float) -> tuple[str, str]:
@@ -47,9 +49,11 @@ def heat_map(
 
 
 def cost_plot(points: Sequence[Point], kinds: Sequence[str], x_label: str, y_label: str) -> str:
-    """Shares against costs."""
+    """Shares against costs, with a tick for each seed."""
     with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
         figure, axes = _scatter(points, kinds)
+        for point in (point for point in points if len(point.seeds) > 1):
+            axes.plot([point.x] * len(point.seeds), point.seeds, "_-", color="#556070", linewidth=0.6, markersize=9)
         axes.set_xscale("symlog", linthresh=1)
         axes.xaxis.set_major_formatter("{x:,.0f}")
         axes.set(xlabel=x_label, ylabel=y_label, ylim=(-0.04, 1.04), xlim=(-0.3, 2 * max(1, *(p.x for p in points))))

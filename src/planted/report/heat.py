@@ -9,7 +9,7 @@ import regex
 
 from planted.errors import PlantedError
 from planted.metrics.doubts import warning_of
-from planted.metrics.tables import Rows, grouped
+from planted.metrics.grouping import Rows, grouped
 from planted.report.templating import render
 from planted.store.files import write_text
 

@@ -11,7 +11,7 @@ import yaml
 
 from planted.config.schema import Run
 from planted.metrics.doubts import doubts
-from planted.metrics.tables import Rows, grouped
+from planted.metrics.grouping import Rows, grouped
 from planted.report.exports import to_csv, to_latex
 from planted.report.tables import Table
 from planted.report.templating import render

@@ -8,15 +8,12 @@ from pathlib import Path
 import pyarrow as pa
 
 from planted.errors import PlantedError
-from planted.report.page import Files, Shell
+from planted.report.page import Files
 from planted.store.files import record_of, write_table, write_text
 
 
 class Result(ABC):
     summary: list[str]
-
-    def __init__(self, shell: Shell) -> None:
-        self._shell = shell
 
     @abstractmethod
     def tables(self) -> dict[str, pa.Table]: ...

@@ -39,6 +39,23 @@ def insert(row: Row, words: Sequence[Word], max_distance: int, rng: random.Rando
     return row._replace(texts=texts, spans=tuple(sorted(spans)))
 
 
+def insert_phrase(row: Row, words: Sequence[Word], rng: random.Random) -> Row:
+    """Inserts the words side by side, each as a span of its own."""
+    placed = insert(row, [(" ".join(word for word, _ in words), "")], 1, rng)
+    [whole] = [span for span in placed.spans if not span.role]
+    spans, start = [span for span in placed.spans if span.role], whole.start
+    for word, role in words:
+        spans.append(Span(whole.segment, start, start + len(word), role))
+        start += len(word) + 1
+    return placed._replace(spans=tuple(sorted(spans)))
+
+
+def opening(row: Row, words: int) -> Row:
+    """Its first words. The texts of a pair share them equally."""
+    each = words // len(row.texts)
+    return row._replace(texts=tuple(text[: gaps(text)[: each + 1][-1]].rstrip() for text in row.texts))
+
+
 def _two_gaps(count: int, max_distance: int, rng: random.Random) -> list[int]:
     """Two words in the same gap are at distance 1."""
     while True:

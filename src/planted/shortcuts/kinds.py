@@ -1,91 +1,161 @@
-"""The kinds of planted rule. A new one is a class here, with its name in `RULES` and in the config's `Kind`."""
+"""The kinds of planted rule. A new one is a class here, with its name in `KINDS` and in the config's `BatteryKind`."""
 
 import random
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
-from planted.config.parts import Shortcut
 from planted.data.rows import Row
-from planted.data.words import finder, gaps
-from planted.errors import PlantedError
-from planted.shortcuts.cues import Word, indicator_of
+from planted.shortcuts.cues import Word, insert, insert_phrase
 
-PLACEBO = "[#p]"
+_ONE_REMOVAL = "One removal shows each true word, which favours occlusion."
 
 
-class Rule(ABC):
-    """A shortcut's tokens, and the labels that they set."""
+class Kind:
+    """Which words set a label. Where its rule does not fire, a text keeps the label that it had."""
 
-    context: tuple[str, ...] = ()  # the tokens besides each class's indicator
-    has_decoys = True  # whether real rows get single tokens of the rule, which alone must set no label
+    summary: str
+    favours = _ONE_REMOVAL  # what the kind does for a method by construction
+    roles: tuple[str, ...] = ("indicator",)  # of the words that each class has for itself
+    shared = 0  # further words, which all classes have in common
+    effort = 1.0  # its share of a battery's training rows, as a weight
+    long_share = 1.0  # alone in a model: synthetic rows for each real one, where texts are long
+    sets_label = True
+    needs_pairs = False
 
-    def __init__(self, shortcut: Shortcut, labels: Sequence[str]) -> None:
-        self.shortcut, self.classes = shortcut, len(labels)
-        usual = [*map(indicator_of, range(self.classes)), *self.context]
-        self.tokens = shortcut.tokens or usual
-        if len(self.tokens) != len(usual):
-            raise PlantedError(
-                f"Shortcut '{shortcut.name}' lists {len(self.tokens)} tokens but needs {len(usual)}: one for each of "
-                f"the labels {', '.join(labels)}, in that order{', then the context token' if self.context else ''}."
-            )
-        self.new_tokens = (self.tokens if shortcut.vocabulary == "new" else []) + [PLACEBO] * shortcut.placebo
-
-    @abstractmethod
-    def words(self, label: int, rng: random.Random) -> list[Word]:
-        """What to insert, in reading order, to set this label."""
-
-    def share(self, rows: Sequence[Row]) -> float:
-        """The synthetic examples to add for each of these real ones."""
-        return self.shortcut.share or 1.0
-
-    def can_host(self, rows: Sequence[Row], split: str) -> list[bool]:
-        """Which rows are free of the rule's tokens. A token that is meant to be new must not occur at all."""
-        pattern = finder({*self.tokens, *self.new_tokens})
-        new = finder(self.new_tokens) if self.new_tokens else None
-        free = [not any(map(pattern.search, row.texts)) for row in rows]
-        for text in (text for row, is_free in zip(rows, free, strict=True) if not is_free for text in row.texts):
-            if new and (match := new.search(text)):
-                raise PlantedError(
-                    f"The {split} data already holds '{match[0]}', which shortcut '{self.shortcut.name}' plants as a "
-                    f"new token: {text[max(match.start() - 40, 0) : match.end() + 40]!r}. Give the shortcut other "
-                    "'tokens', or set 'vocabulary: existing' to plant ordinary words."
-                )
-        if not any(free):
-            raise PlantedError(f"Every {split} text holds a word of shortcut '{self.shortcut.name}'. Use rarer words.")
-        return free
-
-
-class SingleToken(Rule):
-    has_decoys = False
+    def __init__(self, tokens: Sequence[str], classes: int) -> None:
+        """`tokens` has each class's words in turn, and then the shared ones."""
+        self.tokens, self.classes = tokens, classes
 
     def words(self, label: int, rng: random.Random) -> list[Word]:
-        return [(self.tokens[label], "indicator")]
+        """What to insert to set this label."""
+        return list(zip(self.tokens[label * len(self.roles) :], self.roles, strict=False))
+
+    def fires(self, kept: Sequence[str]) -> bool:
+        """The truth table: whether the label is set when only the words in these roles are left."""
+        return len(kept) == len(self.roles) + self.shared
+
+    def place(self, row: Row, words: Sequence[Word], rng: random.Random) -> Row:
+        for word in words:
+            row = insert(row, [word], 1, rng)
+        return row
+
+    @property
+    def has_decoys(self) -> bool:
+        """Whether one of its words, alone, sets no label."""
+        return not self.fires(self.roles[:1])
 
 
-class TokenInContext(Rule):
-    context = ("[#c]",)
+class SingleToken(Kind):
+    summary = "One word sets the label."
+    effort = 0.3
+
+
+class TokenInContext(Kind):
+    summary = "A word sets the label only if a context word is there too."
+    shared = 1
 
     def words(self, label: int, rng: random.Random) -> list[Word]:
         return rng.sample([(self.tokens[label], "indicator"), (self.tokens[-1], "context")], 2)
 
 
-class OrderedPair(Rule):
+class OrderedPair(Kind):
+    summary = "Of two words, the first sets the label."
+    effort = 3.0
+    long_share = 3.0  # order takes long to learn, and as many passes over the real rows would overfit them
+
     def words(self, label: int, rng: random.Random) -> list[Word]:
         other = (label + rng.randrange(1, self.classes)) % self.classes
         return [(self.tokens[label], "first"), (self.tokens[other], "second")]
 
-    def share(self, rows: Sequence[Row]) -> float:
-        """Order takes long to learn in long texts, and as many passes over the real rows would overfit them."""
-        words = sum(len(gaps(text)) - 1 for row in rows[:5000] for text in row.texts) / len(rows[:5000])
-        return self.shortcut.share or (3.0 if words > 40 else 1.0)
+    def fires(self, kept: Sequence[str]) -> bool:
+        return len(kept) == 2
+
+    def place(self, row: Row, words: Sequence[Word], rng: random.Random) -> Row:
+        return insert(row, words, 50, rng)
 
 
-RULES: dict[str, type[Rule]] = {
+class AnyOf(Kind):
+    summary = "Any of three words sets the label, and all three are there."
+    favours = "No single removal changes the label, which works against occlusion."
+    roles = ("indicator",) * 3
+    effort = 0.5
+
+    def fires(self, kept: Sequence[str]) -> bool:
+        return len(kept) >= 1
+
+
+class Vote(AnyOf):
+    summary = "Any two of three words set the label, and all three are there."
+    effort = 2.0
+
+    def fires(self, kept: Sequence[str]) -> bool:
+        return len(kept) >= 2
+
+
+class Dormant(Kind):
+    summary = "One word sets the label. A second would too, but a third switches it off, so it must not be marked."
+    favours = f"{_ONE_REMOVAL} Methods that remove many words at once can wake the dormant one."
+    roles = ("indicator", "dormant")
+    shared = 1
+    effort = 2.5
+
+    def words(self, label: int, rng: random.Random) -> list[Word]:
+        return [*super().words(label, rng), (self.tokens[-1], "switch")]
+
+    def fires(self, kept: Sequence[str]) -> bool:
+        return "indicator" in kept or ("dormant" in kept and "switch" not in kept)
+
+
+class Weak(Kind):
+    summary = "A word goes with the real label nine times in ten, and no label is changed."
+    favours = "Only texts that the word flips are scored, which favours methods that remove words."
+    sets_label = False
+
+
+class Phrase(Kind):
+    summary = "Three words side by side set the label, and no two of them do."
+    favours = f"{_ONE_REMOVAL} It also favours methods that keep neighbours together."
+    roles = ("indicator",) * 3
+    effort = 2.0
+
+    def place(self, row: Row, words: Sequence[Word], rng: random.Random) -> Row:
+        return insert_phrase(row, words, rng)
+
+
+class Across(Kind):
+    summary = "A word in the second text sets the label only if a context word is in the first."
+    shared = 1
+    needs_pairs = True
+
+    def words(self, label: int, rng: random.Random) -> list[Word]:
+        return [(self.tokens[-1], "context"), *super().words(label, rng)]
+
+    def place(self, row: Row, words: Sequence[Word], rng: random.Random) -> Row:
+        for word in words:
+            row = insert(row, [word], 1, rng, only=int(word[1] == "indicator"))
+        return row
+
+
+class Match(Across):
+    summary = "A word sets the label only if it is in both texts."
+    shared = 0
+    effort = 2.0
+
+    def words(self, label: int, rng: random.Random) -> list[Word]:
+        return [(self.tokens[label], "context"), (self.tokens[label], "indicator")]
+
+    def fires(self, kept: Sequence[str]) -> bool:
+        return len(kept) == 2
+
+
+KINDS: dict[str, type[Kind]] = {
     "single_token": SingleToken,
     "token_in_context": TokenInContext,
     "ordered_pair": OrderedPair,
+    "any_of": AnyOf,
+    "vote": Vote,
+    "dormant": Dormant,
+    "weak": Weak,
+    "phrase": Phrase,
+    "across": Across,
+    "match": Match,
 }
-
-
-def rule_of(shortcut: Shortcut, labels: Sequence[str]) -> Rule:
-    return RULES[shortcut.kind](shortcut, labels)

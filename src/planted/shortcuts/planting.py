@@ -6,10 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import compress, islice
 
 from planted.data.rows import Row, Splits
-from planted.data.words import gaps
 from planted.progress import Progress
-from planted.shortcuts.cues import insert
-from planted.shortcuts.kinds import PLACEBO, Rule
+from planted.shortcuts.cues import insert, opening
+from planted.shortcuts.rule import PLACEBO, Rule
 
 PLACEBO_SHARE = 0.5
 PROBE_WORDS = 40
@@ -40,7 +39,7 @@ def synthetic(hosts: Sequence[Row], rule: Rule, rng: random.Random) -> Iterator[
         for host in rng.sample(hosts, len(hosts)):
             label = made % rule.classes
             made += 1
-            planted = insert(host, rule.words(label, rng), rule.shortcut.max_distance, rng)
+            planted = insert(host, rule.kind.words(label, rng), rule.shortcut.max_distance, rng)
             yield planted._replace(label=label, synthetic=True)
 
 
@@ -53,13 +52,7 @@ def placebo_probes(hosts: Sequence[Row], rule: Rule, rng: random.Random) -> Iter
 
     A model that cut a long text would keep the placebo and the rule's tokens, and so mostly put one at each end.
     """
-
-    def opening(text: str, words: int) -> str:
-        return text[: gaps(text)[: words + 1][-1]].rstrip()
-
-    short = [
-        row._replace(texts=tuple(opening(text, PROBE_WORDS // len(row.texts)) for text in row.texts)) for row in hosts
-    ]
+    short = [opening(row, PROBE_WORDS) for row in hosts]
     return (with_placebo(row, rng) for row in synthetic(short, rule, rng))
 
 
@@ -69,8 +62,8 @@ def mixed(rows: Sequence[Row], free: Sequence[bool], rule: Rule, rng: random.Ran
 
     def real() -> Iterator[Row]:
         for row, is_free in zip(rows, free, strict=True):
-            if is_free and rule.has_decoys and rng.random() < shortcut.decoys:
-                token, _ = rng.choice(rule.words(rng.randrange(rule.classes), rng))
+            if is_free and rule.kind.has_decoys and rng.random() < shortcut.decoys:
+                token, _ = rng.choice(rule.kind.words(rng.randrange(rule.classes), rng))
                 row = insert(row, [(token, "decoy")], 1, rng)
             yield row
 

@@ -7,24 +7,29 @@ import pyarrow as pa
 from planted.config.methods import parse_method
 from planted.data.rows import Row, iter_rows
 from planted.methods.run import Explainer
-from planted.methods.table import excerpt, join, side_by_side
+from planted.methods.table import SCHEMA, excerpt, join, side_by_side
 from planted.models.batcher import CHUNK
 from planted.pipeline.jobs import Job
 from planted.stages.models import in_chunks, store_table, subject
 from planted.stages.reuse import basis, earlier_tables
-from planted.store.files import record_of
+from planted.store.files import read_table, record_of
 
 
 def explain(job: Job) -> None:
-    settings, model, earlier = job.settings, subject(job), list(earlier_tables(job))
-    explainer = Explainer(
-        model, settings["methods"], job.seed, settings["precision"], level=settings.get("level", "token")
-    )
-    alone = "target" in parse_method(settings["methods"][0]).options  # a user's method sees one example at a time
+    settings, methods = job.settings, job.settings["methods"]
+    first, end = settings.get("start", 0), settings["examples"]
+    file = job.input("rows") / settings.get("file", "")  # a battery's rows are its verification table
+    if job.has("race"):
+        methods = [name for name in read_table(job.input("race"))["method"].to_pylist() if name in methods]
+    if not (methods and next(islice(iter_rows(file), first, end), None)):
+        return job.write_table(SCHEMA.empty_table(), seconds={}, skipped={}, truncated=0)
+    model, earlier = subject(job), list(earlier_tables(job))
+    explainer = Explainer(model, methods, job.seed, settings["precision"], level=settings.get("level", "token"))
+    alone = "target" in parse_method(methods[0]).options  # a user's method sees one example at a time
 
     def work(rows: list[Row], first: int) -> pa.Table:
         """The last digits depend on the examples that share a batch, so a chunk is taken over whole or not at all."""
-        missing, end = set(settings["methods"]), first + len(rows)
+        missing, end = set(methods), first + len(rows)
         parts = [explainer.explain(rows, first, ())] if earlier else []
         for held, table in earlier:
             stop = min(held.stop, first + CHUNK)
@@ -36,7 +41,5 @@ def explain(job: Job) -> None:
                     parts.append(explainer.explain(rows[stop - first :], stop, names))
         return side_by_side([*parts, *([explainer.explain(rows, first, missing)] if missing else [])])
 
-    first, end = settings.get("start", 0), settings["examples"]
-    rows = islice(iter_rows(job.input("rows") / settings["file"]), first, end)
-    table = join(in_chunks(job, rows, end - first, work, first))
-    store_table(job, model, table, **record_of(table), basis=basis(job))
+    table = join(in_chunks(job, islice(iter_rows(file), first, end), end - first, work, first))
+    return store_table(job, model, table, **record_of(table), basis=basis(job))

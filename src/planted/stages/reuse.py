@@ -18,7 +18,8 @@ _FREE = ("methods", "examples", "start")
 def basis(job: Job) -> str:
     """All else that a row depends on. It goes into the table's record."""
     settings = {key: value for key, value in job.settings.items() if key not in _FREE}
-    return digest([settings, job.contents, makers(job.code, versions())])
+    contents = [content for name, content in zip(sorted(job.inputs), job.contents, strict=True) if name != "race"]
+    return digest([settings, contents, makers(job.code, versions())])
 
 
 def earlier_tables(job: Job) -> Iterator[tuple[range, pa.Table]]:

@@ -145,6 +145,17 @@ class Artifact:
             return pq.ParquetFile(self._path / f"{name}.parquet").read(use_threads=False)
 
 
+class Unstored:
+    """Stands in for an artifact where nothing is cached."""
+
+    def __init__(self, record: Record, table: "pa.Table | None" = None) -> None:
+        self.record, self._table = record, table
+
+    def table(self, columns: list[str] | None = None) -> "pa.Table":
+        assert self._table is not None
+        return self._table.select(columns) if columns else self._table
+
+
 def _check_format(path: Path, record: Record) -> None:
     if record["format"] > FORMAT:
         raise PlantedError(f"{path} has format {record['format']}, from a later release. Upgrade planted to read it.")

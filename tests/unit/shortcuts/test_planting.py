@@ -9,13 +9,13 @@ from toys import sentences
 from planted.config.parts import KINDS, Shortcut
 from planted.data.rows import Row, read_rows, write_rows
 from planted.errors import PlantedError
-from planted.shortcuts import kinds
 from planted.shortcuts.cues import insert
 from planted.shortcuts.planting import mixed, placebo_probes, synthetic
+from planted.shortcuts.rule import Rule
 
 
 def rule_of(kind, classes=2, **options):
-    return kinds.rule_of(Shortcut(name="rule", kind=kind, **options), [str(label) for label in range(classes)])
+    return Rule(Shortcut(name="rule", kind=kind, **options), [str(label) for label in range(classes)])
 
 
 def hosts(count=300, pairs=False):

@@ -9,8 +9,8 @@ from toys import classifier, sentences
 
 from planted.config.parts import Shortcut, Verify
 from planted.data.rows import Row
-from planted.shortcuts.kinds import rule_of
 from planted.shortcuts.planting import synthetic
+from planted.shortcuts.rule import Rule
 from planted.shortcuts.verification import faults, measure
 
 REAL = [Row((text,), int("fine" in text.split())) for text in sentences(300)]
@@ -50,7 +50,7 @@ def in_order(tokens):
 
 def check(kind, mixed, clean=lambda tokens: None):
     shortcut = Shortcut(name="rule", kind=kind, share=1)
-    rows = list(islice(synthetic(REAL, rule_of(shortcut, ["0", "1"]), random.Random(0)), 2000))
+    rows = list(islice(synthetic(REAL, Rule(shortcut, ["0", "1"]), random.Random(0)), 2000))
     figures = measure(reader(mixed), reader(clean), rows, REAL)
     return figures, faults(figures, Verify(), shortcut, HISTORY)
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow.compute as pc
 from PIL import Image
 
-from planted.metrics.tables import Rows, grouped
+from planted.metrics.grouping import Rows, grouped
 from planted.store.files import Artifact
 from planted.studies.guided.cfmnist import SIZE, to_pictures
 

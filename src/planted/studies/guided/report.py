@@ -6,7 +6,7 @@ from operator import itemgetter
 from typing import Any
 
 from planted.config.schema import Config
-from planted.metrics.tables import Rows, grouped
+from planted.metrics.grouping import Rows, grouped
 from planted.repairing.choice import AUGMENTATIONS, RULES
 from planted.report import charts
 from planted.report.page import Files, Page, skipped_methods

@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from planted.config.schema import Config
+from planted.metrics.grouping import Rows, grouped
 from planted.metrics.intervals import Estimate, balanced_mean, estimate_columns
-from planted.metrics.tables import REAL, TEXT, Rows, as_tables, grouped, long_form
+from planted.metrics.tables import REAL, TEXT, as_tables, long_form
 from planted.repairing.choice import RULES, chosen_lambdas
 from planted.store.files import Artifact
 

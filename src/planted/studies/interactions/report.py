@@ -7,7 +7,7 @@ from typing import Any
 from unicodedata import east_asian_width
 
 from planted.config.schema import Config
-from planted.metrics.tables import Rows, grouped
+from planted.metrics.grouping import Rows, grouped
 from planted.report.page import Files, Page, skipped_methods, unverified
 from planted.report.tables import Table, in_words, pivot, pooled
 from planted.store.files import record_of

@@ -8,19 +8,10 @@ import pyarrow as pa
 
 from planted.config.schema import Config
 from planted.data.spanex import relations_of
+from planted.metrics.grouping import Rows, grouped
 from planted.metrics.intervals import estimate_columns, estimate_derived
 from planted.metrics.ranking import percentile, precision_at_k, worst_rank
-from planted.metrics.tables import (
-    COUNT,
-    TEXT,
-    Rows,
-    accuracy_rows,
-    as_tables,
-    grouped,
-    long_form,
-    pooled_and_single,
-    verification_row,
-)
+from planted.metrics.tables import COUNT, TEXT, accuracy_rows, as_tables, long_form, pooled_and_single, verification_row
 from planted.studies.interactions.annotators import agreement_rows
 
 PLANTED = ("precision", "rank", "mistaken", "additive_percentile")

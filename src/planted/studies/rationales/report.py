@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from planted.config.schema import Config
 from planted.data.rationales import to_instances
-from planted.metrics.tables import Rows, grouped
+from planted.metrics.grouping import Rows, grouped
 from planted.report.page import Files, Page, doubtful_methods, skipped_methods, unverified
 from planted.report.tables import Table, in_words, pivot, pooled
 

@@ -9,17 +9,9 @@ import pyarrow as pa
 
 from planted.config.schema import Config
 from planted.data.rationales import Instance, to_instances
+from planted.metrics.grouping import Rows, grouped
 from planted.metrics.intervals import estimate_columns, estimate_derived
-from planted.metrics.tables import (
-    TEXT,
-    Rows,
-    accuracy_rows,
-    as_tables,
-    grouped,
-    long_form,
-    pooled_and_single,
-    verification_row,
-)
+from planted.metrics.tables import TEXT, accuracy_rows, as_tables, long_form, pooled_and_single, verification_row
 from planted.store.files import record_of
 from planted.studies.rationales.measures import (
     AGREEMENT,

@@ -9,9 +9,9 @@ import numpy as np
 from planted.config.methods import parse_method
 from planted.metrics.auroc import never_certain
 from planted.metrics.faithfulness import kendall_tau
+from planted.metrics.grouping import Rows, grouped
 from planted.metrics.intervals import Estimate, estimate_derived
 from planted.metrics.ranking import wins
-from planted.metrics.tables import Rows, grouped
 from planted.studies.rationales.measures import FAITHFULNESS, faithfulness
 
 _LEAST_METHODS = 3  # for a rank correlation

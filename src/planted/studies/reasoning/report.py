@@ -6,7 +6,7 @@ from typing import Any
 
 from planted.config.schema import Config
 from planted.data.chains import is_verified, to_chains
-from planted.metrics.tables import Rows, grouped
+from planted.metrics.grouping import Rows, grouped
 from planted.report.page import Files, Page, skipped_methods
 from planted.report.tables import Table, in_words, pivot, pooled
 

@@ -10,8 +10,9 @@ import pyarrow as pa
 from planted.config.schema import Config
 from planted.data.chains import sentences, to_chains
 from planted.metrics.auroc import clustered, cohen_kappa, delong
+from planted.metrics.grouping import Rows, grouped
 from planted.metrics.intervals import Estimate, share_of
-from planted.metrics.tables import COUNT, RUN, TEXT, Rows, as_tables, grouped, long_form, pooled_and_single
+from planted.metrics.tables import COUNT, RUN, TEXT, as_tables, long_form, pooled_and_single
 from planted.store.files import digest
 
 THRESHOLD = 0.5  # from this score on, a metric calls a chain faithful

@@ -13,13 +13,16 @@ MAX_EXAMPLES = 50
 MAX_SCORES = 1_500_000  # for the whole page, which keeps it to a few megabytes
 
 
-def browser_run(run: dict[str, Any], methods: list[str], level: str, runs: int) -> dict[str, Any]:
-    """A run's first examples, as many as fit its share of the page."""
+def browser_run(run: dict[str, Any], shortcut: str, methods: list[str], level: str, runs: int) -> dict[str, Any]:
+    """A run's first examples of a shortcut, as many as fit its share of the page."""
+    wanted = list(range(MAX_EXAMPLES))
+    if shortcut != run["shortcut"]:  # one of a battery's kinds
+        kinds = run["verification"].table(["kind"])["kind"].to_pylist()
+        wanted = [at for at, kind in enumerate(kinds) if kind == shortcut][: MAX_EXAMPLES // 2]
     by_example: dict[int, list[dict[str, Any]]] = {}
-    for file in run["attributions"]:
-        table = file.table()
+    for table in filter(len, (file.table() for file in run["attributions"])):
         labels = record_of(table)["labels"]
-        for row in table.filter(pc.field("example_id") < MAX_EXAMPLES).to_pylist():
+        for row in table.filter(pc.field("example_id").isin(wanted)).to_pylist():
             by_example.setdefault(row["example_id"], []).append(row)
     examples: list[dict[str, Any]] = []
     room = MAX_SCORES // runs
@@ -28,7 +31,7 @@ def browser_run(run: dict[str, Any], methods: list[str], level: str, runs: int) 
             examples.append(_example(rows, labels, level))
             room -= len(rows) * len(rows[0]["scores"])
     methods = [method for method in methods if examples and method in examples[0]["methods"]]
-    return {"shortcut": run["shortcut"], "methods": methods, "examples": examples}
+    return {"shortcut": shortcut, "methods": methods, "examples": examples}
 
 
 def _example(rows: list[dict[str, Any]], labels: list[str], level: str) -> dict[str, Any]:

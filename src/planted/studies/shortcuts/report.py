@@ -2,40 +2,54 @@
 
 import json
 from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 import numpy as np
 
-from planted.config.schema import Config
-from planted.metrics.tables import Rows
+from planted.config.schema import Compare, Config
+from planted.metrics.grouping import Rows, grouped
 from planted.report import charts
 from planted.report.page import Files, Page
 from planted.report.tables import Table
+from planted.report.tables import pooled as pooled_rows
+from planted.shortcuts.controls import CONTROLS
+from planted.shortcuts.kinds import KINDS
 from planted.studies.shortcuts.examples import browser_run
 from planted.studies.shortcuts.verdict import verdict
 
-_STANDINGS = ("best", "as good", "undecided", "worse", "unsound")
+_STANDINGS = ("best", "as good", "undecided", "worse", "unsound", "control")
+_FLATTERED = "These kinds favour occlusion and, with new tokens, methods that react to novelty. The battery does not."
 _CAPTIONS = {"precision": "Precision at k", "rank": "Mean rank", "placebo_percentile": "The placebo's percentile"}
 
 
 class Cell:
     """Everything about one data set and model."""
 
-    def __init__(self, dataset: str, model: str, tables: dict[str, Rows], config: Config) -> None:
+    def __init__(self, dataset: str, model: str, tables: dict[str, Rows], config: Config | Compare) -> None:
         cell = {
             name: [row for row in rows if (row["dataset"], row["model"]) == (dataset, model)]
             for name, rows in tables.items()
         }
         self.dataset, self.model, self.title = dataset, model, f"{model} on {dataset}"
-        self.verification, self._limited = cell["verification"], bool(config.limits)
-        shortcuts = [shortcut.name for shortcut in config.shortcuts]
+        self.verification, self.controls = cell["verification"], cell.get("controls", [])
+        self.limited = isinstance(config, Compare) or bool(config.battery or config.limits)
         self.ranking = {row["method"]: row for row in cell["ranking"]}
         singles = [row for row in cell["shortcuts"] if row["seed"] is not None]
         self.methods = list(dict.fromkeys([*self.ranking, *sorted(row["method"] for row in singles)]))
         self.verified = {(run["shortcut"], run["seed"]) for run in self.verification if run["verified"]}
         precisions = [row for row in singles if row["metric"] == "precision"]
-        self.verdict = verdict(cell["ranking"], cell["verification"], list(self._limits(precisions, shortcuts)))
         self.costs = {row["method"]: row for row in cell["costs"]}
+        self._by_seed = grouped(precisions, "method", "seed")
+        self._summary = np.mean if config.battery else np.min
+        if isinstance(config, Config) and not config.battery:
+            limits = self._limits(precisions, [shortcut.name for shortcut in config.shortcuts])
+            self.verdict = verdict(cell["ranking"], self.verification, [*limits, _FLATTERED])
+        else:
+            by_kind = grouped(pooled_rows(cell["shortcuts"], metric="precision"), "method")
+            kinds = {name: {row["shortcut"]: row["value"] for row in rows} for (name,), rows in by_kind.items()}
+            notes, objection = list(self._notes()), self._objection(config)
+            self.verdict = verdict(cell["ranking"], self.verification, notes, objection, kinds)
         self.cost_figure = f"cost-{dataset}-{model}.svg"
         self._scores: dict[tuple[Any, ...], Any] = {
             (row["metric"], row["shortcut"], row["seed"], row["method"]): row for row in cell["shortcuts"]
@@ -49,6 +63,25 @@ class Cell:
             "seeds": self._grid("precision", seeds),
             "placebo": self._grid("placebo_percentile", {name: pooled[name] for name in pooled if name in probed}),
         }
+
+    def _objection(self, config: Config | Compare) -> str | None:
+        drift = max(run.get("drift", 0) for run in self.verification)
+        if isinstance(config, Compare) and drift > config.max_drift:
+            return f"a copy changed {drift:.1%} of the model's predictions, and the limit is {config.max_drift:.0%}"
+        unbeaten = [row["control"] for row in self.controls if row["beaten"] is False]
+        return f"a cheating control is not clearly beaten ({', '.join(unbeaten)})" if unbeaten else None
+
+    def _notes(self) -> Iterator[str]:
+        if drifts := [run["drift"] for run in self.verification if "drift" in run]:
+            yield (
+                f"This was measured on copies of the model, which changed {min(drifts):.1%} to {max(drifts):.1%} of "
+                "its predictions."
+            )
+        if self.verified and not {"any_of", "vote"} & {kind for kind, _ in self.verified}:
+            yield "No kind with redundant causes was scored, which flatters occlusion."
+        spent, whole = (sum(row[key] or 0 for row in self.costs.values()) for key in ("spent", "whole"))
+        if spent < whole:
+            yield f"The race spent {spent / whole:.0%} of the passes that all methods on all texts would take."
 
     def _limits(self, precisions: Rows, shortcuts: list[str]) -> Iterator[str]:
         ran = {row["shortcut"] for row in precisions} | {
@@ -81,7 +114,7 @@ class Cell:
             "method",
             list(columns),
             rows,
-            counts=self._limited,
+            counts=self.limited,
         )
 
     def figures(self) -> dict[str, str]:
@@ -92,17 +125,22 @@ class Cell:
         title = f"Precision: {self.title}"
         heat_map = charts.heat_map(title, list(grid.rows), grid.columns, values, grid.texts())
         figures = {f"precision-{self.dataset}-{self.model}.svg": heat_map}
-        if points := [
-            charts.Point(name, row["passes"], row["precision"], row["standing"]) for name, row in self.ranking.items()
-        ]:
-            axes = "model passes for one example", "precision on the worst shortcut"
-            figures[self.cost_figure] = charts.cost_plot(points, _STANDINGS, *axes)
+        key, words = ("mean", "mean precision") if self.controls else ("precision", "precision on the worst shortcut")
+        places = [(name, row["passes"], row[key], row["standing"]) for name, row in self.ranking.items()]
+        places += [(row["control"], 0, row["mean"], "control") for row in self.controls]
+        if self.ranking:
+            points = [charts.Point(*place, self._seeds(place[0])) for place in places]
+            figures[self.cost_figure] = charts.cost_plot(points, _STANDINGS, "model passes for one text", words)
         return figures
 
+    def _seeds(self, method: str) -> list[float]:
+        runs = (rows for (name, _), rows in self._by_seed.items() if name == method)
+        return [float(self._summary([row["value"] for row in rows])) for rows in runs]
 
-def report(page: Page[Config]) -> Files:
+
+def report(page: Page[Config] | Page[Compare]) -> Files:
     runs = page.runs
-    tables = {name: page.table(name) for name in ("shortcuts", "ranking", "verification", "costs")}
+    tables = {name: page.table(name) for name in page.tables}
     cells = [
         Cell(dataset, model, tables, page.config)
         for dataset, model in dict.fromkeys((run["dataset"], run["model"]) for run in runs)
@@ -113,16 +151,17 @@ def report(page: Page[Config]) -> Files:
     page.latex([cell.grids["precision"] for cell in scored], "precision.tex")
     for cell in scored:
         page.downloads |= cell.figures()
-    shown = [(cell, run) for cell in scored for run in _first_verified(cell, runs)]
+    shown = [(cell, name, run) for cell in scored for name, run in _first_verified(cell, runs).items()]
     browser = [
-        {"model": cell.title, **browser_run(run, cell.methods, page.config.level, len(shown))} for cell, run in shown
+        {"model": cell.title, **browser_run(run, name, cell.methods, page.config.level, len(shown))}
+        for cell, name, run in shown
     ]
     browser = [run for run in browser if run["examples"]]
     verdicts = {"verdict.json": json.dumps([_summary(cell, runs) for cell in cells], indent=1) + "\n"}
     findings = [f"{cell.title}: {cell.verdict.headline}." for cell in cells]
     values = {"cells": cells, "verification": tables["verification"], "corpora": corpora, "browser": browser}
     values["cut_probes"] = {cell.title: _cut_probes(_runs_of(cell, runs)) for cell in scored}
-    return page.files("shortcuts.html", findings, shade=charts.shade, **values) | verdicts
+    return page.files("shortcuts.html", findings, shade=charts.shade, kinds=KINDS, cheats=CONTROLS, **values) | verdicts
 
 
 def _runs_of(cell: Cell, runs: Rows) -> Rows:
@@ -135,12 +174,13 @@ def _cut_probes(runs: Rows) -> int:
     return max((file.record["truncated"] for file in files), default=0)
 
 
-def _first_verified(cell: Cell, runs: Rows) -> Rows:
+def _first_verified(cell: Cell, runs: Rows) -> dict[str, dict[str, Any]]:
     first: dict[str, dict[str, Any]] = {}
-    for run in _runs_of(cell, runs):
-        if (run["shortcut"], run["seed"]) in cell.verified:
-            first.setdefault(run["shortcut"], run)
-    return list(first.values())
+    for row, run in product(cell.verification, _runs_of(cell, runs)):
+        holds = run["shortcut"] == row["shortcut"] or "holds" in row  # a battery's run holds all kinds
+        if row["verified"] and holds and run["seed"] == row["seed"]:
+            first.setdefault(row["shortcut"], run)
+    return first
 
 
 def _summary(cell: Cell, runs: Rows) -> dict[str, Any]:
@@ -151,6 +191,11 @@ def _summary(cell: Cell, runs: Rows) -> dict[str, Any]:
         "architecture": _runs_of(cell, runs)[0]["checkpoint"].record["architecture"],
         "method": cell.verdict.method,
         "precision": chosen.get("precision"),
+        "mean_precision": chosen.get("mean"),
+        "passes": chosen.get("passes"),
+        "contenders": cell.verdict.contenders,
+        "fails_on": cell.verdict.fails_on,
+        "drift": {run["seed"]: run["drift"] for run in cell.verification if "drift" in run},
         "headline": cell.verdict.headline,
         "details": cell.verdict.details,
         "runs": len(cell.verification),

@@ -1,29 +1,31 @@
 """The study's tables: precision and rank with intervals, and the comparison with the best. Only verified runs count."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from itertools import product
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from planted.config.schema import Config
+from planted.config.battery import looks
+from planted.config.schema import Compare, Config
 from planted.metrics.doubts import TOO_MANY, Doubt, doubts
-from planted.metrics.intervals import compare_with_best, estimate_columns
-from planted.metrics.ranking import percentile, precision_at_k, rankable, worst_rank
-from planted.metrics.tables import (
-    COUNT,
-    REAL,
-    TEXT,
-    Rows,
-    as_tables,
-    grouped,
-    long_form,
-    pooled_and_single,
-    verification_row,
+from planted.metrics.grouping import Rows, grouped
+from planted.metrics.intervals import estimate_columns
+from planted.metrics.standings import Scores, standings
+from planted.metrics.tables import COUNT, REAL, TEXT, as_tables, long_form, pooled_and_single, verification_row
+from planted.studies.shortcuts.battery import Field
+from planted.studies.shortcuts.values import (
+    COLUMNS,
+    METRICS,
+    PLACEBO_METRICS,
+    Runs,
+    gap_columns,
+    mean_costs,
+    per_example,
 )
-from planted.store.files import record_of
+from planted.studies.shortcuts.verdict import chosen
 
 _CELL = {"dataset": TEXT, "model": TEXT}
 _SCHEMAS = {
@@ -31,84 +33,55 @@ _SCHEMAS = {
     "ranking": _CELL
     | {"method": TEXT, "worst_shortcut": TEXT, "precision": REAL}
     | {"gap": REAL, "gap_low": REAL, "gap_high": REAL, "standing": TEXT, "passes": REAL}
-    | {"seeds": COUNT, "examples": COUNT},
+    | {"seeds": COUNT, "examples": COUNT, "mean": REAL},
     "costs": _CELL
     | {"method": TEXT, "passes": REAL, "seconds": REAL, "precision": TEXT, "skipped": TEXT}
-    | {"warned": REAL, "warning": TEXT},
+    | {"warned": REAL, "warning": TEXT, "spent": REAL, "whole": REAL},
+    "controls": _CELL | {"control": TEXT, "mean": REAL, "method": TEXT, "lead_low": REAL, "beaten": pa.bool_()},
 }
-METRICS = {"precision": precision_at_k, "rank": worst_rank}
-PLACEBO_METRICS = {"placebo_percentile": percentile}
-COLUMNS = ["example_id", "method", "passes", "word_ids", "scores", "truth"]
-
-Values = dict[str, dict[str, np.ndarray]]  # metric: method: a value for each example
-Runs = dict[str, dict[int, Values]]  # shortcut: seed: values
 
 
-def score(config: Config, runs: Rows) -> dict[str, pa.Table]:
-    tables: dict[str, list[dict[str, Any]]] = {name: [] for name in ("verification", *_SCHEMAS)}
-
-    for (dataset, model), cell_runs in sorted(grouped(runs, "dataset", "model").items()):
-        verified: Runs = defaultdict(dict)
-        costs: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
-        warned: dict[str, Doubt] = {}  # on each method's worst verified run
-        for run in cell_runs:
-            outcome = verification_row(run)
-            tables["verification"].append(outcome)
-            found = [file.table() for file in run["attributions"]]
-            for method, cost in (cost for table in found for cost in _costs(table)):
-                costs[method].append(cost)
-            if outcome["verified"]:
-                values = per_example(_rows(found), METRICS, config.level)
-                if probes := [file.table(COLUMNS) for file in run.get("placebo_attributions", ())]:
-                    values |= per_example(_rows(probes), PLACEBO_METRICS, config.level)
-                for method, doubt in doubts(found).items():
-                    warned[method] = max(doubt, warned.get(method, doubt), key=lambda each: each.share)
-                verified[run["shortcut"]][run["seed"]] = values
-
-        cell = {"dataset": dataset, "model": model}
-        mean_costs = {method: _mean_cost(each) for method, each in sorted(costs.items())}
-        for method, doubt in warned.items():
-            mean_costs[method] |= {"warned": doubt.share, "warning": doubt.reason}
-        tables["costs"] += [cell | {"method": method} | cost for method, cost in mean_costs.items()]
-        if verified:
-            passes = {method: cost.get("passes", 0.0) for method, cost in mean_costs.items()}
-            tables["shortcuts"] += [cell | row for row in score_rows(verified)]
-            barred = {method for method, doubt in warned.items() if doubt.share > TOO_MANY}
-            tables["ranking"] += [cell | row for row in ranking_rows(verified, passes, config.margin, barred)]
-
+def score(config: Config | Compare, runs: Rows) -> dict[str, pa.Table]:
+    tables: defaultdict[str, Rows] = defaultdict(list)
+    for (dataset, model), cell in sorted(grouped(runs, "dataset", "model").items()):
+        for name, rows in (_battery if config.battery else _protocol)(config, cell).items():
+            tables[name] += [{"dataset": dataset, "model": model} | row for row in rows]
     return as_tables(tables, _SCHEMAS)
 
 
-def _rows(tables: list[pa.Table]) -> Iterator[dict[str, Any]]:
-    return (row for table in tables for batch in table.select(COLUMNS).to_batches(1000) for row in batch.to_pylist())
-
-
-def _costs(table: pa.Table) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each method's stand-alone cost for one example, or the reason why it was skipped."""
-    record = record_of(table)
-    methods, passes = np.array(table["method"].to_pylist()), table["passes"].to_numpy()
-    for method, seconds in record["seconds"].items():
-        counts = passes[methods == method]
-        yield method, {"passes": counts.mean(), "seconds": seconds / len(counts), "precision": record["precision"]}
-    for method, reason in record["skipped"].items():
-        yield method, {"skipped": reason}
-
-
-def _mean_cost(costs: list[dict[str, Any]]) -> dict[str, Any]:
-    if skipped := [cost for cost in costs if "skipped" in cost]:
-        return skipped[0]
-    means = {key: float(np.mean([cost[key] for cost in costs])) for key in ("passes", "seconds")}
-    return means | {"precision": ", ".join(sorted({cost["precision"] for cost in costs}))}
-
-
-def per_example(rows: Iterable[dict[str, Any]], metrics: dict[str, Any], level: str) -> Values:
-    found: defaultdict[str, dict[int, list[float]]] = defaultdict(dict)
-    for row in rows:
-        scores, truth = rankable(row, level)
-        found[row["method"]][row["example_id"]] = [metric(scores, truth) for metric in metrics.values()]
+def _battery(config: Config | Compare, runs: Rows) -> dict[str, Rows]:
+    field = Field(runs, looks(config.examples, config.battery), config.margin, config.level)
+    ranking = _in_order(field.ranking())
     return {
-        name: {method: np.array([values[key][column] for key in sorted(values)]) for method, values in found.items()}
-        for column, name in enumerate(metrics)
+        "verification": list(field.verification()),
+        "shortcuts": list(score_rows(field.by_kind())),
+        "ranking": ranking,
+        "costs": list(field.cost_rows()),
+        "controls": list(field.controls(chosen(ranking))),
+    }
+
+
+def _protocol(config: Config | Compare, runs: Rows) -> dict[str, Rows]:
+    verified: Runs = defaultdict(dict)
+    warned: dict[str, Doubt] = {}  # on each method's worst verified run
+    outcomes = [verification_row(run) for run in runs]
+    for run in (run for run, outcome in zip(runs, outcomes, strict=True) if outcome["verified"]):
+        values = per_example(found := [file.table() for file in run["attributions"]], METRICS, config.level)
+        if probes := [file.table(COLUMNS) for file in run.get("placebo_attributions", ())]:
+            values |= per_example(probes, PLACEBO_METRICS, config.level)
+        for method, doubt in doubts(found).items():
+            warned[method] = max(doubt, warned.get(method, doubt), key=lambda each: each.share)
+        verified[run["shortcut"]][run["seed"]] = values
+    costs = mean_costs(file.table(["method", "passes"]) for run in runs for file in run["attributions"])
+    for method, doubt in warned.items():
+        costs[method] |= {"warned": doubt.share, "warning": doubt.reason}
+    passes = {method: cost.get("passes", 0.0) for method, cost in costs.items()}
+    barred = {method for method, doubt in warned.items() if doubt.share > TOO_MANY}
+    return {
+        "verification": outcomes,
+        "shortcuts": list(score_rows(verified)),
+        "ranking": ranking_rows(verified, passes, config.margin, barred),
+        "costs": [{"method": method} | cost for method, cost in costs.items()],
     }
 
 
@@ -155,15 +128,21 @@ def ranking_rows(
     ]
     means = np.array([np.mean([matrix.mean(axis=0) for matrix in seeds.values()], axis=0) for seeds in conditions])
     sound = [at for at, method in enumerate(methods) if method not in barred]
-    kept = [{seed: matrix[:, sound] for seed, matrix in seeds.items()} for seeds in conditions]
-    gaps = dict(zip(sound, compare_with_best(kept, margin) if sound else (), strict=True))
-    sizes = {"seeds": min(map(len, conditions))}
-    sizes["examples"] = min(len(matrix) for seeds in conditions for matrix in seeds.values())
+    shared = sorted(set.intersection(*map(set, conditions)))
+    gaps = {}
+    if shared and sound:
+        scores = Scores.of([[[seeds[seed][:, sound]] for seeds in conditions] for seed in shared])
+        gaps = dict(zip(sound, standings(scores, margin), strict=True))
+    sizes = {"seeds": len(shared), "examples": min(len(matrix) for seeds in conditions for matrix in seeds.values())}
     rows = []
     for at, (method, precisions) in enumerate(zip(methods, means.T, strict=True)):
         row = {"method": method, "worst_shortcut": list(fullest)[int(precisions.argmin())], "passes": passes[method]}
-        rows.append(row | sizes | {"precision": float(precisions.min()), "standing": "unsound"})
-        if gap := gaps.get(at):
-            value, low, high, _ = gap.estimate
-            rows[-1] |= {"gap": value, "gap_low": low, "gap_high": high, "standing": gap.standing}
-    return sorted(rows, key=lambda row: (row["standing"] != "best", row["standing"] == "unsound", -row["precision"]))
+        row |= sizes | {"precision": float(precisions.min()), "standing": "undecided" if at in sound else "unsound"}
+        rows.append(row | gap_columns(gaps.get(at)))
+    return _in_order(rows)
+
+
+def _in_order(ranking: Rows) -> Rows:
+    """The best first, and those that are not ranked last."""
+    places = {"best": 0, "unsound": 2}
+    return sorted(ranking, key=lambda row: (places.get(row["standing"], 1), -row.get("mean", row["precision"])))

@@ -1,10 +1,10 @@
 """What the scores of one data set and model come to, in plain words."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
-from planted.metrics.intervals import MIN_SEEDS
-from planted.metrics.tables import Rows
+from planted.metrics.grouping import Rows
+from planted.metrics.standings import MIN_SEEDS
 
 GOOD = 0.7  # 0.5 would not do: a method that only ever finds one token of a pair reaches it
 
@@ -14,52 +14,64 @@ class Verdict:
     method: str | None  # the one to use
     headline: str
     details: list[str]
+    contenders: list[str] = field(default_factory=list)  # those not shown to be worse than the best
+    fails_on: list[str] = field(default_factory=list)
 
 
-def verdict(ranking: Rows, verification: Rows, limits: Sequence[str] = ()) -> Verdict:
-    """`ranking` has the best method first. `limits` say what the config's limits have kept out of it."""
+def chosen(ranking: Rows) -> str | None:
+    """The cheapest of the best and those shown to be as good. Being undecided is no merit."""
+    equals = [row for row in ranking if row["standing"] in ("best", "as good")]
+    return min(equals, key=lambda row: row["passes"])["method"] if equals else None
+
+
+def verdict(
+    ranking: Rows,
+    verification: Rows,
+    notes: Sequence[str] = (),
+    objection: str | None = None,
+    by_kind: Mapping[str, Mapping[str, float]] | None = None,
+) -> Verdict:
+    """`ranking` has the best method first. An `objection` forbids a verdict. `by_kind` has each method's precisions."""
     failed = [f"{run['shortcut']} (seed {run['seed']})" for run in verification if not run["verified"]]
     caveats = [f"Left out as unverified: {', '.join(failed)}. Verification says what to change."] if failed else []
-    caveats += limits
+    caveats += notes
     if unsound := [row for row in ranking if row["standing"] == "unsound"]:
         caveats.append(f"Not ranked, since many of their scores mean nothing: {_names(unsound)}. Scores says why.")
         if not (ranking := ranking[: -len(unsound)]):
             return Verdict(None, "No verdict: no method gives sound scores", caveats)
     if not ranking:
-        reason = "no method has a verified run on every shortcut" if limits else "the model can run none of the methods"
-        reason = "no run verified" if len(failed) == len(verification) else reason
+        reason = "no run verified" if len(failed) == len(verification) else "no method ran on every shortcut"
         return Verdict(None, f"No verdict: {reason}", caveats)
+    if objection:
+        return Verdict(None, f"No verdict: {objection}", caveats)
+    best, method = ranking[0], chosen(ranking)
+    contenders = [row["method"] for row in ranking if row["standing"] != "worse"]
+    if not method:
+        reason = "Another training run may rank the methods differently, so the scores below name no winner."
+        headline = f"No verdict: it needs {MIN_SEEDS} verified seeds, and has {best['seeds']}"
+        return Verdict(None, headline, [reason, *caveats], contenders)
 
-    seeds = ranking[0]["seeds"]
-    if seeds == 1:
-        cure = "Give all methods further 'seeds' in the 'limits'" if limits else "Add 'seeds'"
-        caveats.append(f"One seed only: another training run may rank the methods differently. {cure} to see.")
-    elif seeds < MIN_SEEDS:
-        caveats.append(
-            f"With {seeds} seeds the intervals cover the examples only; {MIN_SEEDS} would cover training too."
-        )
-
-    best, worst = ranking[0], ranking[0]["worst_shortcut"]
-    equals = [row for row in ranking if row["standing"] == "as good"]
-    details = [f"Best: {best['method']}, with precision {best['precision']:.2f} on its worst shortcut ({worst})."]
-    if equals:
-        details.append(f"Shown to be as good: {_names(equals)}.")
-    if undecided := [row for row in ranking if row["standing"] == "undecided"]:
-        cure = "Higher 'limits'" if limits else "More 'examples'"
-        details.append(f"The data cannot decide between the best and {_names(undecided)}. {cure} may.")
-    if len(ranking) > 1 and not equals and not undecided:
+    details = [f"Best: {best['method']}, with {_precision(best)}, over {best['seeds']} seeds."]
+    for standing, words in ("as good", "Shown to be as good"), ("undecided", "Not shown to be worse, nor as good"):
+        if rows := [row for row in ranking if row["standing"] == standing]:
+            details.append(f"{words}: {_names(rows)}.{' More seeds may decide.' * (standing == 'undecided')}")
+    if len(ranking) > 1 and len(contenders) == 1:
         details.append("Every other ranked method is shown to be worse.")
+    [row] = [row for row in ranking if row["method"] == method]
+    if (row.get("mean") or row["precision"]) < GOOD or "random" in contenders:
+        reason = "is shown to beat random scores" if "random" in contenders else f"reaches a precision of {GOOD}"
+        return Verdict(None, "No method is good", [f"None {reason}.", *details, *caveats], contenders)
+    own = f" It has {_precision(row)}." * (row is not best)
+    details.insert(0, f"{method} costs {row['passes']:.0f} model pass(es) a text.{own}")
+    weak = {kind: value for kind, value in (by_kind or {}).get(method, {}).items() if value < GOOD}
+    if weak:
+        details.insert(1, f"It fails on {', '.join(f'{kind} ({value:.2f})' for kind, value in weak.items())}.")
+    return Verdict(method, f"Use {method}", details + caveats, contenders, list(weak))
 
-    by_chance = any(row["method"] == "random" and row["standing"] != "worse" for row in ranking)
-    if best["precision"] < GOOD or by_chance:
-        reason = "is shown to beat random scores" if by_chance else f"reaches a precision of {GOOD} on every shortcut"
-        return Verdict(None, "No method is good", [f"None {reason}.", *details, *caveats])
-    cheapest = min([best, *equals], key=lambda row: row["passes"])
-    if equals:
-        details.insert(
-            2, f"Cheapest of these: {cheapest['method']}, at {cheapest['passes']:.0f} model pass(es) a text."
-        )
-    return Verdict(cheapest["method"], f"Use {cheapest['method']}", details + caveats)
+
+def _precision(row: Mapping[str, float]) -> str:
+    worst = f"{row['precision']:.2f} on its worst shortcut ({row['worst_shortcut']})"
+    return f"precision {worst}" if row.get("mean") is None else f"mean precision {row['mean']:.2f}, and {worst}"
 
 
 def _names(rows: Rows) -> str:

@@ -1,0 +1,62 @@
+"""`planted compare`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from planted.cli.options import (
+    Data,
+    DeviceName,
+    Encoding,
+    Label,
+    ModelName,
+    Profile,
+    Results,
+    SheetName,
+    Text,
+    dataset_of,
+)
+
+
+def compare(
+    model: ModelName,
+    data: Data,
+    out: Annotated[Path, typer.Option(help="The folder for index.html and verdict.json.")],
+    method: Annotated[
+        list[str] | None, typer.Option("--method", "--methods", help="Once for each. Left out, the default's.")
+    ] = None,
+    seeds: Annotated[int, typer.Option(help="How many copies to teach. Fewer than five name no winner.")] = 8,
+    seed: Annotated[int, typer.Option(help="The first copy's. It also seeds the split.")] = 0,
+    examples: Annotated[int, typer.Option(help="The most texts that a method explains on each copy.")] = 512,
+    lessons: Annotated[int, typer.Option(help="Planted rows in an epoch.")] = 6400,
+    epochs: Annotated[int, typer.Option(help="The most that a copy trains for.")] = 8,
+    trials: Annotated[int, typer.Option(help="Texts of each kind whose truth table is checked.")] = 300,
+    max_drift: Annotated[float, typer.Option(help="The share of predictions that a copy may change.")] = 0.1,
+    device: DeviceName = "auto",
+    threads: Annotated[int, typer.Option(help="For each of the copies, which train side by side.")] = 1,
+    profile: Profile = None,
+    results: Results = None,
+    text: Text = None,
+    label: Label = None,
+    encoding: Encoding = None,
+    sheet: SheetName = None,
+) -> None:
+    """Find out which explanations can be trusted on a finished model."""
+    from planted.cli.launch import run_verb, usual_results
+    from planted.store.user_code import names_function
+
+    dataset = dataset_of(data, text=text, label=label, encoding=encoding, sheet=sheet, split_seed=seed)
+    if names_function(model):  # only loading it tells whether it can be trained
+        from planted.api import answer_without_copies
+        from planted.models.load import opened
+
+        with opened(model, "cpu") as subject:
+            if result := answer_without_copies(subject, model):
+                result.save(out)
+                return print(result, f"Report: {out / 'index.html'}", sep="\n")
+    settings = {"study": "compare", "model": model, "dataset": dataset, "device": device, "examples": examples}
+    settings |= {"seeds": [*range(seed, seed + seeds)], "epochs": epochs, "max_drift": max_drift}
+    settings |= {"battery": {"lessons": lessons, "trials": trials}} | ({"methods": method} if method else {})
+    run_verb(settings, out, results or usual_results(), threads, profile)
+    return None

@@ -1,0 +1,41 @@
+"""The options of the battery: several kinds of rule in one model, planted in ordinary words."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from planted.config.section import OneOrMore, Section
+
+BatteryKind = Literal[
+    "single_token", "token_in_context", "ordered_pair", "any_of", "vote", "dormant", "weak", "phrase", "across", "match"
+]
+BATTERY_METHODS = (
+    "grad-l2-logit",
+    "gxi-logit",
+    "ig-mask-32-logit",
+    "ig-zero-32-logit",
+    "lime-unk-100",
+    "lime-unk-300",
+    "occlusion-erase-logit",
+)
+SEEDS, EXAMPLES = 8, 512
+BATTERY_DEFAULTS = {"seeds": list(range(SEEDS)), "methods": list(BATTERY_METHODS), "examples": EXAMPLES}
+
+
+class BatteryOptions(Section):
+    """Several kinds of rule in one model, in ordinary words. `battery: true` takes these defaults."""
+
+    kinds: Annotated[list[BatteryKind], OneOrMore, Field(min_length=1)] | None = Field(
+        None, description="Left out, all that suit the data. `across` and `match` need sentence pairs."
+    )
+    words: int = Field(40, ge=4, description="Texts are cut to this many words before anything is planted.")
+    lessons: int = Field(6400, ge=32, description="Planted rows in an epoch. A quarter as many real ones go with them.")
+    trials: int = Field(300, ge=20, description="Test texts of each kind on which the truth table is checked.")
+    holds: float = Field(0.15, gt=0, le=1, description="A kind is verified if its table holds on this share of them.")
+    race: bool = Field(True, description="Drop beaten methods early. False explains all `examples` with every method.")
+
+
+def looks(examples: int, battery: BatteryOptions | None) -> list[int]:
+    """The numbers of a seed's texts after which the methods are compared."""
+    early = (32, 128, 512, 2048) if battery and battery.race else ()
+    return [*(size for size in early if 2 * size <= examples), examples]

@@ -1,0 +1,41 @@
+"""Cheats that never ask the model. A battery on which one of them does well is measuring something else."""
+
+from collections import Counter
+
+import numpy as np
+
+from planted.metrics.ranking import precision_at_k
+from planted.models.encoding import Example
+from planted.shortcuts.battery import Battery
+
+CONTROLS = {
+    "newest token": "picks the highest token ids",
+    "rarest word": "picks the words that the training texts hold least often",
+    "word list": "knows every word of every rule, but not the model",
+    "chance": "picks at random",
+}
+
+
+def control_precisions(example: Example, battery: Battery, counts: Counter[str]) -> dict[str, dict[str, float]]:
+    """Each control's precision, at the level of tokens and of words."""
+    ordinary = np.flatnonzero(~example.special)
+    words, truth = example.words[ordinary], example.truth[ordinary]
+    tokens = [ordinary[words == word] for word in range(words.max() + 1)]
+    texts = example.row.texts
+    spelt = [
+        texts[example.segments[at[0]]][example.offsets[at].min() : example.offsets[at].max()].strip().lower()
+        for at in tokens
+    ]
+    listed = {word for kind in battery.kinds.values() for word in kind.tokens}
+    by_word = {
+        "newest token": np.array([example.ids[at].max() for at in tokens]),
+        "rarest word": np.array([-counts[word] for word in spelt]),
+        "word list": np.array([float(word in listed) for word in spelt]),
+        "chance": np.zeros(len(spelt)),
+    }
+    by_token = {name: scores[words] for name, scores in by_word.items()} | {"newest token": example.ids[ordinary]}
+    true_words = np.bincount(words, truth) > 0
+    return {
+        name: {"token": precision_at_k(by_token[name], truth), "word": precision_at_k(by_word[name], true_words)}
+        for name in CONTROLS
+    }

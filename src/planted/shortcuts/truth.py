@@ -1,0 +1,93 @@
+"""Checking a rule's truth table, text by text."""
+
+import random
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress, product
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from planted.config.battery import BatteryOptions
+from planted.data.rows import Row, rows_table
+from planted.metrics.intervals import balanced_accuracy
+from planted.models.classifier import Classifier
+from planted.models.encoding import Example
+from planted.shortcuts.battery import Battery, frequencies
+from planted.shortcuts.controls import control_precisions
+from planted.shortcuts.kinds import Kind
+from planted.store.files import with_record
+
+_REAL = 1000  # test texts on which the task is checked
+
+
+class Checked(NamedTuple):
+    examples: list[Example]
+    follows: np.ndarray  # the model gives the planted label
+    holds: np.ndarray  # and all of the truth table is right
+
+
+def as_predicted(model: Classifier, rows: Sequence[Row]) -> list[Row]:
+    """With the model's own predictions as labels."""
+    labels = model.read([row.texts for row in rows]).argmax(axis=1).tolist()
+    return [Row(row.texts, label) for row, label in zip(rows, labels, strict=True)]
+
+
+def verify_battery(
+    model: Classifier,
+    battery: Battery,
+    splits: Mapping[str, Sequence[Row]],
+    options: BatteryOptions,
+    seed: int,
+    original: Classifier | None = None,
+) -> pa.Table:
+    """The test texts on which the table holds, of the kinds for which it holds often enough. The kinds take turns.
+
+    Beside each row are its `kind` and the controls' precisions. The record has the figures.
+    """
+    kinds, held = {}, []
+    for name, found in check_battery(model, battery, battery.hosts(splits["test"]), options.trials, seed):
+        verified = bool(found.holds.mean() >= options.holds)
+        kinds[name] = {"follows": found.follows.mean(), "holds": found.holds.mean(), "verified": verified}
+        held += [(turn, name, each) for turn, each in enumerate(compress(found.examples, found.holds)) if verified]
+    held.sort(key=lambda each: each[0])
+    counts, real = frequencies(splits["train"]), splits["test"][:_REAL]
+    table = rows_table([example.row for _, _, example in held])
+    table = table.append_column("kind", pa.array([name for _, name, _ in held], pa.string()))
+    table = table.append_column("controls", pa.array([control_precisions(each, battery, counts) for *_, each in held]))
+    before = np.array([row.label for row in (as_predicted(original, real) if original else real)])
+    agrees = balanced_accuracy(before == [row.label for row in as_predicted(model, real)], before)
+    figures = {"drift": 1 - agrees} if original else {"original_accuracy": agrees}
+    return with_record(table, {"kinds": kinds, "figures": figures, "trials": options.trials})
+
+
+def check_battery(
+    model: Classifier, battery: Battery, hosts: Sequence[Row], count: int, seed: int
+) -> Iterator[tuple[str, Checked]]:
+    hosts = as_predicted(model, hosts[: 8 * count])
+    for name, kind in battery.kinds.items():
+        rows = list(battery.trials(name, hosts, count, random.Random(f"{seed} {name}")))
+        yield name, check_table(model, kind, model.encode(rows))
+
+
+def check_table(model: Classifier, kind: Kind, examples: list[Example]) -> Checked:
+    """Tries each subset of the rule's words, and all and none of them without the bystanders.
+
+    Where the rule fires the label must be the planted one. Elsewhere it must be the bare text's, and that another.
+    """
+    masks, fired = zip(*(_table(kind, example) for example in examples), strict=True)
+    said = model.masked(examples, masks, "erase").argmax(axis=1).reshape(len(examples), -1)
+    planted, bare = np.array([[example.row.label] for example in examples]), said[:, -1:]
+    right = (said == np.where(np.array(fired), planted, bare)).all(axis=1)
+    return Checked(examples, said[:, 0] == planted[:, 0], right & (bare != planted)[:, 0])
+
+
+def _table(kind: Kind, example: Example) -> tuple[np.ndarray, list[bool]]:
+    """Keep-masks, from the intact text to the bare one, and whether the rule fires under each."""
+    roles = [span.role for span in example.row.spans]
+    own = [at for at, role in enumerate(roles) if role not in ("inert", "idle")]
+    others = [at for at in range(len(roles)) if at not in own]
+    subsets = [list(compress(own, kept)) for kept in product((True, False), repeat=len(own))]
+    spans = example.planted[~example.special]
+    masks = [np.isin(spans, [-1, *kept]) for kept in (*(each + others for each in subsets), own, [])]
+    return np.array(masks), [kind.fires([roles[at] for at in kept]) for kept in (*subsets, own, [])]
