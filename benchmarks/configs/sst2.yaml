@@ -1,4 +1,4 @@
-# The SST-2 row of "Do the defaults verify?" in docs/findings/shortcuts.md. Run it with --until verify.
+# The SST-2 row of "The paper's protocol" in docs/findings/shortcuts.md. Run it with --until verify.
 datasets:
   - {name: sst2, train: data/sst2/train.parquet, validation: data/sst2/validation.parquet, test: data/sst2/test.parquet}
 models:

@@ -176,7 +176,7 @@ def biased():
 
 
 def rare_words_corpus(count=1200, pairs=False):
-    """Rows whose label follows `good` or `bad`. Two words of each are among 300 rare ones, which a battery can plant."""
+    """Rows whose label follows `good` or `bad`. Each has two of 300 rare words, which a battery can plant."""
     rng, rare = random.Random(0), ["".join(letters) for letters in product("bdfgklmnpr", "aeiou", "stvwxz")]
     plain = [word for word in WORDS if word not in ("good", "bad")]
     rows = []

@@ -13,7 +13,7 @@ from toys import stock
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
 # Other tests run each study to its end. Here the first guide does, on fewer examples, and the others are planned.
-SMALL = "--config examples=2 'shortcuts=[{kind: single_token, plantings: 1}]' methods=[gxi-logit]"
+SMALL = "--config examples=2 'shortcuts=[{kind: single_token, plantings: 1}]' methods=[gxi-logit] seeds=[0]"
 
 
 @pytest.fixture
@@ -45,6 +45,8 @@ def test_a_guides_commands_run(guide, folder):
         elif language == "sh":
             options = SMALL if guide.stem == "first-verdict" else "--dry-run"
             script = re.sub(r"(?m)^(planted run[^#\n]*)", rf"\1 {options} ", code)
+            if guide.stem == "compare":  # tests/workflow/test_battery.py runs it, on a corpus that can hold a battery
+                script = re.sub(r"(?m)^planted \w+.*", r"\g<0> --help", script)
             call(["bash", "-ec", script], folder, env=environment)
 
 

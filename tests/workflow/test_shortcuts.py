@@ -53,7 +53,7 @@ def test_the_results_reference_is_complete(folder):
 
 
 def test_the_terminal_gives_the_verdict_and_the_report(finished):
-    for words in "Use g", "No verdict", "Unverified: bert on toy", "'max_epochs' to 2", "reports/tiny/index.html":
+    for words in "No verdict", "Unverified: bert on toy", "'max_epochs' to 2", "reports/tiny/index.html":
         assert words in finished[1]
 
 
@@ -129,7 +129,7 @@ def test_the_page_keeps_the_corpus_as_text(page):
 
 def test_the_page_leads_with_the_verdict_and_fits_a_phone(page):
     assert page.locator("section").first.get_attribute("id") == "verdict"
-    for words in "One seed only", "Left out as unverified: single_token", "No verdict":
+    for words in "needs 5 verified seeds, and has 1", "Left out as unverified: single_token", "No verdict":
         assert words in page.inner_text("#verdict")
     assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True]
     page.set_viewport_size({"width": 360, "height": 700})

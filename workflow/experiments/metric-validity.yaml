@@ -1,5 +1,5 @@
 # Which faithfulness metric can be believed? docs/reference/rationales.md explains the test.
-# The data, models and shortcuts are those of the default experiment, whose checkpoints and attributions it reuses.
+# The data, models and shortcuts are those of the experiment `protocol`, whose checkpoints and attributions it reuses.
 study: rationales
 rationales: {truth: planted}
 

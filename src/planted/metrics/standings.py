@@ -73,7 +73,8 @@ def standings(scores: Scores, margin: float, risk: float = RISK, shrink: float =
     """Drops the methods that another is shown to beat, and tests the rest again, until none falls.
 
     Each step shares the `risk` among all ordered pairs that are left, so the best need not be known beforehand. Of
-    methods that tie exactly, the first is called the best.
+    methods that tie exactly, the first is called the best. A gap that looks smaller than the `margin` is never called
+    worse, since other seeds could well show it to be as good.
     """
     worst, enough = scores.worst, len(scores.means) >= MIN_SEEDS
     best = max(range(len(worst)), key=lambda method: (worst[method], scores.means[..., method].mean()))
@@ -82,9 +83,10 @@ def standings(scores: Scores, margin: float, risk: float = RISK, shrink: float =
         lows, highs = gap_bounds(scores.among(field), risk / (len(field) * (len(field) - 1)), shrink)
         for at, method in enumerate(field):
             low, high = (float(np.delete(bounds[:, at], at).max()) for bounds in (lows, highs))
-            standing: Standing = "as good" if high < margin else "worse" if low > 0 else "undecided"
+            gap = float(worst[best] - worst[method])
+            standing: Standing = "as good" if high < margin else "worse" if low > 0 and gap >= margin else "undecided"
             if method != best:
-                gaps[method] = Gap(float(worst[best] - worst[method]), low, high, standing if enough else "undecided")
+                gaps[method] = Gap(gap, low, high, standing if enough else "undecided")
         if field == (field := [method for method in field if gaps[method].standing != "worse"]):
             break
     return [gaps[method] for method in range(len(worst))]

@@ -51,13 +51,29 @@ def heat_map(
 def cost_plot(points: Sequence[Point], kinds: Sequence[str], x_label: str, y_label: str) -> str:
     """Shares against costs, with a tick for each seed."""
     with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
+        points = _apart(points)
         figure, axes = _scatter(points, kinds)
+        figure.set_size_inches(8.5, max(4.4, figure.get_figheight()))
+        lowest = min(y for point in points for y in (point.y, *point.seeds))
         for point in (point for point in points if len(point.seeds) > 1):
-            axes.plot([point.x] * len(point.seeds), point.seeds, "_-", color="#556070", linewidth=0.6, markersize=9)
+            axes.plot(
+                [point.x] * len(point.seeds), sorted(point.seeds), "_-", color="#556070", linewidth=0.6, markersize=9
+            )
         axes.set_xscale("symlog", linthresh=1)
         axes.xaxis.set_major_formatter("{x:,.0f}")
-        axes.set(xlabel=x_label, ylabel=y_label, ylim=(-0.04, 1.04), xlim=(-0.3, 2 * max(1, *(p.x for p in points))))
+        axes.set(
+            xlabel=x_label, ylabel=y_label, ylim=(lowest - 0.04, 1.02), xlim=(-0.3, 2 * max(1, *(p.x for p in points)))
+        )
         return _svg(figure)
+
+
+def _apart(points: Sequence[Point]) -> list[Point]:
+    """Moves each point to the right until its seeds are clear of the last one's."""
+    moved: list[Point] = []
+    for point in sorted(points, key=lambda point: point.x):
+        crowded = moved and len(point.seeds) > 1
+        moved.append(point._replace(x=max(point.x, 1.25 * moved[-1].x)) if crowded else point)
+    return moved
 
 
 def gain_plot(points: Sequence[Point], kinds: Sequence[str], x_label: str, y_label: str) -> str:

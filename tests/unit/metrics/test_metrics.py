@@ -6,9 +6,8 @@ from scipy import stats
 from sklearn.metrics import balanced_accuracy_score
 
 from planted.metrics import intervals
-from planted.metrics.intervals import compare_with_best, estimate_columns, wilson
-from planted.metrics.ranking import percentile, precision_at_k, worst_rank
-from planted.studies.shortcuts.score import rankable
+from planted.metrics.intervals import estimate_columns, wilson
+from planted.metrics.ranking import percentile, precision_at_k, rankable, worst_rank
 
 
 def test_hand_computed_case():
@@ -75,13 +74,12 @@ def test_bootstrap_matches_scipy():
     assert estimate(values)[1:3] == pytest.approx(tuple(expected), abs=0.015)
 
 
-def test_seeds_are_resampled_from_five_on():
+@pytest.mark.parametrize("count", [2, 3, 5])
+def test_an_interval_over_seeds_holds_their_t_interval(count):
     rng = np.random.default_rng(0)
-    seeds = [mean + 0.01 * rng.normal(size=(100, 1)) for mean in (0.1, 0.9, 0.2, 0.8, 0.5)]
-    [four], [five] = estimate_columns(seeds[:4]), estimate_columns(seeds)
-    assert four.high - four.low < 0.01
-    assert five.high - five.low > 0.4
-    assert (five.value, five.n) == (pytest.approx(0.5, abs=0.01), 500)
+    seeds = [mean + 0.01 * rng.normal(size=(100, 1)) for mean in (0.1, 0.9, 0.2, 0.8, 0.5)[:count]]
+    expected = stats.ttest_1samp([values.mean() for values in seeds], 0).confidence_interval()
+    assert estimate_columns(seeds)[0][1:] == pytest.approx((*expected, 100 * count))
 
 
 def test_balanced_difference_is_paired_and_matches_scikit_learn():
@@ -94,26 +92,3 @@ def test_balanced_difference_is_paired_and_matches_scikit_learn():
     )
     assert found.low < found.value < found.high
     assert intervals.balanced_difference(first == labels, first == labels, labels)[:3] == (0, 0, 0)
-
-
-def hits(shares, n=200):
-    return (np.arange(n)[:, None] < n * np.array(shares)).astype(float)
-
-
-def test_methods_stand_by_their_worst_condition():
-    conditions = [{0: hits([1, 1, 1, 0.97])}, {0: hits([0.99, 0.99, 0.5, 1])}]
-    assert [gap.standing for gap in compare_with_best(conditions, 0.05)] == ["best", "as good", "worse", "undecided"]
-
-
-def test_few_examples_cannot_show_methods_to_be_as_good():
-    assert compare_with_best([{0: np.ones((10, 2))}], 0.05)[1].standing == "undecided"
-
-
-def test_intervals_hold_for_all_methods_at_once(monkeypatch):
-    monkeypatch.setattr(intervals, "RESAMPLES", 300)
-    rng = np.random.default_rng(0)
-    false_alarms = 0
-    for _ in range(100):
-        equals = [{0: (rng.random((100, 8)) < 0.7).astype(float)} for _ in range(2)]
-        false_alarms += any(gap.standing == "worse" for gap in compare_with_best(equals, 0.05))
-    assert false_alarms <= 9

@@ -5,7 +5,7 @@ from experiments import (
 )
 from sklearn.metrics import roc_auc_score
 
-from planted.config.load import check_config, read_settings
+from planted.config.load import check_config
 from planted.studies.rationales.validity import Judged, uses, validity_rows, within_auroc
 
 
@@ -37,12 +37,10 @@ def test_validity_knows_each_metrics_direction_and_its_subsets():
 
 
 def test_the_bundled_experiment_shares_the_defaults_artifacts():
-    from experiments import ROOT
 
     from planted.pipeline.plan import make_plan
 
     default, validity = (
-        set(make_plan(check_config(settings)).jobs)
-        for settings in (read_settings(ROOT / "config.yaml"), bundled("metric-validity"))
+        set(make_plan(check_config(settings)).jobs) for settings in (bundled("protocol"), bundled("metric-validity"))
     )
     assert {name for name in default if ".stamp" not in name} <= validity

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from planted.metrics.standings import MIN_SEEDS, RISK, Gap, Scores, standings
+from planted.metrics.standings import RISK, Gap, Scores, standings
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,10 @@ def scores_of(lanes: Sequence[Lane], names: Sequence[str], texts: int) -> Scores
 
 
 def race(lanes: Sequence[Lane], methods: Sequence[str], looks: Sequence[int], margin: float) -> Race:
-    """Goes through the looks as far as the values reach. The looks share the risk equally.
+    """Goes through the looks as far as the values reach. `methods` has the cheapest first.
 
-    From the second look on, it ends when no open standing looks likely to be settled by all of the texts. Ending early
-    can only leave a method undecided, so it adds no risk.
+    The looks share the risk equally. From the second on, the race ends unless all of the texts look likely to change
+    the verdict. Ending early can only leave a method undecided, so it adds no risk.
     """
     state, left, risk = Race(), list(methods), RISK / len(looks)
     for number, texts in enumerate(looks if lanes and methods else ()):
@@ -48,8 +48,14 @@ def race(lanes: Sequence[Lane], methods: Sequence[str], looks: Sequence[int], ma
         state.gaps |= zip(left, found, strict=True)
         state.texts |= dict.fromkeys(left, texts)
         foreseen = standings(scores, margin, risk, shrink=texts / looks[-1])
-        hope = any(now.standing == "undecided" != then.standing for now, then in zip(found, foreseen, strict=True))
-        if number and not (hope and len(lanes) >= MIN_SEEDS):
+        hope = _outcome(found) != _outcome(foreseen)
+        if number and not hope:
             break
         left = [name for name in left if state.gaps[name].standing != "worse"]
     return state
+
+
+def _outcome(gaps: Sequence[Gap]) -> tuple[int | None, list[bool]]:
+    """The cheapest that is good enough, and which are worse."""
+    good = (at for at, gap in enumerate(gaps) if gap.standing in ("best", "as good"))
+    return next(good, None), [gap.standing == "worse" for gap in gaps]

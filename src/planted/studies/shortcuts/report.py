@@ -126,8 +126,9 @@ class Cell:
         heat_map = charts.heat_map(title, list(grid.rows), grid.columns, values, grid.texts())
         figures = {f"precision-{self.dataset}-{self.model}.svg": heat_map}
         key, words = ("mean", "mean precision") if self.controls else ("precision", "precision on the worst shortcut")
+        strongest = max(self.controls, key=lambda row: row["mean"], default={}).get("control")
         places = [(name, row["passes"], row[key], row["standing"]) for name, row in self.ranking.items()]
-        places += [(row["control"], 0, row["mean"], "control") for row in self.controls]
+        places += [(row["control"], 0, row["mean"], "control") for row in self.controls if row["control"] == strongest]
         if self.ranking:
             points = [charts.Point(*place, self._seeds(place[0])) for place in places]
             figures[self.cost_figure] = charts.cost_plot(points, _STANDINGS, "model passes for one text", words)

@@ -52,7 +52,10 @@ def verdict(
         return Verdict(None, headline, [reason, *caveats], contenders)
 
     details = [f"Best: {best['method']}, with {_precision(best)}, over {best['seeds']} seeds."]
-    for standing, words in ("as good", "Shown to be as good"), ("undecided", "Not shown to be worse, nor as good"):
+    for standing, words in (
+        ("as good", "Shown to be as good"),
+        ("undecided", "Neither clearly worse nor shown to be as good"),
+    ):
         if rows := [row for row in ranking if row["standing"] == standing]:
             details.append(f"{words}: {_names(rows)}.{' More seeds may decide.' * (standing == 'undecided')}")
     if len(ranking) > 1 and len(contenders) == 1:

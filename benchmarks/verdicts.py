@@ -1,0 +1,55 @@
+"""How far a verdict can be trusted.
+
+python benchmarks/verdicts.py                  simulates the whole race: its false alarms and its power
+python benchmarks/verdicts.py REPORT REPORT    says whether two report folders agree
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from planted.config.battery import EXAMPLES, BatteryOptions, looks
+from planted.studies.shortcuts.race import Lane, race
+
+# The default experiment's seven methods: the standard deviation of each one's mean precision between seeds.
+SPREADS = (0.05, 0.035, 0.1, 0.015, 0.01, 0.01, 0.007)
+
+
+def simulated(means, seeds: int, rng: np.random.Generator, kinds: int = 8) -> list[str]:
+    """Each method's standing. A seed's precision is a beta draw, which is skewed as a share near 1 is."""
+    means, spreads = np.array(means), np.array(SPREADS[: len(means)])
+    weight, lanes = means * (1 - means) / spreads**2 - 1, []
+    for shares in rng.beta(means * weight, (1 - means) * weight, (seeds, len(means))):
+        hits = rng.random((len(means), EXAMPLES)) < shares[:, None]
+        lanes.append(Lane(np.arange(EXAMPLES) % kinds, {str(at): each * 1.0 for at, each in enumerate(hits)}))
+    found = race(lanes, [*lanes[0].values], looks(EXAMPLES, BatteryOptions()), 0.05)
+    return [found.gaps[name].standing for name in lanes[0].values]
+
+
+def called_worse(means, among: int, seeds: int, runs: int, kinds: int = 8) -> float:
+    """The share of runs in which any of the first methods, so many, is called worse."""
+    rng = np.random.default_rng([seeds, among, len(means)])
+    return float(np.mean(["worse" in simulated(means, seeds, rng, kinds)[:among] for _ in range(runs)]))
+
+
+def simulate(runs: int = 400) -> None:
+    cases = {"two equal, alone": ([0.9] * 2, 2), "all seven equal": ([0.9] * 7, 7)}
+    cases |= {f"{gap} below the best": ([0.98 - gap, 0.9, 0.6, 0.95, 0.96, 0.96, 0.98], 1) for gap in (0.05, 0.1, 0.2)}
+    table = {name: {seeds: called_worse(*case, seeds, runs) for seeds in (3, 5, 8, 16)} for name, case in cases.items()}
+    print(pd.DataFrame(table).rename_axis("seeds").round(3).to_string())
+
+
+def agreement(*folders: Path) -> None:
+    rankings = [pd.read_parquet(folder / "ranking.parquet").set_index("method") for folder in folders]
+    print(pd.concat([each[["mean", "precision", "standing"]] for each in rankings], axis=1).round(3).to_string())
+    print(f"Spearman of the means: {rankings[0]['mean'].corr(rankings[1]['mean'], 'spearman'):.2f}")
+    for folder, other in zip(folders, reversed(rankings), strict=True):
+        method = json.loads((folder / "verdict.json").read_bytes())[0]["method"]
+        print(f"{folder} chooses {method}, which in the other is: {other['standing'].get(method)}")
+
+
+if __name__ == "__main__":
+    agreement(*map(Path, sys.argv[1:])) if len(sys.argv) == 3 else sys.exit(__doc__) if sys.argv[1:] else simulate()
