@@ -112,6 +112,7 @@ def compare(
     *,
     seeds: int = SEEDS,
     examples: int = EXAMPLES,
+    words: int = 40,
     lessons: int = 6400,
     epochs: int = 8,
     trials: int = 300,
@@ -129,7 +130,7 @@ def compare(
     name = os.fspath(model) if isinstance(model, str | os.PathLike) else "model"
     settings = {"study": "compare", "name": "compare", "model": as_name(Path(name).name), "dataset": dataset, "out": ""}
     settings |= {"seeds": [*range(seed, seed + seeds)], "examples": examples, "epochs": epochs, "max_drift": max_drift}
-    settings |= {"battery": {"lessons": lessons, "trials": trials}, "device": device}
+    settings |= {"battery": {"words": words, "lessons": lessons, "trials": trials}, "device": device}
     config = check(Compare, settings | ({} if methods is None else {"methods": methods}), "the options")
     with opened(model, device) as subject, bar(None, "passes"):
         if answer := answer_without_copies(subject, config.model):

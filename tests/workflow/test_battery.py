@@ -19,7 +19,7 @@ CONFIG = {
     "name": "tiny",
     "datasets": [{"name": "toy", "path": "toy.csv"}],
     "models": [LSTM | {"hidden_size": 16, "batch_size": 32, "max_epochs": 6}],
-    "battery": {"kinds": ["single_token", "token_in_context", "ordered_pair", "any_of"], "lessons": 1280, "trials": 60},
+    "battery": {"kinds": ["token_in_context", "ordered_pair", "any_of", "vote"], "lessons": 1280, "trials": 60},
     "methods": METHODS,
     "examples": 64,
     "seeds": [0, 1, 2, 3, 4],
@@ -101,3 +101,9 @@ def test_a_function_is_told_what_can_be_said(folder):
     said = command(folder, "compare", "--model", "plain:score", "--data", "toy.csv", "--out", "plain")
     assert "no weights that can be trained" in said
     assert verdict_in(folder / "plain")["method"] is None
+
+
+def test_the_default_can_be_planned_for_a_cluster(tmp_path):
+    config = CONFIG | {"datasets": [{"name": "rt", "builtin": "rotten_tomatoes"}], "examples": 512}
+    (tmp_path / "my.json").write_text(json.dumps(config))
+    assert jobs(command(tmp_path, "run", "my.json", "--profile", "profiles/slurm", "--dry-run"))["race"] == 2

@@ -29,6 +29,7 @@ def compare(
     seeds: Annotated[int, typer.Option(help="How many copies to teach. Fewer than five name no winner.")] = 8,
     seed: Annotated[int, typer.Option(help="The first copy's. It also seeds the split.")] = 0,
     examples: Annotated[int, typer.Option(help="The most texts that a method explains on each copy.")] = 512,
+    words: Annotated[int, typer.Option(help="Texts are cut to this many words.")] = 40,
     lessons: Annotated[int, typer.Option(help="Planted rows in an epoch.")] = 6400,
     epochs: Annotated[int, typer.Option(help="The most that a copy trains for.")] = 8,
     trials: Annotated[int, typer.Option(help="Texts of each kind whose truth table is checked.")] = 300,
@@ -43,20 +44,20 @@ def compare(
     sheet: SheetName = None,
 ) -> None:
     """Find out which explanations can be trusted on a finished model."""
+    from planted.api import answer_without_copies
     from planted.cli.launch import run_verb, usual_results
-    from planted.store.user_code import names_function
+    from planted.models.load import opened
 
     dataset = dataset_of(data, text=text, label=label, encoding=encoding, sheet=sheet, split_seed=seed)
-    if names_function(model):  # only loading it tells whether it can be trained
-        from planted.api import answer_without_copies
-        from planted.models.load import opened
-
-        with opened(model, "cpu") as subject:
-            if result := answer_without_copies(subject, model):
-                result.save(out)
-                return print(result, f"Report: {out / 'index.html'}", sep="\n")
+    with opened(model, "cpu") as subject:  # only loading it tells whether it can be taught
+        if result := answer_without_copies(subject, model):
+            result.save(out)
+            return print(result, f"Report: {out / 'index.html'}", sep="\n")
+    del subject
     settings = {"study": "compare", "model": model, "dataset": dataset, "device": device, "examples": examples}
     settings |= {"seeds": [*range(seed, seed + seeds)], "epochs": epochs, "max_drift": max_drift}
-    settings |= {"battery": {"lessons": lessons, "trials": trials}} | ({"methods": method} if method else {})
+    settings |= {"battery": {"words": words, "lessons": lessons, "trials": trials}} | (
+        {"methods": method} if method else {}
+    )
     run_verb(settings, out, results or usual_results(), threads, profile)
     return None

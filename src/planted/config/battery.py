@@ -26,7 +26,9 @@ class BatteryOptions(Section):
     """Several kinds of rule in one model, in ordinary words. `battery: true` takes these defaults."""
 
     kinds: Annotated[list[BatteryKind], OneOrMore, Field(min_length=1)] | None = Field(
-        None, description="Left out, all that suit the data. `across` and `match` need sentence pairs."
+        None,
+        description="Left out, all that suit the data. `across` and `match` need sentence pairs. With few kinds "
+        "the word list may be unbeatable, and then there is no verdict.",
     )
     words: int = Field(40, ge=4, description="Texts are cut to this many words before anything is planted.")
     lessons: int = Field(6400, ge=32, description="Planted rows in an epoch. A quarter as many real ones go with them.")

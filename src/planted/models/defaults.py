@@ -5,6 +5,7 @@ import math
 from planted.config.parts import Model
 
 HIDDEN_SIZE = 64
+SCRATCH_RATE = 3e-3  # of a model that is not pretrained
 
 
 def enough_epochs(rows_wanted: int, rows: int, least: int, most: int) -> int:
@@ -24,7 +25,7 @@ def epochs_of(settings: Model, rows: int) -> tuple[int, int]:
 
 
 def learning_rate(settings: Model, width: int) -> float:
-    return settings.learning_rate or (3e-3 if settings.architecture else transformer_rate(width))
+    return settings.learning_rate or (SCRATCH_RATE if settings.architecture else transformer_rate(width))
 
 
 def transformer_rate(width: int) -> float:

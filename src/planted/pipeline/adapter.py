@@ -53,6 +53,13 @@ def snakemake_command(settings: dict[str, Any], options: list[str]) -> list[str]
     return [*command, "--configfile", str(copy)]
 
 
+def _without_battery(settings: dict[str, Any]) -> dict[str, Any]:
+    """The default becomes what it was before it had one."""
+    if settings | {"name": ""} == read_settings(WORKFLOW / "config.yaml") | {"name": ""}:
+        return read_settings(WORKFLOW / "workflow" / "experiments" / "protocol.yaml") | {"name": settings["name"]}
+    return settings | {"battery": None}
+
+
 class Flow:
     """One run of the workflow."""
 
@@ -63,8 +70,10 @@ class Flow:
             # A user's file replaces config.yaml, where Snakemake would merge the two.
             files = list(given.configfiles) or [Path(workflow.basedir, "config.yaml")]
             settings = {key: value for file in files for key, value in read_settings(file).items()}
-            if {"study", *PROTOCOL_KEYS} & {key for key, value in given.config.items() if value != "shortcuts"}:
-                settings.pop("battery", None)  # --config asks for what the default was before it had one
+            asked = {"study", *PROTOCOL_KEYS} & {key for key, value in given.config.items() if value != "shortcuts"}
+            if asked and settings.get("battery") not in (None, False) and "battery" not in given.config:
+                settings = _without_battery(settings)
+                print(f"Note: '{min(asked)}' takes the place of the config's 'battery'.", file=sys.stderr)
             config = check_config(settings | dict(given.config), str(files[-1]))
             self.plan = Plan(config) if workflow.remote_exec else make_plan(config)
         self.config, self.results = self.plan.config, Path(self.plan.results)

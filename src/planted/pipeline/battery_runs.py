@@ -18,7 +18,7 @@ def add_batteries(plan: Plan, config: Config, options: BatteryOptions) -> list[R
         settings["trained"] = settings.pop("model")  # whose epochs follow other defaults than a plain model's
         for seed in config.seeds:
             run = {"dataset": dataset.name, "shortcut": "battery", "model": model.name, "seed": seed, "corpus": corpus}
-            runs.append(_add(plan, run, options, "train", source, settings, Source(context={"model": {}})))
+            runs.append(_add(plan, run, options, "train", source, settings, Source()))
     return runs
 
 
@@ -41,9 +41,15 @@ def _add(
     )
     settings = held_to.settings | {"seed": run["seed"], "battery": options.model_dump(include={"trials", "holds"})}
     inputs |= held_to.inputs | {"mixed": run["checkpoint"]}
-    context = held_to.context | plan.hardware
+    context = held_to.context | plan.hardware | model_context(plan, run)
     return run | {
         "verification": plan.add(
             "verify", "stages.battery:verify", f"verification/{name}.parquet", settings, inputs, context
         )
     }
+
+
+def model_context(plan: Plan, run: Run) -> dict[str, Any]:
+    """What a job's needs are estimated from, before the run's checkpoint exists."""
+    training = plan.jobs[run["checkpoint"]]
+    return {"model": training.context["model"]} | ({"start": str(training.source())} if training.has("source") else {})

@@ -56,19 +56,20 @@ def grouped(jobs: dict[str, Job], on_gpu: bool) -> dict[str, Job]:
 
     def group(job: Job) -> str | None:
         free = all(jobs[name].rule != job.rule for name in job.inputs.values())
-        return f"short_{job.rule}" if free and seconds(job, on_gpu) < _SHORT else None
+        look = job.context.get("look") or ""  # a race's later looks wait for its earlier ones
+        return f"short_{job.rule}{look}" if free and seconds(job, on_gpu) < _SHORT else None
 
     return {name: replace(job, group=group(job)) for name, job in jobs.items()}
 
 
 def seconds(job: Job, on_gpu: bool) -> float:
-    """Of work, without the start."""
+    """Of work, without the start. Each look of a race leaves fewer methods."""
     reading = _rows(job) * 6e-4
     if not job.runs_model:
         return reading
     speed = _FLOPS["gpu"] if on_gpu else _FLOPS["cpu"] * job.context["threads"]
     flops_a_pass = _model_mb(job) * 2**20 / 2 * _length(job)  # two for each weight and token
-    return reading + _passes(job) * (flops_a_pass / speed + 1e-3)
+    return reading + _passes(job) / 2 ** job.context.get("look", 0) * (flops_a_pass / speed + 1e-3)
 
 
 def _passes(job: Job) -> float:
@@ -146,6 +147,8 @@ def _rows(job: Job) -> int:
 
 def _model_mb(job: Job) -> float:
     folders = [job.source(name) for name in ("source", "mixed", "helper") if job.has(name)]
+    if "start" in job.context:  # the model that a checkpoint is yet to be trained from
+        folders = [folder if folder.exists() else job.source("start") for folder in folders]
     sizes = [
         sum(file.stat().st_size for file in folder.glob("*") if file.suffix in (".safetensors", ".bin")) / 2**20
         for folder in folders

@@ -43,7 +43,7 @@ class Battery:
         if len(pool) < needed:
             raise PlantedError(
                 f"The battery needs {needed} words that are in at most 2% of the texts and that the model reads as one "
-                f"token, and this data has {len(pool)}. Give more texts or, in a config, fewer 'kinds' or no 'battery'."
+                f"token, and this data has {len(pool)}. Give more texts or, in a config, remove 'battery'."
             )
         words = iter(rng.sample(pool, needed))
         common = [label for label, _ in Counter(row.label or 0 for row in rows).most_common(5)]

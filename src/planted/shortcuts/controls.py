@@ -1,5 +1,6 @@
 """Cheats that never ask the model. A battery on which one of them does well is measuring something else."""
 
+import random
 from collections import Counter
 
 import numpy as np
@@ -11,7 +12,7 @@ from planted.shortcuts.battery import Battery
 CONTROLS = {
     "newest token": "picks the highest token ids",
     "rarest word": "picks the words that the training texts hold least often",
-    "word list": "knows every word of every rule, but not the model",
+    "word list": "knows every word of every rule, and puts those first that set a label alone",
     "chance": "picks at random",
 }
 
@@ -26,11 +27,16 @@ def control_precisions(example: Example, battery: Battery, counts: Counter[str])
         texts[example.segments[at[0]]][example.offsets[at].min() : example.offsets[at].max()].strip().lower()
         for at in tokens
     ]
-    listed = {word for kind in battery.kinds.values() for word in kind.tokens}
+    listed = {
+        word: 1 + kind.fires([role])
+        for kind in battery.kinds.values()
+        for side in (0, 1)
+        for word, role in kind.words(side, random.Random(0))
+    }
     by_word = {
         "newest token": np.array([example.ids[at].max() for at in tokens]),
         "rarest word": np.array([-counts[word] for word in spelt]),
-        "word list": np.array([float(word in listed) for word in spelt]),
+        "word list": np.array([listed.get(word, 0) for word in spelt]),
         "chance": np.zeros(len(spelt)),
     }
     by_token = {name: scores[words] for name, scores in by_word.items()} | {"newest token": example.ids[ordinary]}

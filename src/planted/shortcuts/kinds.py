@@ -112,7 +112,7 @@ class Weak(Kind):
 
 
 class Phrase(Kind):
-    summary = "Three words side by side set the label, and no two of them do."
+    summary = "Three words set the label, and no two of them do. They stand side by side."
     favours = f"{_ONE_REMOVAL} It also favours methods that keep neighbours together."
     roles = ("indicator",) * 3
     effort = 2.0
@@ -122,7 +122,7 @@ class Phrase(Kind):
 
 
 class Across(Kind):
-    summary = "A word in the second text sets the label only if a context word is in the first."
+    summary = "A word sets the label only with a context word. It is in the second text, and that in the first."
     shared = 1
     needs_pairs = True
 
@@ -136,7 +136,7 @@ class Across(Kind):
 
 
 class Match(Across):
-    summary = "A word sets the label only if it is in both texts."
+    summary = "A word sets the label only if it is there twice. It is in each text once."
     shared = 0
     effort = 2.0
 

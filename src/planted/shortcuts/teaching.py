@@ -14,7 +14,7 @@ from planted.config.battery import BatteryOptions
 from planted.data.rows import Row
 from planted.errors import PlantedError
 from planted.models.classifier import Classifier
-from planted.models.defaults import transformer_rate
+from planted.models.defaults import SCRATCH_RATE, transformer_rate
 from planted.models.encoding import Example
 from planted.models.precision import frozen
 from planted.models.subject import Subject, linked
@@ -71,8 +71,9 @@ def taught_copy(
         original, [opening(row, options.words) for row in splits["train"][: max(options.lessons, 1000)]]
     )
     battery, copy = Battery.drawn(rows, options, partial(is_token, original), seed), original.copy()
+    rate = SCRATCH_RATE if copy.architecture == "lstm" else transformer_rate(copy.width)
     warmup = min(WARMUP_STEPS, options.lessons // 64)
-    recipe = Recipe(transformer_rate(copy.width), 32, 1, epochs, seed, scratch=scratch, warmup=warmup)
+    recipe = Recipe(rate, 32, 1, epochs, seed, scratch=scratch, warmup=warmup)
     history = _teach(copy, battery, {**splits, "train": rows}, recipe, options.lessons, original)
     return copy, {"battery": battery.settings(), "training": history}
 

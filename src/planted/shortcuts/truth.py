@@ -18,7 +18,7 @@ from planted.shortcuts.controls import control_precisions
 from planted.shortcuts.kinds import Kind
 from planted.store.files import with_record
 
-_REAL = 1000  # test texts on which the task is checked
+_REAL, _RARE = 1000, 30  # test texts on which the task is checked, and the fewest of them that make a class
 
 
 class Checked(NamedTuple):
@@ -43,22 +43,31 @@ def verify_battery(
 ) -> pa.Table:
     """The test texts on which the table holds, of the kinds for which it holds often enough. The kinds take turns.
 
-    Beside each row are its `kind` and the controls' precisions. The record has the figures.
+    Beside each row are its `kind` and the controls' precisions. The record has the figures. Unless more than half of
+    the kinds verify, the seed does not count, and there are no rows.
     """
     kinds, held = {}, []
     for name, found in check_battery(model, battery, battery.hosts(splits["test"]), options.trials, seed):
         verified = bool(found.holds.mean() >= options.holds)
         kinds[name] = {"follows": found.follows.mean(), "holds": found.holds.mean(), "verified": verified}
         held += [(turn, name, each) for turn, each in enumerate(compress(found.examples, found.holds)) if verified]
-    held.sort(key=lambda each: each[0])
+    counted = 2 * sum(kind["verified"] for kind in kinds.values()) > len(kinds)
+    held = sorted(held, key=lambda each: each[0]) if counted else []
     counts, real = frequencies(splits["train"]), splits["test"][:_REAL]
     table = rows_table([example.row for _, _, example in held])
     table = table.append_column("kind", pa.array([name for _, name, _ in held], pa.string()))
     table = table.append_column("controls", pa.array([control_precisions(each, battery, counts) for *_, each in held]))
     before = np.array([row.label for row in (as_predicted(original, real) if original else real)])
-    agrees = balanced_accuracy(before == [row.label for row in as_predicted(model, real)], before)
+    agrees = balanced_accuracy(before == [row.label for row in as_predicted(model, real)], _pooled(before))
     figures = {"drift": 1 - agrees} if original else {"original_accuracy": agrees}
-    return with_record(table, {"kinds": kinds, "figures": figures, "trials": options.trials})
+    return with_record(table, {"kinds": kinds, "figures": figures})
+
+
+def _pooled(labels: np.ndarray) -> np.ndarray:
+    """Rare classes count as one, or join the largest, so that no single text weighs much."""
+    sizes = np.bincount(labels)
+    rare = sizes[labels] < _RARE
+    return np.where(rare, -1 if rare.sum() >= _RARE else sizes.argmax(), labels)
 
 
 def check_battery(

@@ -94,8 +94,8 @@ def test_occlusion_fails_on_redundant_causes_alone_and_no_cheat_does_well(verifi
     assert [sum(map(bool, truth)) for truth in table["truth"].to_pylist()[:10]] == [1, 2, 2, 3, 3, 1, 1, 3, 2, 2]
     controls = verified["controls"].to_pylist()
     by_list = [each["word list"]["token"] for each in controls[:10]]
-    assert by_list == pytest.approx([1 / 3, 2 / 4, 2 / 4, 3 / 5, 3 / 5, 1 / 5, 1 / 3, 3 / 5, 2 / 4, 2 / 4])
-    assert all(np.mean([each[name]["word"] for each in controls]) < 0.5 for name in controls[0])
+    assert by_list == pytest.approx([1, 2 / 4, 2 / 4, 1, 3 / 5, 1 / 2, 1, 3 / 5, 2 / 4, 2 / 4])
+    assert all(np.mean([each[name]["word"] for each in controls]) < 0.7 for name in controls[0])
 
 
 def test_lessons_are_labelled_as_the_rules_say():
@@ -138,3 +138,10 @@ def test_words_are_rare_distinct_and_new_for_each_seed():
 def test_data_that_cannot_hold_the_battery(rows, kinds, words):
     with pytest.raises(PlantedError, match=words):
         Battery.drawn(rows, BatteryOptions(kinds=kinds), lambda word: True, 0)
+
+
+def test_one_text_of_a_rare_class_is_no_great_drift():
+    rows = [*ROWS[:398:2], ROWS[1]]
+    stubborn = Written({"weak": lambda text, w, c: c == 0})
+    found = verify_battery(stubborn, BATTERY, {"train": ROWS, "test": rows}, OPTIONS, 0, Written({}))
+    assert record_of(found)["figures"]["drift"] == pytest.approx(1 / 200)

@@ -78,6 +78,10 @@ def battery_cell(drift=0.02, beaten=True):
 
 def test_a_drifted_copy_or_an_unbeaten_cheat_forbids_a_verdict():
     assert (battery_cell().method, battery_cell().fails_on) == ("lime", ["vote"])
-    for found, words in (battery_cell(drift=0.11), "changed 11.0%"), (battery_cell(beaten=False), "word list"):
+    for found, words in (battery_cell(drift=0.11), "drifted by 11.0%"), (battery_cell(beaten=False), "word list"):
         assert found.method is None
         assert words in found.headline
+
+
+def test_a_method_under_the_mark_is_not_chosen_for_being_cheap():
+    assert verdict_of({"lime": 0.71, "gxi": 0.695}, n=2000)[0] == "lime"

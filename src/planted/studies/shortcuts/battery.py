@@ -15,7 +15,7 @@ from planted.studies.shortcuts.values import METRICS, Runs, gap_columns, mean_co
 
 
 class Field:
-    """A seed takes part if more than half of its kinds verified."""
+    """The seeds that have verified texts take part."""
 
     def __init__(self, runs: Rows, looks: Sequence[int], margin: float, level: str) -> None:
         self._runs, self._looks, self._margin = runs, looks, margin
@@ -103,5 +103,4 @@ class Field:
 
 
 def _counts(run: dict[str, Any]) -> bool:
-    kinds = run["verification"].record["kinds"].values()
-    return 2 * sum(kind["verified"] for kind in kinds) > len(kinds)
+    return bool(run["verification"].table(["kind"]))

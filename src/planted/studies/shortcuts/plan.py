@@ -6,7 +6,7 @@ from planted.config.battery import looks
 from planted.config.methods import group_methods
 from planted.config.schema import Compare, Config
 from planted.metrics.grouping import grouped
-from planted.pipeline.battery_runs import add_batteries, add_copies
+from planted.pipeline.battery_runs import add_batteries, add_copies, model_context
 from planted.pipeline.plan import Plan, Run, Source, run_folder
 from planted.pipeline.shortcut_runs import add_runs
 
@@ -29,10 +29,10 @@ def add_jobs(plan: Plan, config: Config | Compare) -> None:
 def _add_race(plan: Plan, config: Config | Compare, runs: list[Run]) -> None:
     """Every look has jobs for all methods. From the second on, a `race` job tells them which have anything to do."""
     sizes, due = looks(config.examples, config.battery), dict[str, str]()
-    for start, end in pairwise([0, *sizes]):
+    for look, (start, end) in enumerate(pairwise([0, *sizes])):
         for run in runs:
             inputs = {"source": run["checkpoint"], "rows": run["verification"], **due}
-            model = Source({}, inputs, {"model": plan.jobs[run["checkpoint"]].context["model"]})
+            model = Source({}, inputs, model_context(plan, run) | {"look": look})
             for first in range(start, end, config.shard_examples):
                 rows = {"start": first, "examples": min(first + config.shard_examples, end), "seed": run["seed"]}
                 run.setdefault("attributions", []).extend(

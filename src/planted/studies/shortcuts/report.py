@@ -48,7 +48,7 @@ class Cell:
         else:
             by_kind = grouped(pooled_rows(cell["shortcuts"], metric="precision"), "method")
             kinds = {name: {row["shortcut"]: row["value"] for row in rows} for (name,), rows in by_kind.items()}
-            notes, objection = list(self._notes()), self._objection(config)
+            notes, objection = list(self._notes(config)), self._objection(config)
             self.verdict = verdict(cell["ranking"], self.verification, notes, objection, kinds)
         self.cost_figure = f"cost-{dataset}-{model}.svg"
         self._scores: dict[tuple[Any, ...], Any] = {
@@ -67,18 +67,22 @@ class Cell:
     def _objection(self, config: Config | Compare) -> str | None:
         drift = max(run.get("drift", 0) for run in self.verification)
         if isinstance(config, Compare) and drift > config.max_drift:
-            return f"a copy changed {drift:.1%} of the model's predictions, and the limit is {config.max_drift:.0%}"
+            return f"a copy drifted by {drift:.1%}, and the limit is {config.max_drift:.0%}"
         unbeaten = [row["control"] for row in self.controls if row["beaten"] is False]
         return f"a cheating control is not clearly beaten ({', '.join(unbeaten)})" if unbeaten else None
 
-    def _notes(self) -> Iterator[str]:
+    def _notes(self, config: Config | Compare) -> Iterator[str]:
         if drifts := [run["drift"] for run in self.verification if "drift" in run]:
             yield (
-                f"This was measured on copies of the model, which changed {min(drifts):.1%} to {max(drifts):.1%} of "
-                "its predictions."
+                f"This was measured on copies of the model. Their drift, the share of changed predictions with each "
+                f"class counting alike, is {min(drifts):.1%} to {max(drifts):.1%}."
             )
         if self.verified and not {"any_of", "vote"} & {kind for kind, _ in self.verified}:
             yield "No kind with redundant causes was scored, which flatters occlusion."
+        if config.battery and config.battery.kinds and any(row["beaten"] is False for row in self.controls):
+            yield "With few 'kinds', the word list may be too good to beat. Leave that key out."
+        if config.battery and self.ranking:
+            yield f"Texts were cut to {config.battery.words} words. On longer ones, precision and costs may differ."
         spent, whole = (sum(row[key] or 0 for row in self.costs.values()) for key in ("spent", "whole"))
         if spent < whole:
             yield f"The race spent {spent / whole:.0%} of the passes that all methods on all texts would take."

@@ -21,7 +21,12 @@ class Verdict:
 def chosen(ranking: Rows) -> str | None:
     """The cheapest of the best and those shown to be as good. Being undecided is no merit."""
     equals = [row for row in ranking if row["standing"] in ("best", "as good")]
-    return min(equals, key=lambda row: row["passes"])["method"] if equals else None
+    good = [row for row in equals if _score(row) >= GOOD] or equals[:1]
+    return min(good, key=lambda row: row["passes"])["method"] if good else None
+
+
+def _score(row: Mapping[str, float]) -> float:
+    return row["precision"] if row.get("mean") is None else row["mean"]
 
 
 def verdict(
@@ -61,7 +66,7 @@ def verdict(
     if len(ranking) > 1 and len(contenders) == 1:
         details.append("Every other ranked method is shown to be worse.")
     [row] = [row for row in ranking if row["method"] == method]
-    if (row.get("mean") or row["precision"]) < GOOD or "random" in contenders:
+    if _score(row) < GOOD or "random" in contenders:
         reason = "is shown to beat random scores" if "random" in contenders else f"reaches a precision of {GOOD}"
         return Verdict(None, "No method is good", [f"None {reason}.", *details, *caveats], contenders)
     own = f" It has {_precision(row)}." * (row is not best)
