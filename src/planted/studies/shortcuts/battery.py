@@ -10,6 +10,7 @@ from planted.config.methods import parse_method
 from planted.metrics.doubts import TOO_MANY, doubts
 from planted.metrics.grouping import Rows
 from planted.metrics.standings import RISK, gap_bounds
+from planted.shortcuts.kinds import KINDS
 from planted.studies.shortcuts.race import Lane, race, scores_of
 from planted.studies.shortcuts.values import METRICS, Runs, gap_columns, mean_costs, per_example
 
@@ -55,7 +56,10 @@ class Field:
             for kind, found in record["kinds"].items():
                 advice = ""
                 if not found["verified"]:
-                    advice = f"Its truth table holds on {found['holds']:.0%} of the texts. More 'lessons' may help."
+                    cure = (
+                        "More 'lessons' may help" if KINDS[kind].sets_label else "That is usual for a confident model"
+                    )
+                    advice = f"Its truth table holds on {found['holds']:.0%} of the texts. {cure}."
                 elif not _counts(run):
                     advice = "Half or more of this seed's kinds failed. Raise the 'lessons' or the epochs."
                 words = ", ".join(run["checkpoint"].record["battery"]["words"][kind])
