@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from planted.metrics.auroc import never_certain
 from planted.metrics.intervals import Estimate, balanced_mean, wilson
-from planted.studies.shortcuts.score import COLUMNS, METRICS, PLACEBO_METRICS, per_example
+from planted.studies.shortcuts.values import COLUMNS, METRICS, PLACEBO_METRICS, per_example
 
 MODELS = {"bert-base": "BERT-base", "minilm": "MiniLM", "lstm": "BiLSTM"}
 CORPORA = {"sst2": "SST-2", "imdb": "IMDB", "toxicity": "Toxicity"}
@@ -52,8 +52,9 @@ class Results:
         for run in (run for run in manifest["runs"] if run["seed"] == 0 and self.checks[_key(run)]["verified"]):
             for files, metrics in ("attributions", METRICS), ("placebo_attributions", PLACEBO_METRICS):
                 tables = (pq.read_table(report.parents[1] / file, columns=COLUMNS) for file in run.get(files, ()))
-                rows = (row for table in tables for row in table.to_pylist())
-                self.values.setdefault(_key(run)[0], {}).update(per_example(rows, metrics, manifest["config"]["level"]))
+                self.values.setdefault(_key(run)[0], {}).update(
+                    per_example(tables, metrics, manifest["config"]["level"])
+                )
 
     def score(self, cell: Cell, method: str, metric: str = "precision", seed: int = 0) -> str:
         row = self.scores.get((cell, seed, method, metric))

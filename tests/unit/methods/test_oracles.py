@@ -15,7 +15,7 @@ from planted.methods.arithmetic import spearman
 from planted.methods.passes import Task
 from planted.methods.run import Explainer
 from planted.methods.tokens.lime import fit, sample_masks
-from planted.studies.shortcuts.score import METRICS, per_example
+from planted.studies.shortcuts.values import METRICS, per_example
 
 
 @pytest.mark.parametrize("output", ["logit", "prob"])
@@ -135,7 +135,7 @@ def test_probability_gradient_survives_a_saturated_softmax():
 def test_random_scores_k_over_n():
     texts = list(dict.fromkeys(f"a film {text}" for text in sentences(1500)))
     rows = [Row((text,), 0, (Span(0, 0, 1, "first"), Span(0, 2, 6, "second"))) for text in texts]
-    found = per_example(Explainer(Bag(), ["random"], 0, "fp32").explain(rows, 0).to_pylist(), METRICS, "token")
+    found = per_example([Explainer(Bag(), ["random"], 0, "fp32").explain(rows, 0)], METRICS, "token")
     n = np.array([len(text.split()) for text in texts])
     for metric, expected in ("precision", 2 / n), ("rank", 2 * (n + 1) / 3):
         values = found[metric]["random"]
