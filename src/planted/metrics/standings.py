@@ -80,7 +80,9 @@ def standings(scores: Scores, margin: float, risk: float = RISK, shrink: float =
     best = max(range(len(worst)), key=lambda method: (worst[method], scores.means[..., method].mean()))
     field, gaps = list(range(len(worst))), {best: Gap(0.0, 0.0, 0.0, "best" if enough else "undecided")}
     while len(field) > 1:
-        lows, highs = gap_bounds(scores.among(field), risk / (len(field) * (len(field) - 1)), shrink)
+        left, others = scores.among(field), len(field) - 1
+        lows = gap_bounds(left, risk / len(field) / others, shrink)[0]
+        highs = gap_bounds(left, risk / others, shrink)[1]  # "as good" can only be wrong against the true best
         for at, method in enumerate(field):
             low, high = (float(np.delete(bounds[:, at], at).max()) for bounds in (lows, highs))
             gap = float(worst[best] - worst[method])

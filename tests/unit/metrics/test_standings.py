@@ -10,7 +10,7 @@ from scipy import stats
 from planted.metrics.standings import Scores, gap_bounds, standings
 from planted.studies.shortcuts.race import Lane, race
 
-called_worse = runpy.run_path(str(ROOT / "benchmarks" / "verdicts.py"))["called_worse"]
+called = runpy.run_path(str(ROOT / "benchmarks" / "verdicts.py"))["called"]
 
 
 def hits(shares, n=200):
@@ -40,11 +40,16 @@ def test_few_texts_or_few_seeds_decide_nothing():
 @pytest.mark.parametrize("seeds", [1, 3, 5, 8, 12])
 @pytest.mark.parametrize("methods", [2, 7])
 def test_the_race_seldom_calls_an_equal_method_worse(methods, seeds):
-    assert called_worse([0.9] * methods, methods, seeds, 200 if seeds > 4 else 20, kinds=1) <= 0.05
+    assert called([0.9] * methods, methods, seeds, 200 if seeds > 4 else 20, kinds=1) <= 0.05
+
+
+@pytest.mark.parametrize("seeds", [5, 8])
+def test_the_race_seldom_calls_a_method_as_good_that_is_a_margin_below(seeds):
+    assert called([0.93] * 6 + [0.98], 6, seeds, 200, kinds=1, standing="as good") <= 0.05
 
 
 def test_the_race_finds_a_method_that_is_worse():
-    assert called_worse([0.78, 0.9, 0.6, 0.95, 0.96, 0.96, 0.98], 1, 8, 50, kinds=1) >= 0.9
+    assert called([0.78, 0.9, 0.6, 0.95, 0.96, 0.96, 0.98], 1, 8, 50, kinds=1) >= 0.9
 
 
 @pytest.mark.parametrize("seeds", [5, 10])
@@ -61,7 +66,7 @@ def test_a_race_asks_only_for_the_methods_that_are_left():
         values = {"right": np.ones(texts), "wrong": np.zeros(32), "same": np.ones(texts)}
         return [Lane(np.arange(512) % 8, values)] * 5
 
-    assert race(lanes(32), ["wrong", "right", "same"], [32, 128, 512], 0.05).due == ["right", "same"]
-    done = race(lanes(128), ["wrong", "right", "same"], [32, 128, 512], 0.05)
+    assert race(lanes(32), {"wrong": 1, "right": 2, "same": 3}, [32, 128, 512], 0.05).due == ["right", "same"]
+    done = race(lanes(128), {"wrong": 1, "right": 2, "same": 3}, [32, 128, 512], 0.05)
     assert (done.due, done.texts) == ([], {"wrong": 32, "right": 128, "same": 128})
     assert [gap.standing for gap in done.gaps.values()] == ["worse", "best", "as good"]

@@ -36,7 +36,7 @@ class Field:
         ran = [name for name, cost in self._costs.items() if "passes" in cost]
         self._methods = sorted(ran, key=lambda name: self._costs[name]["passes"])
         sound = [name for name in self._methods if name not in self._doubts or self._doubts[name].share <= TOO_MANY]
-        self.race = race(self._lanes, sound, looks, margin)
+        self.race = race(self._lanes, {name: self._costs[name]["passes"] for name in sound}, looks, margin)
 
     def by_kind(self) -> Runs:
         found: Runs = defaultdict(dict)

@@ -32,8 +32,8 @@ def scores_of(lanes: Sequence[Lane], names: Sequence[str], texts: int) -> Scores
     return Scores.of(seeds)
 
 
-def race(lanes: Sequence[Lane], methods: Sequence[str], looks: Sequence[int], margin: float) -> Race:
-    """Goes through the looks as far as the values reach. `methods` has the cheapest first.
+def race(lanes: Sequence[Lane], methods: Mapping[str, float], looks: Sequence[int], margin: float) -> Race:
+    """Goes through the looks as far as the values reach. `methods` has their costs, the cheapest first.
 
     The looks share the risk equally. From the second on, the race ends unless all of the texts look likely to change
     the verdict. Ending early can only leave a method undecided, so it adds no risk.
@@ -48,14 +48,15 @@ def race(lanes: Sequence[Lane], methods: Sequence[str], looks: Sequence[int], ma
         state.gaps |= zip(left, found, strict=True)
         state.texts |= dict.fromkeys(left, texts)
         foreseen = standings(scores, margin, risk, shrink=texts / looks[-1])
-        hope = _outcome(found) != _outcome(foreseen)
+        costs = [methods[name] for name in left]
+        hope = _outcome(found, costs) != _outcome(foreseen, costs)
         if number and not hope:
             break
         left = [name for name in left if state.gaps[name].standing != "worse"]
     return state
 
 
-def _outcome(gaps: Sequence[Gap]) -> tuple[int | None, list[bool]]:
-    """The cheapest that is good enough, and which are worse."""
-    good = (at for at, gap in enumerate(gaps) if gap.standing in ("best", "as good"))
-    return next(good, None), [gap.standing == "worse" for gap in gaps]
+def _outcome(gaps: Sequence[Gap], costs: Sequence[float]) -> tuple[float | None, list[bool]]:
+    """The cost of the cheapest that is good enough, and which are worse."""
+    good = (cost for cost, gap in zip(costs, gaps, strict=True) if gap.standing in ("best", "as good"))
+    return min(good, default=None), [gap.standing == "worse" for gap in gaps]
