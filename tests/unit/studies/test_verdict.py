@@ -20,7 +20,7 @@ def verdict_of(shares, verified=(True,), n=200, seeds=5):
 
 
 def test_the_verdict_names_the_cheapest_good_method_and_its_caveats():
-    method, words = verdict_of({"lime": 1, "gxi": 0.995, "ig": 0.97, "random": 0.1}, verified=(True, False))
+    method, words = verdict_of({"lime": 1, "gxi": 0.995, "ig": 0.96, "random": 0.1}, verified=(True, False))
     assert method == "gxi"
     for part in "Best: lime", "as good: gxi", "shown to be as good: ig", "unverified: s1":
         assert part in words
