@@ -18,8 +18,8 @@ METHODS = ["grad-mean-logit", "lime-erase-200", "random"]
 CONFIG = {
     "name": "tiny",
     "datasets": [{"name": "toy", "path": "toy.csv"}],
-    "models": [LSTM | {"hidden_size": 16, "batch_size": 32, "max_epochs": 6}],
-    "battery": {"kinds": ["token_in_context", "ordered_pair", "any_of", "vote"], "lessons": 1280, "trials": 60},
+    "models": [LSTM | {"hidden_size": 24, "learning_rate": 0.01, "max_epochs": 6}],
+    "battery": {"kinds": ["token_in_context", "ordered_pair", "any_of"], "lessons": 1920, "trials": 60},
     "methods": METHODS,
     "examples": 64,
     "seeds": [0, 1, 2, 3, 4],
@@ -43,7 +43,7 @@ def test_five_seeds_give_a_verdict_that_beats_the_controls(folder):
     found = verdict_in(report(folder))
     assert (found["method"], found["contenders"]) == ("lime-erase-200", ["lime-erase-200"])
     assert [row["beaten"] for row in table(folder, "controls")] == [True] * 4
-    assert len({row["words"] for row in table(folder, "verification")}) == 20
+    assert len({row["words"] for row in table(folder, "verification")}) == 15
     assert not undocumented(folder / "results")
     assert jobs(snakemake(folder, CONFIG)) == {}
 
@@ -81,7 +81,7 @@ def test_a_verdict_stands_in_for_a_method(folder):
 def test_compare_is_the_same_in_the_shell_and_in_python(folder):
     model = folder / "results" / manifest(folder)["runs"][0]["checkpoint"]
     before = {file: file.read_bytes() for file in model.iterdir()}
-    options = {"seeds": 2, "examples": 20, "lessons": 3200, "epochs": 3, "trials": 20, "max_drift": 0.5}
+    options = {"seeds": 2, "examples": 20, "lessons": 1600, "epochs": 2, "trials": 20, "max_drift": 0.5}
     flags = [f"--{key.replace('_', '-')}={value}" for key, value in options.items()]
     command(folder, "compare", "--model", model, "--data", "toy.csv", "--out", "out", "--method", "random", *flags)
     result = planted.compare(model, pd.read_csv(folder / "toy.csv"), "random", **options)

@@ -95,11 +95,8 @@ class _FrozenProduct(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, inputs: Tensor, layer: _OneDnnLinear, backward: bool) -> Tensor:
         context.layer, context.is_backward = layer, backward
-        return (
-            onednn_product(inputs, layer.transposed, None)
-            if backward
-            else onednn_product(inputs, layer.weight, layer.bias)
-        )
+        weight, bias = (layer.transposed, None) if backward else (layer.weight, layer.bias)
+        return onednn_product(inputs, weight, bias).detach()  # a model may not change a view in place
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:

@@ -26,7 +26,7 @@ SCHEMA = pa.schema(
     | {side + end: TEXT if end == "_status" else REAL for side in _SIDES for end in _ENDS}
 )
 _CONTROLLED, _SEARCHED, _SHOWN = 10, 2000, 12
-_HARM = 0.05  # of the task's metric
+_HARM, _GROUP_HARM = 0.05, 0.2  # of the task's metric, and of one group's error rate
 _FRESH = {"trials": 300, "screen": 3000}
 
 
@@ -77,8 +77,10 @@ def prove(
     controlled = [row for row in reliance if None not in (row["after"], row["control"])]
     bounds = (row["after_high"] < min(row["before_low"], row["control_low"]) for row in controlled)
     proof: Record = {"reduced": any(bounds), "task": task_figures(setting, logits)}
+    # An AUC can stay whole while the predictions collapse, so the groups count too.
+    damaged = proof["task"]["high"] <= -_HARM or any(group["low"] > _GROUP_HARM for group in groups)
     proof |= {
-        "helped": proof["reduced"] and proof["task"]["high"] > -_HARM,
+        "helped": proof["reduced"] and not damaged,
         "strategy": choose(trials),
         "trials": trials,
     }

@@ -161,5 +161,5 @@ def test_inspect_and_init(tmp_path):
     assert found["fingerprint"] == read("a.parquet", parquet()).summary()["fingerprint"]
     assert "1 (no text)" in planted(tmp_path, "init", "my reviews.csv")
     assert "exists already" in planted(tmp_path, "init", ok=False)
-    assert jobs(planted(tmp_path, "run", "--dry-run"))["verify"] == 6
+    assert jobs(planted(tmp_path, "run", "--dry-run"))["verify"] == 8
     assert "Did you mean 'Review'" in planted(tmp_path, "inspect", "my reviews.csv", "--text", "reveiw", ok=False)
