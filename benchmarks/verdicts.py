@@ -35,7 +35,7 @@ def called(means, among: int, seeds: int, runs: int, kinds: int = 8, standing: s
     return float(np.mean([standing in simulated(means, seeds, rng, kinds)[:among] for _ in range(runs)]))
 
 
-def simulate(runs: int = 300) -> None:
+def simulate(runs: int = 400) -> None:
     cases = {"two equal, alone": ([0.9] * 2, 2), "all seven equal": ([0.9] * 7, 7)}
     cases |= {f"{gap} below the best": ([0.98 - gap, 0.9, 0.6, 0.95, 0.96, 0.96, 0.98], 1) for gap in (0.05, 0.1, 0.2)}
     table = {name: {seeds: called(*case, seeds, runs) for seeds in (5, 8, 16)} for name, case in cases.items()}
