@@ -50,6 +50,7 @@ METHODS = [
     "gradientshap-unk-3-logit",
     "kernelshap-unk-30",
     "shapley-erase-2",
+    "sieve",
 ]
 
 

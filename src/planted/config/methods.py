@@ -20,6 +20,7 @@ _PARTS = {
     "view": "last|rollout|gradient",
     "steps": "[1-9][0-9]*",
     "samples": "[1-9][0-9]*",
+    "budget": "[1-9][0-9]+",
     "tolerance": r"0\.0*[1-9][0-9]*",
 }
 
@@ -46,6 +47,8 @@ _FAMILIES: dict[str, tuple[str, str, str | None]] = {
     ),
     "kernelshap-{filler}-{samples}": ("kernelshap-{filler}-{samples}", "through_captum:kernel_shap", _MASK_PROBE),
     "shapley-{filler}-{samples}": ("shapley-{filler}-{samples}", "through_captum:shapley_sampling", _MASK_PROBE),
+    "sieve": ("sieve", "sieve:sieve", None),
+    "sieve-{budget}": ("sieve{budget}", "sieve:sieve", None),
     "random": ("random", "chance:random", None),
 }
 

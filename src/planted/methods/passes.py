@@ -28,6 +28,7 @@ class Salience(NamedTuple):
     passes: int  # inputs that the method would run through the model if it were listed alone
     backward: int = 0  # how many of those need a backward pass
     completeness_error: float | None = None
+    accounted: float | None = None  # of a method that picks a few units: the share of the output that they account for
 
 
 @dataclass

@@ -39,6 +39,7 @@ SCHEMA = pa.schema(
         ("target_value", pa.float64()),
         ("truncated", pa.bool_()),
         ("warning", pa.string()),
+        ("accounted", pa.float64()),
     ]
 )
 
@@ -100,14 +101,15 @@ def _rows(
             **(_by_token(example, subject.tokens(example)) if example.level == "token" else _by_unit(example)),
         }
         for method, found in results.items():
-            scores, passes, _, error = found[index]
+            scores, passes, _, error, accounted = found[index]
             units = example.gather(scores).tolist()
             yield shared | {
                 "method": method,
                 "scores": scores.tolist() if example.level == "token" else units,
                 "passes": passes,
                 "completeness_error": error,
-                "warning": warnings.get(method) or doubt(units, error),
+                "accounted": accounted,
+                "warning": warnings.get(method) or doubt(units, error, accounted),
             }
 
 

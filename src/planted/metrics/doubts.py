@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 MAX_ERROR = 0.25  # of IG's completeness
+MIN_ACCOUNTED = 0.5
 TOO_MANY = 0.2  # the share of a method's texts above which a study does not rank it
 
 
@@ -16,12 +17,14 @@ class Doubt(NamedTuple):
     reason: str  # the commonest
 
 
-def doubt(scores: Sequence[float], completeness_error: float | None) -> str | None:
+def doubt(scores: Sequence[float], completeness_error: float | None, accounted: float | None = None) -> str | None:
     """Of one text's scores, without those of special tokens."""
     if max(scores) - min(scores) <= 1e-9 * max(map(abs, scores)) and (len(scores) > 1 or not scores[0]):
         return "flat: all scores are equal, so they rank nothing"
     if (completeness_error or 0) > MAX_ERROR:
         return f"not converged: the completeness error is above {MAX_ERROR}. Take more steps, or another baseline"
+    if accounted is not None and accounted < MIN_ACCOUNTED:
+        return "spread thin: the few units that it found account for under half of the output. Try sentences, or LIME"
     return None
 
 

@@ -101,7 +101,8 @@ def _passes(job: Job) -> float:
 
 def _method_passes(job: Job, method: Method) -> float:
     family, options = method.name.partition("-")[0], method.options
-    draws = int(options.get("steps") or options.get("samples") or (256 if family == "ig" else 1))
+    usual = {"ig": 256, "sieve": 100}.get(family, 1)
+    draws = int(options.get("steps") or options.get("samples") or options.get("budget") or usual)
     each_token = family in ("sig", "shapley", "occlusion") or "target" in options
     backward = family in ("grad", "gxi", "ig", "sig", "smoothgrad", "gradientshap", "deeplift", "attention")
     return draws * (_length(job) if each_token else 1) * (_GRADIENT if backward else 1)
