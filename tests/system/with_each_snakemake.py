@@ -27,7 +27,8 @@ def test_the_adapter_works(wanted, tmp_path, monkeypatch):
     assert str(tmp_path) in call([sys.executable, "-c", "import snakemake; print(snakemake.__file__)"], tmp_path)
     write_corpus(tmp_path / "toy.csv")
     (tmp_path / "Snakefile").write_text(SNAKEFILE.format(root=ROOT))
-    options = ["--workflow-profile", ROOT / "profiles" / "default"]
+    (tmp_path / "envs").symlink_to(ROOT / "envs")
+    options = ["--workflow-profile", ROOT / "profiles" / "default", "all"]  # an included file sets no default target
     assert "limiter: None" in snakemake(tmp_path, tiny(), *options, root=tmp_path)
     assert table(tmp_path, "ranking")
     assert jobs(snakemake(tmp_path, tiny())) == {}
