@@ -11,11 +11,11 @@ from planted.auditing import findings
 from planted.auditing.outcomes import Asker
 from planted.auditing.result import AuditResult
 from planted.config.auditing import Auditing, Repairing
-from planted.config.battery import EXAMPLES, SEEDS
 from planted.config.load import as_name, check
 from planted.config.methods import group_methods
 from planted.config.parts import Dataset
 from planted.config.schema import Compare, Device, Precision
+from planted.config.sizes import EXAMPLES, LESSONS, MAX_DRIFT, MAX_EPOCHS, SEEDS, TRIALS, WORDS
 from planted.data.columns import Sheet
 from planted.data.corpus import Corpus, read_corpus
 from planted.data.frames import rows_of, sheet_of
@@ -112,11 +112,11 @@ def compare(
     *,
     seeds: int = SEEDS,
     examples: int = EXAMPLES,
-    words: int = 40,
-    lessons: int = 6400,
-    epochs: int = 8,
-    trials: int = 300,
-    max_drift: float = 0.1,
+    words: int = WORDS,
+    lessons: int = LESSONS,
+    epochs: int = MAX_EPOCHS,
+    trials: int = TRIALS,
+    max_drift: float = MAX_DRIFT,
     text: str | Sequence[str] | None = None,
     label: str | None = None,
     seed: int = 0,

@@ -17,6 +17,7 @@ from planted.cli.options import (
     Text,
     dataset_of,
 )
+from planted.config.sizes import EXAMPLES, LESSONS, MAX_DRIFT, MAX_EPOCHS, SEEDS, TRIALS, WORDS
 
 
 def compare(
@@ -26,14 +27,14 @@ def compare(
     method: Annotated[
         list[str] | None, typer.Option("--method", "--methods", help="Once for each. Left out, the default's.")
     ] = None,
-    seeds: Annotated[int, typer.Option(help="How many copies to teach. Fewer than five name no winner.")] = 8,
+    seeds: Annotated[int, typer.Option(help="How many copies to teach. Fewer than five name no winner.")] = SEEDS,
     seed: Annotated[int, typer.Option(help="The first copy's. It also seeds the split.")] = 0,
-    examples: Annotated[int, typer.Option(help="The most texts that a method explains on each copy.")] = 512,
-    words: Annotated[int, typer.Option(help="Texts are cut to this many words.")] = 40,
-    lessons: Annotated[int, typer.Option(help="Planted rows in an epoch.")] = 6400,
-    epochs: Annotated[int, typer.Option(help="The most that a copy trains for.")] = 8,
-    trials: Annotated[int, typer.Option(help="Texts of each kind whose truth table is checked.")] = 300,
-    max_drift: Annotated[float, typer.Option(help="The share of predictions that a copy may change.")] = 0.1,
+    examples: Annotated[int, typer.Option(help="The most texts that a method explains on each copy.")] = EXAMPLES,
+    words: Annotated[int, typer.Option(help="Texts are cut to this many words.")] = WORDS,
+    lessons: Annotated[int, typer.Option(help="Planted rows in an epoch.")] = LESSONS,
+    epochs: Annotated[int, typer.Option(help="The most that a copy trains for.")] = MAX_EPOCHS,
+    trials: Annotated[int, typer.Option(help="Texts of each kind whose truth table is checked.")] = TRIALS,
+    max_drift: Annotated[float, typer.Option(help="The share of predictions that a copy may change.")] = MAX_DRIFT,
     device: DeviceName = "auto",
     threads: Annotated[int, typer.Option(help="For each of the copies, which train side by side.")] = 1,
     profile: Profile = None,

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from planted.config.section import OneOrMore, Section
+from planted.config.sizes import EXAMPLES, LESSONS, SEEDS, TRIALS, WORDS
 
 BatteryKind = Literal[
     "single_token", "token_in_context", "ordered_pair", "any_of", "vote", "dormant", "weak", "phrase", "across", "match"
@@ -18,7 +19,6 @@ BATTERY_METHODS = (
     "lime-unk-300",
     "occlusion-erase-logit",
 )
-SEEDS, EXAMPLES = 8, 512
 BATTERY_DEFAULTS = {"seeds": list(range(SEEDS)), "methods": list(BATTERY_METHODS), "examples": EXAMPLES}
 
 
@@ -30,9 +30,11 @@ class BatteryOptions(Section):
         description="Left out, all that suit the data. `across` and `match` need sentence pairs. With few kinds "
         "the word list may be unbeatable, and then there is no verdict.",
     )
-    words: int = Field(40, ge=4, description="Texts are cut to this many words before anything is planted.")
-    lessons: int = Field(6400, ge=32, description="Planted rows in an epoch. A quarter as many real ones go with them.")
-    trials: int = Field(300, ge=20, description="Test texts of each kind on which the truth table is checked.")
+    words: int = Field(WORDS, ge=4, description="Texts are cut to this many words before anything is planted.")
+    lessons: int = Field(
+        LESSONS, ge=32, description="Planted rows in an epoch. A quarter as many real ones go with them."
+    )
+    trials: int = Field(TRIALS, ge=20, description="Test texts of each kind on which the truth table is checked.")
     holds: float = Field(0.15, gt=0, le=1, description="A kind is verified if its table holds on this share of them.")
     race: bool = Field(True, description="Drop beaten methods early. False explains all `examples` with every method.")
 

@@ -17,7 +17,17 @@ CONTROLS = {
 }
 
 
-def control_precisions(example: Example, battery: Battery, counts: Counter[str]) -> dict[str, dict[str, float]]:
+def word_list(battery: Battery) -> dict[str, int]:
+    """2 for a word that sets a label alone, and 1 for the rules' other words."""
+    return {
+        word: 1 + kind.fires([role])
+        for kind in battery.kinds.values()
+        for side in (0, 1)
+        for word, role in kind.words(side, random.Random(0))
+    }
+
+
+def control_precisions(example: Example, listed: dict[str, int], counts: Counter[str]) -> dict[str, dict[str, float]]:
     """Each control's precision, at the level of tokens and of words."""
     ordinary = np.flatnonzero(~example.special)
     words, truth = example.words[ordinary], example.truth[ordinary]
@@ -27,12 +37,6 @@ def control_precisions(example: Example, battery: Battery, counts: Counter[str])
         texts[example.segments[at[0]]][example.offsets[at].min() : example.offsets[at].max()].strip().lower()
         for at in tokens
     ]
-    listed = {
-        word: 1 + kind.fires([role])
-        for kind in battery.kinds.values()
-        for side in (0, 1)
-        for word, role in kind.words(side, random.Random(0))
-    }
     by_word = {
         "newest token": np.array([example.ids[at].max() for at in tokens]),
         "rarest word": np.array([-counts[word] for word in spelt]),

@@ -23,7 +23,7 @@ from planted.shortcuts.battery import Battery
 from planted.shortcuts.cues import opening
 from planted.shortcuts.truth import as_predicted, check_battery
 
-EPOCHS, MAX_EPOCHS = 2, 8
+EPOCHS = 2
 _CHECKED, _ENOUGH = 48, 0.5  # validation texts of each kind, and the share of them on which its table is to hold
 _WEAK, _SHORT = 0.2, 0.7  # shares of the real rows that get a weak cue, and of the lessons that are cut short
 _TABLE_BOOST = 4

@@ -14,7 +14,7 @@ from planted.metrics.intervals import balanced_accuracy
 from planted.models.classifier import Classifier
 from planted.models.encoding import Example
 from planted.shortcuts.battery import Battery, frequencies
-from planted.shortcuts.controls import control_precisions
+from planted.shortcuts.controls import control_precisions, word_list
 from planted.shortcuts.kinds import Kind
 from planted.store.files import with_record
 
@@ -53,10 +53,10 @@ def verify_battery(
         held += [(turn, name, each) for turn, each in enumerate(compress(found.examples, found.holds)) if verified]
     counted = 2 * sum(kind["verified"] for kind in kinds.values()) > len(kinds)
     held = sorted(held, key=lambda each: each[0]) if counted else []
-    counts, real = frequencies(splits["train"]), splits["test"][:_REAL]
+    listed, counts, real = word_list(battery), frequencies(splits["train"]), splits["test"][:_REAL]
     table = rows_table([example.row for _, _, example in held])
     table = table.append_column("kind", pa.array([name for _, name, _ in held], pa.string()))
-    table = table.append_column("controls", pa.array([control_precisions(each, battery, counts) for *_, each in held]))
+    table = table.append_column("controls", pa.array([control_precisions(each, listed, counts) for *_, each in held]))
     before = np.array([row.label for row in (as_predicted(original, real) if original else real)])
     agrees = balanced_accuracy(before == [row.label for row in as_predicted(model, real)], _pooled(before))
     figures = {"drift": 1 - agrees} if original else {"original_accuracy": agrees}

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 from planted.config.battery import BatteryOptions
 from planted.config.parts import Model
+from planted.config.sizes import MAX_EPOCHS
 from planted.data.rows import read_splits
 from planted.models.devices import training_precision
 from planted.models.precision import frozen
 from planted.pipeline.jobs import Job
 from planted.shortcuts.battery import Battery
-from planted.shortcuts.teaching import EPOCHS, MAX_EPOCHS, copyable, taught, taught_copy
+from planted.shortcuts.teaching import EPOCHS, copyable, taught, taught_copy
 from planted.shortcuts.truth import verify_battery
 from planted.stages.models import classifier, store_table, subject
 from planted.stages.train import recipe, store_model, untrained

@@ -20,16 +20,17 @@ class Field:
 
     def __init__(self, runs: Rows, looks: Sequence[int], margin: float, level: str) -> None:
         self._runs, self._looks, self._margin = runs, looks, margin
-        self._counted = [run for run in runs if _counts(run)]
-        self._tables = [[file.table() for file in run["attributions"]] for run in self._counted]
-        self._values = [per_example(tables, METRICS, level) for tables in self._tables]
-        self._lanes, self._controls = [], list[str]()
-        for run, values in zip(self._counted, self._values, strict=True):
+        self._counted, self._values, self._lanes, self._controls, tables = [], [], [], list[str](), []
+        for run in runs:
             texts = run["verification"].table(["kind", "controls"])[: looks[-1]].to_pydict()
-            self._controls = list(texts["controls"][0])
+            if not texts["kind"]:
+                continue
+            tables += (own := [file.table() for file in run["attributions"]])
+            values, self._controls = per_example(own, METRICS, level), list(texts["controls"][0])
             cheats = {name: np.array([each[name][level] for each in texts["controls"]]) for name in self._controls}
+            self._counted.append(run)
+            self._values.append(values)
             self._lanes.append(Lane(np.array(texts["kind"]), values["precision"] | cheats))
-        tables = [table for each in self._tables for table in each]
         self._costs = mean_costs(tables)
         # Judged on the first look alone, so that later texts cannot change who has run.
         self._doubts = doubts(table.filter(table["example_id"].to_numpy() < looks[0]) for table in tables)
@@ -60,7 +61,7 @@ class Field:
                         "More 'lessons' may help" if KINDS[kind].sets_label else "That is usual for a confident model"
                     )
                     advice = f"Its truth table holds on {found['holds']:.0%} of the texts. {cure}."
-                elif not _counts(run):
+                elif run not in self._counted:
                     advice = "Half or more of this seed's kinds failed. Raise the 'lessons' or the epochs."
                 words = ", ".join(run["checkpoint"].record["battery"]["words"][kind])
                 yield {"shortcut": kind, **shared, **found, "words": words, "verified": not advice, "advice": advice}
@@ -104,7 +105,3 @@ class Field:
 
     def _explained(self, method: str) -> int:
         return sum(len(lane.values[method]) for lane in self._lanes)
-
-
-def _counts(run: dict[str, Any]) -> bool:
-    return bool(run["verification"].table(["kind"]))

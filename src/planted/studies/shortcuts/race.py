@@ -47,11 +47,10 @@ def race(lanes: Sequence[Lane], methods: Mapping[str, float], looks: Sequence[in
         found = standings(scores, margin, risk)
         state.gaps |= zip(left, found, strict=True)
         state.texts |= dict.fromkeys(left, texts)
-        foreseen = standings(scores, margin, risk, shrink=texts / looks[-1])
-        costs = [methods[name] for name in left]
-        hope = _outcome(found, costs) != _outcome(foreseen, costs)
-        if number and not hope:
-            break
+        if number:
+            foreseen, costs = standings(scores, margin, risk, texts / looks[-1]), [methods[name] for name in left]
+            if _outcome(found, costs) == _outcome(foreseen, costs):
+                break
         left = [name for name in left if state.gaps[name].standing != "worse"]
     return state
 

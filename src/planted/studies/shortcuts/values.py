@@ -40,7 +40,6 @@ def mean_costs(tables: Iterable[pa.Table]) -> dict[str, dict[str, Any]]:
 
 
 def _costs(table: pa.Table) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each method's stand-alone cost for one example, or the reason why it was skipped."""
     record = record_of(table)
     methods, passes = np.array(table["method"].to_pylist()), table["passes"].to_numpy()
     for method, seconds in record["seconds"].items():
