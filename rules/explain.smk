@@ -95,7 +95,8 @@ rule measure:
         twin=need("other_rule", made_by="measure"),  # guided training
         chains=need("chains", made_by="measure"),  # reasoning
         helper=need("helper", made_by="fetch"),  # reasoning
-        bonafide=need("table", made_by="fetch"),  # reasoning
+        table=need("table", made_by="fetch"),  # reasoning and prompts
+        cases=need("cases", made_by="measure"),  # prompts
     output:
         MEASUREMENT.output,
     log:

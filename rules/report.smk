@@ -14,7 +14,7 @@ rule score:
         splits=need(made_by="plant"),  # interactions and guided training
         verification=need(made_by="verify"),
         attributions=need(made_by="explain or merge"),
-        measurements=need(made_by="measure"),  # the other four studies
+        measurements=need(made_by="measure"),  # the other studies
         findings=need(made_by="probe"),  # an audit or a repair
     output:
         stamp=SCORES.output,

@@ -16,6 +16,7 @@ from planted.config.methods import group_methods
 from planted.config.parts import Dataset
 from planted.config.schema import Compare, Device, Precision
 from planted.config.sizes import EXAMPLES, LESSONS, MAX_DRIFT, MAX_EPOCHS, SEEDS, TRIALS, WORDS
+from planted.config.studies import Helper
 from planted.data.columns import Sheet
 from planted.data.corpus import Corpus, read_corpus
 from planted.data.frames import rows_of, sheet_of
@@ -23,14 +24,17 @@ from planted.data.lists import accepted, named_cues
 from planted.data.split import halves, thirds
 from planted.data.verdicts import method_of
 from planted.errors import PlantedError, suggest
-from planted.methods.run import Explainer, usual_methods
+from planted.methods.run import Explainer
 from planted.methods.table import join
 from planted.metrics.doubts import doubts
 from planted.models.batcher import CHUNK
 from planted.models.classifier import Classifier
 from planted.models.encoding import Level
-from planted.models.load import opened, where
+from planted.models.endpoint import Endpoint
+from planted.models.load import open_causal, opened, where
 from planted.models.precision import frozen
+from planted.models.prompted import Answering, Classifying, Prompt, Speaker
+from planted.models.served import Served
 from planted.models.subject import Subject
 from planted.models.targets import Wanted
 from planted.pipeline.audit import EXPLAINED
@@ -50,7 +54,7 @@ from planted.studies.shortcuts.compare import CompareResult
 def explain(
     model: Any,
     texts: str | Iterable[str | Sequence[str]],
-    methods: Any = None,
+    methods: Any = "sieve",
     precision: Precision = "auto",
     *,
     target: Wanted = None,
@@ -62,11 +66,11 @@ def explain(
 
     Args:
         model: A hub name, a folder, a `(model, tokenizer)` pair, a transformers pipeline, a scikit-learn model, a
-            function from a list of texts to a row of probabilities or one number for each, or a `module:name` that is
-            or builds one of these. It is left unchanged.
+            `prompted` model, a function from a list of texts to a row of probabilities or one number for each, or a
+            `module:name` that is or builds one of these. It is left unchanged.
         texts: Strings, pairs of strings, or a table with a column of them.
         methods: Method names, such as `grad-l2-logit` or `lime-erase-1000`, or a verdict: what `compare` returned or
-            saved. Left out, two that suit the model.
+            saved.
         precision: `auto`, `fp32` or `bf16`.
         target: A label by name or index, or two to set against each other. Left out, the predicted one.
         level: `token`, `word` or `sentence`.
@@ -78,11 +82,12 @@ def explain(
     """
     _check(precision=(precision, Precision), device=(device, Device), level=(level, Level))
     several = isinstance(methods, Iterable) and not isinstance(methods, str)
-    rows, names = rows_of(texts), None if methods is None else [*map(method_of, methods if several else [methods])]
-    if not rows or (names is not None and not group_methods(names)):
+    rows, names = rows_of(texts), [*map(method_of, methods if several else ["sieve" if methods is None else methods])]
+    if not rows or not group_methods(names):
         raise PlantedError("There is nothing to do. Give at least one text and one method.")
     with opened(model, device) as subject, bar(len(rows), "texts") as shown:
-        explainer, parts = Explainer(subject, names or usual_methods(subject), seed, precision, target, level), []
+        explainer, parts = Explainer(subject, names, seed, precision, target, level), []
+        subject.expect(explainer.most_passes(rows))
         for start in range(0, len(rows), CHUNK):
             parts.append(explainer.explain(chunk := rows[start : start + CHUNK], start))
             shown.update(len(chunk))
@@ -94,6 +99,48 @@ def explain(
     if record["truncated"]:
         log.warning("cut %d text(s) to the number of tokens that the model takes", record["truncated"])
     return with_record(table, record | {"seed": seed, "level": level, "device": where(subject), "versions": versions()})
+
+
+def prompted(
+    model: Any,
+    template: str,
+    labels: Sequence[Any] | None = None,
+    *,
+    system: str | None = None,
+    prefill: str = "",
+    max_tokens: int = 64,
+    device: Device = "auto",
+    url: str | None = None,
+    key_variable: str | None = None,
+    max_calls: int = 2000,
+) -> Subject:
+    """A language model behind a prompt, to give to `explain` or `audit` as their model.
+
+    Args:
+        model: A hub name, a folder or a `(model, tokenizer)` pair. With `url`, the server's name for its model.
+        template: The user's turn, with `{text}`, and `{text_pair}` for pairs. All other braces are text.
+        labels: The replies that count. Left out, the log-probability of the model's own answer is explained.
+        system: A system message.
+        prefill: The start of the reply, written for the model.
+        max_tokens: Of its own answer.
+        device: For a model that is loaded here.
+        url: An OpenAI-compatible endpoint, up to `/chat/completions`. It needs `labels`.
+        key_variable: The environment variable that holds the endpoint's key.
+        max_calls: To the endpoint, over all uses of this subject. Work that is expected to take more is refused.
+    """
+    _check(device=(device, Device))
+    prompt = Prompt(template, system)
+    if url is not None:
+        if labels is None or prefill:
+            raise PlantedError(
+                "An endpoint cannot score a reply that is written for it. Give `labels`, and no `prefill`."
+            )
+        settings = check(Helper, {"url": url, "model": model, "key_variable": key_variable}, "the options")
+        return Served(Endpoint(settings), prompt, labels, max_calls)
+    if max_tokens < 1:
+        raise PlantedError("An answer needs a token. Raise `max_tokens`.")
+    speaker = Speaker(open_causal(model, device), prompt, prefill)
+    return Answering(speaker, max_tokens) if labels is None else Classifying(speaker, labels)
 
 
 def show(table: Any) -> View:

@@ -1,84 +1,29 @@
 import csv
-import json
-import threading
-import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import torch
 from browser import browse
 from documented import example, undocumented
+from endpoints import KEY, chat_server
 from experiments import HOSTILE, bundled, in_process, manifest, report, snakemake, table, value_of
 from sklearn.metrics import roc_auc_score
 
-from planted.config.studies import Helper
 from planted.data.bonafide import read_release
 from planted.data.chains import to_chains
 from planted.errors import PlantedError
-from planted.models import endpoint
 from planted.models.reasoner import Reasoner
 from planted.store.files import Artifact, read_table
 from planted.studies.reasoning import language, planted, train
 from planted.studies.reasoning.train import new_reasoner
 
-KEY = "sk-test-0123456789"
-
 
 @pytest.fixture
 def server(monkeypatch):
-    """A chat endpoint on loopback. `script` holds what to do with the next requests, and `answer` gives the rest."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            prompt = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["messages"][0]["content"]
-            own.seen.append((self.path, self.headers["Authorization"]))
-            step = own.script.pop(0) if own.script else 200
-            if step == "hang":
-                return time.sleep(0.6)
-            choice = {
-                "message": {"content": own.answer(prompt)},
-                "finish_reason": "length" if step == "cut" else "stop",
-            }
-            self.send_response(step if isinstance(step, int) else 200)
-            self.send_header("Location", f"{own.url}/elsewhere")
-            self.end_headers()
-            self.wfile.write(json.dumps({"choices": [choice]} if step in (200, "cut") else {"error": KEY}).encode())
-
-        def log_message(self, *arguments):
-            pass
-
-    monkeypatch.setenv("MY_KEY", KEY)
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(endpoint, "_FIRST_WAIT", 0.01)
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as own:
-        own.seen, own.script, own.answer, own.url = [], [], str.upper, f"http://127.0.0.1:{own.server_port}/v1"
-        own.helper = {"url": own.url, "model": "m", "key_variable": "MY_KEY"}
-        threading.Thread(target=own.serve_forever, args=[0.02], daemon=True).start()
+    with chat_server(monkeypatch) as own:
         yield own
-        own.shutdown()
 
 
-def test_the_endpoint_retries_caches_and_keeps_its_key(server, tmp_path, monkeypatch):
-    client = endpoint.Endpoint(Helper(**server.helper, timeout=0.5, retries=3), tmp_path)
-    server.script = [503, 429, "hang"]
-    assert client.reply(["a", "a"], 5) == client.reply(["a"], 5) * 2 == ["A", "A"]
-    assert server.seen == [("/v1/chat/completions", f"Bearer {KEY}")] * 4
-    server.script = ["cut"]
-    assert client.reply(["b"], 5) == [None]
-    for script, message in (
-        ([401], "status 401"),
-        ([302], "status 302"),
-        ([500] * 4, "status 500"),
-        (["odd"], "no chat"),
-    ):
-        server.script, server.seen = list(script), []
-        with pytest.raises(PlantedError, match=message) as caught:
-            client.reply(["c"], 5)
-        assert len(server.seen) == len(script)
-        assert KEY not in str(caught.value)
-        assert caught.value.__context__ is None
-    server.answer = lambda prompt: f"your key is {KEY}"
-    assert client.reply(["d"], 5) == ["your key is [key]"]
+def test_a_missing_key_stops_the_run_before_it_starts(server, tmp_path, monkeypatch):
     monkeypatch.delenv("MY_KEY")
     with pytest.raises(PlantedError, match="MY_KEY holds no key"):
         in_process(tmp_path, bundled("reasoning", reasoning={"helper": server.helper}), monkeypatch)

@@ -125,6 +125,14 @@ def examine(
     return list(worst.values()), unseen
 
 
+def expected_passes(rows: Sequence[Row], options: Auditing) -> int:
+    """A rough guide: trials stop as soon as a cue is decided."""
+    cues = len(chosen_cues(options, len(rows[0].texts) > 1, () if options.only else (*FAMILIES, *PAIR_FAMILIES)))
+    words = len({word for row in rows for text in row.texts for word in words_of(text)})
+    searched = 0 if options.only else 10 * min(words, options.screen) + 64 * min(words, 300)
+    return 3 * len(rows) + searched + (cues + 60 * bool(searched)) * 4 * min(options.trials, len(rows), 250)
+
+
 def audit(
     ask: Asker,
     splits: Mapping[str, Sequence[Row]],
@@ -133,6 +141,7 @@ def audit(
     salient: Iterable[dict[str, Any]] = (),
 ) -> pa.Table:
     """`splits` are `search`, `test` and the `rest`, which is only counted. `salient` explains search texts by word."""
+    ask.subject.expect(expected_passes([*splits["test"], *splits["search"]], options))
     setting = Setting(ask, [*splits["test"], *(splits["search"] if options.only else ())], corpus, options)
     for note in setting.notes:
         log.warning("Note: %s", note)

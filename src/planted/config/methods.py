@@ -12,6 +12,7 @@ from urllib.parse import quote
 from planted.errors import PlantedError
 
 ENTRY_POINTS = "planted.methods"
+SIEVE_BUDGET = 100
 _PARTS = {
     "reduction": "l1|l2|mean",
     "output": "logit|prob",
@@ -64,6 +65,13 @@ class Method:
     @property
     def module(self) -> str:
         return self.function.partition(":")[0]
+
+    def passes(self, units: int) -> int:
+        """The most that it takes for a text of so many units, or a guess for a user's own."""
+        family = self.name.partition("-")[0]
+        usual = {"ig": 256, "sieve": SIEVE_BUDGET}.get(family, 1)
+        draws = int(self.options.get("steps") or self.options.get("samples") or self.options.get("budget") or usual)
+        return draws * (units if family in ("sig", "shapley", "occlusion") or "target" in self.options else 1)
 
     def load(self) -> Any:
         return resolve_name(self.function)

@@ -14,7 +14,16 @@ from planted.config.methods import parse_method
 from planted.config.pair_methods import DEFAULT_PAIR_METHODS, parse_pair_method
 from planted.config.parts import KINDS, Dataset, Limit, Model, Shortcut, Verify
 from planted.config.section import Name, OneOrMore, Section, refuse_repeats
-from planted.config.studies import GUIDED_METHODS, IMAGE_METHODS, Guided, Interactions, Rationales, Reasoning
+from planted.config.studies import (
+    GUIDED_METHODS,
+    IMAGE_METHODS,
+    PROMPT_METHODS,
+    Guided,
+    Interactions,
+    Prompts,
+    Rationales,
+    Reasoning,
+)
 from planted.errors import suggest
 
 DEFAULT_METHODS = (
@@ -33,10 +42,16 @@ DEFAULT_METHODS = (
 
 PROTOCOL_KEYS = ("shortcuts", "limits", "verify")  # those of one rule in each model
 
+_OPTIONAL = (("reasoning", "datasets"), ("reasoning", "models"), ("prompts", "datasets"))
 _PARSERS = {"interactions": parse_pair_method, "reasoning": parse_chain_metric}
-_STUDY_METHODS = {"interactions": DEFAULT_PAIR_METHODS, "guided": GUIDED_METHODS, "reasoning": tuple(CHAIN_METRICS)}
+_STUDY_METHODS = {
+    "interactions": DEFAULT_PAIR_METHODS,
+    "guided": GUIDED_METHODS,
+    "reasoning": tuple(CHAIN_METRICS),
+    "prompts": PROMPT_METHODS,
+}
 
-Study = Literal["shortcuts", "rationales", "interactions", "guided", "reasoning"]  # the folders in planted/studies
+Study = Literal["shortcuts", "rationales", "interactions", "guided", "reasoning", "prompts"]  # folders in studies
 Precision = Literal["auto", "fp32", "bf16"]
 Device = Literal["auto", "cpu", "cuda", "mps"]
 
@@ -73,7 +88,7 @@ class Config(Run):
         [0], min_length=1, description="Each seed plants, trains and explains anew."
     )
     datasets: list[Dataset] = Field(
-        [], validate_default=True, description="The corpora. Every study but `reasoning` needs one."
+        [], validate_default=True, description="The corpora. Every study but `reasoning` and `prompts` needs one."
     )
     models: list[Model] = Field(
         [], validate_default=True, description="The models. Every study but `reasoning` needs one."
@@ -93,7 +108,7 @@ class Config(Run):
         validate_default=True,
         min_length=1,
         description="The methods to judge. Left out, those of the `protocol` experiment or, for `interactions`, "
-        "`guided` and `reasoning`, of the study's bundled one.",
+        "`guided`, `reasoning` and `prompts`, of the study's bundled one.",
     )
     examples: int = Field(200, ge=1, description="Test examples that each run explains.")
     limits: list[Limit] | None = Field(
@@ -106,6 +121,7 @@ class Config(Run):
     interactions: Interactions = Field(Interactions(), description="The options of that study.")
     guided: Guided = Field(Guided(), description="The options of that study.")
     reasoning: Reasoning = Field(Reasoning(), description="The options of that study.")
+    prompts: Prompts = Field(Prompts(), description="The options of that study.")
 
     @model_validator(mode="before")
     @classmethod
@@ -148,7 +164,7 @@ class Config(Run):
     @field_validator("datasets", "models")
     @classmethod
     def _required(cls, entries: list[Any], info: ValidationInfo) -> list[Any]:
-        if not entries and info.data.get("study") != "reasoning":
+        if not entries and (info.data.get("study"), info.field_name) not in _OPTIONAL:
             raise ValueError("this key is required, with at least one entry. Add it.")
         return entries
 
@@ -235,6 +251,10 @@ class Config(Run):
     @model_validator(mode="after")
     def _has_reasoners(self) -> Self:
         source = self.reasoning.source
+        if self.study == "prompts" and (self.datasets or not all(model.pretrained for model in self.models)):
+            raise ValueError(
+                "'prompts' takes 'passages' in place of 'datasets', and models as {name: ..., pretrained: ...}."
+            )
         if self.study != "reasoning":
             return self
         if self.datasets or (self.models and source == "planted"):

@@ -10,6 +10,9 @@ from planted.config.section import OneOrMore, Section, refuse_repeats
 IMAGE_METHODS = ("saliency", "input-x-gradient", "ig", "grad-cam", "occlusion")
 GUIDED_METHODS = ("grad-l2-logit", "gxi-logit", "ig-mask-20-logit", "occlusion-erase-prob")
 
+PROMPT_METHODS = ("sieve-30", "lime-erase-30", "occlusion-erase-logit", "random")
+
+Variant = Literal["fact", "decoy", "redundant", "injected"]
 Term = Literal[
     "sufficiency", "uncertainty", "invariance", "rrr", "attribution_invariance", "alignment", "energy", "l1", "ppce"
 ]
@@ -96,7 +99,12 @@ class Helper(Section):
     key_variable: str | None = Field(None, description="The name of the environment variable that holds its key.")
     max_tokens: int = Field(1024, ge=1, description="The limit on a reply. A model that thinks first needs many.")
     timeout: float = Field(60, gt=0, description="Seconds to wait for the endpoint.")
-    retries: int = Field(4, ge=0, description="After a time-out, a lost connection, or the status 408, 429 or 5xx.")
+    retries: int = Field(
+        12,
+        ge=0,
+        description="After a time-out, a lost connection, or the status 408, 409, 429 or 5xx. "
+        "The waits grow to 8 s, or follow `Retry-After`.",
+    )
 
     @model_validator(mode="after")
     def _one_model(self) -> Self:
@@ -142,3 +150,21 @@ class Reasoning(Section):
         if self.source != "chat" and (self.questions or self.labels == "judge"):
             raise ValueError("'questions' and 'labels' are for a chat model's chains. Set 'source: chat'.")
         return self
+
+
+class Prompts(Section):
+    """The options of `study: prompts`. It takes no `datasets`, and its `models` are causal language models."""
+
+    passages: str = Field("rajpurkar/squad", description="A hub data set, or a file, of real passages.")
+    subset: str | None = Field(None, description="The hub data set's configuration.")
+    column: str = Field("context", description="The column that holds them.")
+    sentences: int = Field(8, ge=2, description="Real sentences in a context.")
+    variants: Annotated[list[Variant], OneOrMore] = Field(
+        list(get_args(Variant)), min_length=1, description="What is planted. Left out, all four."
+    )
+
+    @field_validator("variants")
+    @classmethod
+    def _distinct(cls, names: list[str]) -> list[str]:
+        refuse_repeats(names, "variant")
+        return names

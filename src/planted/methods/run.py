@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from planted.config.methods import group_methods, parse_method
 from planted.data.rows import Row
+from planted.data.words import sentence_spans, word_spans
 from planted.errors import PlantedError
 from planted.methods.arithmetic import Arithmetic, probe
 from planted.methods.passes import Salience, Task
@@ -47,6 +48,15 @@ class Explainer:
         residues = {name: self._residue.of(parse_method(name)) for name in results if self.arithmetic}
         return with_record(to_table(task, results, residues), record)
 
+    def most_passes(self, rows: Sequence[Row]) -> int:
+        """Words stand in for tokens."""
+        split = sentence_spans if self.level == "sentence" else word_spans
+        sizes = [sum(len(split(text)) for text in row.texts) for row in rows]
+        groups = self.groups.values()
+        return sum(
+            1 + min(sum(max(each.passes(size) for each in group) for group in groups), 2**size) for size in sizes
+        )
+
     @cached_property
     def _residue(self) -> Residue:
         assert self.arithmetic
@@ -77,11 +87,6 @@ class Explainer:
                 seconds[name] = elapsed * alone / task.work if len(found) > 1 and task.work else elapsed
             results |= found
         return results, {"precision": ", ".join(sorted(precisions)), "skipped": skipped, "seconds": seconds}
-
-
-def usual_methods(subject: Subject) -> list[str]:
-    """One that any subject can run and, where there may be gradients, a second opinion."""
-    return ["occlusion-erase-logit", *["grad-l2-logit"] * isinstance(subject, Classifier)]
 
 
 def _check(task: Task, name: str, saliences: list[Salience]) -> None:

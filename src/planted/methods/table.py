@@ -93,7 +93,7 @@ def _rows(
             "predicted_name": subject.labels[predicted],
             "probability": None if subject.link == "identity" else linked(task.logits[index], subject.link)[predicted],
             "target": int(task.targets[index]),
-            "target_name": subject.labels[task.targets[index]] + against,
+            "target_name": subject.name_of(example, task.targets[index]) + against,
             "target_value": values[index],
             "text": row.texts[0],
             "text_pair": row.texts[1] if len(row.texts) > 1 else None,

@@ -2,7 +2,7 @@
 
 import hashlib
 import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -43,16 +43,17 @@ class Function(Subject):
         return self._ask(texts)
 
     def masked(self, examples: Sequence[Example], masks: Sequence[np.ndarray], filler: str) -> np.ndarray:
+        pairs = zip(examples, masks, strict=True)
+        return self._ask(texts for example, each in pairs for texts in self.variants(example, each, filler))
+
+    def variants(self, example: Example, masks: np.ndarray, filler: str) -> Iterator[Texts]:
         if filler != "erase":
             raise Unsupported(f"the model takes plain text, and has no {filler.upper()} token. Use `erase`")
-        pairs = ((example, keep) for example, each in zip(examples, masks, strict=True) for keep in each)
-        return self._ask(
-            tuple(
+        for keep in masks:
+            yield tuple(
                 without(text, example.offsets[~keep & (example.segments == segment)].tolist())
                 for segment, text in enumerate(example.row.texts)
             )
-            for example, keep in pairs
-        )
 
     def _ask(self, texts: Iterable[Texts]) -> np.ndarray:
         remaining = iter(texts)

@@ -1,5 +1,6 @@
 """A model from wherever the user has it."""
 
+import copy
 import inspect
 import json
 import os
@@ -8,11 +9,16 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from planted.errors import PlantedError
+from planted.models.causal import Causal, load_causal
 from planted.models.classifier import Classifier
 from planted.models.devices import describe, pick_device, usual_state
 from planted.models.function import Estimator, Function
 from planted.models.lstm import SETTINGS, load_lstm
+from planted.models.network import frozen_copy
+from planted.models.precision import frozen
 from planted.models.subject import Subject
 from planted.models.views import VIEWS, Views
 from planted.store.user_code import imported, names_function
@@ -31,6 +37,18 @@ def opened(source: Any, device: str) -> Iterator[Subject]:
             yield load_subject(source)
 
 
+def open_causal(source: Any, device: str) -> Causal:
+    """A caller's own model stays where it is, in its own precision."""
+    with usual_state():
+        if isinstance(source, str | os.PathLike):
+            return frozen(Causal(*load_causal(source, torch.float32)).to(pick_device(device)))
+        model, tokenizer = source if isinstance(source, tuple | list) and len(source) == 2 else (source, source)
+        writes = hasattr(model, "can_generate") and model.can_generate() and not model.config.is_encoder_decoder
+        if not (writes and hasattr(tokenizer, "backend_tokenizer")):
+            raise PlantedError("Give a causal language model: by name, as a folder, or as (model, fast tokenizer).")
+        return frozen(Causal(frozen_copy(model), copy.deepcopy(tokenizer)))
+
+
 def where(subject: Subject) -> str | None:
     return describe(subject.device) if isinstance(subject, Classifier) else None
 
@@ -38,6 +56,8 @@ def where(subject: Subject) -> str | None:
 def load_subject(source: Any) -> Subject:
     if _is_network(source := _built(source)):
         return load_classifier(source)
+    if isinstance(source, Subject):
+        return source
     if any(hasattr(source, name) for name in ("predict_proba", "decision_function", "predict")):
         return Estimator(source)
     if callable(source):

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from planted.errors import PlantedError
 from planted.models.batcher import run_packed
+from planted.models.causal import load_causal
 from planted.models.decoding import Ids, decode
 from planted.models.network import Network
 from planted.models.precision import has_bf16
@@ -192,23 +193,11 @@ def _chooser(sampler: torch.Generator | None) -> Callable[[Tensor], Tensor]:
 
 def load_reasoner(folder: Path, device: torch.device, precision: str) -> Reasoner:
     """`auto` takes bf16 on a GPU that has it. Planted reasoners are small, and stay in fp32."""
-    from transformers import AutoModelForCausalLM, AutoTokenizer  # many metrics load no model
-    from transformers.utils import logging as transformers_logging
-
-    transformers_logging.disable_progress_bar()
     style = Style(**json.loads((folder / _SETTINGS).read_bytes())) if (folder / _SETTINGS).exists() else None
     lowered = not style and (
         precision == "bf16" or (precision == "auto" and device.type == "cuda" and has_bf16(device))
     )
-    try:
-        tokenizer = AutoTokenizer.from_pretrained(folder)
-        if not tokenizer.chat_template:
-            raise ValueError("it has no chat template.")
-        model = AutoModelForCausalLM.from_pretrained(
-            folder, dtype=torch.bfloat16 if lowered else torch.float32, use_kernels=False
-        )
-    except (OSError, ValueError) as error:
-        raise PlantedError(
-            f"Cannot load {folder}: {str(error).splitlines()[0]} Give an instruction-tuned model."
-        ) from error
-    return Reasoner(model.requires_grad_(False), tokenizer, style).to(device).eval()
+    model, tokenizer = load_causal(folder, torch.bfloat16 if lowered else torch.float32)
+    if not tokenizer.chat_template:
+        raise PlantedError(f"{folder} has no chat template. Give an instruction-tuned model.")
+    return Reasoner(model, tokenizer, style).to(device).eval()

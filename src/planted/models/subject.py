@@ -47,6 +47,12 @@ class Subject(ABC):
         """The outputs for plain texts."""
         return self.outputs(self.encode([Row(each) for each in texts]))
 
+    def name_of(self, example: Example, label: int) -> str:
+        return self.labels[label]
+
+    def expect(self, passes: int) -> None:  # noqa: B027 (most subjects cost nothing)
+        """Is told about how many passes a piece of work will take, before it starts, and may refuse it."""
+
     def confirm(self, examples: Sequence[Example]) -> None:  # noqa: B027 (most subjects have no second way to run)
         """Makes sure that, on these examples, the outputs are those of the user's own function."""
 

@@ -184,6 +184,16 @@ class Plan:
         pattern = f"measurements/{run_folder(run)}/{name}-*.parquet"
         return self.add("measure", stage, pattern, settings, inputs, context, **more)
 
+    def measure_from(self, stage: str, name: str, source: Source, *modules: str) -> str:
+        """Plans a table that is made with a model that may be no checkpoint."""
+        return self.add("measure", stage, f"{name}-*.parquet", source.settings, source.inputs, source.context, modules)
+
+    def table(self, name: str, owner: str, subset: str | None) -> Source:
+        """A file or a hub data set, which the stage finds as `table`."""
+        if Path(name).expanduser().exists() or not is_hub_name(name):
+            return Source({"table": self.content("data", existing(name, owner))}, context={"table": name})
+        return Source(inputs={"table": self.fetch("dataset", owner.lower(), {"hub": name, "subset": subset})})
+
     def predictions(self, run: Run) -> str:
         return self.measure("stages.measure:predictions", run, "predictions", {}, {"rows": run["corpus"]})
 

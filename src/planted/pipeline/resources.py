@@ -85,7 +85,9 @@ def _passes(job: Job) -> float:
         return 0.1 if stage == "adopt" else _GRADIENT * _training_rows(job)
     if "origin" in settings:
         return _chain_passes(job)
-    if stage == "explain":  # a group shares its passes
+    if stage == "verified_cases":
+        return 20 * examples
+    if stage in ("explain", "explain_cases"):  # a group shares its passes
         return examples * max(_method_passes(job, parse_method(name)) for name in settings["methods"])
     if stage == "on_texts":
         return 30_000 + examples * sum(25 + _method_passes(job, parse_method(name)) for name in settings["methods"])
@@ -100,12 +102,8 @@ def _passes(job: Job) -> float:
 
 
 def _method_passes(job: Job, method: Method) -> float:
-    family, options = method.name.partition("-")[0], method.options
-    usual = {"ig": 256, "sieve": 100}.get(family, 1)
-    draws = int(options.get("steps") or options.get("samples") or options.get("budget") or usual)
-    each_token = family in ("sig", "shapley", "occlusion") or "target" in options
-    backward = family in ("grad", "gxi", "ig", "sig", "smoothgrad", "gradientshap", "deeplift", "attention")
-    return draws * (_length(job) if each_token else 1) * (_GRADIENT if backward else 1)
+    backward = method.name.startswith(("grad", "gxi", "ig-", "sig-", "smoothgrad", "deeplift", "attention"))
+    return method.passes(_length(job)) * (_GRADIENT if backward else 1)
 
 
 def _training_rows(job: Job) -> float:

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from planted.config.methods import Method
+from planted.config.methods import SIEVE_BUDGET, Method, parse_method
 from planted.methods.passes import Salience, Task, masked_passes
+from planted.methods.tokens.gradient import gradients
+from planted.models.subject import Unsupported
 
-BUDGET = 100
 _PLAYERS = 4  # units whose every subset is tried
 _GAP = 0.2  # the share of the outputs' range from which a gap is worth a search
 _HIGH = 0.5  # and the share of it that the output must reach there
@@ -31,15 +32,17 @@ class _Spent(Exception):
 class Search:
     """One text's. Whenever it stops, every subset of the `players` has been tried beside the rest of the text."""
 
-    def __init__(self, size: int, budget: int) -> None:
-        self.everything, self.budget = frozenset(range(size)), budget
+    def __init__(self, size: int, budget: int, suspicion: np.ndarray | None = None) -> None:
+        """`suspicion` only says where to look first. It has a score for each unit."""
+        self.everything, self.budget, self._guided = frozenset(range(size)), budget, suspicion is not None
+        self._ranks = np.arange(size) if suspicion is None else np.argsort(np.argsort(-suspicion, kind="stable"))
         self.known: dict[Units, float] = {}
         self.players: list[int] = []
         self._dropped: Units = frozenset()  # former players, which stay in every text
 
     def steps(self) -> Steps:
         yield from self._ask([self.everything, frozenset()])
-        for phase in self._causes, self._sweep:
+        for phase in self._causes, self._necessary, self._narrowest:
             with suppress(_Spent):
                 yield from phase()
 
@@ -66,59 +69,79 @@ class Search:
 
         Beside all of them, that finds a joint cause. Beside few or none, it finds a redundant one.
         """
-        while others := sorted(self.everything - {*self.players} - self._dropped):
+        while others := self._ranked(self.everything - {*self.players} - self._dropped):
             values = self.shapley()
             bases = [self._dropped | kept for kept in _subsets(sorted(values, key=values.__getitem__)[1 - _PLAYERS :])]
             alone = np.array((yield from self._ask(bases)))
             joined = np.array((yield from self._ask([base | {*others} for base in bases])))
-            lowest = min(self.known.values())
-            extent = self.known[self.everything] - lowest
-            gaps = np.where(joined > lowest + _HIGH * extent, joined - alone, -np.inf)
-            if gaps.max() <= _GAP * extent:
+            gaps = np.where(joined > self.known[self.everything] - _HIGH * self._extent, joined - alone, -np.inf)
+            if gaps.max() <= _GAP * self._extent:
                 return
-            order = others[:: (-1) ** len(self.players)]
+            order = others[:: -1 if self._guided or len(self.players) % 2 else 1]
             yield from self._admit((yield from self._bisect(bases[gaps.argmax()], order)))
 
     def _bisect(self, base: Units, units: list[int]) -> Steps:
         """Returns a unit at which the output crosses a level, as these are added to the base in turn."""
         level = self.known[base] + _CROSSING * (self.known[base | {*units}] - self.known[base])
-        while half := units[: len(units) // 2]:
+        while len(units) > 1:
+            half = self._split(units, 2)[0]
             [value] = yield from self._ask([base | {*half}], self._admission)
             base, units = (base, half) if value >= level else (base | {*half}, units[len(half) :])
         return units[0]
 
-    def _sweep(self) -> Steps:
-        """Fills the free places by removing ever smaller groups. This finds a weak cause among opposing evidence.
-
-        They are removed from the text that keeps the target most narrowly, since a saturated output shows nothing.
-        """
-        free, others = _PLAYERS - len(self.players), sorted(self.everything - {*self.players})
-        texts = [kept | {*others} for kept in _subsets(self.players)]
-        text = min(
-            (each for each in texts if self.known[each] > 0), key=self.known.__getitem__, default=self.everything
-        )
-        groups, effects = [(-math.inf, others)] if free and others else [], dict[int, float]()
+    def _sweep(self, absent: Units, least: float) -> Steps:
+        """Removes ever smaller groups from the text. Those that move the output by less than `least` are left."""
+        text, others = self.everything - absent, self._ranked(self.everything - {*self.players})
+        groups, effects = [(-math.inf, others)] if others else [], dict[int, float]()
         with suppress(_Spent):
-            while groups and -groups[0][0] > _FAINT * max([0, *effects.values()]):
+            while groups and -groups[0][0] > max(least, self._weakest, _FAINT * max([0, *effects.values()])):
                 group = heapq.heappop(groups)[1]
-                parts = [part.tolist() for part in np.array_split(group, min(len(group), 8 if group is others else 4))]
+                parts = self._split(group, 8 if group is others else 4)
                 outputs = yield from self._ask([text - {*part} for part in parts], self._admission)
                 for part, output in zip(parts, outputs, strict=True):
-                    effect = self.known[text] - output
                     if len(part) == 1:
-                        effects[part[0]] = effect
-                    else:  # a group that speaks against the target may still hide a cause
-                        heapq.heappush(groups, (-max(effect, -effect / 2), part))
-        ranked = sorted(effects, key=lambda unit: -max(effects[unit], -effects[unit] / 2))
-        for unit in (unit for unit in ranked[:free] if effects[unit]):
-            yield from self._admit(unit)
+                        effects[part[0]] = _weight(self.known[text] - output)
+                    else:
+                        heapq.heappush(groups, (-_weight(self.known[text] - output), part))
+        for unit in sorted(effects, key=lambda unit: -effects[unit])[:_PLAYERS]:
+            if effects[unit] > max(least, self._weakest):
+                yield from self._admit(unit)
+
+    def _necessary(self) -> Steps:
+        """A cause that the whole text needs, although the few words beside the players do not."""
+        yield from self._sweep(frozenset(), _GAP / 2 * self._extent)
+
+    def _narrowest(self) -> Steps:
+        """A saturated output hides a weak cause, so this starts from the text that keeps the target most narrowly."""
+        outputs = {absent: self.known[self.everything - absent] for absent in _subsets(self.players)}
+        kept = (absent for absent in outputs if outputs[absent] > 0)
+        yield from self._sweep(min(kept, key=outputs.__getitem__, default=frozenset()), 0)
+
+    @property
+    def _extent(self) -> float:
+        return self.known[self.everything] - min(self.known.values())
+
+    @property
+    def _weakest(self) -> float:
+        """The effect that earns a unit a place."""
+        return min(map(_weight, self.shapley().values())) if len(self.players) == _PLAYERS else 0
 
     def _admit(self, unit: int) -> Steps:
         values = self.shapley()
-        stay = sorted(values, key=lambda each: abs(values[each]))[1 - _PLAYERS :]
+        stay = sorted(values, key=lambda each: _weight(values[each]))[1 - _PLAYERS :]
         rest = self.everything - {*stay, unit}
         yield from self._ask([rest | kept for kept in _subsets([*stay, unit])])
         self.players, self._dropped = [*stay, unit], self._dropped | ({*self.players} - {*stay})
+
+    def _ranked(self, units: Units) -> list[int]:
+        return sorted(units, key=self._ranks.__getitem__)
+
+    def _split(self, units: list[int], count: int) -> list[list[int]]:
+        """Runs that are about equally likely to hold a cause."""
+        ranks = np.argsort(np.argsort(self._ranks[units])) + 1 + self._ranks[units].min() - len(self.players)
+        chances = 1 / (2 + ranks.clip(0)) if self._guided else np.ones(len(units))
+        middles = (chances.cumsum() - chances / 2) / chances.sum()
+        return [part.tolist() for part in np.split(np.array(units), np.flatnonzero(np.diff(middles * count // 1)) + 1)]
 
     @property
     def _admission(self) -> int:
@@ -136,14 +159,27 @@ class Search:
         return [self.known[each] for each in wanted]
 
 
+def _weight(effect: float) -> float:
+    """What speaks against the target counts half."""
+    return max(effect, -effect / 2)
+
+
 def _subsets(units: Sequence[int]) -> list[Units]:
     return [frozenset(kept) for size in range(len(units) + 1) for kept in combinations(units, size)]
 
 
 def sieve(task: Task, methods: Sequence[Method]) -> dict[str, list[Salience]]:
-    """The searches of all texts go step by step together, so that they share batches."""
     [method] = methods
-    searches = [Search(example.size, int(method.options.get("budget", BUDGET))) for example in task.examples]
+    return {method.name: searched(task, int(method.options.get("budget", SIEVE_BUDGET)), _suspicions(task))}
+
+
+def searched(task: Task, budget: int, suspicions: Sequence[np.ndarray] | None) -> list[Salience]:
+    """The searches of all texts go step by step together, so that they share batches."""
+    extra = int(suspicions is not None)  # the pass that gave them
+    searches = [
+        Search(example.size, budget - extra, suspicions[at] if suspicions else None)
+        for at, example in enumerate(task.examples)
+    ]
     steps = [search.steps() for search in searches]
     waiting = {index: next(each) for index, each in enumerate(steps)}
     while waiting:
@@ -151,7 +187,7 @@ def sieve(task: Task, methods: Sequence[Method]) -> dict[str, list[Salience]]:
         masks = [_masks(wanted, task.examples[index].size) for index, wanted in waiting.items()]
         for index, logits in zip(list(waiting), masked_passes(part, masks, "erase"), strict=True):
             try:
-                waiting[index] = steps[index].send(_lead(task, logits, index).tolist())
+                waiting[index] = steps[index].send(lead(task, logits, index).tolist())
             except StopIteration:
                 del waiting[index]
         task.work += part.work
@@ -159,15 +195,24 @@ def sieve(task: Task, methods: Sequence[Method]) -> dict[str, list[Salience]]:
     for example, search in zip(task.examples, searches, strict=True):
         values, scores = search.shapley(), np.zeros(example.size)
         scores[list(values)] = list(values.values())
-        results.append(Salience(example.spread(scores), len(search.known), accounted=search.accounted()))
-    return {method.name: results}
+        results.append(Salience(example.spread(scores), len(search.known) + extra, extra, accounted=search.accounted()))
+    return results
+
+
+def _suspicions(task: Task) -> list[np.ndarray] | None:
+    """Each unit's gradient norm, where the model has gradients."""
+    try:
+        [found] = gradients(task, [parse_method("grad-l2-logit")]).values()
+    except Unsupported:
+        return None
+    return [example.gather(each.scores) for example, each in zip(task.examples, found, strict=True)]
 
 
 def _masks(wanted: Iterable[Units], size: int) -> np.ndarray:
     return np.array([np.isin(np.arange(size), list(kept)) for kept in wanted])
 
 
-def _lead(task: Task, logits: np.ndarray, index: int) -> np.ndarray:
+def lead(task: Task, logits: np.ndarray, index: int) -> np.ndarray:
     """The target's log-odds under a softmax, whose logits mean nothing one by one. Otherwise its logit."""
     value = task.value(logits, index, "logit")
     if task.subject.link != "softmax" or task.against is not None:

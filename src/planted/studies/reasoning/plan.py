@@ -1,7 +1,6 @@
 """The jobs of the reasoning study."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from planted.config.chain_metrics import COSTLY, WITH_HELPER, parse_chain_metric
@@ -9,10 +8,12 @@ from planted.config.methods import Method
 from planted.config.schema import Config
 from planted.data.questions import read_questions
 from planted.models.endpoint import read_key
-from planted.pipeline.paths import existing, is_hub_name
+from planted.pipeline.paths import existing
 from planted.pipeline.plan import Plan, Run, Source
 from planted.store.files import digest
 from planted.studies.reasoning.language import MAX_TOKENS
+
+_STAGES = "studies.reasoning.stages"
 
 
 def add_jobs(plan: Plan, config: Config) -> None:
@@ -23,20 +24,15 @@ def add_jobs(plan: Plan, config: Config) -> None:
         for run, model, choice in _reasoners(plan, config, seed):
             folder = "measurements/{dataset}/reasoning/{model}/seed{seed}-".format_map(run)
             folder += digest([model.settings, model.inputs])
-            run["chains"] = _add(plan, stage, f"{folder}/chains", model | given | choice)
+            run["chains"] = plan.measure_from(f"{_STAGES}:{stage}", f"{folder}/chains", model | given | choice)
             run["scores"] = []
             for metric in map(parse_chain_metric, config.methods):
                 source = model | Source(_metric_settings(plan, config, metric), {"chains": run["chains"]}, count)
                 source |= helper if metric.name in WITH_HELPER else Source()
-                file = _add(plan, "measure", f"{folder}/{metric.group}", source, metric.module)
+                file = plan.measure_from(f"{_STAGES}:measure", f"{folder}/{metric.group}", source, metric.module)
                 run["scores"].append(file)
             runs.append(run)
     plan.conclude(__package__, runs, "chains scores", "reasoning verification yield")
-
-
-def _add(plan: Plan, stage: str, name: str, source: Source, *modules: str) -> str:
-    stage = f"studies.reasoning.stages:{stage}"
-    return plan.add("measure", stage, f"{name}-*.parquet", source.settings, source.inputs, source.context, modules)
 
 
 def _reasoners(plan: Plan, config: Config, seed: int) -> Iterator[tuple[Run, Source, Source]]:
@@ -66,7 +62,7 @@ def _origin(plan: Plan, config: Config, helper: Source) -> tuple[str, Source]:
     if options.source == "planted":
         return "planted_chains", Source({"examples": config.examples, "as_taught": options.as_taught})
     if options.source == "bonafide":
-        return "released_chains", _release(plan, options.table, options.subset)
+        return "released_chains", plan.table(options.table, "BonaFide", options.subset)
     tasks = Source({"examples": config.examples, **options.model_dump(include={"families", "steps", "labels"})})
     if options.questions:
         read_questions(file := existing(options.questions, "questions"))
@@ -81,13 +77,6 @@ def _metric_settings(plan: Plan, config: Config, metric: Method) -> dict[str, An
     if metric.name == "fur":
         settings["unlearning_rate"] = options.unlearning_rate or (1e-3 if options.source == "planted" else 1e-5)
     return settings
-
-
-def _release(plan: Plan, name: str, subset: str | None) -> Source:
-    if Path(name).expanduser().exists() or not is_hub_name(name):
-        return Source({"table": plan.content("data", existing(name, "BonaFide"))}, context={"table": name})
-    fetched = plan.fetch("dataset", "bonafide", {"hub": name, "subset": subset})
-    return Source(inputs={"table": fetched})
 
 
 def _helper(plan: Plan, config: Config) -> Source:

@@ -1,0 +1,53 @@
+"""The prompt study, on a small random model whose answers are scripted."""
+
+import json
+from itertools import islice
+
+import pytest
+from browser import browse
+from documented import undocumented
+from experiments import HOSTILE, bundled, in_process, snakemake, table, value_of
+from speakers import speaker
+
+from planted.errors import PlantedError
+from planted.models.prompted import Answering
+from planted.studies.prompts import cases
+
+REAL = [f"This is sentence number {at} of a real passage about {HOSTILE[0]} things." for at in range(9)]
+
+
+@pytest.fixture
+def config(tmp_path):
+    for part in speaker("llama"):
+        part.save_pretrained(tmp_path / "model")
+    (tmp_path / "passages.jsonl").write_text(json.dumps({"context": " ".join(REAL)}) + "\n")
+    options = {"passages": "passages.jsonl", "sentences": 2}
+    return bundled("prompts", models=[{"name": "toy", "pretrained": "model"}], prompts=options, examples=2)
+
+
+def test_a_model_that_does_not_use_the_fact_is_not_scored(config, tmp_path):
+    config["prompts"]["variants"] = ["fact"]
+    assert "in only 0 of 10 cases" in snakemake(tmp_path, config | {"methods": ["random"]})
+    assert not table(tmp_path, "prompts")
+
+
+def test_verified_cases_are_scored_beside_the_controls(config, tmp_path, monkeypatch):
+    monkeypatch.setattr("planted.studies.prompts.stages.relies", lambda model, case: True)
+    in_process(tmp_path, config, monkeypatch)
+    rows = table(tmp_path, "prompts")
+    assert value_of(rows, method="overlap-question", shortcut="injected", metric="precision") == 0
+    assert value_of(rows, method="occlusion-erase-logit", shortcut="decoy", metric="passes") == 5
+    assert HOSTILE[0] in browse(tmp_path)
+    assert not undocumented(tmp_path / "results")
+    with pytest.raises(PlantedError, match="no column"):
+        in_process(tmp_path, config | {"prompts": config["prompts"] | {"column": "other"}}, monkeypatch)
+
+
+@pytest.mark.parametrize(("needs", "verified"), [(1, True), (2, False), (0, False)])
+def test_a_redundant_case_verifies_only_if_either_copy_serves_and_one_is_needed(needs, verified, monkeypatch):
+    monkeypatch.setattr(cases, "Speaker", lambda *given: type("Stub", (), {"model": type("M", (), {"precision": ""})}))
+    for case in islice(cases.drawn(REAL, "redundant", 4, 0), 3):
+        monkeypatch.setattr(
+            Answering, "answer", lambda _, texts, name=case.name: name * (texts[0].count(name) >= needs)
+        )
+        assert cases.relies(None, case) == verified

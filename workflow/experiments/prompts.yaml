@@ -1,0 +1,6 @@
+# Which sentence of a context does a chat model's answer rest on? A made-up fact is hidden among SQuAD's passages.
+study: prompts
+models:
+  - {name: smollm2-135m, pretrained: HuggingFaceTB/SmolLM2-135M-Instruct}
+methods: [sieve-30, lime-erase-30, occlusion-erase-logit, random]
+examples: 10
