@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run test test-unit test-slurm test-conda test-snakemake lint benchmark setup lock docs
+.PHONY: run test test-unit test-slurm test-conda test-endpoint test-snakemake lint benchmark setup lock docs
 
 run: $(READY)
 	$(BIN)/snakemake --cores all
@@ -25,6 +25,11 @@ test-slurm: $(READY)
 test-conda: $(READY)
 	$(BIN)/pytest tests/system/in_conda.py
 
+# Needs llama.cpp's llama-server on the PATH, as from conda-forge.
+test-endpoint: $(READY)
+	$(BIN)/pip install --quiet --upgrade --target .venv/peers --no-deps gguf
+	PYTHONPATH=.venv/peers $(BIN)/pytest tests/system/with_llama_server.py
+
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -33,7 +38,10 @@ lint: $(READY)
 	$(BIN)/snakefmt --check Snakefile rules
 	$(BIN)/snakemake --lint
 
-benchmark: $(READY)
+# The peers go into a folder of their own, so that they change none of the pinned packages.
+benchmark: run
+	$(BIN)/pip install --quiet --upgrade --target .venv/peers --no-deps --requirement benchmarks/peers.txt
+	PYTHONPATH=.venv/peers $(BIN)/python benchmarks/sieve.py results/reports/default --plot results/sieve.png
 	$(BIN)/python benchmarks/start.py
 	$(BIN)/python benchmarks/speed.py
 

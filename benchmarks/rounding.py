@@ -1,52 +1,38 @@
-"""What does `precision: auto` change? Runs MiniLM on the default corpus under `auto` and `fp32`, and compares.
+"""What does bf16 do to precision at k? Explains a finished battery's verified texts in both precisions.
 
-python benchmarks/rounding.py FOLDER [SNAKEMAKE OPTIONS]    # on hardware with bf16
+python benchmarks/rounding.py REPORT    # a folder in results/reports
 """
 
 import json
-import subprocess
 import sys
-from collections import defaultdict
 from pathlib import Path
 
-import numpy as np
-import pyarrow.parquet as pq
+import pandas as pd
 
+from planted.data.rows import rows_in
 from planted.methods.arithmetic import spearman
+from planted.methods.run import Explainer
 from planted.metrics.ranking import precision_at_k, rankable
-from planted.store.files import record_of
+from planted.models.load import load_classifier
+from planted.store.files import read_table
 
-CONFIG = {
-    "datasets": [{"name": "rotten_tomatoes", "builtin": "rotten_tomatoes"}],
-    "models": [{"name": "minilm", "pretrained": "sentence-transformers/all-MiniLM-L6-v2"}],
-    "methods": ["ig-mask-100-logit", "ig-zero-100-logit", "ig-mask-100-prob", "lime-unk-1000"],
-}
+METHODS, TEXTS = ["grad-l2-logit", "ig-mask-32-logit", "ig-zero-32-logit", "lime-unk-100", "sieve"], 50
 
 
-def explained(folder: Path, precision: str, options: tuple[str, ...]) -> dict[tuple[str, str], list[tuple]]:
-    """(shortcut, method): each example's scores, truth and arithmetic."""
-    (folder / f"{precision}.yaml").write_text(json.dumps(CONFIG | {"precision": precision}))
-    command = [sys.executable, "-m", "planted", "run", f"{precision}.yaml", *options]
-    subprocess.run(command, cwd=folder, check=True, stdout=sys.stderr)
-    found = defaultdict(list)
-    for run in json.loads((folder / f"results/reports/{precision}/manifest.json").read_text())["runs"]:
-        for table in (pq.read_table(folder / "results" / file) for file in run["attributions"]):
-            for row in table.to_pylist():
-                found[run["shortcut"], row["method"]].append((*rankable(row, "token"), record_of(table)["precision"]))
-    return found
-
-
-def main(folder: Path, *options: str) -> None:
-    folder.mkdir(exist_ok=True)
-    exact, lowered = (explained(folder, precision, options) for precision in ("fp32", "auto"))
-    print("| Shortcut | Method | `auto` took | Spearman | Precision in fp32 | Under `auto` |\n" + "|---" * 6 + "|")
-    for key in exact:
-        agreement = np.mean([spearman(a[0], b[0]) for a, b in zip(exact[key], lowered[key], strict=True)])
-        before, after = (np.mean([precision_at_k(*row[:2]) for row in rows[key]]) for rows in (exact, lowered))
-        print(f"| {' | '.join(key)} | {lowered[key][0][2]} | {agreement:.4f} | {before:.3f} | {after:.3f} |")
+def main(report: Path) -> None:
+    results, found = report.parents[1], []
+    for run in json.loads((report / "manifest.json").read_bytes())["runs"]:
+        model, rows = load_classifier(results / run["checkpoint"]), rows_in(read_table(results / run["verification"]))
+        tables = (Explainer(model, METHODS, 0, each).explain(rows[:TEXTS], 0).to_pylist() for each in ("fp32", "bf16"))
+        for pair in zip(*tables, strict=True) if rows else ():
+            exact, lowered = (rankable(row, "token") for row in pair)
+            figures = {"fp32": precision_at_k(*exact), "bf16": precision_at_k(*lowered)}
+            figures |= {"changed": figures["fp32"] != figures["bf16"], "spearman": spearman(exact[0], lowered[0])}
+            found.append(figures | {"method": pair[0]["method"]})
+    print(pd.DataFrame(found).groupby("method").mean().round(3).to_string(), f"\n{len(found) // len(METHODS)} texts")
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2:
+    if len(sys.argv) != 2:
         sys.exit(__doc__)
-    main(Path(sys.argv[1]), *sys.argv[2:])
+    main(Path(sys.argv[1]))

@@ -88,7 +88,7 @@ rule measure:
     """Run whatever else a study does with a model: predict, mask words, extract pairs, write or rate chains."""
     input:
         checkpoint=need("source", made_by="train or fetch"),
-        examples=need("rows", made_by="plant or corpus"),
+        examples=need("rows", made_by="plant or corpus or verify"),
         attributions=need("attributions", made_by="explain or merge"),  # rationales
         pairs=need("pairs", made_by="measure"),  # interactions
         training=need("training", made_by="plant or corpus"),  # interactions

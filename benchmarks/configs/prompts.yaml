@@ -2,5 +2,5 @@
 study: prompts
 models:
   - {name: smollm2-135m, pretrained: HuggingFaceTB/SmolLM2-135M-Instruct}
-examples: 10
+examples: 8
 prompts: {passages: data/squad/sample.parquet}

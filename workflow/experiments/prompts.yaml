@@ -2,5 +2,5 @@
 study: prompts
 models:
   - {name: smollm2-135m, pretrained: HuggingFaceTB/SmolLM2-135M-Instruct}
-methods: [sieve-30, lime-erase-30, occlusion-erase-logit, random]
-examples: 10
+methods: [sieve-30, lime-erase-30, occlusion-erase-logit]
+examples: 8

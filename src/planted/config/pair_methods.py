@@ -21,6 +21,7 @@ _FAMILIES = {
     f"occlusion-{_FILLER}": "words:occlusion",
     f"shapley-{_FILLER}-(?P<samples>[1-9][0-9]*)": "words:shapley",
     "product-(?P<salience>[^:]+)": "words:product",
+    "sieve": "sieve:sieve",
     "random": "words:random",
 }
 
@@ -35,6 +36,6 @@ def parse_pair_method(name: str) -> Method:
         return custom
     raise PlantedError(
         f"unknown interaction method '{name}'. The forms are: louvain-{{weight,mix,random}}, "
-        "occlusion-{unk,mask,erase}, shapley-{unk,mask,erase}-{samples}, product-{a salience method}, random, "
+        "occlusion-{unk,mask,erase}, shapley-{unk,mask,erase}-{samples}, product-{a salience method}, sieve, random, "
         "module:function."
     )

@@ -137,7 +137,7 @@ class Config(Run):
         for key in PROTOCOL_KEYS if self.battery else ():
             if getattr(self, key) != type(self).model_fields[key].default:
                 raise ValueError(f"'{key}' does not go with 'battery'. Remove one of the two.")
-        if self.battery and self.study != "shortcuts":
+        if self.battery and not self.plants_shortcuts:
             raise ValueError("this study takes no 'battery'. Remove it.")
         return self
 
@@ -241,7 +241,11 @@ class Config(Run):
                 )
             if dataset.has_rationales and not human and self.study != "guided":
                 raise ValueError(f"data set '{dataset.name}' has human rationales. Set 'study: rationales'.")
-        as_it_is = human or (self.study == "interactions" and not self.interactions.planted)
+        if self.rationales.select_then_predict and not human:
+            raise ValueError("'select_then_predict' learns from human rationales. Remove it.")
+        as_it_is = (human and not self.rationales.select_then_predict) or (
+            self.study == "interactions" and not self.interactions.planted
+        )
         for model in self.models:
             if model.fine_tuned and not as_it_is:
                 other = ", or set 'interactions: {planted: false}'" if self.study == "interactions" else ""

@@ -10,7 +10,7 @@ from planted.config.section import OneOrMore, Section, refuse_repeats
 IMAGE_METHODS = ("saliency", "input-x-gradient", "ig", "grad-cam", "occlusion")
 GUIDED_METHODS = ("grad-l2-logit", "gxi-logit", "ig-mask-20-logit", "occlusion-erase-prob")
 
-PROMPT_METHODS = ("sieve-30", "lime-erase-30", "occlusion-erase-logit", "random")
+PROMPT_METHODS = ("sieve-30", "lime-erase-30", "occlusion-erase-logit")
 
 Variant = Literal["fact", "decoy", "redundant", "injected"]
 Term = Literal[
@@ -35,12 +35,18 @@ class Rationales(Section):
     perturbation: Literal["delete", "mask"] = Field(
         "delete", description="How words are removed. ERASER deletes them. `truth: planted` tries both."
     )
+    select_then_predict: bool | None = Field(
+        None, description="Also train each model to read only selected words, which are then a faithful rationale."
+    )
 
 
 class Interactions(Section):
     """The options of `study: interactions`."""
 
     planted: bool = Field(True, description="Plant an interacting pair, and score the methods against it.")
+    rule: Literal["pair", "spans"] | None = Field(
+        None, description="What is planted: three relations between `spans` or, if left out, one `pair` of words."
+    )
     perturbation: bool = Field(
         False, description="Also score them by masking, on the real test pairs. A data set with `spanex` always is."
     )
@@ -48,7 +54,7 @@ class Interactions(Section):
         -1, description="Whose attention `louvain` reads: from 1 for the first, or from -1 for the last."
     )
     holds: float = Field(
-        0.9, ge=0, le=1, description="The least share of examples on which one planted pair interacts and one adds up."
+        0.9, ge=0, le=1, description="The least share of examples on which the planted rule must be seen to hold."
     )
 
     @field_validator("layer")

@@ -28,6 +28,7 @@ class Annotated(NamedTuple):
     layout: str
     share: float  # of the words, in an average rationale
     dropped: Counter[str]
+    numbered: bool  # the ids were numbers
 
     def rows(self, split: str) -> list[Row]:
         numbers = {label.casefold(): number for number, label in enumerate(self.labels)}
@@ -41,7 +42,9 @@ class Annotated(NamedTuple):
 def read_annotated(dataset: Dataset, fetched: Path | None) -> Annotated:
     dropped = Counter[str]()
     with about(dataset.eraser or dataset.name):
-        splits = _read_eraser(dataset, fetched) if dataset.eraser else read_marked(dataset, fetched, dropped)
+        splits, numbered = (
+            _read_eraser(dataset, fetched) if dataset.eraser else (read_marked(dataset, fetched, dropped), False)
+        )
         everything = [instance for instances in splits.values() for instance in instances]
         if not everything:
             raise PlantedError("it has no usable example. Check that the files have rows with a text and a label.")
@@ -57,17 +60,18 @@ def read_annotated(dataset: Dataset, fetched: Path | None) -> Annotated:
         trained = {instance.label.casefold() for instance in splits["train"]}
         if len(labels) < 2 or (trained and len(trained) < len(labels)):
             raise PlantedError(f"training needs two or more labels, and each of {', '.join(labels)}. Add examples.")
-    return Annotated(splits, labels, layout, share, dropped)
+    return Annotated(splits, labels, layout, share, dropped, numbered)
 
 
-def _read_eraser(dataset: Dataset, fetched: Path | None) -> Splits:
+def _read_eraser(dataset: Dataset, fetched: Path | None) -> tuple[Splits, bool]:
     source = Eraser(fetched / "archive" if fetched else Path(dataset.eraser or "").expanduser())
     names = {"test": dataset.test_split or "test"}
     if dataset.train_split or "train" in set(source.splits) - set(names.values()):
         names["train"] = dataset.train_split or "train"
     if "val" in set(source.splits) - set(names.values()):
         names["validation"] = "val"
-    return {ours: source.instances(theirs) for ours, theirs in names.items()}
+    splits = {ours: source.instances(theirs) for ours, theirs in names.items()}
+    return splits, source.numbered and all(each.id.isdecimal() for each in splits["test"])
 
 
 def _mean_share(splits: Splits) -> float:

@@ -40,6 +40,7 @@ class Eraser:
                 if not (isinstance(line.get("docid"), str) and isinstance(line.get("document"), str)):
                     raise PlantedError(f"record {number} of docs.jsonl lacks its 'docid' or 'document'. Add it.")
                 self._raw[_key(line["docid"])] = line["document"]
+        self.numbered = False  # BoolQ's ids are numbers, and the official scorer tells 7 from "7"
         self._shapes: dict[str, tuple[str, list[Range], list[int]]] = {}
 
     def sentences(self, docid: str) -> Sentences:
@@ -79,6 +80,7 @@ class Eraser:
 
     def _instance(self, line: dict[str, Any]) -> Instance:
         name, evidences = str(line["annotation_id"]), [each for group in line["evidences"] for each in group]
+        self.numbered = type(line["annotation_id"]) is int
         pair = [f"{name}_premise", f"{name}_hypothesis"]
         named = pair if _key(pair[0]) in self._raw else list(line.get("docids") or ())
         docids = list(dict.fromkeys(named + [each["docid"] for each in evidences])) or [name]

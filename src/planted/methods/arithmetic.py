@@ -1,9 +1,10 @@
 """The precision to explain in. `auto` takes bf16 only where it is fast and ranks tokens as fp32 does."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
+import torch
 
 from planted.config.methods import Method, parse_method
 from planted.data.rows import Row
@@ -33,6 +34,13 @@ class Arithmetic:
         self._agreements: dict[str, float] = {}
 
     @cached_property
+    def probed(self) -> dict[str, float]:
+        """What the probes have shown of these weights, in this call or an earlier one."""
+        sums = torch.stack([weight.flatten()[:: weight.numel() // 64 + 1].sum() for weight in self.exact.parameters()])
+        kinds = tuple(type(module).__name__ for module in self.exact.modules())
+        return _findings_for(self.exact.device, kinds, *sums.tolist())
+
+    @cached_property
     def lowered(self) -> Classifier:
         return in_bf16(self.exact)
 
@@ -44,7 +52,9 @@ class Arithmetic:
         if method.probe is None:
             return self.exact
         if method.probe not in self._agreements:
-            found = self._agreements[method.probe] = self.agreement(method.probe)
+            if method.probe not in self.probed:
+                self.probed[method.probe] = self.agreement(method.probe)
+            found = self._agreements[method.probe] = self.probed[method.probe]
             if not found >= MIN_SPEARMAN:
                 message = "using fp32 for %s and its like: on a probe, bf16 reached a Spearman of %.3f, below %s"
                 log.warning(message, method.name, found, MIN_SPEARMAN)
@@ -62,6 +72,11 @@ class Arithmetic:
         return float(
             np.mean([spearman(a.scores[~example.special], b.scores[~example.special]) for a, b, example in triples])
         )
+
+
+@lru_cache(maxsize=16)
+def _findings_for(*model: object) -> dict[str, float]:
+    return {}
 
 
 def probe(model: Classifier) -> Task:

@@ -74,8 +74,8 @@ class Task:
         for index, example in enumerate(examples):
             if example.special.all():
                 raise PlantedError(f"Example {first_id + index} has no tokens to explain. Remove empty texts.")
-        subject.confirm(examples)
-        logits = subject.outputs(examples)
+        logits = subject.confirm(examples)
+        logits = subject.outputs(examples) if logits is None else logits
         label, against = resolve(target, subject.labels)
         targets = logits.argmax(axis=1) if label is None else np.full(len(rows), label)
         return cls(subject, examples, logits, targets, seed, range(first_id, first_id + len(rows)), 0, against)
@@ -153,7 +153,7 @@ def gradient_passes(
         embeds = model.embeddings(batch.ids).detach()
         point = (move(passes, embeds, batch) if move else embeds).detach().requires_grad_()
         logits = model.logits(point, batch)
-        targets = torch.from_numpy(task.targets[owners[passes]]).to(model.device)
+        targets = model.sent(task.targets[owners[passes]])
         gradients = {}
         for output in outputs:
             # Rows do not interact, so one backward pass serves them all.

@@ -1,15 +1,13 @@
 """Methods whose scores are only a residue of rounding on some models."""
 
-from collections.abc import Callable
-from functools import cached_property
-
 import numpy as np
 import torch
 from torch import Tensor
 
 from planted.config.methods import Method
-from planted.methods.passes import Task, gradient_passes
-from planted.models.classifier import Batch
+from planted.methods.arithmetic import probe
+from planted.methods.passes import gradient_passes
+from planted.models.classifier import Batch, Classifier
 
 _BLIND = 0.05  # of what a random direction would give
 
@@ -17,12 +15,9 @@ _BLIND = 0.05  # of what a random direction would give
 class Residue:
     """A norm right after the word embeddings hides their length from the model, and a LayerNorm their mean."""
 
-    def __init__(self, probe: Callable[[], Task]) -> None:
-        self._make = probe
-
-    @cached_property
-    def _probe(self) -> Task:
-        return self._make()
+    def __init__(self, model: Classifier, known: dict[str, float]) -> None:
+        """`known` keeps what the probe shows."""
+        self._model, self._known = model, known
 
     def of(self, method: Method) -> str | None:
         start = method.options.get("baseline")
@@ -33,10 +28,10 @@ class Residue:
         return None
 
     def _is_zero(self, start: str) -> bool:
-        model = self._probe.model
+        model = self._model
         return start == "zero" or not model.embeddings.weight[model.token_id(start)].any()
 
-    @cached_property
+    @property
     def _seen(self) -> dict[str, float]:
         """How far the gradient points along each direction, as a share of a random direction's."""
         found: dict[str, list[float]] = {"length": [], "mean": []}
@@ -47,5 +42,7 @@ class Residue:
                 chance = (gradient.norm(dim=1) * direction.norm(dim=1)).norm() / embeds.shape[1] ** 0.5
                 found[name].append(float((gradient * direction).sum(dim=1).norm() / chance) if chance else 1.0)
 
-        gradient_passes(self._probe, np.arange(len(self._probe.examples)), ["logit"], use)
-        return {name: max(shares) for name, shares in found.items()}
+        if "length" not in self._known:
+            gradient_passes(task := probe(self._model), np.arange(len(task.examples)), ["logit"], use)
+            self._known |= {name: max(shares) for name, shares in found.items()}
+        return self._known

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Collection, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from planted.config.methods import group_methods, parse_method
 from planted.data.rows import Row
 from planted.data.words import sentence_spans, word_spans
 from planted.errors import PlantedError
-from planted.methods.arithmetic import Arithmetic, probe
+from planted.methods.arithmetic import Arithmetic
 from planted.methods.passes import Salience, Task
 from planted.methods.residue import Residue
 from planted.methods.table import to_table
@@ -60,7 +60,7 @@ class Explainer:
     @cached_property
     def _residue(self) -> Residue:
         assert self.arithmetic
-        return Residue(partial(probe, self.arithmetic.exact))
+        return Residue(self.arithmetic.exact, self.arithmetic.probed)
 
     def saliences(
         self, task: Task, only: Collection[str] | None = None

@@ -98,6 +98,24 @@ def estimate_derived(values: np.ndarray, derive: Callable[[np.ndarray], np.ndarr
     return Estimate(value, min(low, value), max(high, value), len(values))
 
 
+def over_seeds(
+    pooled: Estimate | None, by_seed: Sequence[np.ndarray], derive: Callable[[np.ndarray], np.ndarray]
+) -> Estimate | None:
+    """Widens what `estimate_derived` gave for all seeds together, to hold the t interval of the seeds' own values."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        own = [float(derive(values.mean(axis=0)[None])[0]) for values in by_seed if len(values)]
+    return pooled and widened(pooled, own)
+
+
+def widened(pooled: Estimate, by_seed: Sequence[float], least: float = -np.inf, most: float = np.inf) -> Estimate:
+    if len(known := [value for value in by_seed if np.isfinite(value)]) < 2:
+        return pooled
+    half = t_quantile(0.025, len(known)) * float(np.std(known, ddof=1)) / len(known) ** 0.5
+    return pooled._replace(
+        low=max(min(pooled.low, pooled.value - half), least), high=min(max(pooled.high, pooled.value + half), most)
+    )
+
+
 def balanced_accuracy(correct: np.ndarray, labels: np.ndarray) -> float:
     return float(np.mean([correct[labels == label].mean() for label in np.unique(labels)]))
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from planted.metrics.grouping import Rows
-from planted.metrics.intervals import Estimate, estimate_columns, estimate_derived
+from planted.metrics.intervals import Estimate, estimate_columns, estimate_derived, widened
 from planted.store.files import record_of
 
 TEXT, REAL, COUNT = pa.string(), pa.float64(), pa.int64()
@@ -27,6 +27,17 @@ def pooled_and_single(by_seed: dict[int, Any]) -> Iterator[tuple[int | None, lis
 
 def verification_row(run: dict[str, Any]) -> dict[str, Any]:
     return {key: run[key] for key in RUN} | run["verification"].table().to_pylist()[0]
+
+
+def kind_rows(run: dict[str, Any], advice: str) -> Rows:
+    """Of a verification that keeps the texts on which a truth table holds: a row for each kind of rule."""
+    counted, keys = bool(len(run["verification"].table(["kind"]))), {key: run[key] for key in RUN}
+    return [
+        keys
+        | found
+        | {"shortcut": kind, "verified": (good := counted and found["verified"]), "advice": advice * (not good)}
+        for kind, found in run["verification"].record["kinds"].items()
+    ]
 
 
 def accuracy_rows(runs: Rows) -> Iterator[dict[str, Any]]:
@@ -57,4 +68,6 @@ def classification_scores(runs: Sequence[tuple[np.ndarray, np.ndarray]], classes
     [accuracy] = estimate_columns([hits.sum(axis=2).mean(axis=1, keepdims=True)], shares=True)
     f1 = estimate_derived(np.stack([hits, gold + predicted], axis=1), macro_f1)
     assert f1 is not None
-    return {"accuracy": accuracy, "macro_f1": f1}
+    counts = np.stack([hits, gold + predicted], axis=1).mean(axis=0)
+    own = [float(macro_f1(counts[None, :, [run]])[0]) for run in range(len(runs))]
+    return {"accuracy": widened(accuracy, hits.sum(axis=2).mean(axis=0), 0, 1), "macro_f1": widened(f1, own, 0, 1)}

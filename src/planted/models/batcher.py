@@ -74,12 +74,22 @@ def forward_passes(
     """(pass, class) logits. `make` builds each batch only when it is needed, and `call` stands in for the model."""
     logits = np.empty((len(lengths), len(model.labels)), dtype=np.float32)
 
+    waiting: list[tuple[np.ndarray, torch.Tensor]] = []  # so that a GPU works on while the next batch is built
+
+    def collect() -> None:
+        for indices, found in waiting:
+            logits[indices] = found.cpu().numpy()
+        waiting.clear()
+
     @torch.no_grad()
     def run(indices: np.ndarray) -> None:
-        logits[indices] = (call or model)(make(indices)).cpu().numpy()
+        batch = make(indices)
+        collect()
+        waiting.append((indices, (call or model)(batch)))
 
     model.eval()
     run_packed(model, lengths, run)
+    collect()
     if not np.isfinite(logits).all():
         raise PlantedError("The model's logits are not finite. If it was trained here, lower its 'learning_rate'.")
     return logits

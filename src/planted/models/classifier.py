@@ -32,7 +32,7 @@ class Batch:
     pad: int  # the id that pads
 
     def rows(self, indices: np.ndarray, width: int | None = None) -> "Batch":
-        rows = torch.from_numpy(indices).to(self.ids.device)
+        rows = torch.from_numpy(indices).to(self.ids.device, non_blocking=self.ids.is_cuda)
         ids, type_ids, special, mask = (
             part[rows, :width] for part in (self.ids, self.type_ids, self.special, self.mask)
         )
@@ -90,7 +90,7 @@ class Classifier(Network, Subject):
         def pad(arrays: list[np.ndarray], value: int) -> Tensor:
             padded = np.full(mask.shape, value, dtype=arrays[0].dtype)
             padded[mask] = np.concatenate(arrays)
-            return torch.from_numpy(padded).to(self.device)
+            return self.sent(padded)
 
         named = self.encoder.named
         filler = next((token for token in (named["pad"], named["unk"]) if token is not None), 0)
@@ -98,9 +98,13 @@ class Classifier(Network, Subject):
             ids=pad([example.ids for example in examples], filler),
             type_ids=pad([example.type_ids for example in examples], 0),
             special=pad([example.special for example in examples], True),
-            mask=torch.from_numpy(mask).to(self.device),
+            mask=self.sent(mask),
             pad=filler,
         )
+
+    def sent(self, values: np.ndarray) -> Tensor:
+        """To the model's device, without waiting for a GPU's earlier work."""
+        return torch.from_numpy(values).to(self.device, non_blocking=self.device.type == "cuda")
 
     def batch_of(self, examples: Sequence[Example], owners: np.ndarray) -> Batch:
         """A batch with a row for each entry of `owners`, an array of indices into `examples`."""
@@ -144,7 +148,7 @@ class Classifier(Network, Subject):
                 keep[np.ix_(rows, np.flatnonzero(~examples[owner].special))] = masks[owner][
                     passes[rows] - starts[owner]
                 ]
-            kept = torch.from_numpy(keep).to(self.device)
+            kept = self.sent(keep)
             return _erase(batch, kept) if token is None else replace(batch, ids=batch.ids.masked_fill(~kept, token))
 
         return forward_passes(self, lengths, make)

@@ -45,7 +45,7 @@ def label_log_probs(steps: Sequence[tuple[str, dict[str, float]]], labels: Seque
     """`steps` has each token of the reply, and the log-probabilities of those that could have stood there.
 
     The reply is followed for as long as it may be a label. Where another token branches off, what would follow is not
-    known, so it counts for the one label that it begins.
+    known, so it counts for the one label that it begins, unless a listed token spells more of that label.
     """
     names, shares, unclear = [label.casefold() for label in labels], np.zeros(len(labels)), 0.0
     said, reach = "", 1.0
@@ -57,8 +57,13 @@ def label_log_probs(steps: Sequence[tuple[str, dict[str, float]]], labels: Seque
 
     for number, (token, top) in enumerate(steps, start=1):
         followed = number < len(steps) and (not (said + token).strip() or begun(said + token))
+        spelt = {
+            other: {at: min(len((said + other).lstrip()), len(names[at])) for at in begun(said + other)}
+            for other in top
+        }
         for other, value in top.items():
-            if (other != token or not followed) and (found := begun(said + other)):
+            found = [at for at, size in spelt[other].items() if size == max(each.get(at, 0) for each in spelt.values())]
+            if found and (other != token or not followed):
                 shares[found] += reach * math.exp(value) * (len(found) == 1)
                 unclear += reach * math.exp(value) * (len(found) > 1)
         if not followed:

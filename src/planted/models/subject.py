@@ -53,8 +53,9 @@ class Subject(ABC):
     def expect(self, passes: int) -> None:  # noqa: B027 (most subjects cost nothing)
         """Is told about how many passes a piece of work will take, before it starts, and may refuse it."""
 
-    def confirm(self, examples: Sequence[Example]) -> None:  # noqa: B027 (most subjects have no second way to run)
-        """Makes sure that, on these examples, the outputs are those of the user's own function."""
+    def confirm(self, examples: Sequence[Example]) -> np.ndarray | None:
+        """Makes sure that the outputs are those of the user's own function. Returns them, if that took a pass."""
+        return None
 
 
 def linked(logits: np.ndarray, link: Link) -> np.ndarray:

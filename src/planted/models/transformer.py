@@ -94,7 +94,7 @@ class Transformer(Classifier):
             raise Unsupported("the model gives no attention from token to token")
         return logits, weights
 
-    def confirm(self, examples: Sequence[Example]) -> None:
+    def confirm(self, examples: Sequence[Example]) -> np.ndarray | None:
         """Moves to a slower route if this one is wrong on any of them."""
         for example in (each for each in examples if not each.truncated):
             theirs = self.tokenizer(*([text] for text in example.row.texts), verbose=False)
@@ -104,7 +104,7 @@ class Transformer(Classifier):
                     f"The tokenizer treats {example.row.texts[0][:60]!r} in a way that its offsets do not show. Give "
                     "a function from texts to probabilities."
                 )
-        self._settle(examples)
+        return self._settle(examples)
 
     def copy(self) -> Self:
         """PEFT's adapters are merged into it, so that it saves as an ordinary model."""
@@ -213,11 +213,11 @@ class Transformer(Classifier):
                 return torch.allclose(found[0], found[2], atol=1e-4) and _same(found[1].numpy(force=True), found[3])
         return False
 
-    def _settle(self, examples: Sequence[Example]) -> None:
-        """Each batch is padded further than it need be, since the methods' batches will be other ones."""
+    def _settle(self, examples: Sequence[Example]) -> np.ndarray | None:
+        """Returns the plain pass's logits. Each batch is padded further than it need be, as others will be."""
         lengths, route = [len(example) for example in examples], self.route
         if route.name == "ids":
-            return
+            return None
         self.route = route._replace(name="ids", cuts=False)
         plain = predict(self, examples)
 
@@ -231,11 +231,12 @@ class Transformer(Classifier):
         for self.route in dict.fromkeys([route, route._replace(name="unpadded", cuts=False)]):
             try:
                 if _same(plain, forward_passes(self, lengths, batch, run)):
-                    return
+                    return plain
             except _FAULTS as error:
                 if out_of_memory(error):
                     raise
         self.route = route._replace(name="ids", cuts=False)
+        return plain
 
     def _norms(self) -> list[nn.Module]:
         """The two LayerNorms around an encoder's last feed-forward block."""

@@ -79,12 +79,20 @@ class _Split(NamedTuple):
 class Views(Classifier):
     """Windows are of equal size, do not overlap, and each hold the query. Their logits are averaged.
 
-    A choice's logit is the margin of the inner model's class `columns[1]` over `columns[0]`.
+    A choice's logit is the margin of the inner model's class `columns[1]` over `columns[0]`. Where there is a
+    `selection` of token ids, the inner model gets no other token of the document.
     """
 
-    def __init__(self, inner: Classifier, labels: list[str], layout: Layout, columns: list[int] | None = None) -> None:
+    def __init__(
+        self,
+        inner: Classifier,
+        labels: list[str],
+        layout: Layout,
+        columns: list[int] | None = None,
+        selection: list[int] | None = None,
+    ) -> None:
         super().__init__()
-        self.inner, self.labels, self.layout = inner, labels, layout
+        self.inner, self.labels, self.layout, self.selection = inner, labels, layout, selection
         self.columns = columns or list(range(len(inner.labels)))  # the inner model's class for each of ours
         self.architecture = inner.architecture
         self.encoder = _WholeEncoder(inner.encoder, layout, len(labels)) if layout else inner.encoder
@@ -125,18 +133,25 @@ class Views(Classifier):
         return total.view_as(batch.ids)
 
     def twin(self) -> Self:
-        twin = type(self)(self.inner.twin(), self.labels, self.layout, self.columns)
+        twin = type(self)(self.inner.twin(), self.labels, self.layout, self.columns, self.selection)
         twin.fused_attention, twin.token_budget = self.fused_attention, self.token_budget
         return twin
 
     def save(self, folder: Path) -> None:
         self.inner.save(folder)
-        (folder / VIEWS).write_text(json.dumps({"labels": self.labels, "layout": self.layout, "columns": self.columns}))
+        settings = {"labels": self.labels, "layout": self.layout, "columns": self.columns}
+        (folder / VIEWS).write_text(json.dumps(settings | ({"selection": self.selection} if self.selection else {})))
 
     def _extend_vocabulary(self, tokens: list[AddedToken]) -> None:
         self.inner._extend_vocabulary(tokens)
 
     def _split(self, batch: Batch) -> _Split:
+        if self.selection:
+            selected = torch.isin(batch.ids, torch.tensor(self.selection, device=self.device))
+            read = batch.mask & (batch.special | selected)
+            nothing = ~read.any(dim=1, keepdim=True)  # such a text keeps one position, as an erased one does
+            read[:, :1] |= nothing
+            batch = replace(batch, mask=read, ids=batch.ids.masked_fill(nothing, batch.pad))
         if self.layout == "choices":
             views = batch.type_ids // _CHOICE - 1
             counts = torch.full_like(views[:, 0], len(self.labels))

@@ -4,9 +4,10 @@ from itertools import product
 from typing import Any
 
 from planted.config.battery import BatteryOptions
+from planted.config.methods import group_methods
 from planted.config.schema import Compare, Config
 from planted.pipeline.audit import model_name, subject_source
-from planted.pipeline.plan import Plan, Run, Source
+from planted.pipeline.plan import Plan, Run, Source, run_folder
 
 
 def add_batteries(plan: Plan, config: Config, options: BatteryOptions) -> list[Run]:
@@ -47,6 +48,17 @@ def _add(
             "verify", "stages.battery:verify", f"verification/{name}.parquet", settings, inputs, context
         )
     }
+
+
+def add_attributions(plan: Plan, run: Run, methods: list[str], start: int, end: int, more: Source) -> list[str]:
+    """On these of the run's verified texts."""
+    model = Source({}, {"source": run["checkpoint"], "rows": run["verification"]}, model_context(plan, run)) | more
+    size, folder = plan.config.shard_examples, f"attributions/{run_folder(run)}"
+    return [
+        plan.explain(folder, group, each, {"start": at, "examples": min(at + size, end), "seed": run["seed"]}, model)
+        for at in range(start, end, size)
+        for group, each in group_methods(methods).items()
+    ]
 
 
 def model_context(plan: Plan, run: Run) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from planted.config.methods import Method, parse_method
+from planted.config.methods import SIEVE_BUDGET, Method, parse_method
 from planted.config.pair_methods import parse_pair_method
 from planted.pipeline.jobs import Job
 from planted.store.files import RECORD
@@ -93,6 +93,8 @@ def _passes(job: Job) -> float:
         return 30_000 + examples * sum(25 + _method_passes(job, parse_method(name)) for name in settings["methods"])
     if stage == "extract_pairs":
         method, pairs = parse_pair_method(settings["pairs"]), (_length(job) / 4) ** 2
+        if method.name == "sieve":
+            return examples * SIEVE_BUDGET
         if "salience" in method.options:
             return examples * _method_passes(job, parse_method(method.options["salience"]))
         return 30_000 if "head" in method.options else examples * pairs * int(method.options.get("samples", 1))

@@ -1,5 +1,6 @@
 """The stages that need the network. Later stages read only what these have stored."""
 
+import fnmatch
 import json
 import os
 import shutil
@@ -12,29 +13,34 @@ from planted.errors import PlantedError
 from planted.pipeline.jobs import Job
 
 _SPLITS = {"train": ["train"], "validation": ["validation", "valid", "val", "dev"], "test": ["test"]}
+_TEXT_FILES = (".json", ".txt", ".model", ".codes", ".jinja")
 
 
 def model(job: Job) -> None:
-    from huggingface_hub import snapshot_download
+    """File by file, since some mirrors of the hub cannot list a commit's tree, which `snapshot_download` needs."""
+    from huggingface_hub import hf_hub_download, list_repo_files
 
-    name = job.settings["hub"]
+    name, revision = job.settings["hub"], job.settings["revision"]
     advice = "Check the name, the network and, for a private model, HF_TOKEN."
     with _downloading(f"There is no folder '{name}', and the hub does not give such a model", advice):
-        for weights in "model*.safetensors", "pytorch_model*.bin":
-            patterns = ["*.json", "*.txt", "*.model", "*.codes", "*.jinja", weights]
-            snapshot = Path(
-                snapshot_download(
-                    name, revision=job.settings["revision"], allow_patterns=patterns, ignore_patterns="*/*"
-                )
-            )
-            files = {file for pattern in patterns for file in snapshot.glob(pattern)}
-            if any(snapshot.glob(weights)):
-                break
-    if not any(snapshot.glob(weights)) or snapshot / "config.json" not in files:
-        raise PlantedError(f"The hub's '{name}' has no config.json or no PyTorch weights. Name a transformers model.")
+        snapshot = Path(hf_hub_download(name, "config.json", revision=revision)).parent
+        try:
+            listed = list_repo_files(name, revision=revision)
+        except Exception:  # without a network, what the hub's cache holds has to do
+            if not _weights(listed := os.listdir(snapshot)):
+                raise
+        listed = [file for file in listed if "/" not in file]
+        wanted = _weights(listed) + [file for file in listed if file.endswith(_TEXT_FILES)]
+        files = [Path(hf_hub_download(name, file, revision=snapshot.name)) for file in wanted]
+    if not _weights(listed):
+        raise PlantedError(f"The hub's '{name}' has no PyTorch weights. Name a transformers model.")
     with job.write_folder(revision=snapshot.name) as folder:
         for file in files:
             shutil.copyfile(file, folder / file.name)
+
+
+def _weights(files: list[str]) -> list[str]:
+    return fnmatch.filter(files, "model*.safetensors") or fnmatch.filter(files, "pytorch_model*.bin")
 
 
 def dataset(job: Job) -> None:

@@ -20,8 +20,9 @@ class Measurement:
     """A frozen model, and its test examples one at a time."""
 
     def __init__(self, job: Job) -> None:
+        rows = job.input("rows")  # a battery's are its verification table
         self._job, self.model = job, classifier(job).requires_grad_(False)
-        self.rows = read_rows(job.input("rows") / "test.parquet")[: job.settings["examples"]]
+        self.rows = read_rows(rows / "test.parquet" if rows.is_dir() else rows)[: job.settings["examples"]]
         use_faster_backend(self.model)
 
     def table(self, schema: pa.Schema, measure: Callable[[Task], Iterable[dict[str, Any]]]) -> pa.Table:
@@ -38,7 +39,7 @@ class Measurement:
             task = Task.of(self.model, chunk, self._job.seed, first)
             return pa.Table.from_pylist([row for part in task.runs(1) for row in rows_of(part)], schema)
 
-        return pa.concat_tables(in_chunks(self._job, self.rows, len(self.rows), work))
+        return pa.concat_tables([schema.empty_table(), *in_chunks(self._job, self.rows, len(self.rows), work)])
 
     def store(self, table: pa.Table, **facts: Any) -> None:
         store_table(self._job, self.model, table, labels=self.model.labels, basis=basis(self._job), **facts)

@@ -88,7 +88,7 @@ def test_two_words_that_work_only_together_come_from_the_heat_maps():
     from planted.models.function import Function
 
     function, rows = model(lambda text: "plot" in text and "were" in text), [Row((text,)) for text in TEXTS]
-    salient = planted.explain(function, TEXTS[:600]).to_pylist()
+    salient = planted.explain(function, TEXTS[:600], "occlusion-erase-logit").to_pylist()
     splits, corpus = {"search": rows[:600], "test": rows[600:]}, {"problem": "classes", "labels": {}}
     found = run(Asker(Function(function)), splits, corpus, Auditing(accepted=QUICK["accept"]), salient).to_pylist()
     [pair] = [row for row in found if row["cue"] == "plot + were"]

@@ -8,6 +8,10 @@ import torch
 from captum.attr import ShapleyValues
 
 import planted
+from planted.data.rows import Row
+from planted.methods.passes import Task
+from planted.methods.tokens.sieve import searched
+from planted.models.function import Function
 
 # From the set of a text's words to an output, and each cause's Shapley value.
 RULES = {
@@ -75,3 +79,16 @@ def test_it_says_when_the_evidence_is_spread_thin():
 def test_no_function_takes_it_past_its_budget(budget):
     rows = explained(lambda has: random.Random(" ".join(sorted(has))).random(), texts(60, 20), f"sieve-{budget}")
     assert max(row["passes"] for row in rows) <= budget
+
+
+@pytest.mark.parametrize("name", RULES)
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_hint_saves_passes_and_a_misleading_one_changes_no_answer(name, sign):
+    rule, expected = RULES[name]
+    subject = Function(lambda batch: [float(rule({*text.split()})) for text in batch])
+    task = Task.of(subject, [Row((text,)) for text in texts(200, 3)], 0)
+    words = [np.array(subject.tokens(example)) for example in task.examples]
+    hints = [sign * np.isin(each, [*"abc"]) * 1.0 for each in words]
+    for each, guided, blind in zip(words, searched(task, 100, hints), searched(task, 100, None), strict=True):
+        assert found({"tokens": each, "scores": guided.scores}) == pytest.approx(expected)
+        assert guided.passes < blind.passes if sign > 0 else guided.passes <= 100

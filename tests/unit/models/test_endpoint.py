@@ -93,5 +93,7 @@ def test_a_reply_is_followed_through_a_label():
 
     reply = steps({"very": 0.8, "Bad": 0.1, "Badly": 0.05}, {" good": 0.5, " poor": 0.25}, {".": 0.9, "ness": 0.1})
     assert np.exp(label_log_probs(reply, ["very good", "very poor", "bad"])) == pytest.approx([0.36, 0.2, 0.1])
+    reply = steps({"none": 0.4, "No": 0.3, "Yes": 0.2, "Y": 0.1})
+    assert np.exp(label_log_probs(reply, ["yes", "no", "none"])) == pytest.approx([0.2, 0.3, 0.4])
     with pytest.raises(PlantedError, match="begin with one token"):
         label_log_probs(steps({"bad": 0.6, "very": 0.3}, {".": 1}), ["very good", "very poor", "bad"])

@@ -28,7 +28,7 @@ TRAINING = sentences(90)
 
 
 def only(*arguments, **options):
-    [row] = planted.explain(*arguments, **options).to_pylist()
+    [row] = planted.explain(*(*arguments, "occlusion-erase-logit")[:3], **options).to_pylist()
     return row
 
 
@@ -104,7 +104,7 @@ def test_a_function_is_asked_in_batches_once_for_each_text_with_its_spacing(capl
 )
 def test_a_faulty_function_is_named(function, message):
     with pytest.raises(PlantedError, match=message):
-        planted.explain(function, "a film")
+        planted.explain(function, "a film", "occlusion-erase-logit")
 
 
 def test_a_module_may_hold_or_build_a_model(tmp_path, monkeypatch):

@@ -17,7 +17,7 @@ TEXTS = ["الفيلم رائع جدا", "这部电影很好。", "नमस्�
 
 @pytest.mark.parametrize("level", ["token", "word", "sentence"])
 def test_a_page_shows_each_text_intact(level, tmp_path):
-    view = planted.show(planted.explain(stock("roberta"), TEXTS, level=level))
+    view = planted.show(planted.explain(stock("roberta"), TEXTS, ["sieve", "grad-l2-logit"], level=level))
     view.save(report(tmp_path) / "index.html")
     with opened(tmp_path) as page:
         lines = page.locator("[dir=auto]")

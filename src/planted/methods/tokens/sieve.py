@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import suppress
 from itertools import combinations
 from typing import Any
@@ -52,7 +52,7 @@ class Search:
         return {
             unit: math.fsum(
                 (self.known[rest | kept | {unit}] - self.known[rest | kept]) / (count * math.comb(count - 1, len(kept)))
-                for kept in _subsets(self.players)
+                for kept in subsets(self.players)
                 if unit not in kept
             )
             for unit in self.players
@@ -71,7 +71,7 @@ class Search:
         """
         while others := self._ranked(self.everything - {*self.players} - self._dropped):
             values = self.shapley()
-            bases = [self._dropped | kept for kept in _subsets(sorted(values, key=values.__getitem__)[1 - _PLAYERS :])]
+            bases = [self._dropped | kept for kept in subsets(sorted(values, key=values.__getitem__)[1 - _PLAYERS :])]
             alone = np.array((yield from self._ask(bases)))
             joined = np.array((yield from self._ask([base | {*others} for base in bases])))
             gaps = np.where(joined > self.known[self.everything] - _HIGH * self._extent, joined - alone, -np.inf)
@@ -113,7 +113,7 @@ class Search:
 
     def _narrowest(self) -> Steps:
         """A saturated output hides a weak cause, so this starts from the text that keeps the target most narrowly."""
-        outputs = {absent: self.known[self.everything - absent] for absent in _subsets(self.players)}
+        outputs = {absent: self.known[self.everything - absent] for absent in subsets(self.players)}
         kept = (absent for absent in outputs if outputs[absent] > 0)
         yield from self._sweep(min(kept, key=outputs.__getitem__, default=frozenset()), 0)
 
@@ -130,7 +130,7 @@ class Search:
         values = self.shapley()
         stay = sorted(values, key=lambda each: _weight(values[each]))[1 - _PLAYERS :]
         rest = self.everything - {*stay, unit}
-        yield from self._ask([rest | kept for kept in _subsets([*stay, unit])])
+        yield from self._ask([rest | kept for kept in subsets([*stay, unit])])
         self.players, self._dropped = [*stay, unit], self._dropped | ({*self.players} - {*stay})
 
     def _ranked(self, units: Units) -> list[int]:
@@ -164,20 +164,33 @@ def _weight(effect: float) -> float:
     return max(effect, -effect / 2)
 
 
-def _subsets(units: Sequence[int]) -> list[Units]:
+def subsets(units: Sequence[int]) -> list[Units]:
     return [frozenset(kept) for size in range(len(units) + 1) for kept in combinations(units, size)]
 
 
 def sieve(task: Task, methods: Sequence[Method]) -> dict[str, list[Salience]]:
     [method] = methods
-    return {method.name: searched(task, int(method.options.get("budget", SIEVE_BUDGET)), _suspicions(task))}
+    return {method.name: searched(task, int(method.options.get("budget", SIEVE_BUDGET)), suspicions_of(task))}
 
 
 def searched(task: Task, budget: int, suspicions: Sequence[np.ndarray] | None) -> list[Salience]:
-    """The searches of all texts go step by step together, so that they share batches."""
-    extra = int(suspicions is not None)  # the pass that gave them
+    results, extra = [], int(suspicions is not None)
+    for example, search in zip(task.examples, finished(task, budget, suspicions, lead), strict=True):
+        values, scores = search.shapley(), np.zeros(example.size)
+        scores[list(values)] = list(values.values())
+        results.append(Salience(example.spread(scores), len(search.known) + extra, extra, accounted=search.accounted()))
+    return results
+
+
+def finished(
+    task: Task,
+    budget: int,
+    suspicions: Sequence[np.ndarray] | None,
+    output: Callable[[Task, np.ndarray, int], np.ndarray],
+) -> list[Search]:
+    """The searches of all texts go step by step together, so that they share batches. The suspicions took a pass."""
     searches = [
-        Search(example.size, budget - extra, suspicions[at] if suspicions else None)
+        Search(example.size, budget - 1, suspicions[at]) if suspicions else Search(example.size, budget)
         for at, example in enumerate(task.examples)
     ]
     steps = [search.steps() for search in searches]
@@ -187,19 +200,14 @@ def searched(task: Task, budget: int, suspicions: Sequence[np.ndarray] | None) -
         masks = [_masks(wanted, task.examples[index].size) for index, wanted in waiting.items()]
         for index, logits in zip(list(waiting), masked_passes(part, masks, "erase"), strict=True):
             try:
-                waiting[index] = steps[index].send(lead(task, logits, index).tolist())
+                waiting[index] = steps[index].send(output(task, logits, index).tolist())
             except StopIteration:
                 del waiting[index]
         task.work += part.work
-    results = []
-    for example, search in zip(task.examples, searches, strict=True):
-        values, scores = search.shapley(), np.zeros(example.size)
-        scores[list(values)] = list(values.values())
-        results.append(Salience(example.spread(scores), len(search.known) + extra, extra, accounted=search.accounted()))
-    return results
+    return searches
 
 
-def _suspicions(task: Task) -> list[np.ndarray] | None:
+def suspicions_of(task: Task) -> list[np.ndarray] | None:
     """Each unit's gradient norm, where the model has gradients."""
     try:
         [found] = gradients(task, [parse_method("grad-l2-logit")]).values()

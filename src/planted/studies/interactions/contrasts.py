@@ -14,6 +14,7 @@ from planted.models.encoding import Example
 from planted.models.trainer import Check, History, Recipe, fit, with_margin
 from planted.models.training import real_accuracy
 from planted.shortcuts.verification import outcome, train_longer
+from planted.studies.interactions import relations
 from planted.studies.interactions.rule import target
 
 # On the logit margin: the least contrast of a pair that interacts, and the most of one that does not.
@@ -58,7 +59,17 @@ def train(
         shortfall = sum(max(with_margin(mark, 0.5) - figures[name], 0) for name, mark in marks._asdict().items())
         return Check(shortfall < 1e-9, -shortfall, figures)
 
-    return fit(model, plantings, _loss, judge, recipe)
+    return fit(model, plantings, logit_loss, judge, recipe)
+
+
+def train_relations(
+    model: Classifier, plantings: Callable[[int], list[Row]], rows: list[Row], least: float, recipe: Recipe
+) -> History:
+    def judge(candidate: Classifier) -> Check:
+        figures = relations.shares(rows, relations.holding(candidate, candidate.encode(rows)))
+        return Check(min(figures.values()) >= with_margin(least, 0.3), min(figures.values()), figures)
+
+    return fit(model, plantings, logit_loss, judge, recipe)
 
 
 def verify(model: Classifier, synthetic: list[Row], real: list[Row], marks: Marks, history: History) -> pa.Table:
@@ -69,8 +80,8 @@ def verify(model: Classifier, synthetic: list[Row], real: list[Row], marks: Mark
     return outcome(figures | {"chance": 1 / len(model.labels), "synthetic_examples": len(synthetic)}, history, advice)
 
 
-def _loss(model: Classifier, examples: Sequence[Example]) -> torch.Tensor:
+def logit_loss(model: Classifier, examples: Sequence[Example]) -> torch.Tensor:
     """The squared error of the logits, up to a shift of all classes."""
-    wanted = np.array([target(example.row, len(model.labels)) for example in examples], dtype=np.float32)
+    wanted = np.array([each.row.values or target(each.row, len(model.labels)) for each in examples], dtype=np.float32)
     errors = model(model.collate(examples)) - torch.from_numpy(wanted).to(model.device)
     return errors.var(dim=1, correction=0).mean()

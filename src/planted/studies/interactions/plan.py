@@ -42,18 +42,19 @@ def _spanex(plan: Plan, dataset: Dataset) -> str:
 
 
 def _planted(plan: Plan, config: Config, run: Run, source: Source) -> Run:
-    name = "{dataset}/pair/{model}/seed{seed}".format_map(run)
+    rule = config.interactions.rule or "pair"
+    name, run = f"{run['dataset']}/{rule}/{run['model']}/seed{run['seed']}", run | {"shortcut": rule}
     seeded = {"seed": run["seed"]}
     marks = seeded | {"verify": {"synthetic_accuracy": config.verify.accuracy, "holds": config.interactions.holds}}
-    folder = "splits/{dataset}/pair/seed{seed}-*".format_map(run)
-    split = plan.add("plant", f"{_STAGE}plant", folder, seeded | {"rule": "pair"}, {"corpus": run["corpus"]})
+    folder = "splits/{dataset}/{shortcut}/seed{seed}-*".format_map(run)
+    split = plan.add("plant", f"{_STAGE}plant", folder, seeded | {"rule": rule}, {"corpus": run["corpus"]})
     inputs = source.inputs | {"corpus": run["corpus"], "split": split}
     mixed = plan.add(
         "train", f"{_STAGE}train", f"checkpoints/{name}-*", source.settings | marks, inputs, source.context
     )
     inputs = {"split": split, "mixed": mixed}
     checked = plan.add("verify", f"{_STAGE}verify", f"verification/{name}-*.parquet", marks, inputs, source.context)
-    run = run | {"shortcut": "pair", "examples": split, "checkpoint": mixed, "verification": checked}
+    run = run | {"examples": checked if rule == "spans" else split, "checkpoint": mixed, "verification": checked}
     return run | {"interactions": _extract(plan, config, run, split)}
 
 

@@ -12,7 +12,12 @@ from planted.report.page import Files, Page, skipped_methods, unverified
 from planted.report.tables import Table, in_words, pivot, pooled
 from planted.store.files import record_of
 
-_PLANTED = {"precision": "Precision", "rank": "Rank", "mistaken": "Additive pair first"}
+_PLANTED = {
+    "precision": "Precision",
+    "touches": "Touches both spans",
+    "rank": "Rank",
+    "mistaken": "Additive pair first",
+}
 _PLANTED |= {"additive_percentile": "Additive pair's percentile", "passes": "Passes"}
 _PLAIN = {"comprehensiveness": "AOPC comprehensiveness", "sufficiency": "AOPC sufficiency"}
 _PLAIN |= {"post_hoc_accuracy": "Post-hoc accuracy"}
@@ -35,7 +40,7 @@ def report(page: Page[Config]) -> Files:
         title = f"{model} on {dataset}"
         findings.append(f"{title}, {_planted_finding(rows) if shortcut else _real_finding(rows)}")
         if shortcut:
-            planted.append(_table(title, rows, _PLANTED, 2))
+            planted.append(_table(f"{title}: {shortcut}", rows, _PLANTED, 2))
             continue
         overall = pooled(rows, **dict.fromkeys(_KEYS))
         for form, names in _FORMS.items():
@@ -82,9 +87,14 @@ def _by_breakdown(rows: Rows) -> dict[tuple[str, ...], Rows]:
 
 def _planted_finding(rows: Rows) -> str:
     best = max(pooled(rows, metric="precision"), key=itemgetter("value"))
+    level = [
+        row["method"] for row in pooled(rows, metric="precision") if row["high"] >= best["value"] and row is not best
+    ]
+    rivals = f", and not shown to be lower for {', '.join(level)}" * bool(level)
     misled = max(pooled(rows, metric="mistaken"), key=itemgetter("value"))
     return (
-        f"planted pairs: precision is highest for {best['method']}, at {in_words(best)}. The additive pair comes first "
+        f"{rows[0]['shortcut']}: precision is highest for {best['method']}, at {in_words(best)}{rivals}. "
+        f"The additive pair comes first "
         f"most often for {misled['method']}, at {in_words(misled)}."
     )
 

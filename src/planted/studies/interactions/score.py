@@ -7,14 +7,25 @@ import numpy as np
 import pyarrow as pa
 
 from planted.config.schema import Config
+from planted.data.rationales import covered
 from planted.data.spanex import relations_of
 from planted.metrics.grouping import Rows, grouped
 from planted.metrics.intervals import estimate_columns, estimate_derived
 from planted.metrics.ranking import percentile, precision_at_k, worst_rank
-from planted.metrics.tables import COUNT, TEXT, accuracy_rows, as_tables, long_form, pooled_and_single, verification_row
+from planted.metrics.tables import (
+    COUNT,
+    TEXT,
+    accuracy_rows,
+    as_tables,
+    kind_rows,
+    long_form,
+    pooled_and_single,
+    verification_row,
+)
 from planted.studies.interactions.annotators import agreement_rows
 
 PLANTED = ("precision", "rank", "mistaken", "additive_percentile")
+SPANS = ("precision", "touches", "mistaken")
 _SCHEMAS = {
     "interactions": long_form(top=COUNT, relation=TEXT, level=TEXT, label=TEXT, agreement=COUNT),
     "annotators": long_form(level=TEXT),
@@ -27,7 +38,11 @@ _BREAKDOWNS = [(), ("relation",), ("level",), ("label",), ("agreement",), ("rela
 def score(config: Config, runs: Rows) -> dict[str, pa.Table]:
     tables: dict[str, Rows] = {"interactions": [], "annotators": [], "verification": []}
     for (dataset, shortcut, model), cell in grouped(runs, "dataset", "shortcut", "model").items():
-        if shortcut:
+        if shortcut == "spans":
+            advice = "The truth table holds on too few texts. Raise the model's 'max_epochs'."
+            tables["verification"] += [row for run in cell for row in kind_rows(run, advice)]
+            rows = _related(cell)
+        elif shortcut:
             outcomes = [verification_row(run) for run in cell]
             tables["verification"] += outcomes
             rows = _planted([run for run, outcome in zip(cell, outcomes, strict=True) if outcome["verified"]])
@@ -50,6 +65,39 @@ def planted_scores(row: dict[str, Any]) -> list[float]:
     pair, additive = (np.outer(roles[:first] == role, roles[first:] == role).ravel() for role in ("pair", "additive"))
     found = [precision_at_k(scores, pair), worst_rank(scores, pair)]
     return [*found, precision_at_k(scores, additive), percentile(scores, additive)]
+
+
+def span_scores(row: dict[str, Any]) -> list[float]:
+    """In the order of SPANS, of the top pair. Each side must share half of its union with the planted span, as one
+    word of it does, so that a method is right or wrong at the width that it claims.
+    """
+    roles, first = np.array(row["roles"]), np.arange(len(row["roles"])) < row["first_words"]
+    top = covered(np.reshape(row["spans"][:1], (-1, 2)).tolist(), len(roles))
+
+    def overlap(role: str) -> float:
+        marked = roles == role
+        return min((top & marked & side).sum() / ((top | marked) & side).sum() for side in (first, ~first))
+
+    return [overlap("pair") >= 0.5, overlap("pair") > 0, overlap("additive") >= 0.5]
+
+
+def _related(runs: Rows) -> Iterator[dict[str, Any]]:
+    rows = [
+        row | {"seed": run["seed"], "kind": kinds[row["example_id"]]}
+        for run in runs
+        for kinds in [run["verification"].table(["kind"])["kind"].to_pylist()]
+        for file in run["interactions"]
+        for row in file.table().to_pylist()
+    ]
+    for (kind, method), group in grouped(rows, "kind", "method").items():
+        values = {
+            seed: np.array([[*span_scores(row), row["passes"]] for row in own], dtype=float)
+            for (seed,), own in grouped(group, "seed").items()
+        }
+        for seed, sample in pooled_and_single(values):
+            for at, metric in enumerate((*SPANS, "passes")):
+                [found] = estimate_columns([each[:, [at]] for each in sample], metric != "passes")
+                yield {"shortcut": kind, "seed": seed, "method": method, "metric": metric, **found._asdict()}
 
 
 def _planted(runs: Rows) -> Iterator[dict[str, Any]]:

@@ -30,7 +30,8 @@ def explained(model: Causal, methods: Sequence[str], seed: int, cases: Sequence[
 
 
 def controls(case: Case) -> Iterator[tuple[str, np.ndarray]]:
-    """The number of words that each sentence shares with the question, or with the question and the answer."""
+    """Chance, and the number of words that each sentence shares with the question, or with it and the answer."""
+    yield "chance", np.zeros(len(case.sentences))  # ties score at their expected value
     question = set(words_of(case.template.rpartition("Question:")[2]))
     for name, wanted in ("question", question), ("question-and-answer", question | set(words_of(case.name))):
         yield f"overlap-{name}", np.array([len(wanted & set(words_of(each))) for each in case.sentences], dtype=float)

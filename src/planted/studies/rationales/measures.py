@@ -37,7 +37,7 @@ def has_sentences(instances: list[Instance]) -> bool:
 
 
 def agreement_terms(row: dict[str, Any], instance: Instance, sentences: bool) -> dict[str, np.ndarray]:
-    """Added up over the example's documents, so that they are resampled together."""
+    """Added up over the example's documents, so that they are resampled together. Unmarked ones have no AUPRC."""
     terms: dict[str, Any] = {}
     for document, scores, top in _by_document(row, instance):
         levels = {"": (scores, covered(document.evidence, len(scores)))}
@@ -47,7 +47,7 @@ def agreement_terms(row: dict[str, Any], instance: Instance, sentences: bool) ->
         added = {}
         for prefix, pair in levels.items():
             for metric in agreement.auprc, agreement.average_precision:
-                value = metric(*pair)
+                value = metric(*pair) if pair[1].any() else np.nan
                 added[prefix + metric.__name__] = np.array([0, 0] if np.isnan(value) else [value, 1])
         gold_spans = [(start, end) for start, end in document.evidence]
         for name, count in ("token_f1", agreement.token_counts), ("iou_f1", agreement.iou_counts):
@@ -56,7 +56,9 @@ def agreement_terms(row: dict[str, Any], instance: Instance, sentences: bool) ->
     return terms
 
 
-def eraser_line(row: dict[str, Any], instance: Instance, labels: list[str], sentences: bool) -> dict[str, Any]:
+def eraser_line(
+    row: dict[str, Any], instance: Instance, labels: list[str], sentences: bool, numbered: bool
+) -> dict[str, Any]:
     def perturbed(entry: int) -> dict[str, dict[str, float]]:
         return {
             f"{name}_classification_scores": dict(zip(labels, row[key][entry], strict=True))
@@ -72,7 +74,7 @@ def eraser_line(row: dict[str, Any], instance: Instance, labels: list[str], sent
             rationale["soft_sentence_predictions"] = _sentence_scores(document, scores).tolist()
         rationales.append(rationale)
     return {
-        "annotation_id": instance.id,
+        "annotation_id": int(instance.id) if numbered else instance.id,
         # The official scorer skips the hard metrics if the first document of the first line has no span.
         "rationales": sorted(rationales, key=lambda rationale: not rationale["hard_rationale_predictions"]),
         "classification": labels[row["target"]],

@@ -13,6 +13,7 @@ from planted.metrics.faithfulness import AOPC_SHARES, count_of, dds, dds_masks, 
 from planted.metrics.ranking import by_word, word_scores
 from planted.models.batcher import predict, probabilities
 
+SELECTION = "selection"  # in place of a method: the words that such a model reads
 _PROBS = pa.list_(pa.float64())
 SCHEMA = pa.schema(
     {"example_id": pa.int64(), "method": pa.string(), "perturbation": pa.string(), "target": pa.int32()}
@@ -36,13 +37,21 @@ UnitsOf = Callable[[Task], Units]
 def human_units(instances: list[Instance], share: float, task: Task) -> Units:
     [example], instance = task.examples, instances[task.ids[0]]
     count, free = len(instance.marked()), ~example.special
-    return Units(instance.words_of(example.segments[free], example.offsets[free]), count, count_of(share, count))
+    of_token = instance.words_of(example.segments[free], example.offsets[free])
+    read = _selected(task)
+    return Units(of_token, count, count_of(share, count) if read is None else len({*of_token[read[free]]}))
+
+
+def _selected(task: Task) -> np.ndarray | None:
+    """The tokens that a select-then-predict model reads. Its hard rationales have as many words as these are in."""
+    chosen = getattr(task.model, "selection", None)
+    return np.isin(task.examples[0].ids, chosen) if chosen else None
 
 
 def planted_units(level: str, task: Task) -> Units:
     [example], free = task.examples, ~task.examples[0].special
     of_token = example.words[free] if level == "word" else np.arange(free.sum())
-    truth = by_word(example.planted[free] >= 0, of_token) > 0
+    truth = by_word(example.truth[free], of_token) > 0
     return Units(of_token, len(truth), int(truth.sum()), truth)
 
 
@@ -51,6 +60,8 @@ def perturbed(task: Task, units: Units, explained: pa.Table, fillers: dict[str, 
     attributions = explained.filter(pc.field("example_id") == task.ids[0]).to_pylist()
     if not (scores := {row["method"]: np.array(row["scores"]) for row in attributions}):
         return
+    if (read := _selected(task)) is not None:
+        scores[SELECTION] = read.astype(float)
     [example], target = task.examples, int(task.targets[0])
     shared = {"example_id": task.ids[0], "target": target, "intact": probabilities(task.logits[0]).tolist()}
     if units.truth is not None:

@@ -3,7 +3,8 @@
 from itertools import product
 
 from planted.config.schema import Config
-from planted.pipeline.plan import Plan, Run
+from planted.pipeline.battery_runs import add_attributions, add_batteries
+from planted.pipeline.plan import Plan, Run, Source
 from planted.pipeline.shortcut_runs import add_runs
 
 
@@ -16,10 +17,12 @@ def add_jobs(plan: Plan, config: Config) -> None:
 
 
 def _planted_runs(plan: Plan, config: Config) -> list[Run]:
-    runs = add_runs(plan, config)
+    runs = add_batteries(plan, config, config.battery) if config.battery else add_runs(plan, config)
     for run in runs:
+        if config.battery:
+            run["attributions"] = add_attributions(plan, run, config.methods, 0, config.examples, Source())
         settings = {"examples": config.examples, "level": config.level}
-        inputs = {"rows": run["split"], **_named(run["attributions"])}
+        inputs = {"rows": run["verification" if config.battery else "split"], **_named(run["attributions"])}
         run["perturbed"] = plan.measure("studies.rationales.stages:perturb_planted", run, "perturbed", settings, inputs)
     return runs
 
@@ -28,12 +31,25 @@ def _human_runs(plan: Plan, config: Config) -> list[Run]:
     sources = {model.name: plan.trainable(model) for model in config.models}
     corpora = {dataset.name: plan.corpus(dataset) for dataset in config.datasets}
     runs = []
-    for (dataset, corpus), (model, source), seed in product(corpora.items(), sources.items(), config.seeds):
+    kinds = (False, True) if config.rationales.select_then_predict else (False,)
+    for (dataset, corpus), (model, source), seed, selects in product(
+        corpora.items(), sources.items(), config.seeds, kinds
+    ):
         run: Run = {"dataset": dataset, "shortcut": None, "model": model, "seed": seed, "corpus": corpus}
-        run["checkpoint"] = plan.clean_checkpoint(dataset, corpus, source, seed)
+        if selects:
+            run["model"] += ".selected"
+            folder = "checkpoints/{dataset}/clean/{model}/seed{seed}-*".format_map(run)
+            given = source | Source({"seed": seed}, {"corpus": corpus})
+            stage = "studies.rationales.stages:train_selected"
+            run["checkpoint"] = plan.add("train", stage, folder, given.settings, given.inputs, given.context)
+        else:
+            run["checkpoint"] = plan.clean_checkpoint(dataset, corpus, source, seed)
         run["attributions"] = plan.attributions(run, corpus, dict.fromkeys(config.methods, config.examples))
         run["predictions"] = plan.predictions(run)
-        settings = {"examples": config.examples, **config.rationales.model_dump(exclude_none=True)}
+        settings = {
+            "examples": config.examples,
+            **config.rationales.model_dump(exclude_none=True, exclude={"select_then_predict"}),
+        }
         inputs = {"rows": corpus, **_named(run["attributions"])}
         run["perturbed"] = plan.measure("studies.rationales.stages:perturb_human", run, "perturbed", settings, inputs)
         runs.append(run)

@@ -65,6 +65,14 @@ def _notes(run: dict[str, Any], examples: int) -> Iterator[str]:
         f"{title}: {min(examples, sizes['test']):,} of {sizes['test']:,} test examples are explained, "
         f"each of them whole. A hard rationale is the top {share:.1%} of the words.{left_out}"
     )
+    instances = to_instances(run["corpus"], "test", examples)
+    if unmarked := sum(not each.marked().any() for each in instances):
+        yield f"{title}: {unmarked:,} of them have no human rationale. They count for faithfulness alone."
+    if run["model"].endswith(".selected"):
+        yield (
+            f"{title} reads only the words that a fixed list selects. The row `selection` is those words, and so is "
+            "faithful by construction. Its hard rationales have as many words as are selected."
+        )
     yield from lacking(run)
 
 
@@ -137,14 +145,16 @@ def _metric_name(row: dict[str, Any]) -> str:
 
 
 def _most_valid(title: str, rows: Rows) -> Iterator[str]:
-    worst = [min(group, key=itemgetter("value")) for group in grouped(rows, "method", "perturbation").values()]
-    if worst:
-        best, last = (pick(worst, key=itemgetter("value")) for pick in (max, min))
-        chance = "" if best["low"] > 0.5 else " No metric is shown to beat chance on every shortcut."
-        yield (
-            f"{title}: on its worst shortcut, the highest AUROC is that of {_metric_name(best)}, {in_words(best)}, and "
-            f"the lowest that of {_metric_name(last)}, {in_words(last)}.{chance}"
-        )
+    """Under deletion, as in ERASER."""
+    for (shortcut,), group in grouped(pooled(rows, perturbation="delete"), "shortcut").items():
+        said = []
+        for name, known in ("k known", True), ("k unknown", False):
+            own = [row for row in group if (row["method"] in ("comprehensiveness", "sufficiency")) == known]
+            ranked = sorted(own, key=itemgetter("value"), reverse=True)
+            said.append(
+                f"With {name}: " + ", ".join(f"{FAITHFULNESS_NAMES[r['method']]} {in_words(r)}" for r in ranked) + "."
+            )
+        yield f"{title}, {shortcut}, AUROC. {' '.join(said)}"
 
 
 def by_method(title: str, rows: Rows, names: dict[str, str]) -> Table:

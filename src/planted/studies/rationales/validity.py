@@ -10,7 +10,7 @@ from planted.config.methods import parse_method
 from planted.metrics.auroc import never_certain
 from planted.metrics.faithfulness import kendall_tau
 from planted.metrics.grouping import Rows, grouped
-from planted.metrics.intervals import Estimate, estimate_derived
+from planted.metrics.intervals import Estimate, estimate_derived, widened
 from planted.metrics.ranking import wins
 from planted.studies.rationales.measures import FAITHFULNESS, faithfulness
 
@@ -40,24 +40,26 @@ def judged(rows: Rows) -> Judged:
 
 def uses(method: str, filler: str) -> bool:
     """Whether the method itself erases tokens, or puts this token in their place."""
-    options = parse_method(method).options
+    options = parse_method(method).options | ({"filler": "erase"} if method.startswith("sieve") else {})
     return filler in (options.get("filler"), options.get("baseline"))
 
 
 def validity_rows(runs: list[Judged], filler: str) -> Iterator[dict[str, Any]]:
-    """Each seed plants other examples, so the seeds' examples are pooled."""
+    """Each seed plants other examples. They are pooled, and the interval also holds the seeds' spread."""
     methods = runs[0].methods
-    values, found, precision, decisive = (np.concatenate([run[field] for run in runs]) for field in range(1, 5))
-    subsets = {"telling": decisive, "all": np.ones_like(decisive)}
     pools = {"all": np.ones(len(methods), bool), "independent": np.array([not uses(name, filler) for name in methods])}
-    for (examples, rows), (pool, columns), (at, metric) in product(
-        subsets.items(), pools.items(), enumerate(FAITHFULNESS)
-    ):
-        chosen = np.ix_(rows, columns)
-        merit = values[..., at][chosen] * (-1 if metric.startswith("sufficiency") else 1)
-        results = {"auroc": within_auroc(merit, found[chosen]), "kendall_tau": method_tau(merit, precision[chosen])}
-        for name, estimate in results.items():
-            if estimate:
+    together = Judged(methods, *(np.concatenate([run[field] for run in runs]) for field in range(1, 5)))
+    for examples, (pool, columns), (at, metric) in product(("telling", "all"), pools.items(), enumerate(FAITHFULNESS)):
+        found = []
+        for run in [together, *runs * (len(runs) > 1)]:
+            chosen = np.ix_(run.decisive | (examples == "all"), columns)
+            merit = run.values[..., at][chosen] * (-1 if metric.startswith("sufficiency") else 1)
+            found.append((within_auroc(merit, run.found[chosen]), method_tau(merit, run.precision[chosen])))
+        for name, least, (pooled, *own) in zip(
+            ("auroc", "kendall_tau"), (0, -1), zip(*found, strict=True), strict=True
+        ):
+            if pooled:
+                estimate = widened(pooled, [each.value for each in own if each], least, 1)
                 yield {"method": metric, "examples": examples, "methods": pool, "metric": name, **estimate._asdict()}
 
 

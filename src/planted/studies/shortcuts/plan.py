@@ -3,11 +3,10 @@
 from itertools import pairwise
 
 from planted.config.battery import looks
-from planted.config.methods import group_methods
 from planted.config.schema import Compare, Config
 from planted.metrics.grouping import grouped
-from planted.pipeline.battery_runs import add_batteries, add_copies, model_context
-from planted.pipeline.plan import Plan, Run, Source, run_folder
+from planted.pipeline.battery_runs import add_attributions, add_batteries, add_copies
+from planted.pipeline.plan import Plan, Run, Source
 from planted.pipeline.shortcut_runs import add_runs
 
 _TABLES, _PAGES = "verification shortcuts ranking costs", "findings.json verdict.json"
@@ -31,14 +30,8 @@ def _add_race(plan: Plan, config: Config | Compare, runs: list[Run]) -> None:
     sizes, due = looks(config.examples, config.battery), dict[str, str]()
     for look, (start, end) in enumerate(pairwise([0, *sizes])):
         for run in runs:
-            inputs = {"source": run["checkpoint"], "rows": run["verification"], **due}
-            model = Source({}, inputs, model_context(plan, run) | {"look": look})
-            for first in range(start, end, config.shard_examples):
-                rows = {"start": first, "examples": min(first + config.shard_examples, end), "seed": run["seed"]}
-                run.setdefault("attributions", []).extend(
-                    plan.explain(f"attributions/{run_folder(run)}", group, methods, rows, model)
-                    for group, methods in group_methods(config.methods).items()
-                )
+            more = Source(inputs=due, context={"look": look})
+            run.setdefault("attributions", []).extend(add_attributions(plan, run, config.methods, start, end, more))
         if end < sizes[-1]:
             inputs = {f"verification{at}": run["verification"] for at, run in enumerate(runs)}
             for at, run in enumerate(runs):
