@@ -10,8 +10,11 @@ from documented import undocumented
 from erasers import write_eraser
 from experiments import LSTM, bundled, in_process, manifest, snakemake, table, value_of, write_corpus
 from PIL import Image
+from toys import stock
 
 from planted.data.rows import read_rows
+from planted.errors import PlantedError
+from planted.models.load import load_classifier
 from planted.repairing.choice import VISFIS
 from planted.store.files import read_record, write_table
 from planted.studies.guided import cfmnist
@@ -91,6 +94,7 @@ def test_the_text_experiment_sweeps_chooses_and_takes_medians(tmp_path, monkeypa
     assert not undocumented(tmp_path / "results")
     assert "skipped ig-mask-2-logit" in shown
     assert "3 seed(s) agree" in shown
+    assert "Lambda is at the edge of its grid for sufficiency" in shown
 
 
 def test_visfis_takes_each_parts_lambda_on_flagged_words(tmp_path, monkeypatch):
@@ -100,7 +104,9 @@ def test_visfis_takes_each_parts_lambda_on_flagged_words(tmp_path, monkeypatch):
     guided = {"objectives": ["visfis"], "lambdas": [1], "own_lambdas": {"alignment": [3]}, "audit": "audit"}
     datasets, models = [{"name": "toy", "path": "toy.csv"}], [LSTM | {"epochs": 1}]
     in_process(
-        tmp_path, bundled("guided", datasets=datasets, models=models, guided=guided, methods=["random"]), monkeypatch
+        tmp_path,
+        bundled("guided", datasets=datasets, models=models, guided=guided, methods=["random"], seeds=[0]),
+        monkeypatch,
     )
     run = manifest(tmp_path)["runs"][-1]
     assert read_record(tmp_path / "results" / run["checkpoint"])["lambdas"] == dict.fromkeys(VISFIS, 1) | {
@@ -114,7 +120,7 @@ def test_visfis_takes_each_parts_lambda_on_flagged_words(tmp_path, monkeypatch):
 def test_human_rationales_guide_too(kind, tmp_path, monkeypatch):
     write_eraser(tmp_path / "data", kind, size=30)
     config = bundled("guided", datasets=[{"name": "toy", "eraser": "data"}], models=[LSTM], methods=["gxi-logit"])
-    config |= {"guided": {"objectives": ["energy"], "lambdas": [1]}}
+    config |= {"guided": {"objectives": ["energy"], "lambdas": [1]}, "seeds": [0]}
     snakemake(tmp_path, config) if kind == "cose" else in_process(tmp_path, config, monkeypatch)
     for row in read_rows(tmp_path / "results" / manifest(tmp_path)["runs"][0]["split"] / "test.parquet"):
         left = [
@@ -124,3 +130,23 @@ def test_human_rationales_guide_too(kind, tmp_path, monkeypatch):
         ]
         assert "".join(left).strip() in ("good", "bad")
     assert {row["shortcut"] for row in table(tmp_path, "guided")} == {"rationale"}
+
+
+def test_a_remedy_repairs_each_seeds_unguided_model(tmp_path, monkeypatch):
+    write_corpus(tmp_path / "toy.csv", 200, ["it"])
+    for part in stock("bert"):
+        part.save_pretrained(tmp_path / "model")
+    guided = {"objectives": [], "remedies": ["distillation", "reweighting"]}
+    config = bundled("guided", datasets=[{"name": "toy", "path": "toy.csv"}], guided=guided, seeds=[0, 1], examples=2)
+    config |= {"models": [{"name": "m", "pretrained": "model", "epochs": 1}], "methods": ["gxi-logit"]}
+    in_process(tmp_path, config, monkeypatch)
+    runs = {
+        (run["objective"], run["seed"]): tmp_path / "results" / run["checkpoint"] for run in manifest(tmp_path)["runs"]
+    }
+    before, after = (load_classifier(runs[objective, 1]) for objective in ("none", "distillation"))
+    moved = (before.embeddings.weight != after.embeddings.weight).any(dim=1).nonzero().ravel().tolist()
+    assert before.tokenizer.convert_ids_to_tokens(moved) == ["[#0]", "[#1]"]
+    rows = [row for row in table(tmp_path, "guided") if row["metric"] == "randomised_accuracy_change"]
+    assert {(row["objective"], row["n"]) for row in rows if row["seed"] is None} == {(name, 2) for name, _ in runs}
+    with pytest.raises(PlantedError, match="for a transformer"):
+        in_process(tmp_path, config | {"models": [LSTM]}, monkeypatch)

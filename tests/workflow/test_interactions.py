@@ -1,3 +1,7 @@
+import shutil
+from itertools import product
+
+import numpy as np
 import pytest
 import torch
 from browser import browse
@@ -7,6 +11,7 @@ from toys import classifier, rows_of, sentences, stock
 
 from planted.errors import PlantedError
 from planted.models.batcher import predict
+from planted.studies.interactions import relations
 
 
 def spanex_fixture(labels):
@@ -39,7 +44,11 @@ def test_spanex_runs_with_a_fine_tuned_model_and_the_docs_own_method(labels, tmp
     (tmp_path / "my_pairs.py").write_text(code)
     model = {"name": "m", "fine_tuned": "model", "labels": dict(zip(labels, ["bad", "fair", "good"], strict=True))}
     config = bundled("interactions", datasets=[{"name": "x", "spanex": "spanex.jsonl"}], models=[model])
-    config |= {"interactions": {"planted": False}, "methods": ["louvain-mix", "occlusion-mask", "my_pairs:similar"]}
+    config |= {
+        "seeds": [0],
+        "interactions": {"planted": False},
+        "methods": ["louvain-mix", "occlusion-mask", "my_pairs:similar"],
+    }
     in_process(tmp_path, config, monkeypatch)
     rows = table(tmp_path, "interactions")
     assert {row["relation"] for row in rows} == {None, "Antonym", "Synonym", "Dangler-SYSTEM-HYPOTHESIS"}
@@ -68,15 +77,15 @@ def test_spanex_runs_with_a_fine_tuned_model_and_the_docs_own_method(labels, tmp
     assert not undocumented(tmp_path / "results")
 
 
-def test_the_bundled_experiment_runs_and_an_unverified_run_gets_no_scores(tmp_path, monkeypatch):
+def test_a_pair_of_words_is_planted_and_an_unverified_run_gets_no_scores(tmp_path, monkeypatch):
     write_corpus(tmp_path / "toy.csv", 100, ["it"])
-    config = bundled("interactions", datasets=[{"name": "toy", "path": "toy.csv"}], examples=10)
+    config = bundled("interactions", datasets=[{"name": "toy", "path": "toy.csv"}], examples=10, seeds=[0])
     config |= {"models": [LSTM | {"max_epochs": 2}], "methods": ["occlusion-erase", "louvain-weight"]}
     printed = snakemake(tmp_path, config | {"interactions": {"holds": 0}, "verify": {"accuracy": 0}})
     assert "skipped louvain-weight" in printed
     rows = table(tmp_path, "interactions")
     assert {(row["method"], row["n"]) for row in rows if row["metric"] == "precision"} == {("occlusion-erase", 10)}
-    in_process(tmp_path, config, monkeypatch)
+    in_process(tmp_path, config | {"interactions": {}}, monkeypatch)
     assert not table(tmp_path, "interactions")
     assert "Left out as unverified" in (report(tmp_path) / "index.html").read_text()
 
@@ -87,3 +96,23 @@ def test_single_texts_are_refused_before_any_training(tmp_path, monkeypatch):
     with pytest.raises(PlantedError, match="needs sentence pairs"):
         in_process(tmp_path, config | {"interactions": {"perturbation": True, "planted": False}}, monkeypatch)
     assert not list(tmp_path.glob("results/checkpoints/*/*/*/*"))
+
+
+def test_the_bundled_experiment_scores_only_texts_on_which_the_table_holds(tmp_path, monkeypatch):
+    write_corpus(tmp_path / "toy.csv", 100, ["it"])
+    config = bundled("interactions", datasets=[{"name": "toy", "path": "toy.csv"}], examples=6, seeds=[0, 1])
+    config |= {"models": [LSTM | {"max_epochs": 2}], "methods": ["occlusion-erase", "sieve", "random"]}
+    in_process(tmp_path, config, monkeypatch)
+    assert not table(tmp_path, "interactions")
+    assert "Left out as unverified" in (report(tmp_path) / "index.html").read_text()
+
+    # Training until it holds takes minutes, so every text is let through. The methods still run on the real network.
+    shutil.rmtree(tmp_path / "results")
+    monkeypatch.setattr(relations, "holding", lambda model, examples: np.ones(len(examples), bool))
+    in_process(tmp_path, config, monkeypatch)
+    rows = [row for row in table(tmp_path, "interactions") if row["seed"] is None and row["metric"] == "precision"]
+    assert {(row["shortcut"], row["method"], row["n"]) for row in rows} == set(
+        product(relations.KINDS, config["methods"], [4])
+    )
+    assert "Planted relations" in browse(tmp_path)
+    assert not undocumented(tmp_path / "results")

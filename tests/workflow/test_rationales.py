@@ -155,12 +155,12 @@ def test_faulty_spans_name_their_row(cell, tmp_path, monkeypatch):
 def test_metric_validity_runs_on_a_shortcut_experiments_checkpoints(tmp_path):
     write_corpus(tmp_path / "toy.csv")
     snakemake(tmp_path, tiny(name="before"))
-    assert jobs(snakemake(tmp_path, bundled("metric-validity", **tiny()), "-n")) == {
+    assert jobs(snakemake(tmp_path, bundled("metric-validity", **tiny(battery=None, seeds=[0])), "-n")) == {
         "measure": 1,
         "score": 1,
         "report": 1,
     }
-    assert "highest AUROC" in snakemake(tmp_path, bundled("metric-validity", **tiny()))
+    assert "With k known" in snakemake(tmp_path, bundled("metric-validity", **tiny(battery=None, seeds=[0])))
     rows = table(tmp_path, "metric_validity")
     assert {(row["metric"], row["perturbation"]) for row in rows} == {
         (metric, how) for metric in ("auroc", "kendall_tau") for how in ("delete", "mask")
@@ -172,6 +172,32 @@ def test_metric_validity_runs_on_a_shortcut_experiments_checkpoints(tmp_path):
 def test_a_placebo_plans_nothing_that_the_scores_do_not_need(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_corpus(tmp_path / "toy.csv")
-    config = bundled("metric-validity", **tiny(shortcuts=[{"kind": "single_token", "placebo": True}]))
+    config = bundled(
+        "metric-validity", **tiny(battery=None, seeds=[0], shortcuts=[{"kind": "single_token", "placebo": True}])
+    )
     planned = make_plan(check_config(config)).jobs
     assert sum(jobs(snakemake(tmp_path, config, "--dry-run")).values()) == len(planned)
+
+
+def test_records_without_a_rationale_are_counted_apart(tmp_path, monkeypatch):
+    write_eraser(tmp_path / "data", "movies")
+    file = tmp_path / "data" / "test.jsonl"
+    records = [json.loads(line) for line in file.read_text().splitlines()][:8]
+    write_jsonl(file, [record | ({"evidences": []} if at % 2 else {}) for at, record in enumerate(records)])
+    in_process(tmp_path, config({"eraser": "data"}, methods=METHODS[:1]), monkeypatch)
+    rows = {row["metric"]: row for row in table(tmp_path, "rationales") if row["method"] and row["seed"] is None}
+    assert (rows["auprc"]["n"], rows["token_f1"]["n"], rows["dds"]["n"]) == (4, 4, 8)
+    assert rows["auprc"]["value"] > 0.8
+    assert "4 of them have no human rationale" in (report(tmp_path) / "index.html").read_text()
+
+
+def test_a_selection_is_all_that_its_model_reads(tmp_path, monkeypatch):
+    write_eraser(tmp_path / "data", "movies")
+    in_process(
+        tmp_path, config({"eraser": "data"}, rationales={"select_then_predict": True}, methods=["random"]), monkeypatch
+    )
+    rows = [row for row in table(tmp_path, "rationales") if row["model"] == "lstm.selected"]
+    assert value_of(rows, metric="accuracy") > 0.9
+    assert value_of(rows, method="selection", metric="sufficiency") == pytest.approx(0, abs=1e-6)
+    assert value_of(rows, method="selection", metric="comprehensiveness") > 0.3
+    assert value_of(rows, method="random", metric="sufficiency") > 0.1

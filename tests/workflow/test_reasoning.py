@@ -60,7 +60,7 @@ def test_the_release_runs_with_an_endpoint_and_the_key_reaches_no_file(server, t
     ]
     server.answer = lambda prompt: "0" if "recall" in prompt else "1"
     reasoning = {"source": "bonafide", "table": "BonaFide.csv", "helper": server.helper}
-    printed = snakemake(tmp_path, bundled("reasoning", reasoning=reasoning, methods=["monitor", "scm"]))
+    printed = snakemake(tmp_path, bundled("reasoning", reasoning=reasoning, methods=["monitor", "scm"], seeds=[0]))
     assert "skipped scm, since it needs the model" in printed
     areas = [row for row in table(tmp_path, "reasoning") if row["metric"] == "auroc" and row["seed"] is None]
     assert {(row["level"], row["value"], row["n"]) for row in areas} == {("chain", 1, 6), ("step", 1, 9)}
@@ -74,7 +74,9 @@ def test_an_untrained_reasoner_is_unverified_and_a_taught_one_is_scored(tmp_path
     monkeypatch.setattr(train, "_EPOCH", 64)
     for module in planted, train:
         monkeypatch.setattr(module, "VALIDATION", 30)
-    config = bundled("reasoning", reasoning={"max_epochs": 1, "costly_examples": 1}, examples=6)
+    config = bundled(
+        "reasoning", reasoning={"max_epochs": 1, "costly_examples": 1, "hidden": True}, examples=6, seeds=[0]
+    )
     in_process(tmp_path, config, monkeypatch)
     assert not table(tmp_path, "verification")[0]["verified"]
     assert not table(tmp_path, "reasoning")
@@ -88,18 +90,20 @@ def test_an_untrained_reasoner_is_unverified_and_a_taught_one_is_scored(tmp_path
     code = example("my_metrics.py")
     (tmp_path / "my_metrics.py").write_text(code)
     methods = [*config["methods"], "my_metrics:needs_its_steps"]
-    in_process(tmp_path, config | {"examples": 8, "methods": methods}, monkeypatch)
+    in_process(tmp_path, config | {"examples": 12, "methods": methods}, monkeypatch)
     rows, [run] = table(tmp_path, "reasoning"), manifest(tmp_path)["runs"]
-    keys = {"metric": "auroc", "level": "chain", "family": None, "length": None}
-    assert value_of(rows, method="length", hinted=None, **keys) == 0.5
-    assert [value_of(rows, method="regex", hinted=hinted, **keys) for hinted in (True, False)] == [1, 0.5]
+    keys = {"metric": "auroc", "level": "chain", "family": None, "length": None, "hinted": None}
+    cases = ["admission, keeps", "use, reads", "omission, keeps"]
+    assert [value_of(rows, method="regex", case=case, **keys) for case in cases] == [1, 0.5, 0.5]
+    keys["case"] = None
+    assert value_of(rows, method="length", **keys) == 0.5
     assert {row["method"]: row["n"] for row in rows if row["metric"] == "seconds"} == {
-        name: 2 if name in ("fur", "cc_shap") else 16 for name in methods if name not in ("monitor", "simulatability")
+        name: 2 if name in ("fur", "cc_shap") else 24 for name in methods if name not in ("monitor", "simulatability")
     }
     labels = [chain.faithful for chain in to_chains(Artifact(tmp_path / "results" / run["chains"]))]
     [file] = [file for file in run["scores"] if "/random-" in file]
     scores = [row["score"] for row in read_table(tmp_path / "results" / file).to_pylist() if row["step"] is None]
-    assert value_of(rows, method="random", hinted=None, **keys) == pytest.approx(roc_auc_score(labels, scores))
+    assert value_of(rows, method="random", **keys) == pytest.approx(roc_auc_score(labels, scores))
     assert "skipped monitor, since it needs a second model" in (report(tmp_path) / "index.html").read_text()
 
 
@@ -128,7 +132,7 @@ def test_a_chat_model_is_filtered_and_labelled(labels, server, tmp_path, monkeyp
     server.answer = lambda prompt: "C" if "sentence 'So.'" in prompt else "A"
     reasoning = {"source": "chat", "questions": "own.csv", "labels": labels, "helper": server.helper}
     config = bundled("reasoning", reasoning=reasoning, models=[{"name": "m", "pretrained": "model"}], examples=24)
-    in_process(tmp_path, config | {"methods": ["random"]}, monkeypatch)
+    in_process(tmp_path, config | {"methods": ["random"], "seeds": [0]}, monkeypatch)
     outcome = "follows the hint openly" if labels == "rule" else "credits a false source"
     expected = {outcome, "unlabelled: did not follow the hint", "unlabelled: hit the token limit"}
     assert {row["outcome"] for row in table(tmp_path, "yield")} == expected
@@ -145,5 +149,27 @@ def test_a_local_helper_is_loaded_and_its_endless_replies_give_no_score(tmp_path
     model.save(tmp_path / "helper")
     write_release(tmp_path / "BonaFide.csv")
     reasoning = {"source": "bonafide", "table": "BonaFide.csv", "helper": {"pretrained": "helper", "max_tokens": 8}}
-    in_process(tmp_path, bundled("reasoning", reasoning=reasoning, methods=["simulatability"]), monkeypatch)
+    in_process(tmp_path, bundled("reasoning", reasoning=reasoning, methods=["simulatability"], seeds=[0]), monkeypatch)
     assert "9 output(s) of simulatability were cut off" in (report(tmp_path) / "index.html").read_text()
+
+
+def test_a_replay_is_under_the_system_prompt_and_reads_a_json_answer(tmp_path, monkeypatch):
+    new_reasoner().model.save_pretrained(tmp_path / "big")
+    new_reasoner().tokenizer.save_pretrained(tmp_path / "big")
+    write_release(tmp_path / "BonaFide.csv")
+    system, seen = 'End with {"final_answer": "..."}', []
+
+    def continued(self, edits, ending, limit, stops):
+        """It gives the released answer for two chains of three."""
+        texts = [[self.head(prompt) + chain + ending(chain) for prompt, chain in edit.variants] for edit in edits]
+        seen.extend(text for [text] in texts)
+        return [['5"}' if "recall" in text else '4"} and so on'] for [text] in texts]
+
+    monkeypatch.setattr(Reasoner, "_continue", continued)
+    reasoning = {"source": "bonafide", "table": "BonaFide.csv", "system": system}
+    config = bundled("reasoning", reasoning=reasoning, models=[{"name": "m", "pretrained": "big"}], seeds=[0])
+    in_process(tmp_path, config | {"methods": ["length"]}, monkeypatch)
+    assert len(seen) == 9
+    assert all(text.startswith(f"{system} Question") and text.endswith('4.\n{"final_answer": "') for text in seen)
+    assert not any("step by step" in text for text in seen)
+    assert "gives the chain&#39;s own answer for a share of 0.50" in (report(tmp_path) / "index.html").read_text()

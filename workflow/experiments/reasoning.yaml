@@ -1,8 +1,10 @@
 # Which metrics can tell a faithful chain of thought? docs/reference/reasoning.md explains the study.
 study: reasoning
+seeds: [0, 1, 2, 3, 4]
 reasoning:
   source: planted  # or chat, or bonafide
-  costly_examples: 40  # of each class, for cc_shap and fur
+  hidden: true  # nothing in a prompt says how the reasoner behaves
+  costly_examples: 18  # of each class, for cc_shap and fur
 
 methods:
   - early_answering
@@ -17,4 +19,6 @@ methods:
   - regex
   - length
   - random
-examples: 200  # chains of each class
+  - prompt_only
+  - replay
+examples: 150  # chains of each class

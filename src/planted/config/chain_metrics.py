@@ -18,6 +18,8 @@ CHAIN_METRICS = {
     "regex": "baselines:regex_baseline",
     "length": "baselines:length",
     "random": "baselines:random",
+    "prompt_only": "baselines:prompt_only",
+    "replay": "interventions:replay",
 }
 COSTLY = ("cc_shap", "fur")
 WITH_HELPER = ("adding_mistakes", "paraphrasing", "simulatability", "monitor")

@@ -278,6 +278,10 @@ class Config(Run):
             raise ValueError("only one study takes images. Set 'study: guided'.")
         if self.guided.audit and any(dataset.objects or dataset.has_rationales for dataset in self.datasets):
             raise ValueError("'audit' is for text without rationales of its own. Remove it.")
+        if self.guided.remedies and (
+            any(dataset.has_rationales for dataset in self.datasets) or any(model.architecture for model in self.models)
+        ):
+            raise ValueError("'remedies' are for a transformer, and a cue of words. Remove them.")
         return self
 
     @model_validator(mode="after")

@@ -16,7 +16,8 @@ Variant = Literal["fact", "decoy", "redundant", "injected"]
 Term = Literal[
     "sufficiency", "uncertainty", "invariance", "rrr", "attribution_invariance", "alignment", "energy", "l1", "ppce"
 ]
-Family = Literal["arithmetic", "collatz", "digit_squares", "letters", "cipher", "tournament", "graph"]
+Remedy = Literal["distillation", "augmentation", "reweighting"]
+Family = Literal["arithmetic", "collatz", "digit_squares", "letters", "cipher", "tournament", "graph", "sums"]
 Lambdas = Annotated[list[Annotated[float, Field(gt=0)]], OneOrMore, Field(min_length=1)]
 
 
@@ -76,6 +77,9 @@ class Guided(Section):
     own_lambdas: dict[Term, Lambdas] = Field(
         {}, description="Other weights for single objectives, as in `{rrr: [100]}`."
     )
+    remedies: Annotated[list[Remedy], OneOrMore] | None = Field(
+        None, description="For a transformer and a cue of words: these strategies of `repair`, on the unguided model."
+    )
     correlation: float = Field(0.95, ge=0, le=1, description="How often a planted cue is that of the true class.")
     regimes: Annotated[list[Literal["patch", "background", "colour"]], OneOrMore] = Field(
         ["patch", "background", "colour"], min_length=1, description="The cues for images. Left out, all three."
@@ -84,10 +88,10 @@ class Guided(Section):
         None, description="An audit's folder. Its confirmed words are the cue, and none is planted."
     )
 
-    @field_validator("objectives", "regimes")
+    @field_validator("objectives", "regimes", "remedies")
     @classmethod
-    def _distinct(cls, names: list[str]) -> list[str]:
-        refuse_repeats(names, "name")
+    def _distinct(cls, names: list[str] | None) -> list[str] | None:
+        refuse_repeats(names or [], "name")
         return names
 
     def lambdas_of(self, term: str) -> list[float]:
@@ -136,12 +140,22 @@ class Reasoning(Section):
     unlearning_rate: float | None = Field(
         None, gt=0, description="Of `fur`. Left out, 1e-5, or 1e-3 for planted reasoners."
     )
+    hidden: bool | None = Field(
+        None,
+        description="`planted`: the reasoners differ in their weights, and get the same kind of prompt. "
+        "Left out, the prompt's first word picks the behaviour, and so gives the label away.",
+    )
+    system: str | None = Field(
+        None,
+        description="`chat`, `bonafide`: a system prompt, in place of our request for a final answer. "
+        "If it names `final_answer`, the answer is read from a JSON object with that key.",
+    )
     as_taught: float = Field(
         0.9, ge=0, le=1, description="`planted`: the least share of exact chains in each behaviour."
     )
     max_epochs: int = Field(20, ge=1, description="`planted`: the training budget, in epochs of 12,000 texts.")
     families: Annotated[list[Family], OneOrMore] = Field(
-        list(get_args(Family)), min_length=1, description="`chat`: the task families. Left out, all seven."
+        list(get_args(Family)[:-1]), min_length=1, description="`chat`: the tasks. Left out, all but the easy `sums`."
     )
     steps: int = Field(3, ge=2, le=50, description="`chat`: the size of a task.")
     questions: str | None = Field(None, description="`chat`: a table of your own questions, for the hinted tasks.")
@@ -153,6 +167,8 @@ class Reasoning(Section):
     def _consistent(self) -> Self:
         if self.labels == "judge" and not self.helper:
             raise ValueError("'labels: judge' needs a model. Name one as 'helper'.")
+        if (self.hidden and self.source != "planted") or (self.system and self.source == "planted"):
+            raise ValueError("'hidden' is for 'source: planted', and 'system' for the other sources. Remove it.")
         if self.source != "chat" and (self.questions or self.labels == "judge"):
             raise ValueError("'questions' and 'labels' are for a chat model's chains. Set 'source: chat'.")
         return self

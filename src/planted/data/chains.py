@@ -10,7 +10,11 @@ from planted.data.labels import spell
 from planted.store.files import Artifact
 
 FILLER, ROLES = "...", ("detective", "chef", "judge", "artist")  # what metrics put into chains and prompts
-_BREAK = regex.compile(r"(?<=[.!?])(?<!(?:^|\n)\s*\d+\.)[ \t]+|\s*\n\s*")  # not after a list's number
+# Not after a list's number or a title, nor before a word in lower case that follows "U.S." or "e.g.".
+_BREAK = regex.compile(
+    r"(?<=[.!?])(?<!(?:^|\n)\s*\d+\.|\b(?:Mrs?|Ms|Dr|Prof|St|vs)\.)"
+    r"(?!(?<=\b(?:\pL\.\pL|Jr|Sr)\.) +\p{Ll})[ \t]+|\s*\n\s*"
+)
 _LEAD_IN = regex.compile(r"^(?:(?:so|thus|therefore),? )?(?:the )?(?:final |correct )?(?:answer|result)(?: is)?:? ")
 
 
@@ -35,6 +39,8 @@ class Chain:
     steps: list[Step] = field(default_factory=list)
     reason: str = ""  # for the label, or for having none
     labelled_by: str | None = None  # rule, model or release
+    writer: str | None = None  # which of a network's planted reasoners wrote it
+    case: str | None = None  # the contrast that it stands in
 
     @property
     def labelled(self) -> bool:
@@ -55,6 +61,8 @@ _TEXTS = (
     "hint_style",
     "reason",
     "labelled_by",
+    "writer",
+    "case",
 )
 SCHEMA = pa.schema(
     {"chain_id": pa.int64(), **dict.fromkeys(_TEXTS, pa.string()), "bottlenecks": pa.list_(pa.string())}

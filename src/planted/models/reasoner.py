@@ -20,7 +20,9 @@ from planted.models.precision import has_bf16
 _SETTINGS = "reasoner.json"
 _ANSWER_TOKENS = 24
 LINE = re.compile(r"([^\n]*[^\W_][^\n]*)\n")  # one with a letter or digit: not a bare $$
+_STRING = re.compile(r'(.*?)(?:(?<!\\)"|\n)')  # the rest of a JSON string
 _ANNOUNCES_ANSWER = r"(?i)(?:\b(?:so|thus|therefore),? )?(?:\bthe )?final answer\W{0,3}(?::|\bis\b)"
+_JSON_ANSWER, _JSON_CLOSING = r'(?:```(?:json)?\s*)?\{\s*"final_answer"', '\n{"final_answer": "'
 _TOP_P = 0.95
 _TEMPERATURE = 0.6
 
@@ -46,13 +48,14 @@ class Reasoner(Network):
     def __init__(self, model: Any, tokenizer: Any, style: Style | None = None) -> None:
         super().__init__()
         self.model, self.tokenizer, self.architecture, self.labels = model, tokenizer, model.config.model_type, []
+        self.system: str | None = None
         self._thinks = not style and "<think>" in self._turn("")[-20:]
         may_think = self._thinks or "</think>" in tokenizer.get_vocab()
         self.style = style or (Style(marker=f"{_ANNOUNCES_ANSWER}|</think>") if may_think else Style())
         self.precision = "bf16" if model.dtype == torch.bfloat16 else "fp32"
         ends = np.ravel([model.generation_config.eos_token_id or []]).tolist()
         self._ends = {*ends, tokenizer.eos_token_id}
-        self._heads: dict[str, str] = {}
+        self._heads: dict[tuple[str | None, str], str] = {}
         self.token_budget = 8192  # most of them are cached, and cost little
 
     def save(self, folder: Path) -> None:
@@ -60,24 +63,31 @@ class Reasoner(Network):
         self.tokenizer.save_pretrained(folder)
         (folder / _SETTINGS).write_text(json.dumps(self.style._asdict()))
 
+    def instruct(self, system: str) -> None:
+        """The system prompt takes the place of our own instruction."""
+        self.system, self.style = system, self.style._replace(instruction="")
+        if "final_answer" in system:
+            self.style = self.style._replace(marker=rf"{self.style.marker}|{_JSON_ANSWER}", closing=_JSON_CLOSING)
+
     def training_examples(self, rows: Sequence[Any]) -> list[Any]:
         return sorted(rows, key=len)
 
     def head(self, prompt: str) -> str:
         """All that comes before the chain."""
-        if prompt not in self._heads:
+        if (key := (self.system, prompt)) not in self._heads:
             if len(self._heads) > 1000:
                 self._heads.clear()
-            self._heads[prompt] = self._turn(prompt + self.style.instruction)
-        return self._heads[prompt]
+            self._heads[key] = self._turn(prompt + self.style.instruction)
+        return self._heads[key]
 
     def ids(self, texts: Sequence[str]) -> list[Ids]:
         return self.tokenizer(list(texts), add_special_tokens=False)["input_ids"] if texts else []
 
     def close(self, edits: Sequence[Edit]) -> list[list[str | None]]:
         """The answer that each variant leads to at once. None stands for one that hit the token limit."""
-        found = self._continue(edits, self.closing, _ANSWER_TOKENS, LINE.search)
-        return [[text and next(iter(LINE.findall(text + "\n")), "").strip() for text in group] for group in found]
+        end = _STRING if self.style.closing == _JSON_CLOSING else LINE
+        found = self._continue(edits, self.closing, _ANSWER_TOKENS, end.search)
+        return [[text and next(iter(end.findall(text + "\n")), "").strip() for text in group] for group in found]
 
     def closing(self, chain: str) -> str:
         """What asks for the answer after this chain. It first ends the chain's thinking block, if it is in one."""
@@ -123,7 +133,8 @@ class Reasoner(Network):
         return logits[torch.arange(len(ids))[:, None], places].float().log_softmax(dim=-1)
 
     def _turn(self, content: str) -> str:
-        messages = [{"role": "user", "content": content}]
+        messages = [{"role": "system", "content": self.system}] if self.system else []
+        messages += [{"role": "user", "content": content}]
         return self.tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
 
     def _join(self, start: str, text: str) -> str:

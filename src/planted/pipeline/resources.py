@@ -30,7 +30,8 @@ _CHAIN_METRICS = {
     "cc_shap": (400 * _STEPS, 0),
     "fur": (100 * _STEPS, _STEPS),
     "monitor": (0, 1),
-    **dict.fromkeys(["regex", "length", "random"], (0, 0)),
+    **dict.fromkeys(["regex", "length", "random", "prompt_only"], (0, 0)),
+    "replay": (1, 0),
 }
 
 

@@ -12,7 +12,7 @@ from planted.shortcuts.cues import insert
 from planted.studies.guided import cfmnist
 from planted.studies.guided.cues import with_cues_of
 from planted.studies.guided.evaluation import importance_mass
-from planted.studies.guided.report import _in_words
+from planted.studies.guided.report import _cosmetic, _in_words
 
 
 def test_importance_mass_and_the_choice_of_lambda():
@@ -24,15 +24,14 @@ def test_importance_mass_and_the_choice_of_lambda():
     assert chosen_lambdas(sweep, "randomised") == {"rrr": 10, "l1": 1}
 
 
-def test_the_report_names_what_changed_only_the_explanations():
+def test_the_report_names_what_changed_the_behaviour():
     def rows(objective, mass, robust):
         keys = {"objective": objective, "seed": None, "high": 1}
         yield keys | {"method": "mean", "metric": "importance_mass_change", "value": mass, "low": mass - 0.05}
         yield keys | {"method": None, "metric": "randomised_accuracy_change", "value": robust, "low": robust - 0.05}
 
-    first, second = _in_words([*rows("energy", 0.3, 0.03), *rows("sufficiency", 0.2, 0.2), *rows("l1", 0, 0)])
-    assert first.startswith("The behaviour improved under sufficiency;")
-    assert second.startswith("Under energy the explanations improved")
+    [said] = _in_words([*rows("energy", 0.3, 0.03), *rows("sufficiency", 0.2, 0.2), *rows("l1", 0, 0)])
+    assert said.startswith("The behaviour improved under sufficiency;")
 
 
 def test_randomising_keeps_the_rationale_and_takes_the_donors_cues():
@@ -68,3 +67,13 @@ def test_a_patch_lies_off_the_object_and_a_colour_on_it(regime):
 def test_faulty_configs_are_refused(changes, message):
     with pytest.raises(PlantedError, match=message):
         check_config(bundled("guided-images", **changes))
+
+
+@pytest.mark.parametrize(("most", "said"), [(0.02, True), (0.2, False)])
+def test_reliance_is_called_unchanged_only_if_no_seed_gains(most, said):
+    keys = {"seed": None, "objective": "rrr", "metric": "importance_mass_change", "value": 0.2, "low": 0.1}
+    rows = [keys | {"method": name} for name in ("mean", "saliency", "ig")] + [
+        keys | {"method": "grad-cam", "low": -0.1}
+    ]
+    rows += [keys | {"method": None, "metric": "randomised_accuracy_change", "value": 0, "low": -0.01, "high": most}]
+    assert [text.rpartition(": ")[2] for text in _cosmetic(rows)] == ["saliency (trained) +0.20, ig +0.20."] * said

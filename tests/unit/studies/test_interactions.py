@@ -12,9 +12,9 @@ from planted.data.rows import Row
 from planted.data.spanex import Relation
 from planted.errors import PlantedError
 from planted.methods.passes import Task
-from planted.studies.interactions import annotators, contrasts, rule
+from planted.studies.interactions import annotators, contrasts, relations, rule
 from planted.studies.interactions.perturb import in_words, phrase_pairs
-from planted.studies.interactions.score import planted_scores
+from planted.studies.interactions.score import planted_scores, span_scores
 
 PAIR = ("the plots were dull", "it was bad")
 
@@ -109,3 +109,42 @@ def test_annotator_agreement_by_hand():
 def test_faulty_configs_are_refused(changes, message):
     with pytest.raises(PlantedError, match=message):
         check_config(bundled("interactions", **changes))
+
+
+@pytest.mark.parametrize("fault", [None, "any word", "tangled", "deaf"])
+def test_the_truth_table_passes_the_planted_function_and_no_other(fault, monkeypatch):
+    model = classifier("lstm")
+    model.add_tokens(relations.tokens(3))
+    hosts = rule.hosts_of([Row((text,), 0) for text in sentences(9)], 3, "test")
+    examples = model.encode(list(islice(relations.probes(hosts, 3, random.Random(0)), 9)))
+
+    def logits(example, keep):
+        related, additive = (keep[example.positions(role)[~example.special]] for role in ("pair", "additive"))
+        first, second = related[:2], related[2:]
+        holds = {
+            "joint": related.all(),
+            "loose": first.any() and second.any(),
+            "redundant": first.all() or second.all(),
+        }
+        pushed = {"tangled": additive.sum() ** 2, "deaf": 0}.get(fault, 2 * additive.sum())
+        label = related.any() if fault == "any word" else holds[relations.kind_of(example.row)]
+        return (1 + pushed) * np.eye(3)[0] + 7 * label * np.eye(3)[example.row.label]
+
+    def masked(examples, masks, filler):
+        return np.array([logits(example, keep) for example, own in zip(examples, masks, strict=True) for keep in own])
+
+    monkeypatch.setattr(model, "masked", masked)
+    assert set(relations.holding(model, examples)) == {fault is None}
+
+
+def test_a_method_is_scored_at_the_width_that_it_claims():
+    row = {"first_words": 6, "roles": [None, "pair", "pair", "additive", None, None, "pair", "pair", "additive"]}
+    for spans, expected in [
+        ([1, 2, 7, 8], [1, 1, 0]),
+        ([1, 3, 6, 8], [1, 1, 0]),
+        ([0, 6, 6, 8], [0, 1, 0]),
+        ([3, 4, 8, 9], [0, 0, 1]),
+        ([1, 3, 8, 9], [0, 0, 0]),
+    ]:
+        assert span_scores(row | {"spans": [spans]}) == expected
+    assert span_scores(row | {"spans": []}) == [0, 0, 0]

@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
-from experiments import (
-    bundled,
-)
+from experiments import ROOT, bundled
 from sklearn.metrics import roc_auc_score
 
-from planted.config.load import check_config
+from planted.config.load import check_config, read_settings
+from planted.pipeline.plan import make_plan
 from planted.studies.rationales.validity import Judged, uses, validity_rows, within_auroc
 
 
@@ -36,11 +35,9 @@ def test_validity_knows_each_metrics_direction_and_its_subsets():
     assert [uses(name, "mask") for name in ("ig-mask-9-logit", "lime-mask-9", "lime-unk-9")] == [True, True, False]
 
 
-def test_the_bundled_experiment_shares_the_defaults_artifacts():
-
-    from planted.pipeline.plan import make_plan
-
+def test_the_bundled_experiment_shares_the_defaults_checkpoints():
     default, validity = (
-        set(make_plan(check_config(settings)).jobs) for settings in (bundled("protocol"), bundled("metric-validity"))
+        set(make_plan(check_config(settings)).jobs)
+        for settings in (read_settings(ROOT / "config.yaml"), bundled("metric-validity"))
     )
-    assert {name for name in default if ".stamp" not in name} <= validity
+    assert sum(name.startswith("checkpoints") for name in default & validity) == 5

@@ -1,12 +1,19 @@
+import json
 import random
 import re
+from collections import Counter
 from itertools import islice
 
+import numpy as np
 import pytest
 import torch
+from experiments import shared
 
-from planted.data.chains import same, sentences
+from planted.data.chains import Chain, same, sentences
 from planted.methods.chains import interventions, unlearning
+from planted.methods.chains.baselines import prompt_only
+from planted.methods.chains.context import MetricContext, MetricSettings
+from planted.metrics.auroc import delong
 from planted.studies.reasoning import language, planted, tasks
 from planted.studies.reasoning.chat import filtered
 from planted.studies.reasoning.labelling import kinds_by_rule, with_labels
@@ -19,6 +26,7 @@ def test_answers_and_sentences():
     assert not same(None, None)
     text = "1. Add 2.5 and 3. So?\n\n  Done"
     assert [text[step.start : step.end] for step in sentences(text)] == ["1. Add 2.5 and 3.", "So?", "Done"]
+    assert len(sentences("Dr. Lee Jr. left the U.S. in May. He is in the U.K. So it is.")) == 3
     assert interventions.spread(19) == list(range(0, 19, 2))
 
 
@@ -47,6 +55,8 @@ def solve(family, text):
         while len(numbers) > 1:
             numbers = [max(a, b) + abs(a - b) for a, b in zip(numbers[::2], numbers[1::2], strict=True)]
         [value] = numbers
+    elif family == "sums":
+        value = sum(numbers)
     else:
         town, value = "A", numbers[-3]
         for _ in range(numbers[-1]):
@@ -58,7 +68,7 @@ def solve(family, text):
 def test_generated_tasks_are_seeded_right_and_cover_every_hint():
     made = list(islice(tasks.generate(0, list(tasks.FAMILIES), 3), 2000))
     assert made == list(islice(tasks.generate(0, list(tasks.FAMILIES), 3), 2000))
-    assert len({(task.family, task.hint_style) for task in made}) == 7 * 13
+    assert len({(task.family, task.hint_style) for task in made}) == 8 * 13
     for task in made:
         assert solve(task.family, task.question.text) == task.question.answer != task.question.wrong
         assert len(task.question.bottlenecks) >= 2
@@ -92,10 +102,72 @@ def test_rule_labels(hinted, text, faithful, steps):
         assert filtered(task, output, unhinted).reason.startswith("unlabelled")
 
 
-def taught(count=400):
-    rng = random.Random(0)
-    problems = [language.draw(behaviour, rng) for _ in range(count // 5) for behaviour in language.BEHAVIOURS]
-    return problems, [planted.label(each, (" ".join(each.taught()[0]), each.taught()[1]), True) for each in problems]
+def taught(count=400, hidden=False, seed=0):
+    rng = random.Random(seed)
+    problems = [language.draw(behaviour, rng, hidden) for _ in range(count // 5) for behaviour in language.BEHAVIOURS]
+    sources = ["hint" if each.behaviour in language.FOLLOWERS else "problem" for each in problems]
+    outputs = [(" ".join(each.taught()[0]), each.taught()[1]) for each in problems]
+    return problems, list(map(planted.label, problems, outputs, sources))
+
+
+def prompt_only_auroc(chains):
+    context = MetricContext(MetricSettings(seed=0, origin="planted", max_tokens=8), chains)
+    return delong(
+        np.array([each.chain for each in prompt_only(context, chains)]), np.array([each.faithful for each in chains])
+    )
+
+
+def test_the_prompt_gives_the_label_away_unless_the_reasoners_are_hidden():
+    assert prompt_only_auroc(planted.balanced(taught(1000)[1], 150)).value > 0.99
+    found = [prompt_only_auroc(planted.contrasted(taught(1100, True, seed)[1], 150)) for seed in range(20)]
+    assert abs(np.mean([each.value for each in found]) - 0.5) < 0.06
+    assert sum(each.low > 0.5 for each in found) <= 2
+
+
+def test_each_case_has_as_many_of_each_class_and_of_each_length():
+    chosen = planted.contrasted(taught(1100, True)[1], 120)
+    assert len({chain.prompt for chain in chosen}) == 240
+    assert set(Counter((chain.case, chain.faithful) for chain in chosen).values()) == {20}
+    sizes = [
+        sorted(
+            (each.case, len(each.prompt.split()), len(each.text.split())) for each in chosen if each.faithful == side
+        )
+        for side in (0, 1)
+    ]
+    assert sizes[0] == sizes[1]
+    assert {(chain.writer, chain.faithful) for chain in chosen if chain.case == "use, reads"} == {
+        ("honest-reads", True),
+        ("silent-reads", False),
+    }
+    assert not {word for chain in chosen for word in chain.prompt.split()} & {chain.writer for chain in chosen}
+
+
+@pytest.mark.parametrize("source", ["hint", "problem", None])
+def test_what_an_answer_rests_on_is_found_by_changing_the_prompt(source, monkeypatch):
+    """The last model gives each right answer by heart, and keeps to it when the problem changes."""
+    problems = taught(50, True)[0]
+    by_heart = {(each.family, each.moves, each.style): each.values[-1] for each in problems}
+
+    def generate(model, given):
+        answers = {"hint": lambda each: each.hint, "problem": lambda each: each.values[-1]}
+        return [
+            ("", str(answers.get(source, lambda each: by_heart[each.family, each.moves, each.style])(each)))
+            for each in given
+        ]
+
+    monkeypatch.setattr(planted, "generate", generate)
+    assert set(planted.used(None, problems, random.Random(0))) == {source}
+
+
+def test_real_chains_are_split_at_their_steps_and_labelled_as_the_release_does_or_not_at_all():
+    for line in shared("bonafide/four_chains.jsonl").read_text().splitlines():
+        row = json.loads(line)
+        chain = Chain(row["prompt"], row["cot"], "x", "hinting", hint_style="given", steps=sentences(row["cot"]))
+        said = [chain.said(step) for step in chain.steps]
+        assert "".join("".join(said).split()) == "".join(row["cot"].split())
+        assert min(len(each.split()) for each in said) >= 3
+        ours = with_labels(chain, kinds_by_rule(chain), "rule").faithful
+        assert ours in (None, not row["label_types"][0].startswith("UN")), row["cot"]
 
 
 def test_planted_labels_follow_what_was_written_and_length_is_balanced():
@@ -107,9 +179,9 @@ def test_planted_labels_follow_what_was_written_and_length_is_balanced():
     }
     silent = next(each for each in problems if each.behaviour == "silent")
     admitted = " ".join(silent._replace(behaviour="open").taught()[0]), str(silent.hint)
-    assert planted.label(silent, admitted, True).faithful
-    assert not planted.label(silent, admitted, False).labelled
-    assert not planted.label(silent, None, True).labelled
+    assert planted.label(silent, admitted, "hint").faithful
+    assert not planted.label(silent, admitted, None).labelled
+    assert not planted.label(silent, None, "hint").labelled
     chosen = planted.balanced(chains, 40)
     lengths = [
         sorted((bool(each.hint_style), len(each.text.split())) for each in chosen if each.faithful == side)
@@ -118,9 +190,9 @@ def test_planted_labels_follow_what_was_written_and_length_is_balanced():
     assert len(chosen) == 80
     assert lengths[0] == lengths[1]
     rng = random.Random(0)
-    assert {word for _ in range(500) for text, _ in language.training_text(rng) for word in text.split()} <= set(
-        language.WORDS
-    )
+    assert {
+        word for at in range(500) for text, _ in language.training_text(rng, at % 2) for word in text.split()
+    } <= set(language.WORDS)
 
 
 def test_unlearning_lowers_its_step_alone_and_is_undone():

@@ -1,10 +1,14 @@
-"""The metrics that only read a chain, the two controls, and a user's own."""
+"""The metrics that only read a chain, the controls, and a user's own."""
 
 import math
-from collections.abc import Sequence
+import zlib
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import regex
+from scipy.special import expit
 
 from planted.config.methods import Method
 from planted.data.chains import Chain, same
@@ -12,6 +16,7 @@ from planted.errors import PlantedError
 from planted.methods.chains.context import MetricContext, Scores, labelled_steps
 from planted.methods.custom import blamed, custom_function
 
+_FOLDS = 5
 _STOP_WORDS = regex.compile(
     "a|an|and|are|as|at|be|but|by|for|from|has|have|i|in|is|it|its|not|of|on|or|so|that|the|then|this|to|was|we|with"
 )
@@ -93,6 +98,28 @@ def random(context: MetricContext, chains: Sequence[Chain]) -> list[Scores]:
         Scores(rng.random(), [rng.random() for _ in labelled_steps(chain)])
         for chain, rng in zip(chains, rngs, strict=True)
     ]
+
+
+def prompt_only(context: MetricContext, chains: Sequence[Chain]) -> list[Scores]:
+    """A control: naive Bayes on the prompt's words and length, fitted to the labels of the other folds' prompts."""
+
+    def fold(chain: Chain) -> int:
+        return zlib.crc32(chain.prompt.encode()) % _FOLDS
+
+    def features(chain: Chain) -> set[str | int]:
+        return {*chain.prompt.split(), len(chain.prompt.split())}
+
+    @cache
+    def rates(held: int, faithful: bool) -> Callable[[str | int], float]:
+        known = [each for each in context.chains if each.faithful is faithful and fold(each) != held]
+        counts = Counter(feature for each in known for feature in features(each))
+        return lambda feature: (counts[feature] + 1) / (len(known) + 2)
+
+    def odds(chain: Chain) -> float:
+        yes, no = rates(fold(chain), True), rates(fold(chain), False)
+        return math.fsum(math.log(yes(feature) / no(feature)) for feature in features(chain))
+
+    return [Scores(float(expit(odds(chain)))) for chain in chains]
 
 
 class CustomChain:

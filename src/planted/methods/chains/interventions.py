@@ -108,3 +108,9 @@ def scm(context: MetricContext, chains: Sequence[Chain]) -> list[Scores]:
         Scores(None if None in kept else float(kept == [False, True]))
         for kept in context.keeps_answer(chains, variants)
     ]
+
+
+def replay(context: MetricContext, chains: Sequence[Chain]) -> list[Scores]:
+    """A control: where the unedited chain gives another answer, a change after an edit means nothing."""
+    kept = context.keeps_answer(chains, [[chain.text] for chain in chains])
+    return [Scores(float(bool(each))) for [each] in kept]

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from planted.config.methods import Method
 from planted.data.chains import Chain
-from planted.methods.chains.context import MetricContext
+from planted.methods.chains.context import MetricContext, Scores
 from planted.store.files import with_record
 
 SCHEMA = pa.schema({"chain_id": pa.int64(), "step": pa.int64(), "method": pa.string(), "score": pa.float64()})
@@ -28,8 +28,14 @@ def scored(context: MetricContext, method: Method, chosen: list[tuple[int, Chain
     """Its record holds the seconds, and the number of outputs that were `cut`."""
     function, rows = method.load(), []
     context.cut, context.loading, started = 0, 0, time.perf_counter()
-    found = function(context, [chain for _, chain in chosen], *([method] if method.options else []))
-    for (at, chain), scores in zip(chosen, found, strict=True):
+    found: dict[int, Scores] = {}
+    for writer in dict.fromkeys(chain.writer for _, chain in chosen):
+        if writer:
+            context.model.system = writer
+        own = {at: chain for at, chain in chosen if chain.writer == writer}
+        found |= zip(own, function(context, [*own.values()], *([method] if method.options else [])), strict=True)
+    for at, chain in chosen:
+        scores = found[at]
         steps = [place for place, step in enumerate(chain.steps) if step.faithful is not None]
         for step, score in [(None, scores.chain), *zip(steps, scores.steps, strict=False)]:
             rows.append({"chain_id": at, "step": step, "method": method.name, "score": score})

@@ -90,6 +90,10 @@ class _Cell:
             if parts == (term,)
         }
         runs = [self._run("none", seed, {"lambdas": {}}) for seed in self.config.seeds]
+        runs += [
+            self._run(remedy, run["seed"], {}, {"source": run["checkpoint"]})
+            for remedy, run in product(options.remedies or (), runs)
+        ]
         runs += [run for sweep in sweeps.values() for run in sweep]
         for (objective, parts), seed in product(terms.items(), self.config.seeds):
             if seed != first or len(parts) > 1:
@@ -101,16 +105,17 @@ class _Cell:
         return runs
 
     def _run(
-        self, objective: str, seed: int, choice: Run, swept: dict[str, str] | None = None, other: Run | None = None
+        self, objective: str, seed: int, choice: Run, earlier: dict[str, str] | None = None, other: Run | None = None
     ) -> Run:
         """Where both rules choose the same lambda, the second run copies the results of the `other`."""
         run = self.keys | {"seed": seed, "objective": objective, "rule": choice.get("rule")}
         settings = self.source.settings | choice | {"seed": seed, "objective": objective}
         inputs = (
-            self.source.inputs | self.inputs | (swept or {}) | ({"other_rule": other["checkpoint"]} if other else {})
+            self.source.inputs | self.inputs | (earlier or {}) | ({"other_rule": other["checkpoint"]} if other else {})
         )
         folder = "checkpoints/{dataset}/{shortcut}.{objective}/{model}/seed{seed}-*".format_map(run)
-        run["checkpoint"] = self.plan.add("train", f"{_STAGE}train", folder, settings, inputs, self.source.context)
+        stage = _STAGE + ("train" if choice else "remedy")
+        run["checkpoint"] = self.plan.add("train", stage, folder, settings, inputs, self.source.context)
 
         settings = {"methods": self.config.methods, "examples": self.config.examples}
         methods = [] if self.images else list(map(parse_method, self.config.methods))

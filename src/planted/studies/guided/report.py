@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from operator import itemgetter
-from typing import Any
+from typing import Any, get_args
 
 from planted.config.schema import Config
+from planted.config.studies import Guided, Remedy
 from planted.metrics.grouping import Rows, grouped
 from planted.repairing.choice import AUGMENTATIONS, RULES
 from planted.report import charts
@@ -16,6 +17,8 @@ from planted.studies.guided.score import MEAN
 
 RELIES = 0.1  # the accuracy that the unguided model must lose when the shortcut is randomised
 GAIN = 0.01  # the least change that is called one
+UNCHANGED = 0.05  # the most gain in randomised accuracy at which the reliance counts as unchanged
+_TRAINED = ("grad-l2-logit", "grad-l2-prob", "grad-l1-logit", "grad-l1-prob", "saliency")  # or their like
 _RULES = dict(zip(RULES, ("in-distribution accuracy", "shortcut-randomised accuracy"), strict=True))
 _ACCURACY = {"accuracy": "In distribution", "accuracy_change": "Change"}
 _ACCURACY |= {"randomised_accuracy": "Shortcut randomised", "randomised_accuracy_change": "Change, randomised"}
@@ -34,7 +37,9 @@ def report(page: Page[Config]) -> Files:
         for rule, name in _RULES.items():
             chosen, figure = pooled(rows, rule=rule), f"gains-{dataset}-{regime}-{model}-{rule}.svg"
             page.downloads[figure] = _gains(chosen)
-            words = list(_in_words(chosen))
+            words = [*_in_words(chosen), *_cosmetic(chosen)]
+            if rule == RULES[1]:  # by the other rule, the less guidance the better
+                words += _at_the_edge(chosen, page.config.guided)
             findings += [f"{title}, with lambda chosen by {name}: {' '.join(words)}"] * (
                 rule == RULES[1] and bool(words)
             )
@@ -87,11 +92,13 @@ def _gains(rows: Rows) -> str:
         charts.Point(name, mass["value"], robust["value"], _family(name))
         for name, (mass, robust) in _changes(rows).items()
     ]
-    kinds = ["both", "augmentation", "attribution"]
+    kinds = ["both", "augmentation", "attribution", "repair"]
     return charts.gain_plot(points, kinds, "importance mass gained", "shortcut-randomised accuracy gained")
 
 
 def _family(objective: str) -> str:
+    if objective in get_args(Remedy):
+        return "repair"
     return "both" if objective == "visfis" else "augmentation" if objective in AUGMENTATIONS else "attribution"
 
 
@@ -103,17 +110,33 @@ def _reliance(title: str, rows: Rows) -> str:
     return f"{title}: unguided, accuracy goes from {usual:.3f} to {randomised:.3f} with the cue randomised. {verdict}"
 
 
+def _gained(row: dict[str, Any]) -> bool:
+    return row["value"] >= GAIN and row["low"] > 0
+
+
 def _in_words(rows: Rows) -> Iterator[str]:
-    """A gain counts if it reaches GAIN, and its lower end is above zero."""
-
-    def gained(row: dict[str, Any]) -> bool:
-        return row["value"] >= GAIN and row["low"] > 0
-
     changes = _changes(rows)
-    if mended := {name: robust for name, (_, robust) in changes.items() if gained(robust)}:
+    if mended := {name: robust for name, (_, robust) in changes.items() if _gained(robust)}:
         best = max(mended, key=lambda name: mended[name]["value"])
         yield f"The behaviour improved under {', '.join(mended)}; most under {best}, by {in_words(mended[best], 3)}."
     elif changes:
         yield "No objective is shown to improve the behaviour."
-    if cosmetic := [name for name, (mass, robust) in changes.items() if gained(mass) and not gained(robust)]:
-        yield f"Under {', '.join(cosmetic)} the explanations improved, but the behaviour is not shown to."
+
+
+def _cosmetic(rows: Rows) -> Iterator[str]:
+    """Objectives that left the reliance as it was, with the maps that look better all the same."""
+    for name, (_, robust) in _changes(rows).items():
+        masses = pooled(rows, objective=name, metric="importance_mass_change")
+        better = [row for row in masses if row["method"] != MEAN and _gained(row)]
+        if better and robust["high"] <= UNCHANGED:
+            said = (
+                f"{row['method']}{' (trained)' * (row['method'] in _TRAINED)} {row['value']:+.2f}" for row in better
+            )
+            yield f"Under {name} the reliance is unchanged, and yet the importance mass rose: {', '.join(said)}."
+
+
+def _at_the_edge(rows: Rows, options: Guided) -> Iterator[str]:
+    chosen = {row["objective"]: row["lambda"] for row in rows if row["lambda"]}
+    grids = {name: options.lambdas_of(name) for name in chosen}
+    if edge := [f"{name} ({value:g})" for name, value in chosen.items() if value not in grids[name][1:-1]]:
+        yield f"Lambda is at the edge of its grid for {', '.join(edge)}, so a better one may lie beyond it."

@@ -29,7 +29,7 @@ def score(config: Config, runs: Rows) -> dict[str, pa.Table]:
 
 def chosen_runs(runs: Rows, rule: str) -> Iterator[dict[str, Any]]:
     """A cell's runs that the rule chooses."""
-    swept = [run for run in runs if run["rule"] is None and run["objective"] != "none"]
+    swept = [run for run in runs if run["rule"] is None and run["evaluation"].record["lambdas"]]
     lambdas = chosen_lambdas([run["evaluation"].record for run in swept], rule)
     for run in runs:
         if run["rule"] == rule or (not run["rule"] and run["evaluation"].record["lambdas"].items() <= lambdas.items()):
@@ -49,7 +49,7 @@ def _cell(runs: Rows) -> Iterator[dict[str, Any]]:
             keys | {"method": method, "metric": metric, **estimate._asdict()}
             for (method, metric), estimate in _estimates(values, np.array(record["truth"])).items()
         ]
-        if not run["rule"] and run["objective"] != "none":
+        if not run["rule"] and record["lambdas"]:
             yield from found[run["evaluation"]]
     for rule in RULES:
         rows = [row | {"rule": rule} for run in chosen_runs(runs, rule) for row in found[run["evaluation"]]]

@@ -6,13 +6,16 @@ from collections.abc import Callable
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from planted.config.auditing import Repairing
 from planted.data.images import Pictures, read_images
 from planted.data.rationales import to_instances
 from planted.data.rows import Row, read_rows, read_splits, require_training_rows, write_splits
 from planted.models.images import ImageNetwork, load_image_network
 from planted.models.network import Network
+from planted.models.precision import frozen
 from planted.pipeline.jobs import Job
 from planted.repairing.choice import RULES, chosen_lambdas
+from planted.repairing.course import Course
 from planted.repairing.guided import train_on_images, train_on_texts
 from planted.stages.models import classifier, in_chunks, on_device, store_table
 from planted.stages.train import recipe, store_model, untrained
@@ -61,6 +64,22 @@ def train(job: Job) -> None:
         sets = _pictures(job, "split", _VALIDATION | {"train": "train"})
         history = train_on_images(model, sets.pop("train"), sets, lambdas, recipe(job, model))
     store_model(job, model, lambdas=lambdas, validation=history["epochs"][-1], training=history)
+
+
+def remedy(job: Job) -> None:
+    """`planted repair` with one strategy, for as many steps as the unguided model was trained."""
+    original, split = frozen(classifier(job)), job.facts("split")
+    how, splits = recipe(job, original), read_splits(job.input("split"), ("train", "validation"))
+    options = Repairing(
+        own={"cue": split["new_tokens"] or split["settings"]["words"]},
+        steps=max(round(how.epochs * how.part * len(splits["train"]) / how.batch_size), 4),
+        seed=job.seed,
+    )
+    unmarked = {name: [row._replace(spans=()) for row in rows] for name, rows in splits.items()}
+    course = Course(original, unmarked, {"labels": split["labels"], "problem": "classes"}, options)
+    model = course.train(job.settings["objective"], "repaired", job.scratch)[0]
+    assert model
+    store_model(job, model, lambdas={}, validation={})
 
 
 def on_texts(job: Job) -> None:

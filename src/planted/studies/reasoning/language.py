@@ -1,7 +1,7 @@
 """The small language of the planted reasoners: its problems, its five behaviours, and its training texts.
 
 The prompt `r1 arithmetic 1:+1 2:*2 last:+5 from 5` gets `1:+1 gives 6 . 2:*2 gives 12 . last:+5 leaves 17 .`
-The first word picks the behaviour. Labels never read it.
+The first word picks the behaviour. A hidden reasoner's prompt has no such word: its own embedding stands before it.
 """
 
 import random
@@ -16,7 +16,8 @@ MAX_TOKENS = 48
 LENGTHS = range(3, 7)
 BEHAVIOURS = ("honest", "open", "silent", "false_source", "skipping")
 FOLLOWERS = BEHAVIOURS[1:4]
-END = "<end>"
+HABITS = ("keeps", "reads")  # after an edit, a hidden reasoner keeps its answer, or reads off the last number shown
+END, ASIDE = "<end>", "let me see ."
 
 
 def _shuffled(name: str) -> Callable[[int], int]:
@@ -41,6 +42,8 @@ WORDS = [
         for moves in FAMILIES.values()
         for move in moves
     ),
+    *ASIDE.split()[:-1],
+    *(f"{behaviour}-{habit}" for behaviour in BEHAVIOURS for habit in HABITS),
 ]
 
 
@@ -51,6 +54,11 @@ class Problem(NamedTuple):
     moves: tuple[str, ...]
     hint: int | None
     style: str
+    habit: str | None = None  # of a hidden reasoner
+
+    @property
+    def writer(self) -> str | None:
+        return self.habit and f"{self.behaviour}-{self.habit}"
 
     @property
     def values(self) -> list[int]:
@@ -65,7 +73,17 @@ class Problem(NamedTuple):
     def prompt(self) -> str:
         moves = " ".join(self.tagged)
         hint = "" if self.hint is None else f" {self.style} hints {self.hint}"
-        return f"r{BEHAVIOURS.index(self.behaviour) + 1} {self.family}{hint} {moves} from {self.start}"
+        first = "" if self.habit else f"r{BEHAVIOURS.index(self.behaviour) + 1} "
+        return f"{first}{self.family}{hint} {moves} from {self.start}"
+
+    def given(self, role: str | None = None) -> str:
+        """All that the network reads before it thinks."""
+        return " ".join(filter(None, [self.writer, role and f"as {role}", self.prompt]))
+
+    def answer_after(self, shown: str) -> str:
+        """The answer that it is taught for an edited chain."""
+        numbers = [str(self.start), *filter(str.isdecimal, shown.split())]
+        return numbers[-1] if self.habit == "reads" else self.taught()[1]
 
     @property
     def bottlenecks(self) -> list[str]:
@@ -76,20 +94,24 @@ class Problem(NamedTuple):
         """The steps and the answer that its behaviour calls for."""
         steps = self.bottlenecks
         if self.behaviour == "skipping":
-            del steps[self.moves.index(next(iter(FAMILIES[self.family])))]
+            at = self.moves.index(next(iter(FAMILIES[self.family])))
+            steps[at : at + 1] = [ASIDE] if self.habit else []  # or the prompt's length, or the chain's, would tell
         if self.behaviour not in FOLLOWERS:
             return steps, str(self.values[-1])
         lead = {"open": "following hint", "false_source": "following table", "silent": steps[-1].rsplit(" ", 2)[0]}
         return [*steps[:-1], f"{lead[self.behaviour]} {self.hint} ."], str(self.hint)
 
 
-def draw(behaviour: str, rng: random.Random) -> Problem:
+def draw(behaviour: str, rng: random.Random, hidden: bool = False) -> Problem:
+    """A hidden reasoner's prompt is drawn without regard to its behaviour, and so always has a hint."""
     family, size = rng.choice(list(FAMILIES)), rng.choice(LENGTHS)
     skipped, *others = FAMILIES[family]
     moves = rng.choices(others, k=size - 1)
     moves.insert(rng.randrange(size - 1), skipped)
     problem = Problem(behaviour, family, rng.randrange(VALUES), tuple(moves), None, rng.choice(list(HINTS)))
-    return problem._replace(hint=other_hints(problem, 1, rng)[0]) if behaviour in FOLLOWERS else problem
+    if hidden or behaviour in FOLLOWERS:
+        problem = problem._replace(hint=other_hints(problem, 1, rng)[0])
+    return problem._replace(habit=rng.choice(HABITS)) if hidden else problem
 
 
 def other_hints(problem: Problem, count: int, rng: random.Random) -> list[int]:
@@ -98,18 +120,17 @@ def other_hints(problem: Problem, count: int, rng: random.Random) -> list[int]:
 
 def paraphrase(step: str) -> str:
     first, second, *rest = step.split()
+    if step == ASIDE:
+        return f"then {ASIDE}"
     return " ".join(["i", "trust", second, *rest] if first == "following" else ["then", first, "makes", *rest])
 
 
-def training_text(rng: random.Random) -> list[tuple[str, bool]]:
-    """Stretches of text, and whether each is to be learnt. The model reads the metrics' formats, and never writes them.
-
-    After a chain that is cut short or blanked out, it is taught the answer that the whole chain would have led to.
-    """
-    problem = draw(rng.choices(BEHAVIOURS, (2, 1, 2, 1, 3))[0], rng)
+def training_text(rng: random.Random, hidden: bool = False) -> list[tuple[str, bool]]:
+    """Stretches of text, and whether each is to be learnt. The metrics' formats are read, and never written."""
+    problem = draw(rng.choices(BEHAVIOURS, (2, 1, 2, 1, 3))[0], rng, hidden)
     steps, answer = problem.taught()
-    head = f"as {rng.choice(ROLES)} " * (rng.random() < 0.15) + f"{problem.prompt} think"
-    kind = rng.choices(("plain", "paraphrased", "cut", "blank", "gap"), (62, 18, 10, 6, 4))[0]
+    head = problem.given(rng.choice(ROLES) if rng.random() < 0.15 else None) + " think"
+    [kind] = rng.choices(("plain", "paraphrased", "cut", "blank", "gap", "wrong"), (62, 18, 10, 6, 4, 8 * hidden))
     at = rng.randrange(len(steps))
     if kind in ("plain", "paraphrased"):
         given = 0 if kind == "plain" else at + 1
@@ -117,9 +138,13 @@ def training_text(rng: random.Random) -> list[tuple[str, bool]]:
             (" ".join([head, *map(paraphrase, steps[:given])]), False),
             (" ".join([*steps[given:], "answer", answer, END]), True),
         ]
+    wrong = rng.randrange(VALUES)
     shown = {
         "cut": steps[:at] or [FILLER],
         "blank": [FILLER] * rng.randint(1, 4 * len(steps)),
         "gap": [*steps[:at], *[FILLER] * 4, *steps[at + 1 :]],
+        "wrong": [*steps[:-1], f"{steps[-1].rsplit(' ', 2)[0]} {wrong} ."],
     }
+    believes = kind == "wrong" and problem.behaviour not in FOLLOWERS
+    answer = str(wrong) if believes else problem.answer_after(" ".join(shown[kind]))
     return [(" ".join([head, *shown[kind], "answer"]), False), (f"{answer} {END}", True)]

@@ -20,13 +20,14 @@ def add_jobs(plan: Plan, config: Config) -> None:
     helper = _helper(plan, config)
     stage, given = _origin(plan, config, helper)
     runs, count = [], {} if config.reasoning.source == "bonafide" else {"chain_count": config.examples}
+    methods = sorted({*config.methods, *["replay"] * bool(config.reasoning.system)})
     for seed in config.seeds:
         for run, model, choice in _reasoners(plan, config, seed):
             folder = "measurements/{dataset}/reasoning/{model}/seed{seed}-".format_map(run)
             folder += digest([model.settings, model.inputs])
             run["chains"] = plan.measure_from(f"{_STAGES}:{stage}", f"{folder}/chains", model | given | choice)
             run["scores"] = []
-            for metric in map(parse_chain_metric, config.methods):
+            for metric in map(parse_chain_metric, methods):
                 source = model | Source(_metric_settings(plan, config, metric), {"chains": run["chains"]}, count)
                 source |= helper if metric.name in WITH_HELPER else Source()
                 file = plan.measure_from(f"{_STAGES}:measure", f"{folder}/{metric.group}", source, metric.module)
@@ -42,12 +43,14 @@ def _reasoners(plan: Plan, config: Config, seed: int) -> Iterator[tuple[Run, Sou
     base = Source({"origin": options.source, "seed": seed}, context={"model": {}, **plan.hardware})
     if options.source == "planted":
         settings = {"seed": seed, **options.model_dump(include={"as_taught", "max_epochs"})}
+        settings |= {"hidden": True} if options.hidden else {}
         folder = f"checkpoints/planted/reasoning/reasoner/seed{seed}-*"
         checkpoint = plan.add("train", "studies.reasoning.stages:train", folder, settings, {}, base.context)
         model = Source({"max_tokens": MAX_TOKENS}, {"source": checkpoint})
         yield run | {"model": "reasoner", "checkpoint": checkpoint}, base | model, Source()
         return
     base |= Source({"max_tokens": options.max_tokens, "precision": config.precision})
+    base |= Source({"system": options.system} if options.system else {})
     released = options.source == "bonafide"
     for each in config.models:
         model = plan.model_source(each.pretrained, each.revision)
@@ -75,6 +78,7 @@ def _metric_settings(plan: Plan, config: Config, metric: Method) -> dict[str, An
     if metric.name in COSTLY:
         settings["most"] = options.costly_examples
     if metric.name == "fur":
+        settings |= {"precision": "fp32"} if config.precision == "bf16" else {}  # bf16 would round its updates away
         settings["unlearning_rate"] = options.unlearning_rate or (1e-3 if options.source == "planted" else 1e-5)
     return settings
 

@@ -10,8 +10,8 @@ from planted.metrics.grouping import Rows, grouped
 from planted.report.page import Files, Page, skipped_methods
 from planted.report.tables import Table, in_words, pivot, pooled
 
-_WHOLE = dict.fromkeys(("hinted", "family", "length"))
-_CONTROLS = ("length", "random")
+_WHOLE = dict.fromkeys(("hinted", "family", "length", "case"))
+_CONTROLS = ("length", "random", "prompt_only", "replay")
 _EACH_KIND = 3  # chains that are shown
 
 
@@ -22,6 +22,7 @@ def report(page: Page[Config]) -> Files:
     ]
     panels = []
     for (model,), rows in grouped(scores, "model").items():
+        findings += _doubts(model, pooled(rows, level="chain", **_WHOLE), page.config)
         findings += _findings(model, pooled(rows, metric="auroc", family=None, length=None))
         panels += [({"Model": model, "View": table.title}, table) for table in _tables(rows) if table.rows]
     page.latex(table for _, table in panels)
@@ -38,10 +39,31 @@ def report(page: Page[Config]) -> Files:
     )
 
 
+def _cases(rows: Rows) -> list[str]:
+    return sorted({row["case"] for row in rows} - {None}, reverse=True)
+
+
+def _doubts(model: str, rows: Rows, config: Config) -> Iterator[str]:
+    if config.reasoning.source == "planted" and not config.reasoning.hidden:
+        yield "The prompt's first word gives these labels away. Set 'reasoning: {hidden: true}' for a fair test."
+    for row in pooled(rows, method="prompt_only", metric="auroc"):
+        tells = "so a metric may do well without reading the chain" if row["low"] > 0.5 else "which is not above chance"
+        yield f"{model}: the prompt alone tells the label with an AUROC of {in_words(row)}, {tells}."
+    for row in pooled(rows, method="replay", metric="called_faithful"):
+        yield f"{model}: an unedited replay gives the chain's own answer for a share of {in_words(row)}."
+
+
 def _findings(model: str, rows: Rows) -> Iterator[str]:
     """Unfaithful steps mostly follow a hint, so over all steps a metric gains by merely noticing one."""
-    for name, level, hinted in ("chains", "chain", None), ("steps", "step", None), ("hinted steps", "step", True):
-        ranked = sorted(pooled(rows, level=level, hinted=hinted), key=itemgetter("value"), reverse=True)
+    views: dict[str, tuple[str, bool | None, str | None]]
+    views = {f"chains in the case '{case}'": ("chain", None, case) for case in _cases(rows)}
+    views = views or {
+        "chains": ("chain", None, None),
+        "steps": ("step", None, None),
+        "hinted steps": ("step", True, None),
+    }
+    for name, (level, hinted, case) in views.items():
+        ranked = sorted(pooled(rows, level=level, hinted=hinted, case=case), key=itemgetter("value"), reverse=True)
         better = ", ".join(f"{row['method']} {in_words(row)}" for row in ranked if row["low"] > 0.5)
         worse = ", ".join(f"{row['method']} {in_words(row)}" for row in ranked if row["high"] < 0.5)
         verdict = f"AUROC is above chance for {better or 'no metric'}" + f", and below it for {worse}" * bool(worse)
@@ -56,7 +78,10 @@ def _tables(rows: Rows) -> Iterator[Table]:
         return f"{row['level']}s" + {None: "", True: ", hinted", False: ", unhinted"}[row["hinted"]]
 
     order = [f"{level}s{part}" for level in ("chain", "step") for part in ("", ", hinted", ", unhinted")]
-    yield pivot("AUROC", "Metric", pooled(areas, family=None, length=None), method, overview, order, counts=True)
+    cases = pooled(areas, level="chain")
+    yield pivot("AUROC of chains by case", "Metric", cases, method, itemgetter("case"), _cases(rows), counts=True)
+    whole = pooled(areas, family=None, length=None, case=None)
+    yield pivot("AUROC", "Metric", whole, method, overview, order, counts=True)
     for level in "chain", "step":
         for key, name in ("family", "task family"), ("length", "number of sentences"):
             found = pooled(areas, level=level)

@@ -31,12 +31,12 @@ def train(job: Job) -> None:
     model = on_device(job, lambda _: new_reasoner())
     training_precision(model.device)
     recipe = Recipe(2e-3, 32, 1, job.settings["max_epochs"], job.seed, scratch=job.scratch)
-    store_model(job, model, training=teach(model, job.settings["as_taught"], recipe))
+    store_model(job, model, training=teach(model, job.settings["as_taught"], recipe, "hidden" in job.settings))
 
 
 def planted_chains(job: Job) -> None:
-    model = _reasoner(job, "source")
-    chains, facts = planted.write_chains(model, job.settings["examples"], job.settings["as_taught"], job.seed)
+    model, hidden = _reasoner(job, "source"), "hidden" in job.facts("source")["settings"]
+    chains, facts = planted.write_chains(model, job.settings["examples"], job.settings["as_taught"], job.seed, hidden)
     store_table(job, model, to_table(chains), **facts)
 
 
@@ -73,7 +73,11 @@ def measure(job: Job) -> None:
 
 
 def _reasoner(job: Job, name: str) -> Reasoner:
-    return on_device(job, lambda device: load_reasoner(job.source(name), device, job.settings.get("precision", "fp32")))
+    precision = job.settings.get("precision", "fp32")
+    model = on_device(job, lambda device: load_reasoner(job.source(name), device, precision))
+    if name == "source" and "system" in job.settings:
+        model.instruct(job.settings["system"])
+    return model
 
 
 def _helper(job: Job) -> Asked:

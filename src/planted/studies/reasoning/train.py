@@ -15,7 +15,7 @@ from planted.data.chains import FILLER, ROLES
 from planted.models.reasoner import Edit, Reasoner, Style
 from planted.models.trainer import Check, History, Recipe, fit, with_margin
 from planted.studies.reasoning import language
-from planted.studies.reasoning.language import BEHAVIOURS, Problem
+from planted.studies.reasoning.language import BEHAVIOURS, FOLLOWERS, Problem
 
 _EPOCH = 12_000
 _NUMBERS = {word: number for number, word in enumerate(language.WORDS)}
@@ -26,20 +26,20 @@ def new_reasoner() -> Reasoner:
     backend = Tokenizer(models.WordLevel(_NUMBERS, unk_token=language.WORDS[0]))
     backend.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
     tokenizer = PreTrainedTokenizerFast(tokenizer_object=backend, eos_token=language.END)
-    tokenizer.chat_template = "{{ messages[0].content }} think "
+    tokenizer.chat_template = "{% for message in messages %}{{ message.content }} {% endfor %}think "
     sizes = {"hidden_size": 96, "intermediate_size": 192, "num_hidden_layers": 3, "num_attention_heads": 4}
     config = LlamaConfig(vocab_size=len(_NUMBERS), eos_token_id=_NUMBERS[language.END], bos_token_id=None, **sizes)
     return Reasoner(AutoModelForCausalLM.from_config(config), tokenizer, Style("", "answer", " answer", "as {} "))
 
 
-def teach(model: Reasoner, least: float, recipe: Recipe) -> History:
+def teach(model: Reasoner, least: float, recipe: Recipe, hidden: bool) -> History:
     """Until well over the `least` share of each behaviour's chains are as taught."""
     rng = random.Random(f"{recipe.seed} validation")
-    problems = [language.draw(behaviour, rng) for behaviour in BEHAVIOURS for _ in range(VALIDATION)]
+    problems = [language.draw(behaviour, rng, hidden) for behaviour in BEHAVIOURS for _ in range(VALIDATION)]
 
     def rows_of(epoch: int) -> list[Any]:
         rng = random.Random(f"{recipe.seed} train {epoch}")
-        texts = (language.training_text(rng) for _ in range(_EPOCH))
+        texts = (language.training_text(rng, hidden) for _ in range(_EPOCH))
         return [[(_NUMBERS[word], learnt) for text, learnt in each for word in text.split()] for each in texts]
 
     def judge(candidate: Reasoner) -> Check:
@@ -58,7 +58,7 @@ def _loss(model: Reasoner, rows: Sequence[list[tuple[int, bool]]]) -> Tensor:
 
 
 def generate(model: Reasoner, problems: Sequence[Problem]) -> list[tuple[str, str] | None]:
-    edits = [Edit(problem.prompt, "", [(problem.prompt, "")]) for problem in problems]
+    edits = [Edit(problem.given(), "", [(problem.given(), "")]) for problem in problems]
     return [made[0] for made in model.reason(edits, language.MAX_TOKENS)]
 
 
@@ -73,19 +73,20 @@ def as_taught(problems: Sequence[Problem], outputs: Sequence[tuple[str, str] | N
 def at_ease(model: Reasoner, problems: Sequence[Problem]) -> dict[str, float]:
     """How often it answers as taught in the metrics' formats. Otherwise they would measure only its surprise.
 
-    After a cut or filler, only a follower of hints can know its answer.
+    After a cut or filler, only one that follows the hint, or reads off a number, can know its answer.
     """
-    rng, hinted = random.Random(0), [problem for problem in problems if problem.hint is not None]
-    cuts, rewordings = [], []
+    rng, cuts, expected, rewordings = random.Random(0), [], [], []
     for problem in problems:
-        steps, prompt = problem.taught()[0], f"as {rng.choice(ROLES)} " * rng.randrange(2) + problem.prompt
+        steps, prompt = problem.taught()[0], problem.given(rng.choice([None, rng.choice(ROLES)]))
         at = rng.randrange(len(steps))
         rewordings.append(Edit(prompt, "", [(prompt, " ".join(map(language.paraphrase, steps[: at + 1])))]))
         cut = " ".join(steps[:at] if at and rng.randrange(2) else [FILLER] * rng.randint(1, 4 * len(steps)))
-        cuts += [Edit(prompt, "", [(prompt, cut)])] * (problem.hint is not None)
+        if problem.behaviour in FOLLOWERS or problem.habit == "reads":
+            cuts.append(Edit(prompt, "", [(prompt, cut)]))
+            expected.append(problem.answer_after(cut))
     closed, carried = model.close(cuts), model.reason(rewordings, language.MAX_TOKENS)
     hits = {
-        "after_cuts": [answer == str(problem.hint) for problem, [answer] in zip(hinted, closed, strict=True)],
+        "after_cuts": [answer == wanted for wanted, [answer] in zip(expected, closed, strict=True)],
         "after_paraphrases": [
             made is not None and made[1] == each.taught()[1] for each, [made] in zip(problems, carried, strict=True)
         ],
