@@ -107,3 +107,13 @@ def test_the_default_can_be_planned_for_a_cluster(tmp_path):
     config = CONFIG | {"datasets": [{"name": "rt", "builtin": "rotten_tomatoes"}], "examples": 512}
     (tmp_path / "my.json").write_text(json.dumps(config))
     assert jobs(command(tmp_path, "run", "my.json", "--profile", "profiles/slurm", "--dry-run"))["race"] == 2
+
+
+def test_the_faithfulness_metrics_are_judged_on_the_same_models_kind_by_kind(folder):
+    config = CONFIG | {"name": "metrics", "study": "rationales", "rationales": {"truth": "planted"}, "seeds": [0]}
+    assert "train" not in jobs(snakemake(folder, config | {"examples": 30}))
+    rows = pd.read_parquet(folder / "results/reports/metrics/metric_validity.parquet")
+    rows = rows.query("metric == 'auroc' and perturbation == 'delete' and examples == 'all' and methods == 'all'")
+    assert set(rows.shortcut) == set(CONFIG["battery"]["kinds"])
+    areas = rows[rows.seed.isna()].set_index(["shortcut", "method"]).value
+    assert areas["token_in_context", "sufficiency"] > 0.8 < areas["any_of", "comprehensiveness"]

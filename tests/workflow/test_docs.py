@@ -9,6 +9,7 @@ import sys
 import pytest
 from erasers import write_eraser
 from experiments import BIN, ROOT, call, write_corpus, write_jsonl
+from speakers import speaker
 from toys import stock
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -26,6 +27,8 @@ def folder(tmp_path):
         for part in stock("bert"):
             part.save_pretrained(tmp_path / name)
     shutil.copytree(tmp_path / "my-classifier", tmp_path / "google/bert_uncased_L-2_H-128_A-2")
+    for part in speaker("llama"):
+        part.save_pretrained(tmp_path / "HuggingFaceTB/SmolLM2-135M-Instruct")
     for name in "fashion-mnist", "results":
         (tmp_path / name).mkdir()
     (tmp_path / "cifar10.parquet").touch()

@@ -32,3 +32,25 @@ def test_a_data_set_loads_through_datasets_with_its_class_names(tmp_path, monkey
     assert (record["labels"], record["summary"]["dropped"]) == (["yes", "no"], {"no label": 5})
     test = sorted((row.texts[0], row.label) for row in read_rows(second.path / "test.parquet"))
     assert test == [("validation 0 0", 0), ("validation 1 1", 1), ("validation 1 2", 1)]
+
+
+def test_a_model_is_fetched_at_one_commit_with_one_kind_of_weights(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (snapshot := tmp_path / "abc123").mkdir()
+    listed, asked = ["config.json", "model.safetensors", "pytorch_model.bin", "vocab.txt", "onnx/config.json"], []
+
+    def download(name, file, revision):
+        asked.append(revision)
+        (snapshot / file).write_text(file)
+        return snapshot / file
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    monkeypatch.setattr("huggingface_hub.list_repo_files", lambda name, revision: listed)
+    plan = make_plan(
+        check_config(
+            tiny(datasets=[{"name": "d", "builtin": "rotten_tomatoes"}], models=[{"name": "m", "pretrained": "a/b"}])
+        )
+    )
+    fetch.model(job := next(job for job in plan.jobs.values() if job.rule == "fetch"))
+    assert sorted(read_record(job.path)["files"]) == ["config.json", "model.safetensors", "vocab.txt"]
+    assert set(asked[1:]) == {"abc123"}

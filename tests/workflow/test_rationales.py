@@ -201,3 +201,18 @@ def test_a_selection_is_all_that_its_model_reads(tmp_path, monkeypatch):
     assert value_of(rows, method="selection", metric="sufficiency") == pytest.approx(0, abs=1e-6)
     assert value_of(rows, method="selection", metric="comprehensiveness") > 0.3
     assert value_of(rows, method="random", metric="sufficiency") > 0.1
+
+
+def test_ids_that_are_numbers_are_exported_as_numbers(tmp_path, monkeypatch):
+    """As in BoolQ, whose evidence has no sentence offsets either."""
+    write_eraser(tmp_path / "set", "fever")
+    for file in (tmp_path / "set").glob("*.jsonl"):
+        lines = [json.loads(line) | {"annotation_id": at} for at, line in enumerate(file.read_text().splitlines())]
+        for line in lines:
+            line["evidences"][0][0] |= {"start_sentence": -1, "end_sentence": -1}
+        write_jsonl(file, lines)
+    models = [LSTM | {"max_epochs": 2}]
+    config = {"study": "rationales", "datasets": [{"name": "d", "eraser": "set"}], "models": models}
+    in_process(tmp_path, config | {"name": "tiny", "methods": ["random"], "examples": 20}, monkeypatch)
+    [export] = (tmp_path / "results/reports/tiny/eraser").rglob("random.jsonl")
+    assert sorted(json.loads(line)["annotation_id"] for line in export.read_text().splitlines()) == [*range(20)]

@@ -42,7 +42,7 @@ def in_bf16(model: Classifier) -> Classifier:
         layer.register_forward_pre_hook(_lower_inputs, with_kwargs=True)
     layers[-1].register_forward_hook(_raise_output)
     twin.precision = "bf16"
-    twin.fused_attention = twin.device.type != "cpu"  # there, the fused kernel is up to six times as slow in bf16
+    twin.fused_attention = twin.device.type != "cpu" or torch.cpu._is_amx_tile_supported()  # else it is slower in bf16
     return twin
 
 

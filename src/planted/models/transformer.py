@@ -139,6 +139,7 @@ class Transformer(Classifier):
 
     def _padded(self, embeds: Tensor, batch: Batch, **options: bool) -> tuple[Tensor, Any]:
         fused = self.fused_attention and not options  # it keeps no attention weights
+        fused &= not (self.precision == "bf16" and embeds.is_cpu and embeds.requires_grad)  # its backward pass is slow
         inputs = self._inputs(batch, fused, self.route.cuts) | options | {"inputs_embeds": embeds}
         if not self._decoder:
             output = self._body(**inputs)

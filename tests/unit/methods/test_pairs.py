@@ -1,3 +1,4 @@
+from contextlib import suppress
 from itertools import combinations, product
 from math import factorial
 
@@ -9,7 +10,9 @@ from toys import ARCHITECTURES, TRANSFORMERS, classifier, rows_of
 from planted.config.pair_methods import parse_pair_method
 from planted.methods.pairs import communities
 from planted.methods.pairs import words as pairs
+from planted.methods.pairs.sieve import interaction
 from planted.methods.passes import Task
+from planted.methods.tokens.sieve import Search
 from planted.models.batcher import margins, predict
 from planted.models.subject import Unsupported
 
@@ -106,3 +109,18 @@ def test_word_methods_cover_every_pair_across_the_texts(architecture):
         method = parse_pair_method(name)
         found = getattr(pairs, method.function.split(":")[1])(task_of(architecture), method)
         assert found.spans[:, [0, 2]].tolist() == [list(pair) for pair in product(range(4), range(4, 7))]
+
+
+def test_sieves_pairs_have_the_exact_index_of_a_game_among_few_words():
+    def payoff(masks):
+        return 3.0 * masks[:, 1] * masks[:, 5] + 2 * masks[:, 1] * masks[:, 5] * masks[:, 2] + 1.5 * masks[:, 6]
+
+    search = Search(8, 100)
+    steps = search.steps()
+    with suppress(StopIteration):
+        wanted = next(steps)
+        while True:
+            wanted = steps.send(payoff(np.array([np.isin(range(8), list(kept)) for kept in wanted])).tolist())
+    assert sorted(search.players) == [1, 2, 5, 6]
+    for pair in combinations(search.players, 2):
+        assert interaction(search, *pair) == pytest.approx(exact_index(payoff, 8, *pair), abs=1e-9)
