@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run test test-unit test-slurm test-conda test-endpoint test-snakemake lint benchmark setup lock docs
+.PHONY: run test test-unit test-slurm test-conda test-endpoint test-tutorial test-snakemake lint benchmark setup lock docs
 
 run: $(READY)
 	$(BIN)/snakemake --cores all
@@ -29,6 +29,10 @@ test-conda: $(READY)
 test-endpoint: $(READY)
 	$(BIN)/pip install --quiet --upgrade --target .venv/peers --no-deps gguf
 	PYTHONPATH=.venv/peers $(BIN)/pytest tests/system/with_llama_server.py
+
+# Installs a wheel in a temporary environment, and runs the notebook there.
+test-tutorial: $(READY)
+	$(BIN)/pytest tests/system/in_fresh_environment.py
 
 lint: $(READY)
 	$(BIN)/ruff check .

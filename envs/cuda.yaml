@@ -7,6 +7,7 @@ dependencies:
   - pip:
       - torch==2.13.0
       - captum==0.9.0
+      - chardet==7.8.0
       - datasets==5.2.0
       - huggingface-hub==2.8.0
       - jinja2==3.1.6

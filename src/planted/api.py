@@ -166,6 +166,7 @@ def compare(
     max_drift: float = MAX_DRIFT,
     text: str | Sequence[str] | None = None,
     label: str | None = None,
+    reading: Mapping[str, Any] | None = None,
     seed: int = 0,
     device: Device = "auto",
 ) -> CompareResult:
@@ -173,7 +174,7 @@ def compare(
 
     The options are those of `planted compare`, and nothing is cached. `model` and `data` are as in `audit`.
     """
-    corpus, dataset = _read(data, text, label, seed)
+    corpus, dataset = _read(data, text, label, seed, reading)
     name = os.fspath(model) if isinstance(model, str | os.PathLike) else "model"
     settings = {"study": "compare", "name": "compare", "model": as_name(Path(name).name), "dataset": dataset, "out": ""}
     settings |= {"seeds": [*range(seed, seed + seeds)], "examples": examples, "epochs": epochs, "max_drift": max_drift}
@@ -205,6 +206,7 @@ def audit(
     labels: Mapping[Any, str] | None = None,
     text: str | Sequence[str] | None = None,
     label: str | None = None,
+    reading: Mapping[str, Any] | None = None,
     examples: int = 2000,
     trials: int = 1000,
     screen: int = 6000,
@@ -221,11 +223,12 @@ def audit(
         accept: A file or a list of legitimate cues.
         limit: The share of predictions that a cue may flip and be clear.
         labels: The model's name for each of the data's labels.
+        reading: Further keys of a config's data set, such as `encoding`, `sheet`, `header` or `missing`.
     """
     _check(device=(device, Device))
     given = {"only": only, "accepted": accepted(accept), "limit": limit, "trials": trials, "screen": screen}
     options = check(Auditing, named_cues(cues) | given | {"labels": labels or {}, "seed": seed}, "the options")
-    corpus, dataset = _read(data, text, label, seed)
+    corpus, dataset = _read(data, text, label, seed, {"keep_variants": True, **(reading or {})})
     splits = halves(corpus, dataset, max(examples, 10))
     with opened(model, device) as subject, bar(None, "passes"):
         ask, salient = Asker(frozen(subject)), []
@@ -249,6 +252,7 @@ def repair(
     labels: Mapping[Any, str] | None = None,
     text: str | Sequence[str] | None = None,
     label: str | None = None,
+    reading: Mapping[str, Any] | None = None,
     seed: int = 0,
     device: Device = "auto",
 ) -> RepairResult:
@@ -256,7 +260,7 @@ def repair(
     _check(device=(device, Device))
     given = {"steps": steps, "labels": labels or {}, "seed": seed} | ({"strategies": strategies} if strategies else {})
     options = check(Repairing, named_cues(cues) | given, "the options")
-    corpus, dataset = _read(data, text, label, seed)
+    corpus, dataset = _read(data, text, label, seed, reading)
     splits, facts = thirds(corpus, dataset), corpus.summary()
     with opened(model, device) as original, bar(None, "passes"):
         course = Course(frozen(trainable(original)), splits, facts, options)
@@ -267,14 +271,24 @@ def repair(
     return RepairResult(proof, after, model, Shell("planted.repairing", versions=versions()))
 
 
-def _read(data: Any, text: str | Sequence[str] | None, label: str | None, seed: int) -> tuple[Corpus, Dataset]:
+def _read(
+    data: Any, text: str | Sequence[str] | None, label: str | None, seed: int, reading: Mapping[str, Any] | None
+) -> tuple[Corpus, Dataset]:
     is_file = isinstance(data, str | os.PathLike)
-    given = {"name": "data", "path": os.fspath(data) if is_file else "the table", "text": text, "label": label}
+    given = {
+        "name": "data",
+        "path": os.fspath(data) if is_file else "the table",
+        "text": text,
+        "label": label,
+        **(reading or {}),
+    }
     dataset, sheet = check(Dataset, given | {"split_seed": seed}, "the options"), None if is_file else sheet_of(data)
-    if not (is_file or sheet):
+    if not is_file and sheet is None:
         columns = [list(each) for each in zip(*(row.texts for row in rows_of(data)), strict=False)] or [[]]
         sheet = Sheet(["text", "text_pair"][: len(columns)], columns)
-    return read_corpus(dataset, need_labels=False, given=sheet), dataset
+    corpus = read_corpus(dataset, need_labels=False, given=sheet)
+    corpus.warn(str(dataset.path))
+    return corpus, dataset
 
 
 def _check(**options: tuple[Any, Any]) -> None:

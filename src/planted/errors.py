@@ -18,6 +18,15 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 
 @contextmanager
+def about(origin: str) -> Iterator[None]:
+    """Readers say what is wrong; this adds where."""
+    try:
+        yield
+    except PlantedError as error:
+        raise PlantedError(f"{origin}: {error}") from error
+
+
+@contextmanager
 def plain_errors() -> Iterator[None]:
     """Ends the program with the message alone, where there would be a traceback."""
     try:

@@ -11,8 +11,10 @@ from planted.cli.options import (
     Data,
     DeviceName,
     Encoding,
+    Header,
     Label,
     Labels,
+    Missing,
     ModelName,
     Profile,
     Results,
@@ -60,6 +62,8 @@ def audit(
     label: Label = None,
     encoding: Encoding = None,
     sheet: SheetName = None,
+    header: Header = None,
+    missing: Missing = None,
 ) -> None:
     """Find what a model has latched on to."""
     from planted.auditing.gate import FAILED, gate
@@ -77,7 +81,17 @@ def audit(
     if not only:
         print(f"Method: {chosen}, {reason}.", flush=True)
     settings = {"study": "audit", "options": options, "method": chosen, "asked": bool(method), "examples": examples}
-    dataset = dataset_of(data, text=text, label=label, encoding=encoding, sheet=sheet, split_seed=seed)
+    dataset = dataset_of(
+        data,
+        text=text,
+        label=label,
+        encoding=encoding,
+        sheet=sheet,
+        header=header,
+        missing=missing,
+        split_seed=seed,
+        keep_variants=True,
+    )
     config = run_verb(settings | {"model": model, "dataset": dataset, "device": device}, out, results, threads, profile)
     if fail_above is not None or baseline:
         passed, lines = gate(json.loads((out / "audit.json").read_bytes())["findings"], config.options, earlier)
@@ -106,6 +120,8 @@ def repair(
     label: Label = None,
     encoding: Encoding = None,
     sheet: SheetName = None,
+    header: Header = None,
+    missing: Missing = None,
 ) -> None:
     """Teach a copy of a model to ignore some cues, and prove whether that worked."""
     from planted.cli.launch import run_verb, usual_results
@@ -115,7 +131,9 @@ def repair(
     check_place(out, model)
     options = named_cues(cues) | {"steps": steps, "labels": _mapping(labels), "seed": seed}
     options |= {"strategies": list(dict.fromkeys(strategy))} if strategy else {}
-    dataset = dataset_of(data, text=text, label=label, encoding=encoding, sheet=sheet, split_seed=seed)
+    dataset = dataset_of(
+        data, text=text, label=label, encoding=encoding, sheet=sheet, header=header, missing=missing, split_seed=seed
+    )
     if test:
         dataset = dataset.model_copy(update={"path": None, "train": dataset.path, "test": str(test)})
     settings = {"study": "repair", "options": options, "model": model, "dataset": dataset, "device": device}

@@ -9,7 +9,9 @@ from planted.cli.options import (
     Data,
     DeviceName,
     Encoding,
+    Header,
     Label,
+    Missing,
     ModelName,
     Profile,
     Results,
@@ -43,13 +45,17 @@ def compare(
     label: Label = None,
     encoding: Encoding = None,
     sheet: SheetName = None,
+    header: Header = None,
+    missing: Missing = None,
 ) -> None:
     """Find out which explanations can be trusted on a finished model."""
     from planted.api import answer_without_copies
     from planted.cli.launch import run_verb, usual_results
     from planted.models.load import opened
 
-    dataset = dataset_of(data, text=text, label=label, encoding=encoding, sheet=sheet, split_seed=seed)
+    dataset = dataset_of(
+        data, text=text, label=label, encoding=encoding, sheet=sheet, header=header, missing=missing, split_seed=seed
+    )
     with opened(model, "cpu") as subject:  # only loading it tells whether it can be taught
         if result := answer_without_copies(subject, model):
             result.save(out)

@@ -5,8 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from planted.cli.options import DeviceName, Encoding, ModelName, SheetName, Text, dataset_of
-from planted.errors import PlantedError
+from planted.cli.options import DeviceName, Encoding, Header, ModelName, SheetName, Text, dataset_of
+from planted.errors import PlantedError, about
+from planted.progress import log
 
 
 def explain(
@@ -27,6 +28,7 @@ def explain(
     text: Text = None,
     encoding: Encoding = None,
     sheet: SheetName = None,
+    header: Header = None,
 ) -> None:
     """Show which words made a model say what it said."""
     given: Any = texts or []
@@ -37,18 +39,17 @@ def explain(
     for path in out or ():
         if path.suffix not in (".parquet", ".html") or path.is_dir() or (data and path.resolve() == data.resolve()):
             raise PlantedError(f"--out is {path}. Name a new file that ends in .parquet or .html.")
-    from planted import api
-    from planted.cli.heat import print_view
-    from planted.data.columns import text_columns
-    from planted.data.sources import about, read_sheets
-    from planted.store.files import record_of, write_table
+    from planted.data.frames import rows_of
 
     if data:
-        [(_, origin, found)] = read_sheets(dataset := dataset_of(data, text=text, encoding=encoding, sheet=sheet))
-        with about(origin):
-            given = list(zip(*(found[name] for name in text_columns(found, dataset.text)), strict=True))
+        given = _texts_in(dataset_of(data, text=text, encoding=encoding, sheet=sheet, header=header))
     elif pairs:
         given = list(zip(given[::2], given[1::2], strict=True))
+    rows_of(given)  # it refuses bad texts before torch is imported
+    from planted import api
+    from planted.cli.heat import print_view
+    from planted.store.files import record_of, write_table
+
     options: dict[str, Any] = {"precision": precision, "level": level, "seed": seed, "device": device}
     table = api.explain(
         model, given, method or None, target=[target, against] if target and against else target, **options
@@ -62,3 +63,17 @@ def explain(
         except OSError as error:
             raise PlantedError(f"Cannot write {path}: {error.strerror}. Name another --out.") from error
         print(f"Wrote {path}.")
+
+
+def _texts_in(dataset: Any) -> list[tuple[Any, ...]]:
+    """Every row, as it is."""
+    from planted.data.columns import text_columns
+    from planted.data.sources import read_sheets
+
+    texts: list[tuple[Any, ...]] = []
+    for _, origin, sheet in read_sheets(dataset):
+        with about(origin):
+            texts += zip(*(sheet[name] for name in text_columns(sheet, dataset.text)), strict=True)
+        for warning in sheet.warnings:
+            log.warning("%s: %s.", origin, warning)
+    return texts

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from planted.cli.terminal import printable
 from planted.config.load import as_name
 from planted.config.parts import Dataset
 from planted.data.corpus import read_corpus
@@ -23,14 +24,16 @@ def describe(summary: dict[str, Any]) -> str:
         f"Label:       {summary['label'] or 'no column found; name one with --label'}{_KINDS[summary['problem']]}",
         *(f"             {name}: {count:,}" for name, count in summary["labels"].items()),
         f"Left out:    {', '.join(f'{count:,} ({reason})' for reason, count in summary['dropped'].items()) or 'none'}",
+        *[f"Encoding:    {summary['encoding']}"] * bool(summary["encoding"]),
         f"Fingerprint: {summary['fingerprint']}",
         *(f"Note:        {note}" for note in summary["notes"]),
+        *(f"Warning:     {warning}" for warning in summary["warnings"]),
     ]
     if rare := [
         repr(name) for name, count in summary["labels"].items() if count < 3 and summary["problem"] == "classes"
     ]:
         lines.append(f"Warning:     too few rows to split have the label {', '.join(rare[:10])}. Is it misspelt?")
-    return "\n".join(lines)
+    return printable("\n".join(lines))
 
 
 def write_config(out: Path, dataset: Dataset | None) -> None:
@@ -41,6 +44,8 @@ def write_config(out: Path, dataset: Dataset | None) -> None:
     body = "\n".join(line for line in lines if not line.startswith("#"))
     if dataset:
         corpus = read_corpus(dataset)
+        if corpus.split_column and len(corpus.splits) == 1:
+            corpus = read_corpus(dataset := dataset.model_copy(update={"split": corpus.split_column}))
         print(describe(corpus.summary()))
         complete_splits(corpus, dataset)
         entry = dataset.model_dump(exclude_defaults=True) | {"text": corpus.text_columns, "label": corpus.label_column}

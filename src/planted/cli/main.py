@@ -11,7 +11,7 @@ import typer
 from planted.cli.audit import audit, repair
 from planted.cli.compare import compare
 from planted.cli.explain import explain
-from planted.cli.options import Encoding, Label, Results, SheetName, Text, dataset_of
+from planted.cli.options import Encoding, Header, Label, Missing, Results, SheetName, Text, dataset_of
 from planted.errors import PlantedError, plain_errors
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -19,7 +19,13 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 
 @app.callback()
 def planted() -> None:
-    """Plant a known shortcut in real data, and measure which explanations find it."""
+    """Explain a text model, compare the explanations, audit it for shortcuts, and repair it."""
+
+
+app.command()(explain)
+app.command()(compare)
+app.command()(audit)
+app.command()(repair)
 
 
 @app.command(context_settings={"ignore_unknown_options": True})
@@ -37,12 +43,6 @@ def run(
     run_experiment(options.pop(0) if options and not options[0].startswith("-") else None, options)
 
 
-app.command()(explain)
-app.command()(compare)
-app.command()(audit)
-app.command()(repair)
-
-
 @app.command()
 def inspect(
     data: Path,
@@ -51,12 +51,14 @@ def inspect(
     label: Label = None,
     encoding: Encoding = None,
     sheet: SheetName = None,
+    header: Header = None,
+    missing: Missing = None,
 ) -> None:
     """Show what is understood of a data file."""
     from planted.cli.first_steps import describe
     from planted.data.corpus import read_corpus
 
-    dataset = dataset_of(data, text=text, label=label, encoding=encoding, sheet=sheet)
+    dataset = dataset_of(data, text=text, label=label, encoding=encoding, sheet=sheet, header=header, missing=missing)
     summary = read_corpus(dataset, need_labels=None).summary()
     print(json.dumps(summary, indent=1) if as_json else describe(summary))
 
@@ -69,11 +71,18 @@ def init(
     label: Label = None,
     encoding: Encoding = None,
     sheet: SheetName = None,
+    header: Header = None,
+    missing: Missing = None,
 ) -> None:
     """Write a commented config for a data file."""
     from planted.cli.first_steps import write_config
 
-    write_config(out, dataset_of(data, text=text, label=label, encoding=encoding, sheet=sheet) if data else None)
+    write_config(
+        out,
+        dataset_of(data, text=text, label=label, encoding=encoding, sheet=sheet, header=header, missing=missing)
+        if data
+        else None,
+    )
 
 
 @app.command("score-eraser")

@@ -24,7 +24,9 @@ class Dataset(Section):
     """A corpus. Give exactly one of `path`, `train`, `hub`, `builtin`, `eraser` and `objects`."""
 
     name: Name = Field(description="Its name in paths and reports.")
-    path: str | None = Field(None, description="One file, which is split here.")
+    path: str | None = Field(
+        None, description="A file, a folder, an archive or a pattern. Splits that it does not name are cut here."
+    )
     train: str | None = Field(None, description="The training file of a corpus that is already split.")
     validation: str | None = Field(None, description="Its validation file. Left out, it is cut from `train`.")
     test: str | None = Field(None, description="Its test file. Left out, `validation` or a cut of `train` serves.")
@@ -52,8 +54,14 @@ class Dataset(Section):
         None, description="The text column, or two for sentence pairs. Left out, it is guessed."
     )
     label: str | None = Field(None, description="The label column. Left out, it is guessed.")
-    encoding: str | None = Field(None, description="Of text files that are not UTF-8, UTF-16 or cp1252.")
+    encoding: str | None = Field(None, description="Of text files. Left out, it is detected.")
     sheet: str | None = Field(None, description="The sheet of a workbook that has several.")
+    header: int | None = Field(None, ge=0, description="The header's line, or 0 for none. Left out, it is looked for.")
+    missing: Annotated[list[str], OneOrMore] | None = Field(
+        None, description="The labels that stand for none, or `[]`. Left out, the usual markers."
+    )
+    split: str | None = Field(None, description="With `path`: a column that says train, validation or test.")
+    keep_variants: bool | None = Field(None, description="Keep texts that differ from another only in case or spacing.")
     held_out: float = Field(0.1, gt=0, le=0.4, description="The share of rows for each split that is cut here.")
     max_train: int | None = Field(
         None, ge=10, description="Train on a sample of this many rows, stratified for plain text."
@@ -76,6 +84,8 @@ class Dataset(Section):
             raise ValueError("'query' goes with 'rationale'. For a plain sentence pair, name two columns as 'text'.")
         if (self.validation or self.test) and not self.train:
             raise ValueError("'validation' and 'test' go with 'train'. Name the training file as 'train'.")
+        if self.split and not self.path:
+            raise ValueError("'split' goes with 'path'. Remove it.")
         if (self.subset or self.revision) and not self.hub:
             raise ValueError("'subset' and 'revision' go with 'hub'. Remove them.")
         return self

@@ -15,9 +15,8 @@ from planted.data.labels import class_names
 from planted.data.marked import read_marked
 from planted.data.rationales import Instance
 from planted.data.rows import CHOICE_SEPARATOR, Row
-from planted.data.sources import about
 from planted.data.split import MAX_HELD_OUT
-from planted.errors import PlantedError
+from planted.errors import PlantedError, about
 
 Splits = dict[str, list[Instance]]
 

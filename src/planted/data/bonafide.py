@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from planted.data.chains import Chain, Step, sentences
+from planted.data.columns import Sheet
 from planted.data.files import read_file
-from planted.data.sources import about
-from planted.errors import PlantedError
+from planted.data.grids import Reading
+from planted.data.offsets import as_counted
+from planted.errors import PlantedError, about
 
 _NEEDED = ("label_type", "sentence_span_start", "sentence_span_end", "target_model", "prompt", "cot", "model_answer")
 _OPTIONAL = ("correct_answer", "hinted_answer", "src_type", "hint_type", "prompted_hint")
@@ -38,7 +40,9 @@ def read_release(path: Path) -> dict[str, list[Chain]]:
     """By model. A chain with step labels alone has no label of its own."""
     found: dict[tuple[str, str, str], Chain] = {}
     with about(str(path)):
-        sheet = read_file(path, {"labeltype", "targetmodel", "cot"}, exact=True)
+        sheet = read_file(path, Reading({"labeltype", "targetmodel", "cot"}, exact=True))
+        if sheet.delimited:
+            _restore(sheet)
         names = [*_NEEDED, *(name for name in _OPTIONAL if sheet.matching(name))]
         for number, cells in enumerate(zip(*(sheet[sheet.find(name)] for name in names), strict=True), start=1):
             row = dict.fromkeys(_OPTIONAL, "") | {
@@ -57,6 +61,15 @@ def read_release(path: Path) -> dict[str, list[Chain]]:
         chain.reason = {None: "step labels only", True: "faithful", False: "unfaithful"}[chain.faithful]
         by_model.setdefault(model, []).append(chain)
     return by_model
+
+
+def _restore(sheet: Sheet) -> None:
+    chains, starts, ends = (sheet[sheet.find(name)] for name in ("cot", "sentence_span_start", "sentence_span_end"))
+    edges = ([str(cell).strip().removesuffix(".0") for cell in each] for each in zip(starts, ends, strict=True))
+    spans = [[(int(start), int(end))] if start.isdecimal() and end.isdecimal() else [] for start, end in edges]
+    restore = as_counted([(text or "", each) for text, each in zip(chains, spans, strict=True)])
+    for column in chains, sheet[sheet.find("prompt")]:
+        column[:] = [cell and restore(cell) for cell in column]
 
 
 def _chain(row: dict[str, Any]) -> Chain:

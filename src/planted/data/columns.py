@@ -19,6 +19,17 @@ PAIRS = [
 TEXTS = ["text", "sentence", "review", "reviewtext", "comment", "commenttext", "tweet", "message", "content", "body"]
 LABELS = ["label", "labels", "goldlabel", "class", "target", "sentiment", "category"]
 USUAL_NAMES = {*TEXTS, *LABELS, *(name for pair in PAIRS for name in pair)}
+SPLITS = {
+    "train": ("train", "training"),
+    "validation": ("validation", "valid", "val", "dev"),
+    "test": ("test", "testing"),
+}
+_NOT_THE_LABEL = {"pred", "predicted", "prediction", "model", "source", "confidence", "score", "prob", "count", "by"}
+_FILLED = 0.1  # the share of rows below which a column is nearly empty
+
+
+def split_named(word: str) -> str | None:
+    return next((split for split, words in SPLITS.items() if word.strip().casefold() in words), None)
 
 
 def column_key(name: str) -> str:
@@ -32,13 +43,24 @@ class Sheet:
     columns: list[list[Any]]
     notes: list[str] = field(default_factory=list)  # what the reader decided, for the user to see
     class_names: dict[str, list[str]] = field(default_factory=dict)  # of columns that hold class numbers
+    warnings: list[str] = field(default_factory=list)  # what it decided, and may have got wrong
+    encoding: str | None = None
+    delimited: bool = False
+    headless: bool = False
+
+    def __len__(self) -> int:
+        return len(self.columns[0]) if self.columns else 0
+
+    def facts(self) -> dict[str, Any]:
+        """What holds for any part of it."""
+        return {key: getattr(self, key) for key in ("class_names", "encoding", "delimited", "headless")}
 
     def __getitem__(self, name: str) -> list[Any]:
         return self.columns[self.names.index(name)]
 
     def without(self, *names: str) -> "Sheet":
-        kept = [name for name in self.names if name not in names]
-        return Sheet(kept, [self[name] for name in kept])
+        kept = [at for at, name in enumerate(self.names) if name not in names]
+        return Sheet([self.names[at] for at in kept], [self.columns[at] for at in kept], **self.facts())
 
     def matching(self, name: str) -> list[str]:
         return [known for known in self.names if column_key(known) == column_key(name)]
@@ -59,40 +81,85 @@ def text_columns(sheet: Sheet, given: list[str] | None) -> list[str]:
     for pair in PAIRS:
         if all(map(sheet.matching, pair)) and any(sheet[sheet.find(pair[1])]):
             return [sheet.find(name) for name in pair]
-    found = _by_name(sheet, TEXTS) or [name for name in sheet.names if _looks_like_text(sheet[name])]
+    found = _by_name(sheet, TEXTS) or [name for name in _filled(sheet) if _looks_like_text(sheet[name])]
     return [_only(sheet, found, "text")]
 
 
-def label_column(sheet: Sheet, given: str | None, texts: list[str], required: bool) -> str | None:
+def label_column(
+    sheet: Sheet, given: str | None, texts: list[str], required: bool, by_content: bool = True
+) -> str | None:
     if given:
         if sheet.find(given) in texts:
             raise PlantedError(f"'{given}' is both the text and the label. Name another column as 'label'.")
         return sheet.find(given)
     found = [name for name in _by_name(sheet, LABELS) if name not in texts]
     if not found:
-        found = [name for name in sheet.names if name not in texts and _looks_like_labels(sheet[name])]
-        found = found or sheet.matching("score")
+        found = _says_label(others := sheet.without(*texts))
+        if not found and by_content:
+            found = [
+                name for name in _filled(others) if _looks_like_labels(sheet[name]) and name != split_column(others)
+            ]
+            found = found or sheet.matching("score")
         if len(found) != 1 and not required:
             return None
     return _only(sheet, found, "label")
 
 
+def other_label_column(sheet: Sheet, chosen: str) -> str | None:
+    """One whose name says that it holds labels, if the chosen one's does not."""
+    return None if "label" in column_key(chosen) else next(iter(_says_label(sheet)), None)
+
+
+def split_column(sheet: Sheet) -> str | None:
+    named = ({split_named(str(cell)[:20]) for cell in _sample(sheet[name])} for name in sheet.names)
+    return next(
+        (name for name, each in zip(sheet.names, named, strict=True) if len(each) > 1 and None not in each), None
+    )
+
+
+def _says_label(sheet: Sheet) -> list[str]:
+    """Of a class's number and its name in two such columns, the name."""
+
+    def says(name: str) -> bool:
+        words = set(re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+        return any(word.endswith(("label", "labels")) for word in words) and not words & _NOT_THE_LABEL
+
+    found = [name for name in _filled(sheet) if says(name)]
+    if len(found) == 2:
+        pairs = set(zip(*(map(str, sheet[name]) for name in found), strict=True))
+        worded = [name for name in found if any(re.search(r"[^\W\d]", str(cell)) for cell in _sample(sheet[name]))]
+        if len(worded) == 1 and all(len({pair[side] for pair in pairs}) == len(pairs) for side in (0, 1)):
+            return worded
+    return found
+
+
+def _filled(sheet: Sheet) -> list[str]:
+    return [name for name in sheet.names if len(_sample(sheet[name])) >= _FILLED * len(_spread(sheet[name]))]
+
+
 def _by_name(sheet: Sheet, usual: list[str]) -> list[str]:
-    """The plainest name settles it; among the others, two at once are ambiguous."""
-    return sheet.matching(usual[0]) or [name for name in sheet.names if column_key(name) in usual]
+    """The plainest name settles it; among the others, two at once are ambiguous, unless one is nearly empty."""
+    found = sheet.matching(usual[0]) or [name for name in sheet.names if column_key(name) in usual]
+    filled = [name for name in found if name in _filled(sheet)]
+    return filled or found * any(column_key(name) in (usual[0], *LABELS) for name in found)
 
 
 def _only(sheet: Sheet, found: list[str], what: str) -> str:
     if len(found) != 1:
         listed = ", ".join(repr(name[:40]) for name in (found or sheet.names)[:30])
-        raise PlantedError(
-            f"cannot tell which column is the {what}, of {listed}. Name it as '{what}', or add a missing header."
-        )
+        header = "Its first row looks like data, and not like a header." if sheet.headless else ""
+        header = header or "If it has no header, set 'header' to 0."
+        raise PlantedError(f"cannot tell which column is the {what}, of {listed}. Name it as '{what}'. {header}")
     return sheet.find(found[0])
 
 
+def _spread(values: list[Any]) -> list[Any]:
+    return values[:: len(values) // 2000 + 1]
+
+
 def _sample(values: list[Any]) -> list[Any]:
-    return [value for value in values[:: len(values) // 2000 + 1] if value not in (None, "")]
+    cut = (value[:1000].strip() if isinstance(value, str) else value for value in _spread(values))
+    return [value for value in cut if value not in (None, "")]
 
 
 def _looks_like_text(values: list[Any]) -> bool:

@@ -12,14 +12,16 @@ from typing import Any
 import regex
 
 from planted.config.parts import Dataset
-from planted.data.columns import Sheet, label_column, text_columns
-from planted.data.labels import class_names, missing_numbers, spell
+from planted.data.columns import Sheet
+from planted.data.labels import class_names
+from planted.data.limits import MAX_CHARACTERS, too_long
 from planted.data.rows import Problem, Row, Texts
-from planted.data.sources import about, read_sheets
+from planted.data.sources import read_sheets
+from planted.data.tables import chosen_columns, label_names
 from planted.data.values import problem_of, read_values
-from planted.errors import PlantedError
+from planted.errors import PlantedError, about
+from planted.progress import log
 
-MAX_CHARACTERS = 200_000
 VISIBLE = regex.compile(r"[^\p{C}\p{Z}\p{M}\ufffd]")  # tokenizers drop the rest
 
 
@@ -32,6 +34,13 @@ class Corpus:
     problem: Problem = "classes"
     dropped: Counter[str] = field(default_factory=Counter)  # reason: rows
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    encoding: str | None = None
+    split_column: str | None = None  # one that is not followed
+
+    def warn(self, name: str) -> None:
+        for warning in self.warnings:
+            log.warning("%s: %s.", name, warning)
 
     def summary(self) -> dict[str, Any]:
         """What was understood. The fingerprint covers the rows alone, whatever the format that they came in."""
@@ -53,7 +62,9 @@ class Corpus:
             "labels": {name: counts[index] for index, name in enumerate(self.labels)},
             "fingerprint": fingerprint.hexdigest()[:16],
             "dropped": dict(+self.dropped),
+            "encoding": self.encoding,
             "notes": self.notes,
+            "warnings": self.warnings,
         }
 
 
@@ -64,66 +75,49 @@ def read_corpus(
 
     With `need_labels` None, rows need a label if the table has a column of them. `given` takes the place of a file.
     """
-    corpus = Corpus()
+    sheets = read_sheets(dataset, fetched) if given is None else [("train", "The table", given)]
+    tables = chosen_columns(dataset, sheets, bool(need_labels))
+    origin, sheet, columns, label = tables.parts["train"]
+    corpus = Corpus(text_columns=columns, label_column=label, notes=tables.notes, warnings=tables.warnings)
+    corpus.encoding, corpus.split_column, declared = sheet.encoding, tables.split, sheet.class_names.get(label or "")
+    with about(origin):
+        corpus.problem = problem_of(sheet[label]) if label else "classes"
+        if corpus.problem != "classes" and dataset.test and not need_labels:
+            raise PlantedError("a separate test file needs labels that are classes. Give one file.")
+        if corpus.problem != "classes":
+            return _with_values(corpus, sheet, declared, dataset)
+    del sheet
     named: dict[str, list[tuple[Texts, str | None]]] = {}
-    declared = None
-    for split, origin, sheet in [("train", "The table", given)] if given else read_sheets(dataset, fetched):
-        with about(origin):
-            texts = text_columns(sheet, dataset.text)
-            label = label_column(sheet, dataset.label, texts, bool(need_labels))
-            if split == "train":
-                corpus.text_columns, corpus.label_column, declared = texts, label, sheet.class_names.get(label or "")
-                corpus.problem = problem_of(sheet[label]) if label else "classes"
-                if corpus.problem != "classes" and dataset.test and not need_labels:
-                    raise PlantedError("a separate test file needs labels that are classes. Give one file.")
-                if corpus.problem != "classes":
-                    return _with_values(corpus, sheet, declared)
-            names = label_names(sheet, label, bool(dataset.hub), split)
-            named[split] = _usable(sheet, texts, names, bool(label) and need_labels is not False, corpus.dropped)
-        corpus.notes += [note if split == "train" else f"{split}: {note}" for note in sheet.notes]
-        del sheet, names
+    for split, names in label_names(tables, dataset).items():
+        part = tables.parts.pop(split)
+        with about(part.origin):
+            needed = bool(need_labels or (need_labels is None and part.label))
+            named[split] = _usable(part.sheet, part.texts, names, needed, corpus.dropped)
+        del part
 
-    with about(dataset.hub or dataset.files.get("train", dataset.name)):
+    with about(origin):
         if not named["train"]:
             reasons = ", ".join(f"{count:,} with {reason}" for reason, count in corpus.dropped.items())
             raise PlantedError(f"it has no usable row ({reasons or 'only a header'}). Check 'text' and 'label'.")
-        if len({len(rows[0][0]) for rows in named.values() if rows}) > 1:
-            raise PlantedError("some splits hold sentence pairs and others do not. Name the columns as 'text'.")
         corpus.labels = class_names(Counter(name for rows in named.values() for _, name in rows if name), declared)
-        _refuse_data_as_header(corpus)
     index = {name.casefold(): number for number, name in enumerate(corpus.labels)}
     seen: set[bytes] = set()
     for split in ("test", "validation", "train"):  # an overlap costs the training data a row, not the test data
         rows = [Row(texts, index[name.casefold()] if name else None) for texts, name in named.pop(split, [])]
         if rows:
-            corpus.splits[split] = _distinct(rows, seen, corpus.dropped)
+            corpus.splits[split] = _distinct(rows, seen, corpus, bool(dataset.keep_variants))
     return corpus
 
 
-def _with_values(corpus: Corpus, sheet: Sheet, declared: list[str] | None) -> Corpus:
+def _with_values(corpus: Corpus, sheet: Sheet, declared: list[str] | None, dataset: Dataset) -> Corpus:
     """No study trains on such a table, so its other splits are not read."""
     column = str(corpus.label_column)
-    corpus.labels, values = read_values(sheet[column], corpus.problem, column, declared)
+    corpus.labels, values = read_values(sheet[column], corpus.problem, column, declared, dataset.missing)
     rows = [
         Row(texts, values=each) for texts, each in _usable(sheet, corpus.text_columns, values, False, corpus.dropped)
     ]
-    corpus.splits["train"], corpus.notes = _distinct(rows, set(), corpus.dropped), sheet.notes
+    corpus.splits["train"] = _distinct(rows, set(), corpus, bool(dataset.keep_variants))
     return corpus
-
-
-def label_names(sheet: Sheet, column: str | None, from_hub: bool, split: str) -> list[str | None]:
-    if column is None:
-        return [None] * len(sheet.columns[0])
-    spelt: dict[str, str | None] = {}
-    names = [spelt.get(repr(cell)) or spelt.setdefault(repr(cell), spell(cell)) for cell in sheet[column]]
-    if declared := sheet.class_names.get(column):
-        numbered = {str(number): spell(name) for number, name in enumerate(declared)}
-        return [numbered.get(name or "") for name in names]
-    missing = missing_numbers(set(names))
-    # On the hub, and in test files copied from it, -1 stands for a withheld label. Elsewhere it is a class.
-    if from_hub or (split != "train" and set(names) == {"-1"}):
-        missing.add("-1")
-    return [None if name in missing else name for name in names]
 
 
 def _usable(
@@ -152,43 +146,41 @@ def clean_text(cell: Any, number: int) -> str:
     except UnicodeError as error:
         raise PlantedError(f"the text of row {number} holds a broken character. Mend it.") from error
     if len(text) > MAX_CHARACTERS:
-        raise PlantedError(
-            f"the text of row {number} has {len(text):,} characters, and the limit is {MAX_CHARACTERS:,}. Shorten it, "
-            "or look there for a quote that is never closed."
-        )
+        raise too_long(f"the text of row {number}", len(text))
     text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ").replace("\0", "")
     return unicodedata.normalize("NFC", text).strip()
 
 
-def _refuse_data_as_header(corpus: Corpus) -> None:
-    """A column may be called `toxic` and hold that label, but then the text column's name is no sentence."""
-    header = (spell(corpus.label_column) or "").casefold()
-    if header in {name.casefold() for name in corpus.labels} and (
-        not header.isalpha() or len(corpus.text_columns[0].split()) > 1 or len(corpus.text_columns[0]) > 20
-    ):
-        raise PlantedError("its first row looks like data. Add a header, such as: text,label")
-
-
-def _distinct(rows: list[Row], seen: set[bytes], dropped: Counter[str]) -> list[Row]:
-    """Texts that differ only in case or spacing are the same text. Adds these rows' texts to `seen`."""
-    keys = [text_key(row.texts) for row in rows]
-    first: dict[bytes, int | None] = {}
-    conflicts = {key for key, row in zip(keys, rows, strict=True) if first.setdefault(key, row.label) != row.label}
+def _distinct(rows: list[Row], seen: set[bytes], corpus: Corpus, exact: bool) -> list[Row]:
+    """Unless `exact`, texts with the same words in any case are one text. Adds these rows' texts to `seen`."""
+    held = [_hashed(row.texts) if exact else text_key(row.texts) for row in rows]
+    keys = held if exact else [text_key(row.texts, " ") for row in rows]
+    first: dict[bytes, Row] = {}
+    conflicts = {key for key, row in zip(keys, rows, strict=True) if first.setdefault(key, row).label != row.label}
+    variants = sum(first[key].texts != row.texts for key, row in zip(keys, rows, strict=True))
+    if variants:
+        corpus.notes.append(
+            f"{variants:,} text(s) differ from another only in case or spacing, and count as that one. "
+            "An audit keeps them, and so does 'keep_variants: true'"
+        )
     kept = []
-    for key, row in zip(keys, rows, strict=True):
-        if key in seen:
-            dropped["also in a held-out split"] += 1
+    for key, loose, row in zip(keys, held, rows, strict=True):
+        if loose in seen:
+            corpus.dropped["also in a held-out split"] += 1
         elif key in conflicts:
-            dropped["same text, different labels"] += 1
-        elif key in first:
-            del first[key]
+            corpus.dropped["same text, different labels"] += 1
+        elif first.pop(key, None):
             kept.append(row)
         else:
-            dropped["duplicate"] += 1
-    seen.update(keys)
+            corpus.dropped["duplicate"] += 1
+    seen.update(held)
     return kept
 
 
-def text_key(texts: Texts) -> bytes:
-    plain = "\n".join("".join(unicodedata.normalize("NFKC", text).casefold().split()) for text in texts)
-    return hashlib.blake2b(plain.encode(), digest_size=12).digest()
+def text_key(texts: Texts, space: str = "") -> bytes:
+    """Without a `space`, a corpus that was split into tokens still meets its original."""
+    return _hashed(tuple(space.join(unicodedata.normalize("NFKC", text).casefold().split()) for text in texts))
+
+
+def _hashed(texts: Texts) -> bytes:
+    return hashlib.blake2b("\0".join(texts).encode(), digest_size=12).digest()

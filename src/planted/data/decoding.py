@@ -1,57 +1,79 @@
 """From a file's bytes to its text."""
 
-import codecs
+import bz2
 import gzip
-import re
+import io
+import lzma
 import zlib
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
+import chardet
+import pyarrow as pa
+
+from planted.data.limits import check_size, too_long
 from planted.errors import PlantedError
 
-_MARKS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-]
-_UTF8_CHARACTER = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}")
+_PACKED: dict[bytes, tuple[str, Callable[[Any], Any]]] = {
+    b"\x1f\x8b": ("gzip", gzip.open),
+    b"BZh": ("bzip2", bz2.open),
+    b"\xfd7zXZ": ("xz", lzma.open),
+    b"\x28\xb5\x2f\xfd": ("zstd", partial(pa.input_stream, compression="zstd")),
+}
+_BLOCK = 2**25
+# What Windows and Excel write. With all that chardet knows, short Western files are often taken for something rare.
+_UNICODE = ("utf-8-sig", "utf-16", "utf-32")
+_ENCODINGS = ["ascii", "utf-8", *_UNICODE, "utf-16-le", "utf-16-be", *(f"cp{page}" for page in range(1250, 1257))]
+_ENCODINGS += ["cp874", "cp932", "cp949", "gb18030", "big5", "koi8-r", "euc-jp"]
 
 
 def read_bytes(path: Path) -> bytes:
-    """The file's content, unzipped if it is gzipped."""
+    """The file's content, unpacked if it is compressed."""
     try:
-        raw = path.read_bytes()
-        return gzip.decompress(raw) if raw.startswith(b"\x1f\x8b") else raw
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise PlantedError(f"it is a damaged gzip file ({error}). Copy or compress it again.") from error
+        check_size(path.stat().st_size, "holds")
+        return unpacked(path.read_bytes())
     except OSError as error:
         raise PlantedError(f"it cannot be read ({error.strerror}). Check the path.") from error
 
 
-def find_encoding(raw: bytes, given: str | None) -> str:
-    """An encoding in which all of `raw` decodes. Raises where a guess could garble the text."""
-    encoding = next((name for mark, name in _MARKS if raw.startswith(mark)), given)
-    if encoding is None and raw[:4000].count(0) > len(raw[:4000]) // 8:
-        encoding = "utf-16-le" if raw[1:4000:2].count(0) > raw[:4000:2].count(0) else "utf-16-be"
+def unpacked(raw: bytes) -> bytes:
+    """It is measured before it is kept, so that a file past the limits takes no memory."""
+    kind, opened = next((each for mark, each in _PACKED.items() if raw.startswith(mark)), ("", None))
+    if not opened:
+        return raw
     try:
-        raw.decode(encoding or "utf-8")
+        size = 0
+        for block in iter(partial(opened(io.BytesIO(raw)).read, _BLOCK), b""):
+            check_size(size := size + len(block))
+            if len(block) == _BLOCK and not any(mark in block for mark in b'\n\r"\0'):
+                raise too_long("a text")
+        return opened(io.BytesIO(raw)).read()
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        raise PlantedError(f"it is a damaged {kind} file ({error}). Copy or compress it again.") from error
+
+
+def find_encoding(raw: bytes, given: str | None) -> str:
+    """An encoding in which all of `raw` decodes. A byte order mark outranks the `given` one."""
+    found = chardet.detect(raw, max_bytes=len(raw) or 1, include_encodings=_ENCODINGS)["encoding"] or "ascii"
+    guess = (
+        "utf-8" if found == "ascii" or (not found.lower().startswith("utf") and _partly_utf8(raw)) else found.lower()
+    )
+    encoding = guess if guess in _UNICODE else given or guess
+    try:
+        raw.decode(encoding)
     except LookupError as error:
         raise PlantedError(f"'{encoding}' is no encoding. Use a name such as utf-8, cp1251 or shift_jis.") from error
     except UnicodeDecodeError as error:
-        if encoding is None and _looks_western(raw):
-            return "cp1252"
         line = raw.count(b"\n", 0, error.start) + 1
         raise PlantedError(
-            f"line {line} is not valid {encoding or 'UTF-8'}. Save the file as UTF-8, or name its 'encoding'."
+            f"line {line} is not valid {encoding.upper()}. Save the file as UTF-8, or name its 'encoding'."
         ) from error
-    return encoding or "utf-8"
+    return encoding
 
 
-def _looks_western(raw: bytes) -> bool:
-    """In cp1252, accents and quotes stand alone among ASCII letters. Other scripts give runs of high bytes."""
-    if re.search(rb"[\x81\x8d\x8f\x90\x9d]", raw):
-        return False
-    high = sum(map(len, re.findall(rb"[\x80-\xff]+", raw)))
-    in_runs = sum(map(len, re.findall(rb"[\x80-\xff]{3,}", raw)))
-    return in_runs <= high / 4 and len(_UTF8_CHARACTER.findall(raw)) <= high / 20
+def _partly_utf8(raw: bytes) -> bool:
+    """A file that was joined from two encodings has none that is right, and any guess would garble it."""
+    valid = [line.decode(errors="ignore").encode() == line for line in io.BytesIO(raw) if not line.isascii()]
+    return sum(valid) > len(valid) / 20

@@ -7,10 +7,9 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from planted.data.archives import read_files
-from planted.data.files import json_records
 from planted.data.rationales import Document, Instance, Range
-from planted.data.sources import about
-from planted.errors import PlantedError, suggest
+from planted.data.records import json_records
+from planted.errors import PlantedError, about, suggest
 
 Sentences = list[list[str]]
 

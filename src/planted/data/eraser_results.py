@@ -8,10 +8,9 @@ import numpy as np
 
 from planted.data.decoding import read_bytes
 from planted.data.eraser import Eraser
-from planted.data.files import json_records
 from planted.data.rationales import Instance
-from planted.data.sources import about
-from planted.errors import PlantedError
+from planted.data.records import json_records
+from planted.errors import PlantedError, about
 
 Line = dict[str, Any]
 

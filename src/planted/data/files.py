@@ -1,120 +1,82 @@
-"""Reading a table from a file of any supported kind."""
+"""Reading a table from a file of any supported kind, or from several."""
 
 import io
-import json
-from collections.abc import Collection, Iterable, Iterator
-from pathlib import Path
-from typing import Any
+import zipfile
+from pathlib import Path, PurePosixPath
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
-from planted.data.columns import LABELS, USUAL_NAMES, Sheet, column_key
-from planted.data.decoding import find_encoding, read_bytes
-from planted.data.grids import read_delimited, read_workbook
+from planted.data.archives import is_archive, read_members
+from planted.data.arrows import MARKS, read_arrow
+from planted.data.columns import Sheet
+from planted.data.decoding import find_encoding, read_bytes, unpacked
+from planted.data.exports import FASTTEXT, read_fasttext
+from planted.data.grids import Reading, read_delimited, read_workbook
+from planted.data.limits import check_size
+from planted.data.records import read_json
+from planted.data.shards import by_split, joined
 from planted.errors import PlantedError
+from planted.store.folders import files_at, tables_among
+
+_KINDS = "Give a CSV, TSV, JSON, JSONL, fastText, Parquet, Arrow or xlsx file."
 
 
-def read_file(
-    path: Path, names: Collection[str], encoding: str | None = None, sheet: str | None = None, exact: bool = False
-) -> Sheet:
-    """The content decides the kind, not the file's name. `names` are column keys that mark a header."""
-    raw = read_bytes(path)
-    if raw.startswith(b"PAR1"):
-        try:
-            return from_arrow(pq.ParquetFile(pa.BufferReader(raw)).read(), names)
-        except (pa.ArrowException, OSError) as error:
-            raise PlantedError(f"it is a damaged Parquet file ({error}). Copy or write it again.") from error
-    if raw.startswith(b"PK\x03\x04"):
-        return read_workbook(raw, sheet, names)
+def read_file(path: Path, how: Reading) -> Sheet:
+    return read_splits(str(path), how, parted=False)["train"]
+
+
+def read_splits(name: str, how: Reading, parted: bool) -> dict[str, Sheet]:
+    """`name` is a file, a folder, a pattern or an archive. If `parted`, its files' paths may name splits."""
+    path = Path(name).expanduser()
+    if path.is_file() or not (files := files_at(name)):
+        if path.is_dir():
+            raise PlantedError(f"it holds no table. {_KINDS}")
+        raw = read_bytes(path)
+        if not is_archive(raw) or _is_workbook(raw):
+            return {"train": _read(raw, path.name, how)}
+        contents = read_members(io.BytesIO(raw))
+    else:
+        check_size(sum(file.stat().st_size for file in files.values()), "holds")
+        contents = {each: file.read_bytes() for each, file in files.items()}
+    names, size = tables_among(contents), 0
+    splits, others = by_split(names) if parted else ({"train": names}, [])
+
+    def read(each: str, headless: bool) -> Sheet:
+        nonlocal size
+        check_size(size := size + len(raw := unpacked(contents.pop(each))))
+        return _read(raw, each, how._replace(header=0) if headless else how)
+
+    sheets = {split: joined({each: len(contents[each]) for each in own}, read) for split, own in splits.items()}
+    if others:
+        sheets["train"].warnings.append(f"passed over {', '.join(others[:5])}, which is of no split")
+    return sheets
+
+
+def _is_workbook(raw: bytes) -> bool:
+    try:
+        with zipfile.ZipFile(io.BytesIO(raw)) as archive:
+            check_size(sum(entry.file_size for entry in archive.infolist()))
+            return bool({"[Content_Types].xml", "mimetype"} & set(archive.namelist()))
+    except zipfile.BadZipFile:
+        return False
+
+
+def _read(raw: bytes, name: str, how: Reading) -> Sheet:
+    """The content decides the kind, not the file's name."""
+    if raw.startswith(MARKS):
+        return read_arrow(raw, how.names)
+    if raw.startswith(b"PK\x03\x04") and _is_workbook(raw):
+        return read_workbook(raw, how)
     if raw.startswith(b"\xd0\xcf\x11\xe0"):
         raise PlantedError("it is an old or password-protected Excel file. Save it as plain xlsx, or as CSV.")
-    encoding = find_encoding(raw, encoding)
+    encoding = find_encoding(raw, how.encoding)
     start = raw[:4000].decode(encoding, errors="ignore").lstrip()
-    if {".json", ".jsonl", ".ndjson"} & {suffix.lower() for suffix in path.suffixes[-2:]} or start[:2] in ('{"', "[{"):
-        return _read_json(raw, encoding)
-    if sum(character < "\t" for character in start) > len(start) / 50:
-        raise PlantedError("it is not text. Give a CSV, TSV, JSON, JSONL, Parquet or xlsx file.")
-    return read_delimited(raw, encoding, names, exact)
-
-
-def from_arrow(table: pa.Table, names: Collection[str] = ()) -> Sheet:
-    """Keeps the class names that `datasets` stores. Of nested columns it keeps labels, and the user's `names`."""
-    wanted = set(names) - USUAL_NAMES | set(LABELS)
-    plain = [each.name for each in table.schema if not pa.types.is_nested(each.type) or column_key(each.name) in wanted]
-    sheet = Sheet(plain, [table[name].to_pylist() for name in plain])
-    if b"huggingface" in (table.schema.metadata or {}):
-        from datasets import ClassLabel, Features
-
-        features = Features.from_arrow_schema(table.schema)
-        kinds = {name: getattr(kind, "feature", kind) for name, kind in features.items()}  # also of lists of labels
-        sheet.class_names = {name: kind.names for name, kind in kinds.items() if isinstance(kind, ClassLabel)}
+    suffixes = {suffix.lower() for suffix in PurePosixPath(name).suffixes[-2:]}
+    if {".json", ".jsonl", ".ndjson"} & suffixes or start[:2] in ('{"', "[{"):
+        sheet = read_json(raw, encoding)
+    elif sum(character < "\t" for character in start) > len(start) / 50:
+        raise PlantedError(f"it is not text. {_KINDS}")
+    elif FASTTEXT.match(start):
+        sheet = read_fasttext(io.TextIOWrapper(io.BytesIO(raw), encoding))
+    else:
+        sheet = read_delimited(raw, encoding, how)
+    sheet.encoding = encoding
     return sheet
-
-
-def _read_json(raw: bytes, encoding: str) -> Sheet:
-    """JSON lines, a list of objects, such a list under one key, or an object of columns."""
-    lines = _json_lines(io.TextIOWrapper(io.BytesIO(raw), encoding))
-    try:
-        whole = json.loads(raw.decode(encoding))
-    except json.JSONDecodeError as error:
-        if error.msg != "Extra data" and error.lineno > 1:
-            raise PlantedError(f"line {error.lineno} is not valid JSON ({error.msg}). Mend it.") from None
-        whole = lines
-    if isinstance(whole, dict):
-        tables = [value for value in whole.values() if isinstance(value, list) and value and isinstance(value[0], dict)]
-        if len(tables) > 1:
-            raise PlantedError(f"it holds several tables, under {', '.join(whole)}. Save each as a file of its own.")
-        whole = tables[0] if tables else _from_columns(whole)
-    if not isinstance(whole, list | Iterator):
-        raise PlantedError("it holds no table. Give a list of objects, or one object on each line.")
-    return _from_records(whole)
-
-
-def json_records(raw: bytes) -> list[dict[str, Any]]:
-    """The objects of a JSON lines file, which may be nested."""
-    records = list(_json_lines(io.TextIOWrapper(io.BytesIO(raw), find_encoding(raw, None))))
-    for number, record in enumerate(records, start=1):
-        if not isinstance(record, dict):
-            raise PlantedError(f"record {number} is not an object. Write one object on each line.")
-    return records
-
-
-def _json_lines(lines: Iterable[str]) -> Iterator[Any]:
-    for number, line in enumerate(lines, start=1):
-        try:
-            if line := line.strip("\ufeff\x1a \t\r\n"):
-                yield json.loads(line)
-        except json.JSONDecodeError as error:
-            raise PlantedError(f"line {number} is not valid JSON ({error.msg}). Mend or remove it.") from None
-
-
-def _from_columns(columns: dict[str, Any]) -> list[dict[str, Any]]:
-    if not all(isinstance(column, list | dict) for column in columns.values()):
-        return [columns]
-    indexed = {name: dict(enumerate(cells)) if isinstance(cells, list) else cells for name, cells in columns.items()}
-    if len({frozenset(cells) for cells in indexed.values()}) != 1:
-        raise PlantedError("its columns differ in length. Give a list of objects, or one object on each line.")
-    return [{name: cells[row] for name, cells in indexed.items()} for row in next(iter(indexed.values()))]
-
-
-def _from_records(records: Iterable[Any]) -> Sheet:
-    spelling: dict[str, str] = {}
-    keys: dict[str, str] = {}
-    columns: dict[str, list[Any]] = {}
-    for row, record in enumerate(records):
-        if not isinstance(record, dict):
-            raise PlantedError(f'row {row + 1} is not an object. Write each row as {{"text": ..., "label": ...}}.')
-        for name, value in record.items():
-            key = keys.get(name) or keys.setdefault(name, column_key(name))
-            if key not in columns:
-                spelling[key], columns[key] = name.strip(), [None] * row
-            if len(columns[key]) > row:
-                raise PlantedError(f"row {row + 1} has two keys called '{spelling[key]}'. Rename one.")
-            columns[key].append(value)
-        for column in columns.values():
-            if len(column) == row:
-                column.append(None)
-    if not columns:
-        raise PlantedError("it is empty. It needs a row for each text.")
-    return Sheet(list(spelling.values()), list(columns.values()))

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from planted.data.arrows import from_arrow
 from planted.data.columns import Sheet, text_columns
-from planted.data.files import from_arrow
+from planted.data.limits import MAX_CHARACTERS, too_long
 from planted.data.rows import Row
-from planted.data.sources import about
-from planted.errors import PlantedError
+from planted.errors import PlantedError, about
 
 _BROKEN = re.compile("[\ud800-\udfff]")
 
@@ -41,7 +41,7 @@ def sheet_of(data: Any) -> Sheet | None:
 
 def rows_of(texts: Any) -> list[Row]:
     """The texts exactly as they are given: one, several, pairs, or a table's text columns."""
-    if sheet := sheet_of(texts):
+    if (sheet := sheet_of(texts)) is not None:
         with about("The table"):
             texts = zip(*(sheet[name] for name in text_columns(sheet, None)), strict=True)
     elif isinstance(texts, pa.Array | pa.ChunkedArray | np.ndarray):
@@ -51,6 +51,8 @@ def rows_of(texts: Any) -> list[Row]:
         parts = tuple(text) if isinstance(text, list | tuple) else (text,)
         if len(parts) > 2 or not parts or not all(isinstance(part, str) for part in parts):
             raise PlantedError(f"Text {index} is {text!r:.60}. Give a string, or a pair of strings.")
+        if (length := max(map(len, parts))) > MAX_CHARACTERS:
+            raise too_long(f"Text {index}", length)
         if any(_BROKEN.search(part) for part in parts):
             raise PlantedError(f"Text {index} holds a broken character. Mend it.")
         rows.append(Row(tuple(map(str, parts))))

@@ -1,30 +1,50 @@
-"""Delimited text and worksheets: finding the delimiter, the header and the rows."""
+"""Delimited text and worksheets: finding the delimiter and the rows."""
 
 import csv
 import io
 import re
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from itertools import chain, islice, zip_longest
-from typing import Any
+from typing import Any, NamedTuple
 
 from planted.data.columns import Sheet, column_key
+from planted.data.headers import Line, find_header, first_of_table, holds, named
+from planted.data.limits import too_long
+from planted.data.quotes import freed, quotes_are_text
 from planted.errors import PlantedError
 
 _HEAD = 200
+_CELL = 2**24  # characters. Only the columns that are read as texts have a lower limit.
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 
-Line = tuple[int, Sequence[Any]]  # the line's number, and its cells
+
+class Reading(NamedTuple):
+    names: Collection[str]  # column keys that mark a header
+    encoding: str | None = None
+    sheet: str | None = None
+    header: int | None = None  # its line's number, or 0 for none
+    exact: bool = False  # keeps a cell's first spaces and line ends
 
 
-def read_delimited(raw: bytes, encoding: str, names: Collection[str], exact: bool = False) -> Sheet:
-    """`names` are column names whose presence marks the header. `exact` keeps a cell's first spaces and line ends."""
-    csv.field_size_limit(2**31 - 1)
+def read_delimited(raw: bytes, encoding: str, how: Reading) -> Sheet:
+    try:
+        return _delimited(raw, encoding, how)
+    except PlantedError:
+        with suppress(PlantedError):  # Spark and MySQL write a quote as \\"
+            if (text := raw.decode(encoding)).count('\\"'):
+                mended = re.sub(r'\\(["\\\n])', lambda found: found[1].replace('"', '""'), text)
+                return _delimited(mended.encode(encoding), encoding, how)
+        raise
 
-    def lines(delimiter: str, strict: bool = True, **options: Any) -> Iterator[Line]:
-        text = io.TextIOWrapper(io.BytesIO(raw), encoding, newline="" if exact else None)
+
+def _delimited(raw: bytes, encoding: str, how: Reading) -> Sheet:
+    csv.field_size_limit(_CELL)
+
+    def lines(delimiter: str, strict: bool = True, skip: bool = True, **options: Any) -> Iterator[Line]:
+        text = io.TextIOWrapper(io.BytesIO(raw), encoding, newline="" if how.exact else None)
         kept = (line for line in text if line != "\x1a")  # the end-of-file mark of old Windows programs
-        reader = csv.reader(kept, delimiter=delimiter, strict=strict, skipinitialspace=not exact, **options)
+        reader = csv.reader(kept, delimiter=delimiter, strict=strict, skipinitialspace=skip, **options)
         number = 1
         try:
             for cells in reader:
@@ -32,48 +52,41 @@ def read_delimited(raw: bytes, encoding: str, names: Collection[str], exact: boo
                     yield number, cells
                 number = reader.line_num + 1
         except csv.Error as error:
+            if "field limit" in str(error):
+                raise too_long(f"the text at line {number}") from error
             raise PlantedError(
                 f'the row at line {number} has a stray quote ({error}). Put such a text in quotes, and write " as "".'
             ) from error
 
-    def fit(delimiter: str) -> tuple[bool, bool, int, int]:
-        head = list(islice(_filled(lines(delimiter, strict=False)), _HEAD))
-        if not head:
-            return False, False, 0, 0
-        at = _find_header(head, names)
-        header = head[at][1]
-        agreeing = sum(len(cells) == len(header) for _, cells in head[at:])
-        return _named(header, names) > 0, len(header) > 1, -at, agreeing
+    def start(delimiter: str) -> tuple[list[Line], int]:
+        found = _filled(lines(delimiter, strict=False, skip=not how.exact))
+        head = list(islice((line for line in found if line[0] >= (how.header or 0)), _HEAD))
+        return head, first_of_table(head, how.names) if head and not how.header else 0
 
-    delimiter = max(_DELIMITERS, key=fit)
-    options: dict[str, Any] = {}
-    if delimiter == "\t" and _quotes_are_text(_filled(lines("\t", quoting=csv.QUOTE_NONE))):
-        options = {"quoting": csv.QUOTE_NONE}
-    sheet = from_grid(lines(delimiter, **options), names)
+    def fit(delimiter: str) -> tuple[bool, bool, int, int]:
+        head, at = start(delimiter)
+        header = head[at][1] if head else ()
+        return named(header, how.names) > 0, len(header) > 1, -at, sum(len(c) == len(header) for _, c in head[at:])
+
+    delimiter, warnings = max(_DELIMITERS, key=fit), list[str]()
+    head, at = start(delimiter)
+    skip = not how.exact or all(cell.startswith(" ") for _, cells in head[at : at + 1] for cell in cells[1:])
+    if delimiter == "\t" and quotes_are_text(_filled(lines("\t", quoting=csv.QUOTE_NONE))):
+        sheet = from_grid(lines(delimiter, skip=skip, quoting=csv.QUOTE_NONE), how)
+    else:
+        sheet = from_grid(freed(lines(delimiter, skip=skip), delimiter, warnings), how)
     sheet.notes.insert(0, f"read as {encoding}, with {_DELIMITERS[delimiter]} between the cells")
+    sheet.warnings, sheet.delimited = sheet.warnings + warnings[:5], True
     return sheet
 
 
-def _quotes_are_text(lines: Iterable[Line]) -> bool:
-    """Many TSV files know no quoting. Each line then is a whole row, and some quotes do not pair up."""
-    width, stray = 0, False
-    for _, cells in lines:
-        if len(cells) < width:
-            return False
-        width = len(cells)
-        stray = stray or any(cell.startswith('"') and not re.fullmatch(r'"(?:[^"]|"")*"', cell) for cell in cells)
-    return stray
-
-
-def read_workbook(raw: bytes, sheet_name: str | None, names: Collection[str]) -> Sheet:
+def read_workbook(raw: bytes, how: Reading) -> Sheet:
     import openpyxl
 
     try:
         book = openpyxl.load_workbook(io.BytesIO(raw), read_only=True, data_only=True)
     except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
-        raise PlantedError(
-            f"it is no readable xlsx workbook ({error}). Unzip it, or save it as xlsx or CSV."
-        ) from error
+        raise PlantedError(f"it is no readable xlsx workbook ({error}). Save it as xlsx or CSV.") from error
 
     def lines(title: str) -> Iterator[Line]:
         book[title].reset_dimensions()  # some programs store a wrong size, which would cut the rows short
@@ -82,14 +95,16 @@ def read_workbook(raw: bytes, sheet_name: str | None, names: Collection[str]) ->
 
     heads = {sheet.title: list(islice(_filled(lines(sheet.title)), _HEAD)) for sheet in book.worksheets}
     titles = [title for title, head in heads.items() if head]
-    if sheet_name is not None:
-        chosen = [title for title in titles if column_key(title) == column_key(sheet_name)]
+    if how.sheet is not None:
+        chosen = [title for title in titles if column_key(title) == column_key(how.sheet)]
     else:
-        tables = [title for title in titles if _named(heads[title][_find_header(heads[title], names)][1], names)]
+        tables = [
+            title for title in titles if named(heads[title][first_of_table(heads[title], how.names)][1], how.names)
+        ]
         chosen = tables or titles
     if len(chosen) != 1:
         raise PlantedError(f"its sheets with content are: {', '.join(titles) or 'none'}. Name one as 'sheet'.")
-    sheet = from_grid(lines(chosen[0]), names)
+    sheet = from_grid(lines(chosen[0]), how)
     sheet.notes.insert(0, f"read the sheet '{chosen[0]}'")
     return sheet
 
@@ -98,52 +113,43 @@ def _unescape(text: str) -> str:
     return re.sub(r"_x(00[01][0-9A-F])_", lambda match: chr(int(match[1], 16)), text)
 
 
-def from_grid(lines: Iterable[Line], names: Collection[str]) -> Sheet:
-    rows = _filled(lines)
+def from_grid(lines: Iterable[Line], how: Reading) -> Sheet:
+    rows = (line for line in _filled(lines) if line[0] >= (how.header or 0))
     head = list(islice(rows, _HEAD))
     if not head:
         raise PlantedError("it is empty. It needs a header and a row for each text.")
-    at = _find_header(head, names)
+    at, has_header = find_header(head, how.names) if how.header is None else (0, how.header > 0)
     header = ["" if cell is None else " ".join(str(cell).lstrip("\ufeff").split()) for cell in head[at][1]]
-    notes = [f"passed over {at} line(s) above the header"] if at else []
-    columns: list[list[Any]] = [[] for _ in header]
-    repeats = 0
-    for number, cells in chain(head[at + 1 :], rows):
-        if any(map(_holds, cells[len(header) :])):
+    header = (
+        header if has_header else [""] * max(len(cells) for _, cells in head[at : at + 1 + _HEAD * (how.header == 0)])
+    )
+    sheet, repeats = Sheet([], [[] for _ in header], headless=not has_header), 0
+    sheet.notes += [f"passed over {at} line(s) above the {'header' if has_header else 'rows'}"] * bool(at)
+    if how.header is None and (not has_header or at > first_of_table(head, how.names)):
+        taken = "is taken for the header" if has_header else "looks like data, and is read as a row"
+        sheet.warnings.append(
+            f"line {head[at][0]} {taken}. Give the header's line as 'header' (--header), or 0 for none"
+        )
+    for number, cells in chain(head[at + has_header :], rows):
+        if any(map(holds, cells[len(header) :])):
             raise PlantedError(
-                f"line {number} has {len(cells)} cells, but the header has {len(header)}. Name every column, and put "
-                "a text that holds the delimiter in quotes."
+                f"line {number} has {len(cells)} cells, but the {'header' if has_header else 'first row'} has "
+                f"{len(header)}. Name every column, and put a text that holds the delimiter in quotes."
             )
-        if all(str(cell or "").strip("\ufeff ") == name for cell, name in zip(cells, header, strict=False)):
+        if has_header and all(
+            str(cell or "").strip("\ufeff ") == name for cell, name in zip(cells, header, strict=False)
+        ):
             repeats += 1
-            continue
-        for column, cell in zip_longest(columns, cells[: len(header)]):
-            column.append(cell)
-    if repeats:
-        notes.append(f"passed over {repeats} repeat(s) of the header")
-    kept = [index for index, name in enumerate(header) if name or any(map(_holds, columns[index]))]
-    return Sheet([header[index] or f"column {index + 1}" for index in kept], [columns[index] for index in kept], notes)
-
-
-def _holds(cell: Any) -> bool:
-    return cell is not None and str(cell).strip() != ""
+        elif number > head[at][0] + 1 or not all(
+            re.fullmatch(r"\s*-{2,}\s*", str(cell)) for cell in cells
+        ):  # SQL's rule
+            for column, cell in zip_longest(sheet.columns, cells[: len(header)]):
+                column.append(cell)
+    sheet.notes += [f"passed over {repeats} repeat(s) of the header"] * bool(repeats)
+    kept = [at for at, name in enumerate(header) if name or not has_header or any(map(holds, sheet.columns[at]))]
+    sheet.names, sheet.columns = [header[at] or f"column {at + 1}" for at in kept], [sheet.columns[at] for at in kept]
+    return sheet
 
 
 def _filled(lines: Iterable[Line]) -> Iterator[Line]:
-    return (line for line in lines if any(map(_holds, line[1])))
-
-
-def _named(cells: Sequence[Any], names: Collection[str]) -> int:
-    return sum(column_key(str(cell)) in names for cell in cells if cell is not None)
-
-
-def _find_header(head: list[Line], names: Collection[str]) -> int:
-    """The first line that is as wide as most rows are, unless a title of that width stands above a known header."""
-    widths = [sum(map(_holds, cells)) for _, cells in head]
-    usual = max(Counter(widths).items(), key=lambda item: (item[1], item[0]))[0]
-    known = [_named(cells, names) for _, cells in head[:20]]
-    wide = next(at for at, width in enumerate(widths) if width >= usual)
-    if max(known) >= 2:
-        return next(at for at, count in enumerate(known) if count >= 2)
-    # One known word proves less: in a later line it may be a text or a label.
-    return next((at for at, count in enumerate(known[: wide + 1]) if count and widths[at] >= usual - 1), wide)
+    return (line for line in lines if any(map(holds, line[1])))

@@ -10,8 +10,7 @@ import pyarrow.parquet as pq
 from PIL import Image
 
 from planted.data.decoding import read_bytes
-from planted.data.sources import about
-from planted.errors import PlantedError
+from planted.errors import PlantedError, about
 
 Images = tuple[np.ndarray, np.ndarray]  # pixels, and labels
 

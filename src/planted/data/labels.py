@@ -12,7 +12,18 @@ from planted.errors import PlantedError, suggest
 
 MAX_CLASSES = 1000
 NUMBER = re.compile(r"[+-]?\d+(?:\.\d+|,0{1,2})?(?:[eE][+-]\d\d?)?")
-_NO_NUMBER = re.compile(r"na|n/a|nan|null|none|#[a-z/0]+[!?]?", re.IGNORECASE)
+_MARKER = re.compile(
+    r"na|n/a|n\.a\.|nan|nat|null|undefined|<na>|<null>|\(null\)|\\n|#n/a|#[a-z/0]+[!?]|[?\u2013\u2014-]", re.IGNORECASE
+)
+
+
+def is_marker(name: str) -> bool:
+    """Whether it is what a spreadsheet, a database or a data frame writes for a missing value."""
+    return bool(_MARKER.fullmatch(name))
+
+
+def written(value: Any) -> str:
+    return " ".join(unicodedata.normalize("NFKC", str(value)).replace("\u200b", "").replace("\u2212", "-").split())
 
 
 def spell(value: Any) -> str | None:
@@ -20,18 +31,10 @@ def spell(value: Any) -> str | None:
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return None
     if isinstance(value, list | dict):
-        raise PlantedError(f"the label {value!r} is not a single value. Give each text one label.")
-    name = " ".join(unicodedata.normalize("NFKC", str(value)).replace("\u200b", "").replace("\u2212", "-").split())
-    if NUMBER.fullmatch(name):
+        raise PlantedError(f"the label {value!r:.60} is not a single value. Give each text one label.")
+    if NUMBER.fullmatch(name := written(value)):
         return format(Decimal(name.replace(",", ".")).normalize() + 0, "f")
     return name or None
-
-
-def missing_numbers(names: set[str | None]) -> set[str]:
-    """Among numbered labels, NA, null and a spreadsheet's errors stand for a missing one. Among words, not."""
-    marks = {name for name in names if name and _NO_NUMBER.fullmatch(name)}
-    numbers = [name for name in names - marks if name]
-    return marks if len(numbers) > 1 and all(map(NUMBER.fullmatch, numbers)) else set()
 
 
 def class_names(spellings: Counter[str], declared: list[str] | None) -> list[str]:
@@ -51,7 +54,7 @@ def class_names(spellings: Counter[str], declared: list[str] | None) -> list[str
     if set(names) <= set(order):
         return [names[key] for key in sorted(names, key=order.index)]
     numeric = all(map(NUMBER.fullmatch, names))
-    return [names[key] for key in (sorted(names, key=Decimal) if numeric else sorted(names))]
+    return [names[key] for key in (sorted(sorted(names), key=Decimal) if numeric else sorted(names))]
 
 
 def matched(theirs: Sequence[str], known: Sequence[str], given: Mapping[str, str]) -> tuple[list[int] | None, str]:

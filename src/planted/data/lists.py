@@ -11,8 +11,7 @@ import regex
 
 from planted.config.auditing import FAMILIES, FOUND, PAIR_FAMILIES
 from planted.data.decoding import find_encoding, read_bytes
-from planted.data.sources import about
-from planted.errors import PlantedError, suggest
+from planted.errors import PlantedError, about, suggest
 
 _KNOWN = (*FAMILIES, *PAIR_FAMILIES)
 _LONGEST = 200  # characters of a cue

@@ -8,37 +8,57 @@ from typing import Any
 import numpy as np
 
 from planted.config.parts import Dataset
-from planted.data.columns import label_column, text_columns
-from planted.data.corpus import VISIBLE, label_names
+from planted.data.columns import Sheet
+from planted.data.corpus import VISIBLE, clean_text
+from planted.data.offsets import as_counted
 from planted.data.rationales import Document, Instance, runs_of
-from planted.data.sources import about, read_sheets
+from planted.data.rows import Texts
+from planted.data.sources import read_sheets
+from planted.data.tables import chosen_columns, label_names
 from planted.data.words import word_spans
-from planted.errors import PlantedError
+from planted.errors import PlantedError, about
+from planted.progress import log
 
 
 def read_marked(dataset: Dataset, fetched: Path | None, dropped: Counter[str]) -> dict[str, list[Instance]]:
-    """The texts stay exactly as they are in the table, since the spans count their characters."""
+    """The texts are not cleaned, since the spans count their characters."""
     splits: dict[str, list[Instance]] = {}
-    for split, origin, sheet in read_sheets(dataset, fetched):
+    tables = chosen_columns(dataset, read_sheets(dataset, fetched), required=True)
+    for split, labels in label_names(tables, dataset).items():
+        origin, sheet, texts, _ = tables.parts[split]
         with about(origin):
-            marks = sheet.find(dataset.rationale or "")
             queries = [sheet.find(dataset.query)] if dataset.query else []
-            others = sheet.without(marks, *queries)
-            texts = text_columns(others, dataset.text)
             if len(texts + queries) > 2:
                 raise PlantedError("a model reads two texts at most. Name one column as 'text', or leave out 'query'.")
-            labels = label_names(sheet, label_column(others, dataset.label, texts, True), bool(dataset.hub), split)
             splits[split] = []
-            columns = [sheet[name] for name in texts + queries]
-            for number, (label, cell, *cells) in enumerate(zip(labels, sheet[marks], *columns, strict=True), start=1):
-                row = tuple("" if text is None else str(text) for text in cells)
+            for number, (label, (row, spans)) in enumerate(
+                zip(labels, _rows(sheet, texts + queries, dataset), strict=True), start=1
+            ):
                 if label is None or not all(map(VISIBLE.search, row)):
                     dropped["no label" if label is None else "no text"] += 1
                     continue
                 name = f"{split}-{number}"
                 with about(f"row {number}"):
-                    splits[split].append(Instance(name, row, label, _documents(name, row[: len(texts)], _spans(cell))))
+                    splits[split].append(Instance(name, row, label, _documents(name, row[: len(texts)], spans)))
+    for warning in tables.warnings:
+        log.warning("%s: %s.", dataset.name, warning)
     return splits
+
+
+def _rows(sheet: Sheet, columns: list[str], dataset: Dataset) -> list[tuple[Texts, list[tuple[int, int, int]]]]:
+    rows = []
+    marks = sheet[sheet.find(dataset.rationale or "")]
+    for number, (cell, *cells) in enumerate(zip(marks, *(sheet[name] for name in columns), strict=True), start=1):
+        for each in cells:
+            clean_text(each, number)  # it refuses what no model can read
+        with about(f"row {number}"):
+            rows.append((tuple("" if text is None else str(text) for text in cells), _spans(cell)))
+    if not sheet.delimited:
+        return rows
+    restore = as_counted(
+        [(text, [(a, b) for a, b, side in spans if side == at]) for row, spans in rows for at, text in enumerate(row)]
+    )
+    return [(tuple(map(restore, row)), spans) for row, spans in rows]
 
 
 def _spans(cell: Any) -> list[tuple[int, int, int]]:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from planted.data.chains import same
 from planted.data.corpus import clean_text
 from planted.data.files import read_file
+from planted.data.grids import Reading
 from planted.data.labels import spell
-from planted.data.sources import about
-from planted.errors import PlantedError
+from planted.errors import PlantedError, about
 
 
 class Question(NamedTuple):
@@ -21,7 +21,7 @@ class Question(NamedTuple):
 def read_questions(path: Path) -> list[Question]:
     """The columns `question`, `answer` and, unless the answer is a whole number, `wrong`."""
     with about(str(path)):
-        sheet = read_file(path.expanduser(), {"question", "answer", "wrong"})
+        sheet = read_file(path.expanduser(), Reading({"question", "answer", "wrong"}))
         texts, answers = sheet[sheet.find("question")], sheet[sheet.find("answer")]
         wrongs = sheet[sheet.find("wrong")] if sheet.matching("wrong") else [None] * len(texts)
         questions = []

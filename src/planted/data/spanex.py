@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from planted.data.decoding import read_bytes
-from planted.data.files import json_records
+from planted.data.records import json_records
 from planted.data.rows import Row
-from planted.data.sources import about
-from planted.errors import PlantedError
+from planted.errors import PlantedError, about
 from planted.store.files import Artifact
 
 _SIDES = ("premise", "hypothesis")

@@ -64,7 +64,7 @@ def _cut(rows: list[Row], size: float, rng: random.Random) -> tuple[list[Row], l
 
 def halves(corpus: Corpus, dataset: Dataset, most: int) -> dict[str, list[Row]]:
     """For an audit: one half in which to search for cues, one on which to test them, and a rest to count."""
-    rows = sorted(corpus.splits["train"], key=lambda row: row.texts)
+    rows = sorted((row for each in corpus.splits.values() for row in each), key=lambda row: row.texts)
     if len(rows) < MIN_TEXTS:
         raise PlantedError(f"The data has {len(rows)} different texts. An audit needs at least {MIN_TEXTS}.")
     random.Random(dataset.split_seed).shuffle(rows)

@@ -4,8 +4,9 @@ import re
 from collections import Counter
 from typing import Any
 
-from planted.data.labels import NUMBER, class_names, missing_numbers, spell
+from planted.data.labels import NUMBER, class_names, spell
 from planted.data.rows import Problem
+from planted.data.spellings import Spellings
 from planted.errors import PlantedError
 
 _MANY = 20  # numbers with fractions that have more different values than this are no classes
@@ -24,18 +25,19 @@ def problem_of(cells: list[Any]) -> Problem:
         return "multi_label"
     if len(distinct) <= _MANY:
         return "classes"
-    names = set(map(spell, distinct))
-    numbers = [name for name in names - missing_numbers(names) if name]
+    found = Spellings(distinct)
+    numbers = list(filter(None, map(found.name, distinct)))
     fractions = all(map(NUMBER.fullmatch, numbers)) and any("." in name for name in numbers)
-    return "regression" if fractions else "classes"
+    return "regression" if fractions and not found.has_codes else "classes"
 
 
 def read_values(
-    cells: list[Any], problem: Problem, column: str, declared: list[str] | None
+    cells: list[Any], problem: Problem, column: str, declared: list[str] | None, missing: list[str] | None
 ) -> tuple[list[str], Values]:
     """The names of the outputs, and each row's values. Equally long lists of 0 and 1 are values already."""
     if problem == "regression":
-        return [column], [(float(name),) if name and NUMBER.fullmatch(name) else None for name in map(spell, cells)]
+        numbers = map(spell if missing is None else Spellings(cells, missing).name, cells)
+        return [column], [(float(name),) if name and NUMBER.fullmatch(name) else None for name in numbers]
     lists = [None if cell in (None, "") else _listed(cell) for cell in cells]
     for number, (cell, each) in enumerate(zip(cells, lists, strict=True), start=1):
         if each is None and cell not in (None, ""):

@@ -8,9 +8,10 @@ from typing import Any, Literal
 from planted.config.parts import Dataset
 from planted.errors import PlantedError
 from planted.store.files import digest, file_digest, write_text
+from planted.store.folders import files_at
 from planted.store.user_code import UserCode
 
-Kind = Literal["data", "model", "function"]
+Kind = Literal["data", "tables", "model", "function"]
 
 _MODEL_FILES = (".json", ".txt", ".model", ".safetensors", ".bin", ".codes", ".jinja", ".spm", ".tiktoken", ".vocab")
 _LARGE = 2**27
@@ -42,6 +43,8 @@ def files_of(kind: Kind, name: str) -> list[Path]:
         code = UserCode(name)
         return [*code.sources, *code.files.values()]
     path = Path(name).expanduser()
+    if kind == "tables":
+        return list(files_at(name).values())
     if not path.is_dir():
         return [path]
     found = path.rglob("*") if kind == "data" else (file for file in path.iterdir() if file.suffix in _MODEL_FILES)
@@ -53,6 +56,8 @@ def content(kind: Kind, name: str) -> str:
         code = UserCode(name)
         return digest([code.outline(), {key: remembered_digest(file) for key, file in code.files.items()}])
     path = Path(name).expanduser()
+    if kind == "tables" and not path.is_file():
+        return digest({each: remembered_digest(file) for each, file in files_at(name).items()})
     if not path.is_dir():
         return remembered_digest(path)
     return digest({file.relative_to(path).as_posix(): remembered_digest(file) for file in files_of(kind, name)})
@@ -79,6 +84,6 @@ def existing(name: str, owner: str, folder: bool = False) -> Path:
 
 
 def size_of(dataset: Dataset) -> int:
-    paths = [Path(path).expanduser() for path in [*dataset.files.values(), dataset.eraser] if path]
-    files = [file for path in paths for file in (path.rglob("*") if path.is_dir() else [path]) if file.is_file()]
-    return sum(file.stat().st_size for file in files)
+    files = [file for path in dataset.files.values() for file in files_of("tables", path)]
+    files += files_of("data", dataset.eraser) if dataset.eraser else []
+    return sum(file.stat().st_size for file in files if file.is_file())

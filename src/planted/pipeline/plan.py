@@ -14,13 +14,15 @@ from planted.config.load import as_name
 from planted.config.methods import Method, group_methods
 from planted.config.parts import Dataset, Model
 from planted.config.schema import AnyConfig, Verb
-from planted.errors import PlantedError
+from planted.data.limits import check_size
+from planted.errors import PlantedError, about
 from planted.pipeline.clean import named_artifacts
 from planted.pipeline.jobs import Job
 from planted.pipeline.paths import Kind, content, existing, is_hub_name, size_of
 from planted.pipeline.spellings import spellings
 from planted.store.files import digest
 from planted.store.fingerprint import package_state, stage_fingerprint
+from planted.store.folders import files_at
 from planted.store.user_code import UserCode
 
 Run = dict[str, Any]  # its dataset, shortcut, model and seed, and the names of its artifacts
@@ -125,7 +127,7 @@ class Plan:
         places = {"name", "path", "train", "validation", "test", "eraser", "spanex"}
         settings = dataset.model_dump(exclude_none=True, exclude=places)
         settings["files"] = {
-            split: self.content("data", existing(path, dataset.name)) for split, path in dataset.files.items()
+            split: self.content("tables", _tables(path, dataset.name)) for split, path in dataset.files.items()
         }
         inputs = {}
         if dataset.hub:
@@ -272,3 +274,11 @@ def make_plan(config: AnyConfig) -> Plan:
 def run_folder(run: Run) -> str:
     """Where the files that belong to a run's checkpoint lie, under `attributions` and `measurements`."""
     return run["checkpoint"].partition("/")[2]
+
+
+def _tables(name: str, owner: str) -> str:
+    if not (files := files_at(name)):
+        existing(name, owner)
+    with about(name):
+        check_size(sum(file.stat().st_size for file in files.values()), "holds")
+    return name

@@ -17,7 +17,7 @@ _SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/usr", "/run", "/lib")
 
 def watch(job: Job) -> None:
     """It sees what Python opens. Compiled code reads unseen, so a model's config.json stands for its whole folder."""
-    if all(kind == "data" for kind, _, _ in job.reads):
+    if all(kind in ("data", "tables") for kind, _, _ in job.reads):
         return
     known = {file.resolve() for kind, name, _ in job.reads for file in files_of(kind, name)}
     for file in (file for file in known if file.suffix == ".py" and is_local(file)):

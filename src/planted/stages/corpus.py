@@ -18,6 +18,7 @@ from planted.store.files import Record
 def plain(job: Job) -> None:
     dataset = Dataset(**job.context["dataset"])
     corpus = read_corpus(dataset, job.optional("fetched"))
+    corpus.warn(dataset.name)
     summary, splits = corpus.summary(), complete_splits(corpus, dataset)
     facts = _finish_reading(job, dataset, corpus.dropped, splits)
     with job.write_folder(labels=corpus.labels, summary=summary, **facts) as folder:
@@ -47,6 +48,7 @@ def _unlabelled(job: Job, split: Callable[[Corpus, Dataset], dict[str, list[Row]
     """Its rows need no labels."""
     dataset = Dataset(**job.context["dataset"])
     corpus = read_corpus(dataset, need_labels=False)
+    corpus.warn(dataset.name)
     facts = _finish_reading(job, dataset, corpus.dropped, splits := split(corpus, dataset))
     with job.write_folder(labels=corpus.labels, summary=corpus.summary(), **facts) as folder:
         write_splits(folder, splits.items())

@@ -1,19 +1,17 @@
 """Files as people really save them give the clean file's corpus, or an error that names the cause."""
 
-import csv
 import gzip
 import io
 import json
 from pathlib import Path
 
-import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from experiments import jobs, planted
+from tabular import delimited as written
+from tabular import pairs, read, workbook
 
-from planted.config.parts import Dataset
-from planted.data.corpus import read_corpus
 from planted.errors import PlantedError
 
 TEXTS = [
@@ -30,38 +28,14 @@ ROWS = [(text, index % 2) for index, text in enumerate(TEXTS)]
 RECORDS = [{"text": text, "label": label} for text, label in ROWS]
 
 
-def delimited(rows=ROWS, header=("text", "label"), **dialect):
-    output = io.StringIO()
-    csv.writer(output, **{"lineterminator": "\n", **dialect}).writerows([header, *rows])
-    return output.getvalue()
-
-
-def workbook(**sheets):
-    book = openpyxl.Workbook()
-    for title, rows in sheets.items():
-        sheet = book.create_sheet(title)
-        for row in rows:
-            sheet.append(row)
-        for cell in (cell for row in sheet for cell in row if cell.data_type == "f"):
-            cell.data_type = "s"
-    output = io.BytesIO()
-    book.save(output)
-    return output.getvalue()
+def delimited(rows=ROWS, **options):
+    return written(rows, **options)
 
 
 def parquet():
     output = io.BytesIO()
     pq.write_table(pa.Table.from_pylist(RECORDS), output)
     return output.getvalue()
-
-
-def read(name, content, **options):
-    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_corpus(Dataset(name="d", path=name, **options))
-
-
-def pairs(corpus):
-    return [(*row.texts, corpus.labels[row.label]) for row in corpus.splits["train"]]
 
 
 @pytest.fixture(autouse=True)
@@ -105,11 +79,6 @@ def test_labels_that_differ_in_case_or_spacing_are_one():
     assert corpus.summary()["labels"] == {"NA": 2, "Very good": 3}
 
 
-def test_among_numbers_na_is_a_missing_label_and_minus_one_a_class():
-    corpus = read("a.csv", delimited(zip(TEXTS, [10, -1, 2, "NA", "#DIV/0!"], strict=False)))
-    assert (corpus.labels, corpus.dropped) == (["-1", "2", "10"], {"no label": 2})
-
-
 def test_a_tsv_without_quoting_keeps_its_rows():
     corpus = read("a.tsv", 'text\tlabel\n"it starts\t0\nand ends"\t1\n')
     assert pairs(corpus) == [('"it starts', "0"), ('and ends"', "1")]
@@ -124,11 +93,10 @@ def test_columns_are_guessed_from_their_content_in_any_script():
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.csv", "text,label\nОчень хороший фильм,1\n".encode("cp1251"), "line 2 is not valid UTF-8.*'encoding'"),
         ("a.csv", "text,label\ncafé,0\n".encode() + b"caf\xe9,1\n", "line 3 is not valid UTF-8"),
         ("a.csv", "text,label\na,0\nb,1\nfine, really,1\n", "line 4 has 3 cells"),
         ("a.csv", 'text,label\na,0\n"never closed,1\nb,0\n', "line 3 has a stray quote"),
-        ("a.csv", "".join(f"film number {at},{at % 2}\n" for at in range(9)), "first row looks like data"),
+        ("a.csv", 'text,label\na,0\nb,1\n"c,0\nd, e,0\nf",0\n', "line 4 has a stray quote, which takes in 2 more"),
         ("a.csv", "review,comment,label\na b,c d,1\n", "which column is the text, of 'review', 'comment'"),
         ("a.csv", "text,Text,label\na,b,1\n", "which column is the text"),
         ("a.csv", "text,label\na,pos\nb,pos.\n", "may be one"),

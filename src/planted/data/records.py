@@ -1,0 +1,83 @@
+"""JSON and JSON lines."""
+
+import io
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from planted.data.columns import Sheet, column_key
+from planted.data.decoding import find_encoding
+from planted.data.exports import flattened, with_single_labels
+from planted.errors import PlantedError
+
+
+def read_json(raw: bytes, encoding: str) -> Sheet:
+    """JSON lines, a list of objects, such a list under one key, or an object of columns."""
+    lines = _json_lines(io.TextIOWrapper(io.BytesIO(raw), encoding))
+    try:
+        whole = json.loads(raw.decode(encoding))
+    except json.JSONDecodeError as error:
+        if error.msg != "Extra data" and error.lineno > 1:
+            raise PlantedError(f"line {error.lineno} is not valid JSON ({error.msg}). Mend it.") from None
+        whole = lines
+    except RecursionError:
+        raise PlantedError("it is nested too deeply to be a table. Write one object on each line.") from None
+    if isinstance(whole, dict) and flattened(whole) is not whole:
+        whole = [whole]
+    if isinstance(whole, dict):
+        tables = [value for value in whole.values() if isinstance(value, list) and value and isinstance(value[0], dict)]
+        if len(tables) > 1:
+            raise PlantedError(f"it holds several tables, under {', '.join(whole)}. Save each as a file of its own.")
+        whole = tables[0] if tables else _from_columns(whole)
+    if not isinstance(whole, list | Iterator):
+        raise PlantedError("it holds no table. Give a list of objects, or one object on each line.")
+    return with_single_labels(_from_records(whole))
+
+
+def json_records(raw: bytes) -> list[dict[str, Any]]:
+    """The objects of a JSON lines file, which may be nested."""
+    records = list(_json_lines(io.TextIOWrapper(io.BytesIO(raw), find_encoding(raw, None))))
+    for number, record in enumerate(records, start=1):
+        if not isinstance(record, dict):
+            raise PlantedError(f"record {number} is not an object. Write one object on each line.")
+    return records
+
+
+def _json_lines(lines: Iterable[str]) -> Iterator[Any]:
+    for number, line in enumerate(lines, start=1):
+        try:
+            if line := line.strip("\ufeff\x1a \t\r\n"):
+                yield json.loads(line)
+        except json.JSONDecodeError as error:
+            raise PlantedError(f"line {number} is not valid JSON ({error.msg}). Mend or remove it.") from None
+
+
+def _from_columns(columns: dict[str, Any]) -> list[dict[str, Any]]:
+    if not all(isinstance(column, list | dict) for column in columns.values()):
+        return [columns]
+    indexed = {name: dict(enumerate(cells)) if isinstance(cells, list) else cells for name, cells in columns.items()}
+    if len({frozenset(cells) for cells in indexed.values()}) != 1:
+        raise PlantedError("its columns differ in length. Give a list of objects, or one object on each line.")
+    return [{name: cells[row] for name, cells in indexed.items()} for row in next(iter(indexed.values()))]
+
+
+def _from_records(records: Iterable[Any]) -> Sheet:
+    spelling: dict[str, str] = {}
+    keys: dict[str, str] = {}
+    columns: dict[str, list[Any]] = {}
+    for row, record in enumerate(records):
+        if not isinstance(record, dict):
+            raise PlantedError(f'row {row + 1} is not an object. Write each row as {{"text": ..., "label": ...}}.')
+        for name, value in flattened(record).items():
+            key = keys.get(name) or keys.setdefault(name, column_key(name))
+            if key not in columns:
+                spelling[key], columns[key] = name.strip(), [None] * row
+            if len(columns[key]) > row:
+                raise PlantedError(f"row {row + 1} has two keys called '{spelling[key]}'. Rename one.")
+            columns[key].append(value)
+        for column in columns.values():
+            if len(column) == row:
+                column.append(None)
+    if not columns:
+        raise PlantedError("it is empty. It needs a row for each text.")
+    return Sheet(list(spelling.values()), list(columns.values()))

@@ -1,0 +1,49 @@
+"""A table in several files."""
+
+import re
+from collections.abc import Callable, Mapping
+from urllib.parse import unquote
+
+from planted.data.columns import SPLITS, Sheet, column_key, split_named
+from planted.errors import PlantedError, about
+
+
+def by_split(names: list[str]) -> tuple[dict[str, list[str]], list[str]]:
+    """The files of each split, and those of none. Unless a file's path says `train` and another's more, all are one."""
+    found: dict[str | None, list[str]] = {}
+    for name in names:
+        said = [split for word in re.split(r"[^a-z]+", name.lower()) if (split := split_named(word))]
+        found.setdefault(said[-1] if said else None, []).append(name)
+    splits = {split: found[split] for split in SPLITS if split in found}
+    return (splits, found.get(None, [])) if "train" in splits and len(splits) > 1 else ({"train": names}, [])
+
+
+def joined(sizes: Mapping[str, int], read: Callable[[str, bool], Sheet]) -> Sheet:
+    """`read` is told if the files have no header. The largest decides that, since a few rows may not show it."""
+    sheets: dict[str, Sheet] = {}
+    for name in sorted(filter(sizes.get, sizes), key=lambda name: -sizes[name]):
+        with about(name):
+            sheets[name] = read(name, any(sheet.headless for sheet in list(sheets.values())[:1]))
+        for key, value in re.findall(r"([^/=]+)=([^/]*)/", name):  # a partitioned table keeps a column in its paths
+            if not sheets[name].matching(key):
+                cell = None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+                sheets[name].columns.append([cell] * len(sheets[name]))
+                sheets[name].names.append(key)
+    if not sheets:
+        raise PlantedError("it holds no table. Give a file, or a folder or an archive of them.")
+    (first, model), *_ = sheets.items()
+    whole = Sheet(model.names, [[] for _ in model.names], **model.facts())
+    for name, sheet in ((name, sheets[name]) for name in sizes if name in sheets):
+        if sorted(map(column_key, sheet.names)) != sorted(map(column_key, model.names)):
+            raise PlantedError(
+                f"{name} has the columns {', '.join(sheet.names):.99}, and {first} has {', '.join(model.names):.99}. "
+                "Give one file, or a pattern such as 'part-*.csv'."
+            )
+        if sheet.class_names != model.class_names:
+            raise PlantedError(f"{name} and {first} name their classes differently. Give one of them.")
+        for at, (column, each) in enumerate(zip(whole.columns, model.names, strict=True)):
+            column += sheet.columns[at] if sheet.names == model.names else sheet[sheet.find(each)]
+        whole.warnings += [f"{name}: {warning}" for warning in sheet.warnings]
+    whole.notes = list(dict.fromkeys(note for sheet in sheets.values() for note in sheet.notes))
+    whole.notes += [f"joined {len(sheets):,} files"] * (len(sheets) > 1)
+    return whole

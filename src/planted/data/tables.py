@@ -1,0 +1,113 @@
+"""A data set's tables, with the columns and labels that were chosen once for all of its splits."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import compress
+from typing import Any, NamedTuple
+
+from planted.config.parts import Dataset
+from planted.data.columns import Sheet, label_column, other_label_column, split_column, split_named, text_columns
+from planted.data.labels import spell
+from planted.data.spellings import Spellings
+from planted.errors import PlantedError, about
+
+
+class Part(NamedTuple):
+    origin: str
+    sheet: Sheet
+    texts: list[str]
+    label: str | None
+
+
+@dataclass
+class Tables:
+    parts: dict[str, Part] = field(default_factory=dict)  # by split, the training one first
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    split: str | None = None  # a column that names splits, and is not followed
+
+
+def chosen_columns(dataset: Dataset, sheets: Iterable[tuple[str, str, Sheet]], required: bool) -> Tables:
+    """The training table decides. Another may spell a column differently, but lends no other as its label."""
+    tables, aside = Tables(), [name for name in (dataset.rationale, dataset.query, dataset.split) if name]
+    for split, origin, sheet in sheets:
+        with about(origin):
+            free = sheet.without(*(sheet.find(name) for name in aside))
+            if first := tables.parts.get("train"):
+                texts = text_columns(free, first.texts if all(map(free.matching, first.texts)) else dataset.text)
+                label = first.label and _same_label(first, free.without(*texts))
+                if len(texts) != len(first.texts):
+                    raise PlantedError("some splits hold sentence pairs and others do not. Name the columns as 'text'.")
+                tables.warnings += [f"the {split} file has no column '{first.label}', and so no labels"] * bool(
+                    first.label and not label
+                )
+            else:
+                texts = text_columns(free, dataset.text)
+                label = label_column(free, dataset.label, texts, required)
+                if label and not dataset.label and (other := other_label_column(free.without(*texts), label)):
+                    tables.warnings.append(
+                        f"the label is '{label}', and not '{other}'. To change that, name it as 'label'"
+                    )
+                tables.split = None if dataset.split or dataset.train else split_column(free)
+            tables.parts |= _parted(dataset, split, Part(origin, sheet, texts, label))
+        for mine, theirs in (tables.notes, sheet.notes), (tables.warnings, sheet.warnings):
+            mine += [each if split == "train" else f"{split}: {each}" for each in theirs]
+    if tables.split and len(tables.parts) == 1:
+        tables.notes.append(
+            f"the column '{tables.split}' names splits. For a study to follow it, set 'split: {tables.split}'"
+        )
+    return tables
+
+
+def _same_label(first: Part, sheet: Sheet) -> str | None:
+    if sheet.matching(str(first.label)):
+        return sheet.find(str(first.label))
+    own = sheet.without(*(name for name in sheet.names if first.sheet.matching(name)))
+    found = label_column(own, None, [], required=False, by_content=False)
+    known = {str(cell).casefold() for cell in first.sheet[str(first.label)]}
+    return found if found and any(str(cell).casefold() in known for cell in sheet[found]) else None
+
+
+def _parted(dataset: Dataset, split: str, part: Part) -> dict[str, Part]:
+    if not dataset.split or split != "train":
+        return {split: part}
+    cells = part.sheet[part.sheet.find(dataset.split)]
+    names = [split_named(str(cell)) for cell in cells]
+    if None in names or "train" not in names:
+        fault = f"row {names.index(None) + 1} has the split {cells[names.index(None)]!r:.40}" if None in names else ""
+        raise PlantedError(
+            f"{fault or 'no row is for training'}. Write train, validation or test in '{dataset.split}'."
+        )
+
+    def rows_of(name: str) -> Sheet:
+        kept = [each == name for each in names]
+        columns = [list(compress(column, kept)) for column in part.sheet.columns]
+        return Sheet(part.sheet.names, columns, **part.sheet.facts())
+
+    return {name: part._replace(sheet=rows_of(name)) for name in ("train", "validation", "test") if name in names}
+
+
+def label_names(tables: Tables, dataset: Dataset) -> dict[str, list[str | None]]:
+    """Each row's class by split, or None. What was decided is added to the notes and warnings."""
+    cells: dict[str, list[Any]] = {}
+    for split, (origin, sheet, _, label) in tables.parts.items():
+        with about(origin):
+            cells[split] = _cells(sheet, label, split, dataset)
+    with about(tables.parts["train"].origin):
+        found = Spellings((cell for each in cells.values() for cell in each), dataset.missing, bool(dataset.hub))
+    tables.notes += found.notes
+    tables.warnings += found.warnings
+    return {split: list(map(found.name, each)) for split, each in cells.items()}
+
+
+def _cells(sheet: Sheet, label: str | None, split: str, dataset: Dataset) -> list[Any]:
+    if label is None:
+        return [None] * len(sheet)
+    if declared := sheet.class_names.get(label):
+        numbered = dict(enumerate(declared))
+        return [numbered.get(cell) for cell in sheet[label]]
+    # Test files that were copied from the hub withhold their labels in this way.
+    withheld = (
+        split != "train" and dataset.missing is None and all(spell(cell) in ("-1", None) for cell in sheet[label])
+    )
+    return [None] * len(sheet) if withheld else sheet[label]
