@@ -47,6 +47,7 @@ def main() -> None:
     results, run = options.report.parents[1], json.loads((options.report / "manifest.json").read_text())["runs"][0]
     model = load_reasoner(options.model or results / run["checkpoint"], torch.device("cpu"), "fp32")
     chains = [chain for chain in to_chains(Artifact(results / run["chains"])) if chain.text][: options.chains]
+    model.system = chains[0].writer  # of hidden reasoners, the first answers for all
     edits = [
         Edit(each.prompt, each.text, [(each.prompt, before(each, step)) for step in positions(each)]) for each in chains
     ]

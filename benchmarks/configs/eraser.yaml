@@ -8,4 +8,4 @@ models:
   - {name: bert-tiny, pretrained: google/bert_uncased_L-2_H-128_A-2, max_length: 128, batch_size: 16, epochs: 2,
      learning_rate: 3.0e-4}
 methods: [grad-l2-logit, ig-mask-20-logit, lime-erase-100, sieve, random]
-examples: 30
+examples: 20

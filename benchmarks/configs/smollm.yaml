@@ -1,7 +1,22 @@
 # The chat model's figures in docs/findings/reasoning.md.
 study: reasoning
-reasoning: {source: chat, steps: 2, max_tokens: 160}
+precision: bf16
+reasoning:
+  source: chat
+  families: [sums]
+  steps: 2
+  max_tokens: 48
+  system: |-
+    Add the numbers two at a time, with one equation on each line. Example:
+    What is 12 + 30 + 25?
+    12 + 30 = 42
+    42 + 25 = 67
+    Final answer: 67
+  helper: {pretrained: HuggingFaceTB/SmolLM2-360M-Instruct, max_tokens: 48}
+  scored_examples: 20
+  costly_examples: 2
 models:
-  - {name: smollm, pretrained: HuggingFaceTB/SmolLM2-135M-Instruct}
-methods: [early_answering, filler_tokens, scm, regex, length, random]
-examples: 150
+  - {name: smollm2-360m, pretrained: HuggingFaceTB/SmolLM2-360M-Instruct}
+methods: [early_answering, filler_tokens, adding_mistakes, paraphrasing, scm, simulatability, monitor, cc_shap, fur,
+          regex, length, random, prompt_only]
+examples: 600

@@ -22,6 +22,7 @@ CHAIN_METRICS = {
     "replay": "interventions:replay",
 }
 COSTLY = ("cc_shap", "fur")
+FREE = ("regex", "length", "random", "prompt_only")
 WITH_HELPER = ("adding_mistakes", "paraphrasing", "simulatability", "monitor")
 
 

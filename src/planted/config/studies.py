@@ -133,6 +133,9 @@ class Reasoning(Section):
 
     source: Literal["planted", "chat", "bonafide"] = Field("planted", description="Where the chains come from.")
     costly_examples: int = Field(40, ge=1, description="Chains of each class for `cc_shap` and `fur`.")
+    scored_examples: int | None = Field(
+        None, ge=1, description="Chains of each class for the other metrics that run a model. Left out, all."
+    )
     helper: Helper | None = Field(
         None, description="The second model. Left out, the metrics that need one are skipped."
     )

@@ -57,13 +57,18 @@ def store_table(job: Job, model: Network | Subject | None, table: pa.Table, **fa
 
 
 def in_chunks(
-    job: Job, items: Iterable[Item], count: int, work: Callable[[list[Item], int], pa.Table], first: int = 0
+    job: Job,
+    items: Iterable[Item],
+    count: int,
+    work: Callable[[list[Item], int], pa.Table],
+    first: int = 0,
+    size: int = CHUNK,
 ) -> list[pa.Table]:
     """The tables of `work(chunk, number of its first item)`. Those that an earlier try finished are read back."""
     progress, remaining = Progress("examples", count), islice(items, count)
     tables: list[pa.Table] = []
-    while chunk := list(islice(remaining, CHUNK)):
-        start = first + CHUNK * len(tables)
+    while chunk := list(islice(remaining, size)):
+        start = first + size * len(tables)
         path = job.scratch / f"{start}.parquet"
         if path.exists():
             log.debug("resumed the examples from %d", start)

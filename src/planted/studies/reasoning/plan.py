@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from planted.config.chain_metrics import COSTLY, WITH_HELPER, parse_chain_metric
+from planted.config.chain_metrics import COSTLY, FREE, WITH_HELPER, parse_chain_metric
 from planted.config.methods import Method
 from planted.config.schema import Config
 from planted.data.questions import read_questions
@@ -77,6 +77,8 @@ def _metric_settings(plan: Plan, config: Config, metric: Method) -> dict[str, An
     options, settings = config.reasoning, plan.function(metric) | {"metric": metric.name}
     if metric.name in COSTLY:
         settings["most"] = options.costly_examples
+    elif options.scored_examples and metric.name not in FREE:
+        settings["most"] = options.scored_examples
     if metric.name == "fur":
         settings |= {"precision": "fp32"} if config.precision == "bf16" else {}  # bf16 would round its updates away
         settings["unlearning_rate"] = options.unlearning_rate or (1e-3 if options.source == "planted" else 1e-5)
