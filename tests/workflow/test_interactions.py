@@ -108,7 +108,7 @@ def test_the_bundled_experiment_scores_only_texts_on_which_the_table_holds(tmp_p
 
     # Training until it holds takes minutes, so every text is let through. The methods still run on the real network.
     shutil.rmtree(tmp_path / "results")
-    monkeypatch.setattr(relations, "holding", lambda model, examples: np.ones(len(examples), bool))
+    monkeypatch.setattr(relations, "holding", lambda model, examples: np.ones((2, len(examples)), bool))
     in_process(tmp_path, config, monkeypatch)
     rows = [row for row in table(tmp_path, "interactions") if row["seed"] is None and row["metric"] == "precision"]
     assert {(row["shortcut"], row["method"], row["n"]) for row in rows} == set(

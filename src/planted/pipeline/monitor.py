@@ -81,8 +81,9 @@ def seconds_left(
             expected[key] += weights[job.output]  # type: ignore[assignment]
     left = []
     for job in waiting:
-        key = job.rule if expected[job.rule] else "model" * job.runs_model
-        if job.runs_model and not expected[key]:
+        least = weights[job.output] / 100 * job.runs_model  # far smaller jobs show only the cost of starting
+        key = job.rule if expected[job.rule] > least else "model" * job.runs_model
+        if job.runs_model and expected[key] <= least:
             return None
         whole = weights[job.output] * (spent[key] / expected[key] if expected[key] else 1)
         left.append(max(whole - (now - notes.get(job.output, {}).get("started", now)), whole / 10))

@@ -10,3 +10,7 @@ def test_the_time_left_follows_the_finished_jobs():
     notes = {"a": {"seconds": 100}, "b": {"started": 1000}}
     assert seconds_left(JOBS, WEIGHTS, notes, 1, 1040) == 60 + 200 + 300
     assert seconds_left(JOBS, WEIGHTS, notes, 8, 1040) == 300
+
+
+def test_a_tiny_job_says_nothing_of_a_huge_one():
+    assert seconds_left(JOBS, WEIGHTS | {"c": 10**6}, {"a": {"seconds": 100}}, 1, 0) is None

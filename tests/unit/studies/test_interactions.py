@@ -134,7 +134,7 @@ def test_the_truth_table_passes_the_planted_function_and_no_other(fault, monkeyp
         return np.array([logits(example, keep) for example, own in zip(examples, masks, strict=True) for keep in own])
 
     monkeypatch.setattr(model, "masked", masked)
-    assert set(relations.holding(model, examples)) == {fault is None}
+    assert set(np.all(relations.holding(model, examples), axis=0)) == {fault is None}
 
 
 def test_a_method_is_scored_at_the_width_that_it_claims():

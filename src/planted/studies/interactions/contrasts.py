@@ -17,6 +17,7 @@ from planted.shortcuts.verification import outcome, train_longer
 from planted.studies.interactions import relations
 from planted.studies.interactions.rule import target
 
+_USABLE = 0.2  # the share of examples at which enough are left to explain
 # On the logit margin: the least contrast of a pair that interacts, and the most of one that does not.
 INTERACTS, ADDS_UP = 1.5, 0.75
 
@@ -66,8 +67,11 @@ def train_relations(
     model: Classifier, plantings: Callable[[int], list[Row]], rows: list[Row], least: float, recipe: Recipe
 ) -> History:
     def judge(candidate: Classifier) -> Check:
-        figures = relations.shares(rows, relations.holding(candidate, candidate.encode(rows)))
-        return Check(min(figures.values()) >= with_margin(least, 0.3), min(figures.values()), figures)
+        tables, sums = relations.holding(candidate, candidate.encode(rows))
+        worst, usable = min(relations.shares(rows, tables).values()), float(np.mean(tables & sums))
+        return Check(
+            worst >= with_margin(least, 0.3) and usable >= _USABLE, worst + usable, {"holds": worst, "usable": usable}
+        )
 
     return fit(model, plantings, logit_loss, judge, recipe)
 

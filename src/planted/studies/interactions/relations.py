@@ -60,9 +60,9 @@ def probes(hosts: Sequence[Row], classes: int, rng: random.Random) -> Iterator[R
         yield _planted(host, classes, kind, label, _SUBSETS[0], [host.label] * 2, [True] * 2, rng)
 
 
-def holding(model: Classifier, examples: Sequence[Example]) -> np.ndarray:
-    """Whether the label is the relation's under exactly those subsets of its words that make it hold, and the
-    additive pair's two effects add up.
+def holding(model: Classifier, examples: Sequence[Example]) -> tuple[np.ndarray, np.ndarray]:
+    """Whether the label is the relation's under exactly those subsets of its words that make it hold; and whether
+    the additive pair's two effects add up.
     """
     masks = []
     for example in examples:
@@ -75,8 +75,8 @@ def holding(model: Classifier, examples: Sequence[Example]) -> np.ndarray:
         table = (logits[: len(_SUBSETS)].argmax(axis=1) == example.row.label).tolist() == expected
         both, (second, first, neither) = logits[0], logits[len(_SUBSETS) :]
         effect = min(np.ptp(both - first), np.ptp(both - second))
-        found.append(table and effect > _SLACK >= np.ptp(both - first - second + neither))
-    return np.array(found)
+        found.append((table, effect > _SLACK >= np.ptp(both - first - second + neither)))
+    return np.array(found)[:, 0], np.array(found)[:, 1]
 
 
 def shares(rows: Sequence[Row], held: np.ndarray) -> dict[str, float]:
@@ -85,12 +85,15 @@ def shares(rows: Sequence[Row], held: np.ndarray) -> dict[str, float]:
 
 
 def verified(model: Classifier, rows: list[Row], least: float) -> pa.Table:
-    """The rows on which all of it holds, of the kinds for which it does on the `least` share. The kinds take turns."""
-    found = shares(rows, held := holding(model, model.encode(rows)))
+    """The rows on which both hold, of the kinds whose table does on the `least` share. The kinds take turns."""
+    tables, sums = holding(model, model.encode(rows))
+    found, adding, held = shares(rows, tables), shares(rows, sums), tables & sums
     good = [[row for row in compress(rows, held) if kind_of(row) == kind] for kind in KINDS if found[kind] >= least]
     turns = sorted((turn, at) for at, each in enumerate(good) for turn in range(len(each)))
     table = rows_table(kept := [good[at][turn] for turn, at in turns])
-    kinds = {kind: {"holds": share, "verified": share >= least} for kind, share in found.items()}
+    kinds = {
+        kind: {"holds": share, "adds_up": adding[kind], "verified": share >= least} for kind, share in found.items()
+    }
     return with_record(table.append_column("kind", pa.array(map(kind_of, kept), pa.string())), {"kinds": kinds})
 
 
