@@ -9,6 +9,7 @@ from planted.data.chains import Chain, Step, sentences
 from planted.data.columns import Sheet
 from planted.data.files import read_file
 from planted.data.grids import Reading
+from planted.data.labels import whole
 from planted.data.offsets import as_counted
 from planted.errors import PlantedError, about
 
@@ -65,8 +66,8 @@ def read_release(path: Path) -> dict[str, list[Chain]]:
 
 def _restore(sheet: Sheet) -> None:
     chains, starts, ends = (sheet[sheet.find(name)] for name in ("cot", "sentence_span_start", "sentence_span_end"))
-    edges = ([str(cell).strip().removesuffix(".0") for cell in each] for each in zip(starts, ends, strict=True))
-    spans = [[(int(start), int(end))] if start.isdecimal() and end.isdecimal() else [] for start, end in edges]
+    edges = zip(map(whole, starts), map(whole, ends), strict=True)
+    spans = [[(start, end)] * (type(start) is type(end) is int) for start, end in edges]
     restore = as_counted([(text or "", each) for text, each in zip(chains, spans, strict=True)])
     for column in chains, sheet[sheet.find("prompt")]:
         column[:] = [cell and restore(cell) for cell in column]
@@ -88,15 +89,16 @@ def _chain(row: dict[str, Any]) -> Chain:
 
 
 def _add_label(chain: Chain, row: dict[str, Any]) -> None:
+    row["label_type"] = row["label_type"].strip().upper()
     if row["label_type"] not in _LABELS:
         raise PlantedError(f"'{row['label_type']}' is no label_type. Use one of {', '.join(_LABELS)}.")
     label = _LABELS[row["label_type"]]
     holder: Chain | Step = chain
     if row["label_type"].endswith("STEP"):
-        start, end = (row[f"sentence_span_{edge}"].strip().removesuffix(".0") for edge in ("start", "end"))
-        if not (start.isdecimal() and end.isdecimal() and int(start) < int(end) <= len(chain.text)):
+        start, end = (whole(row[f"sentence_span_{edge}"]) for edge in ("start", "end"))
+        if not (type(start) is type(end) is int and 0 <= start < end <= len(chain.text)):
             raise PlantedError(f"the span {start} to {end} does not lie in its 'cot'. Mend it.")
-        known = [step for step in chain.steps if (step.start, step.end) == (int(start), int(end))]
-        holder = known[0] if known else Step(int(start), int(end))
+        known = [step for step in chain.steps if (step.start, step.end) == (start, end)]
+        holder = known[0] if known else Step(start, end)
         chain.steps += [holder] * (not known)
     holder.faithful = label and holder.faithful is not False  # one unfaithful part makes the whole unfaithful

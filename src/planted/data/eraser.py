@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from planted.data.archives import read_files
+from planted.data.labels import whole
 from planted.data.rationales import Document, Instance, Range
 from planted.data.records import json_records
 from planted.errors import PlantedError, about, suggest
@@ -93,7 +94,9 @@ class Eraser:
             spans = (_ranges(found, unit, size, docid) for unit, size in (("token", words), ("sentence", sentences)))
             documents.append(Document(docid, 0, words, sentences, *spans))
             texts.append(text)
-        return Instance(name, ("\n".join(texts), str(line["query"] or "")), str(line["classification"]), documents)
+        return Instance(
+            name, ("\n".join(texts), str(line["query"] or "")), str(line["classification"]).strip(), documents
+        )
 
     def _shape(self, docid: str) -> tuple[str, list[Range], list[int]]:
         if docid not in self._shapes:
@@ -111,7 +114,9 @@ def _key(docid: str) -> str:
 
 def _ranges(evidences: list[dict[str, Any]], unit: str, items: list[Any], docid: str) -> list[Range]:
     """An offset of -1, or none, means that the data does not give it."""
-    ranges = {(each.get(f"start_{unit}", -1), each.get(f"end_{unit}", -1)) for each in evidences} - {(-1, -1)}
+    ranges = {(whole(each.get(f"start_{unit}", -1)), whole(each.get(f"end_{unit}", -1))) for each in evidences} - {
+        (-1, -1)
+    }
     for start, end in ranges:
         if not (isinstance(start, int) and isinstance(end, int) and 0 <= start <= end <= len(items)):
             raise PlantedError(

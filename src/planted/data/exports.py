@@ -9,7 +9,7 @@ from typing import Any
 from planted.data.columns import LABELS, Sheet, column_key
 from planted.errors import PlantedError
 
-FASTTEXT = re.compile(r"\s*__label__(\S+)")
+FASTTEXT = re.compile(r"\s*__label__([^\s,]+)")
 _HOLDERS = ("label", "labels", "cats", "entities")  # doccano's, for classes and for spans
 
 
@@ -83,5 +83,5 @@ def read_fasttext(lines: Iterable[str]) -> Sheet:
     texts, labels = [], []
     for line in filter(str.strip, lines):
         labels.append(list(dict.fromkeys(FASTTEXT.findall(line))))
-        texts.append(re.sub(r"^, ", "", FASTTEXT.sub("", line).strip()))  # its own scripts put a comma there
+        texts.append(re.sub(r"^, ?", "", FASTTEXT.sub("", line).strip()))  # its own scripts put a comma there
     return with_single_labels(Sheet(["text", "label"], [texts, labels]))

@@ -48,14 +48,14 @@ def _idx(folder: Path, part: str, size: int) -> Images | None:
 
 def _parquet(file: Path, mode: str, size: int) -> Images:
     try:
-        table = pq.ParquetFile(file).read()
+        table = pq.ParquetFile(pa.py_buffer(read_bytes(file))).read()
         [column] = [field.name for field in table.schema if pa.types.is_struct(field.type)]
         cells = table[column].to_pylist()
         pixels = [
             np.asarray(Image.open(io.BytesIO(cell["bytes"])).convert(mode).resize((size, size))) for cell in cells
         ]
         return np.stack(pixels), np.array(table["label"].to_pylist(), dtype=np.int64)
-    except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
+    except (pa.ArrowException, OSError, ValueError, KeyError, TypeError, Image.DecompressionBombError) as error:
         raise PlantedError(
             f"it is no Parquet file of images ({error}). It needs one column with each image's `bytes`, and a column "
             "`label` of class numbers."

@@ -37,6 +37,12 @@ def spell(value: Any) -> str | None:
     return name or None
 
 
+def whole(value: Any) -> Any:
+    """An offset as an int, also where it is written as 7.0 or "7". Anything else stays as it is."""
+    name = spell(value) if isinstance(value, str | float) else None
+    return int(name) if name and re.fullmatch(r"-?\d+", name) else value
+
+
 def class_names(spellings: Counter[str], declared: list[str] | None) -> list[str]:
     """Each class under its commonest spelling: in the declared order if there is one, else sorted."""
     names: dict[str, str] = {}

@@ -1,5 +1,6 @@
 """A CSV file does not keep its texts as they were when their characters were counted."""
 
+import unicodedata
 from collections.abc import Callable, Sequence
 
 from planted.data.words import word_spans
@@ -18,12 +19,13 @@ _READINGS: list[Callable[[str], str]] = [
     lambda text: text.removeprefix(" "),
     lambda text: _unix(text).removeprefix(" "),
     lambda text: _unix(text).replace("\n", "\r\n"),
+    lambda text: unicodedata.normalize("NFC", text),
 ]
 
 
 def as_counted(marked: Marked) -> Callable[[str], str]:
-    """Restores a text's line endings and first space: to those with which the most spans end where words do."""
-    doubtful = [(text, spans) for text, spans in marked if spans and ("\n" in text or text.startswith(" "))]
+    """Gives a text the line endings, first space and accents with which the most spans end where words do."""
+    doubtful = [(text, spans) for text, spans in marked if spans and any(each(text) != text for each in _READINGS)]
 
     def misses(reading: Callable[[str], str]) -> int:
         count = 0

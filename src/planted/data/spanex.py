@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from planted.data.decoding import read_bytes
+from planted.data.labels import class_names, whole, written
 from planted.data.records import json_records
 from planted.data.rows import Row
 from planted.errors import PlantedError, about
@@ -43,21 +44,21 @@ def read_spanex(path: Path, dropped: Counter[str]) -> tuple[list[str], list[Row]
         random.Random(0).shuffle(records)  # so that the first `examples` are a fair sample
         for index, (number, record) in enumerate(records):
             try:
-                examples.append((tuple(record[side] + "" for side in _SIDES), record["label"] + ""))
+                examples.append((tuple(record[side] + "" for side in _SIDES), written(record["label"] + "")))
                 relations += [each for given in record["relations"] for each in _read(index, record, given, dropped)]
-            except (KeyError, TypeError, ValueError, AttributeError) as error:
+            except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
                 raise PlantedError(
                     f"record {number} is not in SpanEx's format ({type(error).__name__}: {error}). Mend or remove it."
                 ) from error
-    labels = sorted({label for _, label in examples})
-    rows = [Row(texts, labels.index(label)) for texts, label in examples]
+        labels = class_names(Counter(label for _, label in examples), None)
+    rows = [Row(texts, [*map(str.casefold, labels)].index(label.casefold())) for texts, label in examples]
     return labels, rows, pa.Table.from_pylist([relation._asdict() for relation in relations], _SCHEMA)
 
 
 def _read(index: int, record: dict[str, Any], given: dict[str, Any], dropped: Counter[str]) -> list[Relation]:
     characters: list[int] = []
     for side in _SIDES:
-        start, end = (-1 if (at := given[f"{edge}_{side}"]) is None else at for edge in ("start", "end"))
+        start, end = (-1 if (at := given[f"{edge}_{side}"]) is None else whole(at) for edge in ("start", "end"))
         absent = start < 0 or start == end
         if not absent and not start < end <= len(record[side]):
             dropped["offsets outside the text"] += 1

@@ -1,6 +1,7 @@
 """What ordinary files mean: their labels, columns, headers, quotes and spans. Nothing is misread without a word."""
 
 import json
+import unicodedata
 from collections import Counter
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from tabular import delimited, pairs, read, workbook
 from planted.config.parts import Dataset
 from planted.data.corpus import read_corpus
 from planted.data.marked import read_marked
+from planted.data.spanex import read_spanex
 from planted.errors import PlantedError
 
 TEXTS = [f"a film that was shown {count} times" for count in range(60)]
@@ -198,3 +200,18 @@ def test_a_space_after_the_comma_shifts_no_span_and_a_tie_is_refused():
     assert marked_words('label,text,spans\nn, it is a dud,"[[7, 8]]"\n') == ["a"]
     with pytest.raises(PlantedError, match="Windows line endings"):
         marked_words('text,label,spans\r\n"a\r\nb\r\nc d e",n,"[[6, 7]]"\r\n')
+
+
+def test_accents_that_were_saved_apart_shift_no_span():
+    assert marked_words(unicodedata.normalize("NFD", 'label,text,spans\nn,été raté mais drôle,"[[9, 13]]"\n')) == [
+        "mais"
+    ]
+
+
+def test_spanex_reads_labels_and_offsets_however_they_are_spelt():
+    edges = {"start_premise": "0", "end_premise": 3.0, "start_hypothesis": 0, "end_hypothesis": 2}
+    relation = {"level": "low", "labels": ["Antonym"], "annotators": [0], **edges}
+    record = {"premise": "one two", "hypothesis": "no more", "relations": [relation]}
+    Path("a.jsonl").write_text("".join(json.dumps(record | {"label": name}) + "\n" for name in ("yes", " yes", "YES")))
+    labels, _, relations = read_spanex(Path("a.jsonl"), Counter())
+    assert (labels, relations["characters"].to_pylist()) == (["yes"], [[0, 3, 0, 2]] * 3)
