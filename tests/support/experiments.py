@@ -69,7 +69,7 @@ def command(folder, config, *options, root=ROOT):
 def call(arguments, folder, ok=True, **options):
     """All that the command printed."""
     done = subprocess.run(
-        arguments, cwd=folder, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=900, **options
+        arguments, cwd=folder, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **{"timeout": 900} | options
     )
     assert (done.returncode == 0) == ok, done.stdout
     return done.stdout

@@ -1,6 +1,7 @@
 """Parquet, Arrow and Feather."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
@@ -68,6 +69,10 @@ def _is_coded(column: Any) -> bool:
 
 
 def _cells(column: pa.ChunkedArray) -> list[Any]:
+    if pa.types.is_temporal(column.type):
+        with suppress(OverflowError, ValueError):  # Python's years end at 9999
+            return column.to_pylist()
+        return column.cast(pa.string()).to_pylist()
     if not _is_coded(column):
         return column.to_pylist()
     if column.type.value_type in (pa.string(), pa.large_string(), pa.binary()):

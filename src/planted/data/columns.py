@@ -20,11 +20,12 @@ TEXTS = ["text", "sentence", "review", "reviewtext", "comment", "commenttext", "
 LABELS = ["label", "labels", "goldlabel", "class", "target", "sentiment", "category"]
 USUAL_NAMES = {*TEXTS, *LABELS, *(name for pair in PAIRS for name in pair)}
 SPLITS = {
-    "train": ("train", "training"),
-    "validation": ("validation", "valid", "val", "dev"),
-    "test": ("test", "testing"),
+    "train": ("train", "training", "trainset"),
+    "validation": ("validation", "valid", "val", "dev", "devset", "eval", "evaluation"),
+    "test": ("test", "testing", "testset"),
 }
 _NOT_THE_LABEL = {"pred", "predicted", "prediction", "model", "source", "confidence", "score", "prob", "count", "by"}
+SPAN_CLASS = "span class"  # that of a text's marked spans, if they agree
 _FILLED = 0.1  # the share of rows below which a column is nearly empty
 
 
@@ -47,13 +48,21 @@ class Sheet:
     encoding: str | None = None
     delimited: bool = False
     headless: bool = False
+    of_records: bool = False  # a row may lack a column
+    answers: list[str] = field(default_factory=list)  # the columns that a labelling tool marks as annotations
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
 
+    def add(self, name: str, cell: Any) -> None:
+        self.names, self.columns = [*self.names, name], [*self.columns, [cell] * len(self)]
+
     def facts(self) -> dict[str, Any]:
         """What holds for any part of it."""
-        return {key: getattr(self, key) for key in ("class_names", "encoding", "delimited", "headless")}
+        return {
+            key: getattr(self, key)
+            for key in ("class_names", "encoding", "delimited", "headless", "of_records", "answers")
+        }
 
     def __getitem__(self, name: str) -> list[Any]:
         return self.columns[self.names.index(name)]
@@ -92,22 +101,36 @@ def label_column(
         if sheet.find(given) in texts:
             raise PlantedError(f"'{given}' is both the text and the label. Name another column as 'label'.")
         return sheet.find(given)
-    found = [name for name in _by_name(sheet, LABELS) if name not in texts]
+    others = sheet.without(*texts)
+    found = [name for name in others.answers if name in others.names] or _by_name(others, LABELS)
     if not found:
-        found = _says_label(others := sheet.without(*texts))
+        found = _says_label(others)
         if not found and by_content:
-            found = [
-                name for name in _filled(others) if _looks_like_labels(sheet[name]) and name != split_column(others)
-            ]
-            found = found or sheet.matching("score")
+            fitting = _fitting(others)
+            found = [name for name in fitting if name in _filled(others)] or fitting
+            found = found or others.matching(SPAN_CLASS) or others.matching("score")
         if len(found) != 1 and not required:
             return None
     return _only(sheet, found, "label")
 
 
 def other_label_column(sheet: Sheet, chosen: str) -> str | None:
-    """One whose name says that it holds labels, if the chosen one's does not."""
-    return None if "label" in column_key(chosen) else next(iter(_says_label(sheet)), None)
+    """One that could be the label as well, unless the chosen one's name leaves no doubt."""
+    if column_key(chosen) in LABELS[:3] or chosen in sheet.answers:
+        return None
+    says, fitting = _says_label(sheet), _fitting(sheet)
+    rivals = fitting if says == [chosen] else says + [name for name in fitting if name not in _filled(sheet)]
+    return next((name for name in rivals if name != chosen and not _same_classes(sheet[name], sheet[chosen])), None)
+
+
+def _fitting(sheet: Sheet) -> list[str]:
+    aside = (split_column(sheet), SPAN_CLASS)
+    return [name for name in sheet.names if name not in aside and _looks_like_labels(sheet[name])]
+
+
+def _same_classes(first: list[Any], second: list[Any]) -> bool:
+    pairs = set(zip(map(str, first), map(str, second), strict=True))
+    return all(len({pair[side] for pair in pairs}) == len(pairs) for side in (0, 1))
 
 
 def split_column(sheet: Sheet) -> str | None:
@@ -124,11 +147,10 @@ def _says_label(sheet: Sheet) -> list[str]:
         words = set(re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()))
         return any(word.endswith(("label", "labels")) for word in words) and not words & _NOT_THE_LABEL
 
-    found = [name for name in _filled(sheet) if says(name)]
+    found = [name for name in _filled(sheet) if says(name) and _looks_like_labels(sheet[name])]
     if len(found) == 2:
-        pairs = set(zip(*(map(str, sheet[name]) for name in found), strict=True))
         worded = [name for name in found if any(re.search(r"[^\W\d]", str(cell)) for cell in _sample(sheet[name]))]
-        if len(worded) == 1 and all(len({pair[side] for pair in pairs}) == len(pairs) for side in (0, 1)):
+        if len(worded) == 1 and _same_classes(sheet[found[0]], sheet[found[1]]):
             return worded
     return found
 

@@ -82,6 +82,9 @@ def read_corpus(
     corpus.encoding, corpus.split_column, declared = sheet.encoding, tables.split, sheet.class_names.get(label or "")
     with about(origin):
         corpus.problem = problem_of(sheet[label]) if label else "classes"
+        if corpus.problem == "regression" and need_labels and min(Counter(sheet[str(label)]).values()) >= 3:
+            corpus.problem = "classes"
+            corpus.warnings.append(f"each number in '{label}' is read as a class")
         if corpus.problem != "classes" and dataset.test and not need_labels:
             raise PlantedError("a separate test file needs labels that are classes. Give one file.")
         if corpus.problem != "classes":

@@ -23,9 +23,11 @@ _PACKED: dict[bytes, tuple[str, Callable[[Any], Any]]] = {
     b"\x28\xb5\x2f\xfd": ("zstd", partial(pa.input_stream, compression="zstd")),
 }
 _BLOCK = 2**25
+_FEW = 3  # so few accents show no language, and are taken for Western ones
 # What Windows and Excel write. With all that chardet knows, short Western files are often taken for something rare.
 _UNICODE = ("utf-8-sig", "utf-16", "utf-32")
-_ENCODINGS = ["ascii", "utf-8", *_UNICODE, "utf-16-le", "utf-16-be", *(f"cp{page}" for page in range(1250, 1257))]
+_ENCODINGS = ["ascii", "utf-8", *_UNICODE, "utf-16-le", "utf-16-be", "cp1252"]
+_ENCODINGS += [f"cp{page}" for page in (1250, 1251, 1253, 1254, 1255, 1256)]
 _ENCODINGS += ["cp874", "cp932", "cp949", "gb18030", "big5", "koi8-r", "euc-jp"]
 
 
@@ -56,10 +58,12 @@ def unpacked(raw: bytes) -> bytes:
 
 def find_encoding(raw: bytes, given: str | None) -> str:
     """An encoding in which all of `raw` decodes. A byte order mark outranks the `given` one."""
-    found = chardet.detect(raw, max_bytes=len(raw) or 1, include_encodings=_ENCODINGS)["encoding"] or "ascii"
-    guess = (
-        "utf-8" if found == "ascii" or (not found.lower().startswith("utf") and _partly_utf8(raw)) else found.lower()
-    )
+    telling = [line for line in io.BytesIO(raw) if not line.isascii()]  # chardet weighs only the start of its input
+    shown = raw if b"\0" in raw[:4000] else b"".join(telling)
+    possible = _ENCODINGS if len(shown.translate(None, bytes(range(1, 128)))) > _FEW else _ENCODINGS[:8]
+    found = chardet.detect(shown, max_bytes=len(shown) or 1, include_encodings=possible)["encoding"] if shown else None
+    guess = (found or "ascii").lower()
+    guess = "utf-8" if guess == "ascii" or (not guess.startswith("utf") and _partly_utf8(telling)) else guess
     encoding = guess if guess in _UNICODE else given or guess
     try:
         raw.decode(encoding)
@@ -73,7 +77,7 @@ def find_encoding(raw: bytes, given: str | None) -> str:
     return encoding
 
 
-def _partly_utf8(raw: bytes) -> bool:
+def _partly_utf8(lines: list[bytes]) -> bool:
     """A file that was joined from two encodings has none that is right, and any guess would garble it."""
-    valid = [line.decode(errors="ignore").encode() == line for line in io.BytesIO(raw) if not line.isascii()]
+    valid = [line.decode(errors="ignore").encode() == line for line in lines]
     return sum(valid) > len(valid) / 20

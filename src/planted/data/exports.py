@@ -6,23 +6,24 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from planted.data.columns import LABELS, Sheet, column_key
+from planted.data.columns import LABELS, SPAN_CLASS, Sheet, column_key
 from planted.errors import PlantedError
 
-FASTTEXT = re.compile(r"\s*__label__([^\s,]+)")
+_FASTTEXT = re.compile(r"\s*__label__([^\s,]+)")
+_ANSWER = " (annotation)"
 _HOLDERS = ("label", "labels", "cats", "entities")  # doccano's, for classes and for spans
 
 
-def flattened(record: dict[str, Any]) -> dict[str, Any]:
-    """With the marked `spans` in a column of their own. Where a text has no class, its spans' classes stand in."""
+def flattened(record: dict[str, Any], marks: str | None) -> dict[str, Any]:
+    """With the marked `spans` in a column of their own. `marks` is the user's name for that, which is left as it is."""
     task = isinstance(record.get("data"), dict) and any(key in record for key in ("annotations", "completions"))
     record = _task(record) if task else record
     marked = [key for key in _HOLDERS if isinstance(record.get(key), list) and any(map(_span, record[key]))]
-    if not marked:
+    if not marked or marks in marked or "spans" in record:
         return record
     spans = [span for key in marked for span in map(_span, record[key]) if span]
     flat = {key: value for key, value in record.items() if key not in marked}
-    return flat | {"spans": [[start, end] for start, end, _ in spans], "span class": sorted({s[2] for s in spans})}
+    return flat | {"spans": [[start, end] for start, end, _ in spans], SPAN_CLASS: sorted({s[2] for s in spans})}
 
 
 def _span(given: Any) -> tuple[int, int, str] | None:
@@ -46,6 +47,8 @@ def _task(record: dict[str, Any]) -> dict[str, Any]:
             value = result.get("value", {})
             if "start" in value:
                 spans.append(value)
+            elif "taxonomy" in value:
+                answers[result["from_name"]][json.dumps(sorted(map(" / ".join, value["taxonomy"])))] += 1
             elif (answer := next((value[key] for key in ("choices", "rating") if key in value), None)) is not None:
                 answers[result["from_name"]][json.dumps(sorted(answer) if isinstance(answer, list) else [answer])] += 1
     except (KeyError, TypeError, AttributeError) as error:
@@ -53,35 +56,46 @@ def _task(record: dict[str, Any]) -> dict[str, Any]:
     flat = dict(record["data"]) | ({"entities": spans} if spans else {})
     for name, votes in answers.items():
         (best, most), *others = votes.most_common(2)
-        flat[f"{name} (annotation)"] = None if others and others[0][1] == most else json.loads(best)
+        flat[name + _ANSWER] = None if others and others[0][1] == most else json.loads(best)
     return flat
 
 
 def with_single_labels(sheet: Sheet) -> Sheet:
-    """These tools write one class as a list of one. The annotations of a sole question become the `label`."""
-    answers = [name for name in sheet.names if name.endswith(" (annotation)")]
-    usual = (name for name in sheet.names if name in _HOLDERS or column_key(name) in LABELS)
-    filled = [name for name in usual if any(cell not in (None, []) for cell in sheet[name])]
-    chosen = answers or (["cats"] if filled == ["cats"] else sheet.matching("span class") * (not filled))
-    for name in {*answers, *chosen, *filled}:
-        cells = [cell for cell in sheet[name] if cell is not None]
-        named = name in answers or all(
-            isinstance(cell, list) and all(isinstance(x, str) for x in cell) for cell in cells
-        )
-        if named and (name == "span class" or all(len(cell) <= 1 for cell in cells)):
-            sheet[name][:] = [cell[0] if cell and len(cell) == 1 else None for cell in sheet[name]]
-    if len(chosen) == 1:
-        sheet.notes.append(f"the label is '{chosen[0]}'")
-        renamed = {name: f"former {name}" for name in sheet.matching("label")} | {chosen[0]: "label"}
-        sheet.names = [renamed.get(name, name) for name in sheet.names]
-    if "spans" in sheet.names:
+    """These tools write one class as a list of one. Their annotations outrank any label that was imported."""
+    if not sheet.of_records:
+        return sheet
+    answers = {name: name.removesuffix(_ANSWER) for name in sheet.names if name.endswith(_ANSWER)}
+    for name, column in zip(sheet.names, sheet.columns, strict=True):
+        if name in (*answers, *_HOLDERS, SPAN_CLASS) or column_key(name) in LABELS:
+            cells = [cell for cell in column if cell is not None]
+            named = name in answers or all(isinstance(cell, list) and set(map(type, cell)) <= {str} for cell in cells)
+            if named and (name == SPAN_CLASS or all(len(cell) <= 1 for cell in cells)):
+                column[:] = [cell[0] if cell and len(cell) == 1 else None for cell in column]
+    kept = [
+        at
+        for at, name in enumerate(sheet.names)
+        if name not in _HOLDERS or SPAN_CLASS not in sheet.names or any(cell is not None for cell in sheet[name])
+    ]
+    renamed = {name: f"imported {name}" for answer in answers.values() for name in sheet.matching(answer)} | answers
+    sheet.names, sheet.columns = (
+        [renamed.get(sheet.names[at], sheet.names[at]) for at in kept],
+        [sheet.columns[at] for at in kept],
+    )
+    sheet.answers = [*answers.values()] or sheet.matching("cats") * (
+        "spans" in sheet.names or "entities" in sheet.names
+    )
+    if SPAN_CLASS in sheet.names:
         sheet.notes.append("for a study of its marked spans, set 'rationale: spans'")
     return sheet
+
+
+def is_fasttext(start: str) -> bool:
+    return bool(_FASTTEXT.match(start) or re.match(r"[^\n\t]*[^\s,;|] __label__\S+\s*?\n", start))
 
 
 def read_fasttext(lines: Iterable[str]) -> Sheet:
     texts, labels = [], []
     for line in filter(str.strip, lines):
-        labels.append(list(dict.fromkeys(FASTTEXT.findall(line))))
-        texts.append(re.sub(r"^, ?", "", FASTTEXT.sub("", line).strip()))  # its own scripts put a comma there
-    return with_single_labels(Sheet(["text", "label"], [texts, labels]))
+        labels.append(list(dict.fromkeys(_FASTTEXT.findall(line))))
+        texts.append(re.sub(r"^, ?", "", _FASTTEXT.sub("", line).strip()))  # its own scripts put a comma there
+    return Sheet(["text", "label"], [texts, labels], of_records=True)

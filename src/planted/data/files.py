@@ -1,6 +1,7 @@
 """Reading a table from a file of any supported kind, or from several."""
 
 import io
+import re
 import zipfile
 from pathlib import Path, PurePosixPath
 
@@ -8,11 +9,11 @@ from planted.data.archives import is_archive, read_members
 from planted.data.arrows import MARKS, read_arrow
 from planted.data.columns import Sheet
 from planted.data.decoding import find_encoding, read_bytes, unpacked
-from planted.data.exports import FASTTEXT, read_fasttext
+from planted.data.exports import is_fasttext, read_fasttext, with_single_labels
 from planted.data.grids import Reading, read_delimited, read_workbook
 from planted.data.limits import check_size
-from planted.data.records import read_json
-from planted.data.shards import by_split, joined
+from planted.data.records import read_json, with_json_cells
+from planted.data.shards import by_split, joined, split_of
 from planted.errors import PlantedError
 from planted.store.folders import files_at, tables_among
 
@@ -31,7 +32,7 @@ def read_splits(name: str, how: Reading, parted: bool) -> dict[str, Sheet]:
             raise PlantedError(f"it holds no table. {_KINDS}")
         raw = read_bytes(path)
         if not is_archive(raw) or _is_workbook(raw):
-            return {"train": _read(raw, path.name, how)}
+            return {"train": with_single_labels(_read(raw, path.name, how))}
         contents = read_members(io.BytesIO(raw))
     else:
         check_size(sum(file.stat().st_size for file in files.values()), "holds")
@@ -44,7 +45,14 @@ def read_splits(name: str, how: Reading, parted: bool) -> dict[str, Sheet]:
         check_size(size := size + len(raw := unpacked(contents.pop(each))))
         return _read(raw, each, how._replace(header=0) if headless else how)
 
-    sheets = {split: joined({each: len(contents[each]) for each in own}, read) for split, own in splits.items()}
+    sheets = {
+        split: with_single_labels(joined({each: len(contents[each]) for each in own}, read))
+        for split, own in splits.items()
+    }
+    if parted and len(splits) == 1 and len(set(map(split_of, names))) > 1:
+        sheets["train"].warnings.append(
+            "files of several splits are joined. Name them as 'train', 'validation' and 'test'"
+        )
     if others:
         sheets["train"].warnings.append(f"passed over {', '.join(others[:5])}, which is of no split")
     return sheets
@@ -70,13 +78,18 @@ def _read(raw: bytes, name: str, how: Reading) -> Sheet:
     encoding = find_encoding(raw, how.encoding)
     start = raw[:4000].decode(encoding, errors="ignore").lstrip()
     suffixes = {suffix.lower() for suffix in PurePosixPath(name).suffixes[-2:]}
-    if {".json", ".jsonl", ".ndjson"} & suffixes or start[:2] in ('{"', "[{"):
-        sheet = read_json(raw, encoding)
+    if {".json", ".jsonl", ".ndjson"} & suffixes or re.match(r'\{\s*"|\[\s*\{', start):
+        sheet = read_json(raw, encoding, how.marks)
     elif sum(character < "\t" for character in start) > len(start) / 50:
         raise PlantedError(f"it is not text. {_KINDS}")
-    elif FASTTEXT.match(start):
+    elif is_fasttext(start):
         sheet = read_fasttext(io.TextIOWrapper(io.BytesIO(raw), encoding))
     else:
-        sheet = read_delimited(raw, encoding, how)
+        sheet = with_json_cells(read_delimited(raw, encoding, how), how.marks)
+    if not (how.encoding or encoding.startswith("utf") or encoding == "windows-1252"):
+        sample = next((word for word in raw[: 2**24].decode(encoding, "ignore").split() if not word.isascii()), "")
+        sheet.warnings.append(
+            f"it is read as {encoding}, which gives '{sample[:30]}'. If that is wrong, name its 'encoding'"
+        )
     sheet.encoding = encoding
     return sheet

@@ -9,7 +9,7 @@ from itertools import chain, islice, zip_longest
 from typing import Any, NamedTuple
 
 from planted.data.columns import Sheet, column_key
-from planted.data.headers import Line, find_header, first_of_table, holds, named
+from planted.data.headers import Line, find_header, first_of_table, holds, is_sentence, named
 from planted.data.limits import too_long
 from planted.data.quotes import freed, quotes_are_text
 from planted.errors import PlantedError
@@ -25,6 +25,7 @@ class Reading(NamedTuple):
     sheet: str | None = None
     header: int | None = None  # its line's number, or 0 for none
     exact: bool = False  # keeps a cell's first spaces and line ends
+    marks: str | None = None  # the column of spans that the user named
 
 
 def read_delimited(raw: bytes, encoding: str, how: Reading) -> Sheet:
@@ -129,6 +130,10 @@ def from_grid(lines: Iterable[Line], how: Reading) -> Sheet:
         taken = "is taken for the header" if has_header else "looks like data, and is read as a row"
         sheet.warnings.append(
             f"line {head[at][0]} {taken}. Give the header's line as 'header' (--header), or 0 for none"
+        )
+    elif how.header is None and not named(header, how.names) and any(map(is_sentence, header)):
+        sheet.warnings.append(
+            f"line {head[at][0]} is taken for the header. If it is a row, set 'header' (--header) to 0"
         )
     for number, cells in chain(head[at + has_header :], rows):
         if any(map(holds, cells[len(header) :])):

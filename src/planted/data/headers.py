@@ -44,16 +44,43 @@ def find_header(head: list[Line], names: Collection[str]) -> tuple[int, bool]:
     """
     at = first_of_table(head, names)
     rows = [[spell(str(cell)[:200]) if holds(cell) else None for cell in cells] for _, cells in head[at:]]
-    first = rows[0]
-    if named(first, names) or _usual(first) or first == list(map(str, range(len(first)))):  # pandas numbers them
+    first, plain = rows[0], [row for row in rows[1:] if row != rows[0]]
+
+    def unique(row: list[str | None]) -> list[str | None]:
+        """A word that recurs in its column is a label, whatever it says."""
+        return [
+            cell
+            for place, cell in enumerate(row)
+            if not any(each[place : place + 1] == [cell] for each in plain if each != row)
+        ]
+
+    if named(unique(first), names) or first == list(map(str, range(len(first)))):  # pandas numbers its columns
         return at, True
+    for place, row in enumerate(rows[: _TITLES + 1]):
+        if (
+            len(rows) > 2 * _TITLES
+            and len(row) > 1
+            and named(unique(row), names)
+            and _could_name(row)
+            and len(unique(row)) > 1
+        ):
+            return at + place, True
     tests = _regular(rows[1:])
-    if tests and all(place < len(first) and fits(first[place]) for place, fits in tests.items()):
+    fitting = all(place < len(first) and fits(first[place]) for place, fits in tests.items())
+    if (
+        fitting
+        and not _usual(unique(first))
+        and (tests or any(is_sentence(cell) and str(cell)[-1] not in "?:" for cell in first))
+    ):
         return at, False
     tests = _regular(rows[_TITLES + 1 :])
     odd = [all(place >= len(row) or not fits(row[place]) for place, fits in tests.items()) for row in rows]
     last = next((place for place, each in enumerate(odd[: _TITLES + 2]) if not each), 0) - 1
     return at + last * (last > 0 and _could_name(rows[last])), True
+
+
+def is_sentence(cell: str | None) -> bool:
+    return len((cell or "").split()) > 4
 
 
 def _usual(cells: list[str | None]) -> bool:

@@ -11,7 +11,7 @@ from planted.config.parts import Dataset
 from planted.data.columns import Sheet
 from planted.data.corpus import VISIBLE, clean_text
 from planted.data.offsets import as_counted
-from planted.data.rationales import Document, Instance, runs_of
+from planted.data.rationales import Document, Instance, covered, runs_of
 from planted.data.rows import Texts
 from planted.data.sources import read_sheets
 from planted.data.tables import chosen_columns, label_names
@@ -87,6 +87,7 @@ def _documents(name: str, texts: tuple[str, ...], spans: list[tuple[int, int, in
     documents = []
     for segment, text in enumerate(texts):
         words = word_spans(text)
-        touched = [any(side == segment and a < end and b > start for a, b, side in spans) for start, end in words]
+        inside = covered([(a, b) for a, b, side in spans if side == segment], len(text))
+        touched = [inside[start:end].any() for start, end in words]
         documents.append(Document(f"{name}-{segment}", segment, words, [len(words)], runs_of(np.array(touched)), []))
     return documents

@@ -9,6 +9,7 @@ from planted.data.headers import Line
 from planted.errors import PlantedError
 
 _SAMPLE = 2000
+_SURE = 4  # lines. Fewer can look like rows by chance.
 
 
 def quotes_are_text(lines: Iterable[Line]) -> bool:
@@ -29,7 +30,10 @@ def freed(lines: Iterable[Line], delimiter: str, warnings: list[str]) -> Iterato
     width = Counter(map(len, plain)).most_common(1)[0][0] if plain else 0
     columns = ([cells[at].strip() for cells in plain if len(cells) == width] for at in range(width))
     classes = {at: set(each) - {""} for at, each in enumerate(columns) if len(set(each)) <= len(each) / 2 + 1}
+    quoting = any(delimiter in cell for cells in plain for cell in cells)  # whatever wrote the file knows quotes
     for number, cells in chain(sample, rest):
+        if width < 2 and (count := sum(cell.count("\n") for cell in cells)) >= _SURE:
+            warnings.append(_one_text(number, count))
         long = [at for at, cell in enumerate(cells) if "\n" in cell and delimiter in cell]
         if not long or width < 2:
             yield number, cells
@@ -44,6 +48,9 @@ def freed(lines: Iterable[Line], delimiter: str, warnings: list[str]) -> Iterato
             whole = [before or cell in known for before, cell in zip(whole, own, strict=True)]
         if sum(whole) < max(2, 0.75 * len(whole)):
             yield number, cells
+        elif delimiter != "\t" and (len(whole) < _SURE or (quoting and len(whole) < 2 * _SURE)):
+            warnings.append(_one_text(number, len(rows) - 1))
+            yield number, cells
         elif max(map(len, rows)) > width:
             raise PlantedError(
                 f"the row at line {number} has a stray quote, which takes in {len(rows) - 1} more. Put such a text in "
@@ -55,3 +62,7 @@ def freed(lines: Iterable[Line], delimiter: str, warnings: list[str]) -> Iterato
                 "seem to be. If they are one text, save the table as JSON lines"
             )
             yield from enumerate(rows, number)
+
+
+def _one_text(number: int, more: int) -> str:
+    return f'lines {number} to {number + more} are read as one text. If they are rows, write their quotes as ""'

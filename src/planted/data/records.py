@@ -3,15 +3,17 @@
 import io
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from planted.data.columns import Sheet, column_key
 from planted.data.decoding import find_encoding
-from planted.data.exports import flattened, with_single_labels
+from planted.data.exports import flattened
 from planted.errors import PlantedError
 
 
-def read_json(raw: bytes, encoding: str) -> Sheet:
+def read_json(raw: bytes, encoding: str, marks: str | None) -> Sheet:
     """JSON lines, a list of objects, such a list under one key, or an object of columns."""
     lines = _json_lines(io.TextIOWrapper(io.BytesIO(raw), encoding))
     try:
@@ -22,7 +24,7 @@ def read_json(raw: bytes, encoding: str) -> Sheet:
         whole = lines
     except RecursionError:
         raise PlantedError("it is nested too deeply to be a table. Write one object on each line.") from None
-    if isinstance(whole, dict) and flattened(whole) is not whole:
+    if isinstance(whole, dict) and flattened(whole, None) is not whole:
         whole = [whole]
     if isinstance(whole, dict):
         tables = [value for value in whole.values() if isinstance(value, list) and value and isinstance(value[0], dict)]
@@ -31,7 +33,22 @@ def read_json(raw: bytes, encoding: str) -> Sheet:
         whole = tables[0] if tables else _from_columns(whole)
     if not isinstance(whole, list | Iterator):
         raise PlantedError("it holds no table. Give a list of objects, or one object on each line.")
-    return with_single_labels(_from_records(whole))
+    return _from_records(whole, marks)
+
+
+def with_json_cells(sheet: Sheet, marks: str | None) -> Sheet:
+    """Label Studio's CSV has spans and several choices as JSON in its cells."""
+    if "annotation_id" not in sheet.names or not len(sheet):
+        return sheet
+
+    def parsed(cell: str | None) -> Any:
+        with suppress(ValueError):
+            return json.loads(cell) if cell and cell.startswith(('[{"', '{"choices"')) else cell or None
+        return cell
+
+    rows = (dict(zip(sheet.names, map(parsed, cells), strict=True)) for cells in zip(*sheet.columns, strict=True))
+    found = _from_records(rows, marks)
+    return replace(sheet, names=found.names, columns=found.columns, of_records=True)
 
 
 def json_records(raw: bytes) -> list[dict[str, Any]]:
@@ -61,14 +78,14 @@ def _from_columns(columns: dict[str, Any]) -> list[dict[str, Any]]:
     return [{name: cells[row] for name, cells in indexed.items()} for row in next(iter(indexed.values()))]
 
 
-def _from_records(records: Iterable[Any]) -> Sheet:
+def _from_records(records: Iterable[Any], marks: str | None) -> Sheet:
     spelling: dict[str, str] = {}
     keys: dict[str, str] = {}
     columns: dict[str, list[Any]] = {}
     for row, record in enumerate(records):
         if not isinstance(record, dict):
             raise PlantedError(f'row {row + 1} is not an object. Write each row as {{"text": ..., "label": ...}}.')
-        for name, value in flattened(record).items():
+        for name, value in flattened(record, marks).items():
             key = keys.get(name) or keys.setdefault(name, column_key(name))
             if key not in columns:
                 spelling[key], columns[key] = name.strip(), [None] * row
@@ -80,4 +97,4 @@ def _from_records(records: Iterable[Any]) -> Sheet:
                 column.append(None)
     if not columns:
         raise PlantedError("it is empty. It needs a row for each text.")
-    return Sheet(list(spelling.values()), list(columns.values()))
+    return Sheet(list(spelling.values()), list(columns.values()), of_records=True)

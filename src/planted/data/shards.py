@@ -2,18 +2,24 @@
 
 import re
 from collections.abc import Callable, Mapping
+from itertools import product
 from urllib.parse import unquote
 
 from planted.data.columns import SPLITS, Sheet, column_key, split_named
 from planted.errors import PlantedError, about
 
 
+def split_of(name: str) -> str | None:
+    """By the last part of a path that names just one."""
+    said = [set(filter(None, map(split_named, re.split("[^a-z]+", part)))) for part in name.lower().split("/")]
+    return next((each.pop() for each in reversed(said) if len(each) == 1), None)
+
+
 def by_split(names: list[str]) -> tuple[dict[str, list[str]], list[str]]:
     """The files of each split, and those of none. Unless a file's path says `train` and another's more, all are one."""
     found: dict[str | None, list[str]] = {}
     for name in names:
-        said = [split for word in re.split(r"[^a-z]+", name.lower()) if (split := split_named(word))]
-        found.setdefault(said[-1] if said else None, []).append(name)
+        found.setdefault(split_of(name), []).append(name)
     splits = {split: found[split] for split in SPLITS if split in found}
     return (splits, found.get(None, [])) if "train" in splits and len(splits) > 1 else ({"train": names}, [])
 
@@ -26,11 +32,15 @@ def joined(sizes: Mapping[str, int], read: Callable[[str, bool], Sheet]) -> Shee
             sheets[name] = read(name, any(sheet.headless for sheet in list(sheets.values())[:1]))
         for key, value in re.findall(r"([^/=]+)=([^/]*)/", name):  # a partitioned table keeps a column in its paths
             if not sheets[name].matching(key):
-                cell = None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
-                sheets[name].columns.append([cell] * len(sheets[name]))
-                sheets[name].names.append(key)
+                sheets[name].add(key, None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value))
     if not sheets:
         raise PlantedError("it holds no table. Give a file, or a folder or an archive of them.")
+    if all(sheet.of_records for sheet in sheets.values()):
+        every = dict.fromkeys(name for sheet in sheets.values() for name in sheet.names)
+        shared = any(all(sheet.matching(name) for sheet in sheets.values()) for name in every)
+        for sheet, name in product(sheets.values(), every if shared else ()):
+            if not sheet.matching(name):
+                sheet.add(name, None)
     (first, model), *_ = sheets.items()
     whole = Sheet(model.names, [[] for _ in model.names], **model.facts())
     for name, sheet in ((name, sheets[name]) for name in sizes if name in sheets):

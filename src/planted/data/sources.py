@@ -25,7 +25,7 @@ def read_sheets(dataset: Dataset, fetched: Path | None = None) -> Iterator[tuple
     files = {split: str(file) for split, file in stored.items() if file.exists()} or dataset.files
     given = [*(dataset.text or ()), dataset.label, dataset.rationale, dataset.query, dataset.split]
     names = USUAL_NAMES | {column_key(name) for name in given if name}
-    how = Reading(names, dataset.encoding, dataset.sheet, dataset.header, bool(dataset.rationale))
+    how = Reading(names, dataset.encoding, dataset.sheet, dataset.header, bool(dataset.rationale), dataset.rationale)
     for split, path in files.items():
         origin = f"{dataset.hub} ({split})" if dataset.hub else path
         with about(origin):

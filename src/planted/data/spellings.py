@@ -78,7 +78,9 @@ class Spellings:
         for side, names in zip(_SIDES, sides, strict=True):
             for name in names:
                 styles[side.index(name.casefold())] += sizes[name]
-        if all(sides) and sum(map(len, sides)) == len(sizes) and len({name.casefold() for name in sizes}) > 2:
+        lower = {name.casefold() for name in sizes}
+        paired = all((yes in lower) == (no in lower) for yes, no in (("t", "f"), ("y", "n")))  # or N may be neutral
+        if paired and all(sides) and sum(map(len, sides)) == len(sizes) and len(lower) > 2:
             style = min(styles, key=lambda each: (-styles[each], each))
             for side, names in zip(_SIDES, sides, strict=True):
                 merged |= dict.fromkeys(names, next((n for n in names if n.casefold() == side[style]), side[style]))
@@ -99,6 +101,8 @@ def _alike(names: set[str]) -> Iterator[str]:
     words = {name.casefold(): name for name in sorted(names) if not NUMBER.fullmatch(name)}
     if words and sum(map(bool, map(NUMBER.fullmatch, names))) > 1:
         yield f"the labels are numbers, and also {_listed(words.values())}. If some are one class, spell them alike"
+    if joined := [name for name in sorted(names) if "#" in name and set(name.split("#")) <= names]:
+        yield f"{_listed(joined)} is read as one class. If it is several labels, export the table as JSON lines"
     bare = sorted((re.sub(r"(?<=\w)[\s_-]+(?=\w)|^['\"]|['\"]$", "", key), name) for key, name in words.items())
     pairs = [
         f"'{name}' and '{other}'"

@@ -60,12 +60,16 @@ def chosen_columns(dataset: Dataset, sheets: Iterable[tuple[str, str, Sheet]], r
 
 
 def _same_label(first: Part, sheet: Sheet) -> str | None:
-    if sheet.matching(str(first.label)):
+    if sheet.matching(str(first.label)) and not sheet.headless:
         return sheet.find(str(first.label))
     own = sheet.without(*(name for name in sheet.names if first.sheet.matching(name)))
-    found = label_column(own, None, [], required=False, by_content=False)
-    known = {str(cell).casefold() for cell in first.sheet[str(first.label)]}
-    return found if found and any(str(cell).casefold() in known for cell in sheet[found]) else None
+    found = first.label if first.label in sheet.names else label_column(own, None, [], False, by_content=False)
+    if not found:
+        return None
+    known, given = (
+        {str(cell).strip().casefold() for cell in each} for each in (first.sheet[str(first.label)], sheet[found])
+    )
+    return found if len(given & known) > len(given) / 2 else None
 
 
 def _parted(dataset: Dataset, split: str, part: Part) -> dict[str, Part]:

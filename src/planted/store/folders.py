@@ -6,7 +6,7 @@ from glob import glob, has_magic
 from pathlib import Path, PurePosixPath
 
 _BESIDE = re.compile(  # what Spark, `datasets`, the hub and people keep beside their tables
-    r"[._].*|~\$.*|(readme|licen[cs]e|citation)\b.*|.*\.(md|py|ya?ml|pdf|html|png|crc|lock)"
+    r"[._].*|~\$.*|(readme|licen[cs]e)(\..*)?|citation\.(cff|bib)|.*\.(md|py|ya?ml|pdf|html|png|crc|lock)"
     r"|(state|dataset_infos?|dataset_dict)\.json|cache-.*\.arrow",
     re.IGNORECASE,
 )

@@ -251,3 +251,22 @@ def test_a_file_past_the_limit_is_refused_unread(tmp_path):
     Path("config.yaml").write_text("datasets: [{name: d, path: a.csv}]\nmodels: [{name: m, architecture: lstm}]")
     for command in ["inspect", "a.csv"], ["run"]:
         assert "holds more than the limit of 2 GB" in planted(tmp_path, *command, ok=False)
+
+
+def test_annotations_outrank_an_imported_label_and_two_questions_need_a_choice():
+    tasks = [task(*row) | {"data": {"text": row[0], "label": "old"}} for row in ROWS]
+    assert pairs(read("a.json", json.dumps(tasks))) == ROWS
+    tasks[0]["annotations"][0]["result"].append({"from_name": "topic", "value": {"taxonomy": [["a", "b"]]}})
+    with pytest.raises(PlantedError, match="which column is the label, of 'mood', 'topic'"):
+        read("a.json", json.dumps(tasks))
+    assert pairs(read("a.json", json.dumps(tasks), label="mood")) == ROWS
+
+
+def test_label_studios_csv_and_doccanos_zip():
+    spans = json.dumps([{"start": 4, "end": 8, "labels": ["why"]}])
+    content = delimited([(1, *row, spans) for row in ROWS], header=("annotation_id", "text", "mood", "label"))
+    assert pairs(read("a.csv", content)) == ROWS
+    [first, *_] = read_marked(parts.Dataset(name="d", path="a.csv", rationale="spans"), None, Counter())["train"]
+    assert first.marked().tolist() == [False, True, False, False]
+    files = {"admin.jsonl": FORMATS["doccano.jsonl"](ROWS), "unknown.jsonl": lines([{"text": "new", "label": []}])}
+    assert pairs(read("a.zip", zipped(files))) == ROWS

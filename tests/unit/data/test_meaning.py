@@ -46,7 +46,9 @@ def test_what_may_be_a_class_stays_one_with_a_warning_that_names_the_key(labels)
     assert (settled.labels, settled.warnings) == (sorted(labels[1:]), [])
 
 
-@pytest.mark.parametrize("labels", [["-1", "1"], ["-2", "-1", "0", "1"], ["A", "A+", "A-"], ["spam", "not spam"]])
+@pytest.mark.parametrize(
+    "labels", [["-1", "1"], ["-2", "-1", "0", "1"], ["A", "A+", "A-"], ["spam", "not spam"], ["T", "F", "N"]]
+)
 def test_plain_labels_get_no_warning(labels):
     corpus = labelled(labels)
     assert (sorted(corpus.labels), corpus.warnings) == (sorted(labels), [])
@@ -215,3 +217,34 @@ def test_spanex_reads_labels_and_offsets_however_they_are_spelt():
     Path("a.jsonl").write_text("".join(json.dumps(record | {"label": name}) + "\n" for name in ("yes", " yes", "YES")))
     labels, _, relations = read_spanex(Path("a.jsonl"), Counter())
     assert (labels, relations["characters"].to_pylist()) == (["yes"], [[0, 3, 0, 2]] * 3)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"), [("cp1252", "so naïve, £5"), ("cp1250", "Příliš dlouhý"), ("cp1251", "Очень плохо")]
+)
+def test_a_few_late_accents_decide_the_encoding(encoding, text):
+    rows = [*((f"ok c u l8r {at}", "pos") for at in range(3000)), (text, "neg")]
+    assert pairs(read("a.csv", delimited(rows).encode(encoding))) == rows
+
+
+@pytest.mark.parametrize("other", ["label_notes", "label_id"])
+def test_the_word_label_does_not_make_a_column_of_notes_or_ids_the_label(other):
+    rows = [(*row, at if other == "label_id" else "check" * (at % 5 == 0)) for at, row in enumerate(ROWS)]
+    assert read("a.csv", delimited(rows, header=("text", "spam", other))).label_column == "spam"
+
+
+def test_a_partly_labelled_column_is_chosen_or_named():
+    rows = [(f"text number {at}", at % 2 if at < 30 else "", "ef"[at % 2 * (at > 9)]) for at in range(400)]
+    assert read("a.csv", delimited([row[:2] for row in rows], header=("text", "toxic"))).label_column == "toxic"
+    assert "'toxic'" in read("a.csv", delimited(rows, header=("text", "toxic", "lang"))).warnings[0]
+
+
+@pytest.mark.parametrize("labels", [["review", "news"], ["LABEL_0", "LABEL_1"], [f"intent{at}" for at in range(45)]])
+def test_no_label_is_taken_for_a_columns_name(labels):
+    rows = list(zip(TEXTS, labels * 60, strict=False))
+    assert pairs(read("a.csv", delimited(rows, header=None), label="column 2")) == rows
+
+
+def test_a_quoted_text_that_happens_to_look_like_two_rows_stays_one():
+    rows = [*((str(at % 2), text) for at, text in enumerate(TEXTS)), ("1", "It sold\n1,000 copies")]
+    assert pairs(read("a.csv", delimited(rows, header=("label", "text")))) == [row[::-1] for row in rows]

@@ -96,7 +96,7 @@ def test_columns_are_guessed_from_their_content_in_any_script():
         ("a.csv", "text,label\ncafé,0\n".encode() + b"caf\xe9,1\n", "line 3 is not valid UTF-8"),
         ("a.csv", "text,label\na,0\nb,1\nfine, really,1\n", "line 4 has 3 cells"),
         ("a.csv", 'text,label\na,0\n"never closed,1\nb,0\n', "line 3 has a stray quote"),
-        ("a.csv", 'text,label\na,0\nb,1\n"c,0\nd, e,0\nf",0\n', "line 4 has a stray quote, which takes in 2 more"),
+        ("a.csv", 'text,label\na,0\nb,1\n"c,0\nd, e,0\ng,1\nf",0\n', "line 4 has a stray quote, which takes in 3 more"),
         ("a.csv", "review,comment,label\na b,c d,1\n", "which column is the text, of 'review', 'comment'"),
         ("a.csv", "text,Text,label\na,b,1\n", "which column is the text"),
         ("a.csv", "text,label\na,pos\nb,pos.\n", "may be one"),
