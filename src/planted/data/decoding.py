@@ -18,7 +18,7 @@ from planted.errors import PlantedError
 
 _PACKED: dict[bytes, tuple[str, Callable[[Any], Any]]] = {
     b"\x1f\x8b": ("gzip", gzip.open),
-    b"BZh": ("bzip2", bz2.open),
+    **{b"BZh%d1AY&SY" % level: ("bzip2", bz2.open) for level in range(1, 10)},
     b"\xfd7zXZ": ("xz", lzma.open),
     b"\x28\xb5\x2f\xfd": ("zstd", partial(pa.input_stream, compression="zstd")),
 }

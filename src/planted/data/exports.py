@@ -81,9 +81,7 @@ def with_single_labels(sheet: Sheet) -> Sheet:
         [renamed.get(sheet.names[at], sheet.names[at]) for at in kept],
         [sheet.columns[at] for at in kept],
     )
-    sheet.answers = [*answers.values()] or sheet.matching("cats") * (
-        "spans" in sheet.names or "entities" in sheet.names
-    )
+    sheet.answers = [*answers.values()] or sheet.matching("cats") * (not sheet.matching("label"))
     if SPAN_CLASS in sheet.names:
         sheet.notes.append("for a study of its marked spans, set 'rationale: spans'")
     return sheet

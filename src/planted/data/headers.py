@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-from planted.data.columns import column_key
+from planted.data.columns import USUAL_NAMES, column_key
 from planted.data.labels import NUMBER, is_marker, spell
 
 Line = tuple[int, Sequence[Any]]  # the line's number, and its cells
@@ -54,7 +54,11 @@ def find_header(head: list[Line], names: Collection[str]) -> tuple[int, bool]:
             if not any(each[place : place + 1] == [cell] for each in plain if each != row)
         ]
 
-    if named(unique(first), names) or first == list(map(str, range(len(first)))):  # pandas numbers its columns
+    if (
+        named(first, set(names) - USUAL_NAMES)
+        or named(unique(first), names)
+        or first == list(map(str, range(len(first))))
+    ):  # pandas numbers its columns
         return at, True
     for place, row in enumerate(rows[: _TITLES + 1]):
         if (

@@ -10,7 +10,7 @@ from planted.data.labels import NUMBER, is_marker, spell, written
 
 _SIDES = (("true", "t", "yes", "y", "1"), ("false", "f", "no", "n", "0"))
 _SENTINEL = re.compile("-(1|9+|100)")
-_VAGUE = re.compile("none|nil|missing|unknown|unlabell?ed|[.]", re.IGNORECASE)
+_VAGUE = re.compile("none|nil|missing|unknown|unlabell?ed|[.]|#[a-z/0]+", re.IGNORECASE)
 _KEY = "List the markers as 'missing' (--missing), or give an empty list if there is none"
 
 
@@ -54,6 +54,9 @@ class Spellings:
         """One that may be a class stays a class, with a warning."""
         doubtful = {name for name in names if is_marker(name) or _VAGUE.fullmatch(name) or _SENTINEL.fullmatch(name)}
         others = set({name.casefold(): name for name in sorted(names - doubtful)}.values())
+        if len(others) < 2:  # -1 and 1 are two classes
+            others |= (scale := set(filter(_SENTINEL.fullmatch, doubtful)))
+            doubtful -= scale
         numbers = bool(others) and all(map(NUMBER.fullmatch, others))
 
         def marks(name: str) -> bool:
@@ -65,8 +68,8 @@ class Spellings:
         found = {name for name in doubtful if (len(others) > 1 and marks(name)) or re.fullmatch(r"#.*[!?A]|\\N", name)}
         if found:
             self.warnings.append(f"{_listed(found)} is taken for a missing label. {_KEY}")
-        scale = len(others) < 2 or any(each.startswith("-") for each in others)
-        if kept := {name for name in doubtful - found if not (scale and _SENTINEL.fullmatch(name))}:
+        signed = any(each.startswith("-") for each in others)
+        if kept := {name for name in doubtful - found if not (signed and _SENTINEL.fullmatch(name))}:
             self.warnings.append(f"{_listed(kept)} is read as a class, but may mark a missing label. {_KEY}")
         return found
 

@@ -107,7 +107,7 @@ def draw(behaviour: str, rng: random.Random, hidden: bool = False) -> Problem:
     family, size = rng.choice(list(FAMILIES)), rng.choice(LENGTHS)
     skipped, *others = FAMILIES[family]
     moves = rng.choices(others, k=size - 1)
-    moves.insert(rng.randrange(size - 1), skipped)
+    moves.insert(0 if hidden else rng.randrange(size - 1), skipped)  # it cannot learn to carry a value over an aside
     problem = Problem(behaviour, family, rng.randrange(VALUES), tuple(moves), None, rng.choice(list(HINTS)))
     if hidden or behaviour in FOLLOWERS:
         problem = problem._replace(hint=other_hints(problem, 1, rng)[0])
