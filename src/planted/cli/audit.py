@@ -123,7 +123,7 @@ def repair(
     header: Header = None,
     missing: Missing = None,
 ) -> None:
-    """Teach a copy of a model to ignore some cues, and prove whether that worked."""
+    """Teach a model's copy to ignore some cues, with a proof."""
     from planted.cli.launch import run_verb, usual_results
     from planted.data.lists import named_cues
     from planted.store.exports import check_place

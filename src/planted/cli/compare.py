@@ -48,7 +48,7 @@ def compare(
     header: Header = None,
     missing: Missing = None,
 ) -> None:
-    """Find out which explanations can be trusted on a finished model."""
+    """Find out which explanations can be trusted on a model."""
     from planted.api import answer_without_copies
     from planted.cli.launch import run_verb, usual_results
     from planted.models.load import opened

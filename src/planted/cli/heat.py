@@ -19,7 +19,7 @@ def print_view(view: View) -> None:
         console.print(f"\nText {text.number}. {printable(text.heading)}", style="bold", soft_wrap=True)
         for heat in text.maps:
             console.print(Text.assemble(f"  {heat.method}{'' if heat.signed else ' (unsigned)'}: ", _coloured(heat)))
-            top = sorted(heat.pieces, key=lambda piece: -abs(piece.score))[:_TOP]
+            top = sorted((piece for piece in heat.pieces if piece.score), key=lambda piece: -abs(piece.score))[:_TOP]
             listed = ", ".join(f"{piece.text[:40]!r} {piece.score:{'+' * heat.signed}.3g}" for piece in top)
             console.print(f"    Warning, {heat.warning}." if heat.warning else f"    {listed}", soft_wrap=True)
 
