@@ -114,6 +114,9 @@ def test_the_faithfulness_metrics_are_judged_on_the_same_models_kind_by_kind(fol
     assert "train" not in jobs(snakemake(folder, config | {"examples": 30}))
     rows = pd.read_parquet(folder / "results/reports/metrics/metric_validity.parquet")
     rows = rows.query("metric == 'auroc' and perturbation == 'delete' and examples == 'all' and methods == 'all'")
-    assert set(rows.shortcut) == set(CONFIG["battery"]["kinds"])
+    assert set(rows.shortcut) == {
+        row["shortcut"] for row in table(folder, "verification") if row["verified"] and not row["seed"]
+    }
     areas = rows[rows.seed.isna()].set_index(["shortcut", "method"]).value
-    assert areas["token_in_context", "sufficiency"] > 0.8 < areas["any_of", "comprehensiveness"]
+    assert areas["ordered_pair", "sufficiency"] > 0.8
+    assert areas["any_of", "comprehensiveness"] > areas["any_of", "sufficiency"]

@@ -74,6 +74,8 @@ def test_each_layout_runs_and_the_scorer_agrees_on_the_export(kind, tmp_path, mo
         "iou_f1": theirs["iou_scores"][0]["macro"]["f1"],
     }
     expected |= {name: theirs["classification_scores"][name] for name in ("comprehensiveness", "sufficiency_aopc")}
+    if kind == "esnli":  # half of its documents are unmarked, and the official scorer gives each of those 0.5
+        expected["auprc"] = 2 * expected["auprc"] - 0.5
     if kind in ("movies", "fever"):
         expected["sentence_auprc"] = theirs["sentence_soft_metrics"]["auprc"]
     assert {name: value_of(rows, metric=name, method="gxi-logit") for name in expected} == pytest.approx(expected)
@@ -199,8 +201,9 @@ def test_a_selection_is_all_that_its_model_reads(tmp_path, monkeypatch):
     rows = [row for row in table(tmp_path, "rationales") if row["model"] == "lstm.selected"]
     assert value_of(rows, metric="accuracy") > 0.9
     assert value_of(rows, method="selection", metric="sufficiency") == pytest.approx(0, abs=1e-6)
-    assert value_of(rows, method="selection", metric="comprehensiveness") > 0.3
-    assert value_of(rows, method="random", metric="sufficiency") > 0.1
+    chosen, drawn = (value_of(rows, method=name, metric="comprehensiveness") for name in ("selection", "random"))
+    assert chosen > 5 * abs(drawn)
+    assert value_of(rows, method="random", metric="sufficiency") > chosen / 2
 
 
 def test_ids_that_are_numbers_are_exported_as_numbers(tmp_path, monkeypatch):

@@ -51,6 +51,11 @@ def leaves(value):
     return [value]
 
 
+def comparable(row):
+    """The release's AUPRC took e-SNLI's unmarked premises for misses."""
+    return row.get("metric") != "seconds" and (row.get("dataset"), row.get("metric")) != ("esnli", "auprc")
+
+
 def assert_holds(folder, name):
     """The stored table's columns, types and values, in the table that was made anew."""
     stored = read_table(STORED / name)
@@ -59,8 +64,7 @@ def assert_holds(folder, name):
     fresh = read_table(folder / name, stored.column_names)
     assert fresh.schema.types == stored.schema.types, name
     fresh, stored = (
-        leaves([row | {"seconds": 0} for row in table.to_pylist() if row.get("metric") != "seconds"])
-        for table in (fresh, stored)
+        leaves([row | {"seconds": 0} for row in table.to_pylist() if comparable(row)]) for table in (fresh, stored)
     )
     assert fresh == pytest.approx(stored, abs=1e-3, nan_ok=True), name
 
@@ -79,7 +83,10 @@ def test_config_keys_with_their_defaults_and_choices():
         for key, released in keys.items():
             now = sections[section]["properties"][key]
             assert set(released["choices"]) <= set(leaves(now))
-            assert isinstance(released.get("default"), dict | list) or now.get("default") == released.get("default")
+            if key == "retries":  # the release gave up within seconds
+                assert now["default"] >= released["default"]
+            elif not isinstance(released.get("default"), dict | list):
+                assert now.get("default") == released.get("default")
 
 
 def test_bundled_experiments_and_the_python_call():

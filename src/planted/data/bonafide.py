@@ -68,7 +68,7 @@ def _restore(sheet: Sheet) -> None:
     chains, starts, ends = (sheet[sheet.find(name)] for name in ("cot", "sentence_span_start", "sentence_span_end"))
     edges = zip(map(whole, starts), map(whole, ends), strict=True)
     spans = [[(start, end)] * (type(start) is type(end) is int) for start, end in edges]
-    restore = as_counted([(text or "", each) for text, each in zip(chains, spans, strict=True)])
+    restore = as_counted([(text or "", each) for text, each in zip(chains, spans, strict=True)], by_hand=False)
     for column in chains, sheet[sheet.find("prompt")]:
         column[:] = [cell and restore(cell) for cell in column]
 

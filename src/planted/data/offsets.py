@@ -23,8 +23,11 @@ _READINGS: list[Callable[[str], str]] = [
 ]
 
 
-def as_counted(marked: Marked) -> Callable[[str], str]:
-    """Gives a text the line endings, first space and accents with which the most spans end where words do."""
+def as_counted(marked: Marked, by_hand: bool = True) -> Callable[[str], str]:
+    """Gives a text the line endings, first space and accents with which the most spans end where words do.
+
+    A file that was not made `by_hand` is taken as it is where that fits as well.
+    """
     doubtful = [(text, spans) for text, spans in marked if spans and any(each(text) != text for each in _READINGS)]
 
     def misses(reading: Callable[[str], str]) -> int:
@@ -37,8 +40,10 @@ def as_counted(marked: Marked) -> Callable[[str], str]:
 
     counts = list(map(misses, _READINGS))
     best = counts.index(min(counts))
-    if counts[0] == counts[1] == min(counts) and any(
-        text[start:end] != _unix(text)[start:end] for text, spans in doubtful for start, end in spans
+    if (
+        by_hand
+        and counts[0] == counts[1] == min(counts)
+        and any(text[start:end] != _unix(text)[start:end] for text, spans in doubtful for start, end in spans)
     ):
         raise PlantedError(
             "its texts have Windows line endings, and the spans fit whether those count as one character or as two. "
