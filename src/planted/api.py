@@ -14,9 +14,10 @@ from planted.config.auditing import Auditing, Repairing
 from planted.config.load import as_name, check
 from planted.config.methods import group_methods
 from planted.config.parts import Dataset
-from planted.config.schema import Compare, Device, Precision
+from planted.config.schema import Device, Precision
 from planted.config.sizes import EXAMPLES, LESSONS, MAX_DRIFT, MAX_EPOCHS, SEEDS, TRIALS, WORDS
 from planted.config.studies import Helper
+from planted.config.verbs import Compare
 from planted.data.columns import Sheet
 from planted.data.corpus import Corpus, read_corpus
 from planted.data.frames import rows_of, sheet_of

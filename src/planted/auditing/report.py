@@ -1,7 +1,7 @@
 """An audit's page, from the workflow's tables."""
 
 from planted.auditing.result import AuditResult
-from planted.config.schema import Audit
+from planted.config.verbs import Audit
 from planted.report.page import Files, Page
 
 

@@ -3,7 +3,7 @@
 import pyarrow as pa
 
 from planted.auditing.result import AuditResult
-from planted.config.schema import Audit
+from planted.config.verbs import Audit
 from planted.metrics.grouping import Rows
 from planted.store.files import with_record
 

@@ -10,7 +10,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from planted.config.schema import Audit, Compare, Config, Repair, Run
+from planted.config.schema import Config, Run
+from planted.config.verbs import Audit, Compare, Repair
 
 
 def plain_console() -> Console:

@@ -9,8 +9,9 @@ import yaml
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from planted.config.schema import AnyConfig, Audit, Compare, Config, Repair
+from planted.config.schema import Config
 from planted.config.section import Section
+from planted.config.verbs import AnyConfig, Audit, Compare, Repair
 from planted.errors import PlantedError, suggest
 
 AnySection = TypeVar("AnySection", bound=Section)

@@ -7,8 +7,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from planted.config.auditing import Auditing, Repairing
-from planted.config.battery import BATTERY_DEFAULTS, BATTERY_METHODS, BatteryOptions
+from planted.config.battery import BATTERY_DEFAULTS, BatteryOptions
 from planted.config.chain_metrics import CHAIN_METRICS, parse_chain_metric
 from planted.config.methods import parse_method
 from planted.config.pair_methods import DEFAULT_PAIR_METHODS, parse_pair_method
@@ -313,45 +312,3 @@ class Config(Run):
                     "examples. Lower 'examples', or raise the shortcut's 'test_examples'."
                 )
         return self
-
-
-class Verb(Run):
-    """What `planted audit`, `repair` or `compare` hands to the workflow. It is no part of the config file's format."""
-
-    model: str
-    dataset: Dataset
-    out: str
-    rerun_outdated: bool = Field(True, exclude=True)
-
-
-class Audit(Verb):
-    study: Literal["audit"]
-    options: Auditing
-    method: str
-    asked: bool  # the user named the method
-    examples: int = Field(ge=10)
-
-
-class Repair(Verb):
-    study: Literal["repair"]
-    options: Repairing
-
-
-class Compare(Verb):
-    study: Literal["compare"]
-    battery: BatteryOptions
-    seeds: list[Annotated[int, Field(ge=0, lt=2**32)]] = Field(min_length=1)
-    methods: Annotated[list[str], OneOrMore] = Field(list(BATTERY_METHODS), min_length=1)
-    examples: int = Field(ge=20)
-    epochs: int = Field(ge=1)
-    max_drift: float = Field(gt=0, lt=1)
-    level: Literal["token", "word"] = "token"
-    margin: float = 0.05
-
-    @field_validator("methods")
-    @classmethod
-    def _known_methods(cls, names: list[str]) -> list[str]:
-        return sorted({parse_method(name).name for name in names})
-
-
-AnyConfig = Config | Audit | Repair | Compare

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from planted.config.load import as_name
 from planted.config.methods import parse_method
-from planted.config.schema import Audit, Repair, Verb
+from planted.config.verbs import Audit, Repair, Verb
 from planted.pipeline.plan import Plan, Source
 from planted.store.files import digest
 from planted.store.user_code import names_function

@@ -5,7 +5,8 @@ from typing import Any
 
 from planted.config.battery import BatteryOptions
 from planted.config.methods import group_methods
-from planted.config.schema import Compare, Config
+from planted.config.schema import Config
+from planted.config.verbs import Compare
 from planted.pipeline.audit import model_name, subject_source
 from planted.pipeline.plan import Plan, Run, Source, run_folder
 

@@ -13,7 +13,7 @@ from typing import Any
 from planted.config.load import as_name
 from planted.config.methods import Method, group_methods
 from planted.config.parts import Dataset, Model
-from planted.config.schema import AnyConfig, Verb
+from planted.config.verbs import AnyConfig, Verb
 from planted.data.limits import check_size
 from planted.errors import PlantedError, about
 from planted.pipeline.clean import named_artifacts

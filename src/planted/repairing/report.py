@@ -1,6 +1,6 @@
 """A repair's page, from the workflow's table."""
 
-from planted.config.schema import Repair
+from planted.config.verbs import Repair
 from planted.repairing.result import RepairResult
 from planted.report.page import Files, Page
 

@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from planted.config.schema import Repair
+from planted.config.verbs import Repair
 from planted.metrics.grouping import Rows
 
 

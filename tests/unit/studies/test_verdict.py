@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from planted.config.schema import Compare
+from planted.config.verbs import Compare
 from planted.studies.shortcuts.report import Cell
 from planted.studies.shortcuts.score import ranking_rows
 from planted.studies.shortcuts.verdict import verdict

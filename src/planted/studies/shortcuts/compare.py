@@ -7,7 +7,7 @@ from itertools import pairwise
 import pyarrow as pa
 
 from planted.config.battery import looks
-from planted.config.schema import Compare
+from planted.config.verbs import Compare
 from planted.data.rows import Row, rows_in
 from planted.methods.run import Explainer
 from planted.metrics.grouping import Rows

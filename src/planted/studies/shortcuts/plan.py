@@ -3,7 +3,8 @@
 from itertools import pairwise
 
 from planted.config.battery import looks
-from planted.config.schema import Compare, Config
+from planted.config.schema import Config
+from planted.config.verbs import Compare
 from planted.metrics.grouping import grouped
 from planted.pipeline.battery_runs import add_attributions, add_batteries, add_copies
 from planted.pipeline.plan import Plan, Run, Source

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from planted.config.schema import Compare, Config
+from planted.config.schema import Config
+from planted.config.verbs import Compare
 from planted.metrics.grouping import Rows, grouped
 from planted.report import charts
 from planted.report.page import Files, Page

@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from planted.config.battery import looks
-from planted.config.schema import Compare, Config
+from planted.config.schema import Config
+from planted.config.verbs import Compare
 from planted.metrics.doubts import TOO_MANY, Doubt, doubts
 from planted.metrics.grouping import Rows, grouped
 from planted.metrics.intervals import estimate_columns
