@@ -1,4 +1,4 @@
-# The paper's protocol on 256 tokens of each review, with five seeds. docs/findings/replication.md has the figures.
+# The paper's protocol on 256 tokens of each review, with five seeds.
 seeds: [0, 1, 2, 3, 4]
 datasets:
   - {name: imdb, train: data/imdb/train.parquet, test: data/imdb/test.parquet}

@@ -1,10 +1,9 @@
 # Explanation-guided training on cFMNIST, with every objective and regime. docs/reference/guided.md explains the study.
 study: guided
-seeds: [0, 1, 2, 3, 4]  # lambda is chosen on the first
+seeds: [0, 1, 2]  # lambda is chosen on the first
 guided:
   objectives: [none, sufficiency, uncertainty, invariance, rrr, attribution_invariance, alignment, energy, l1, ppce, visfis]
-  lambdas: [0.1, 1, 10, 100]
-  own_lambdas: {rrr: [0.001, 0.01, 0.1, 1]}
+  lambdas: [0.1, 1, 10]
   regimes: [patch, background, colour]
 
 datasets:

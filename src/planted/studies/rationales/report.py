@@ -52,7 +52,7 @@ def _leaders(title: str, rows: Rows) -> str:
     for metric, name in ("average_precision", "Agreement (average precision)"), ("dds", "Faithfulness (DDS)"):
         if scored := pooled(rows, metric=metric):
             best = max(scored, key=itemgetter("value"))
-            chance = "".join(f"; random has {row['value']:.2f}" for row in pooled(scored, method="random"))
+            chance = "".join(f"; random has {row['value']:z.2f}" for row in pooled(scored, method="random"))
             sentences.append(f"{name} is highest for {best['method']}, at {in_words(best)}{chance}.")
     return " ".join(sentences)
 
