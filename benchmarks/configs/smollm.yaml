@@ -1,4 +1,4 @@
-# The chat model's figures in docs/findings/reasoning.md.
+# Real chains from a small chat model. docs/findings/reasoning.md says how far it has run.
 study: reasoning
 precision: bf16
 reasoning:

@@ -1,6 +1,5 @@
 # Which metrics can tell a faithful chain of thought? docs/reference/reasoning.md explains the study.
 study: reasoning
-seeds: [0, 1, 2, 3, 4]
 reasoning:
   source: planted  # or chat, or bonafide
   hidden: true  # nothing in a prompt says how the reasoner behaves
