@@ -24,7 +24,7 @@ def doubt(scores: Sequence[float], completeness_error: float | None, accounted: 
     if (completeness_error or 0) > MAX_ERROR:
         return f"not converged: the completeness error is above {MAX_ERROR}. Take more steps, or another baseline"
     if accounted is not None and accounted < MIN_ACCOUNTED:
-        return "spread thin: the few units that it found account for under half of the output. Try sentences, IG or LIME"
+        return "spread thin: its few units account for under half of the output. Try sentences, IG or LIME"
     return None
 
 
