@@ -11,6 +11,7 @@ import pandas as pd
 from planted.data.rows import Row
 from planted.methods.passes import Task, masked_passes
 from planted.methods.run import Explainer
+from planted.metrics.doubts import MIN_ACCOUNTED
 from planted.metrics.faithfulness import count_of, ranks
 from planted.metrics.intervals import estimate_columns
 from planted.models.load import load_classifier
@@ -37,7 +38,7 @@ def main(file: str) -> None:
         [gap] = estimate_columns([(curve - curves["sieve"]).mean(axis=1, keepdims=True)])
         cells = [f"{np.mean([each.passes for each in found[name]]):.0f}", *(f"{at:.2f}" for at in curve.mean(axis=0))]
         print(f"| {name} | {' | '.join(cells)} | {gap.value:+.2f} ({gap.low:.2f} to {gap.high:.2f}) |")
-    thin = [each.accounted is not None and each.accounted < 0.5 for each in found["sieve"]]
+    thin = [each.accounted is not None and each.accounted < MIN_ACCOUNTED for each in found["sieve"]]
     print(f"sieve says 'spread thin' of {np.mean(thin):.0%} of the texts.")
 
 

@@ -40,7 +40,7 @@ from planted.models.subject import Subject
 from planted.models.targets import Wanted
 from planted.pipeline.audit import EXPLAINED
 from planted.pipeline.jobs import versions
-from planted.progress import bar, log
+from planted.progress import bar, log, warn_of
 from planted.repairing.course import Course, choose, trainable
 from planted.repairing.proof import prove
 from planted.repairing.result import RepairResult
@@ -288,7 +288,7 @@ def _read(
         columns = [list(each) for each in zip(*(row.texts for row in rows_of(data)), strict=False)] or [[]]
         sheet = Sheet(["text", "text_pair"][: len(columns)], columns)
     corpus = read_corpus(dataset, need_labels=False, given=sheet)
-    corpus.warn(str(dataset.path))
+    warn_of(str(dataset.path), corpus.warnings)
     return corpus, dataset
 
 

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -47,6 +47,11 @@ def bar(total: int | None, unit: str) -> Iterator[Any]:
             yield shown
         finally:
             _COUNT.reset(token)
+
+
+def warn_of(origin: str, warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        log.warning("%s: %s.", origin, warning)
 
 
 def count_passes(passes: int) -> None:

@@ -7,7 +7,7 @@ import typer
 
 from planted.cli.options import DeviceName, Encoding, Header, ModelName, SheetName, Text, dataset_of
 from planted.errors import PlantedError, about
-from planted.progress import log
+from planted.progress import warn_of
 
 
 def explain(
@@ -74,6 +74,5 @@ def _texts_in(dataset: Any) -> list[tuple[Any, ...]]:
     for _, origin, sheet in read_sheets(dataset):
         with about(origin):
             texts += zip(*(sheet[name] for name in text_columns(sheet, dataset.text)), strict=True)
-        for warning in sheet.warnings:
-            log.warning("%s: %s.", origin, warning)
+        warn_of(origin, sheet.warnings)
     return texts

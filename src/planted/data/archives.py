@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-from planted.data.limits import check_size
+from planted.data.limits import check_files, check_size
 from planted.errors import PlantedError
 
 
@@ -19,13 +19,16 @@ def is_archive(raw: bytes) -> bool:
 def read_files(path: Path) -> dict[str, bytes]:
     """Each regular file's content, under its path inside the folder or archive."""
     if path.is_dir():
-        files = [file for file in path.rglob("*") if file.is_file()]
-        check_size(sum(file.stat().st_size for file in files), "holds")
-        return {file.relative_to(path).as_posix(): file.read_bytes() for file in files}
+        return read_all({file.relative_to(path).as_posix(): file for file in path.rglob("*") if file.is_file()})
     if not path.exists():
         raise PlantedError(f"there is no such folder or file. Paths start from {Path.cwd()}.")
     with path.open("rb") as file:
         return read_members(file)
+
+
+def read_all(files: dict[str, Path]) -> dict[str, bytes]:
+    check_files(files.values())
+    return {name: file.read_bytes() for name, file in files.items()}
 
 
 def read_members(archive: IO[bytes]) -> dict[str, bytes]:

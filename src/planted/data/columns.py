@@ -90,7 +90,9 @@ def text_columns(sheet: Sheet, given: list[str] | None) -> list[str]:
     for pair in PAIRS:
         if all(map(sheet.matching, pair)) and any(sheet[sheet.find(pair[1])]):
             return [sheet.find(name) for name in pair]
-    found = _by_name(sheet, TEXTS) or [name for name in _filled(sheet) if _looks_like_text(sheet[name])]
+    found = _by_name(sheet, TEXTS) or [
+        name for name in sheet.names if _is_filled(sheet[name]) and _looks_like_text(sheet[name])
+    ]
     return [_only(sheet, found, "text")]
 
 
@@ -107,7 +109,7 @@ def label_column(
         found = _says_label(others)
         if not found and by_content:
             fitting = _fitting(others)
-            found = [name for name in fitting if name in _filled(others)] or fitting
+            found = [name for name in fitting if _is_filled(sheet[name])] or fitting
             found = found or others.matching(SPAN_CLASS) or others.matching("score")
         if len(found) != 1 and not required:
             return None
@@ -119,7 +121,7 @@ def other_label_column(sheet: Sheet, chosen: str) -> str | None:
     if column_key(chosen) in LABELS[:3] or chosen in sheet.answers:
         return None
     says, fitting = _says_label(sheet), _fitting(sheet)
-    rivals = fitting if says == [chosen] else says + [name for name in fitting if name not in _filled(sheet)]
+    rivals = fitting if says == [chosen] else says + [name for name in fitting if not _is_filled(sheet[name])]
     return next((name for name in rivals if name != chosen and not _same_classes(sheet[name], sheet[chosen])), None)
 
 
@@ -147,7 +149,7 @@ def _says_label(sheet: Sheet) -> list[str]:
         words = set(re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()))
         return any(word.endswith(("label", "labels")) for word in words) and not words & _NOT_THE_LABEL
 
-    found = [name for name in _filled(sheet) if says(name) and _looks_like_labels(sheet[name])]
+    found = [name for name in sheet.names if says(name) and _is_filled(sheet[name]) and _looks_like_labels(sheet[name])]
     if len(found) == 2:
         worded = [name for name in found if any(re.search(r"[^\W\d]", str(cell)) for cell in _sample(sheet[name]))]
         if len(worded) == 1 and _same_classes(sheet[found[0]], sheet[found[1]]):
@@ -155,22 +157,23 @@ def _says_label(sheet: Sheet) -> list[str]:
     return found
 
 
-def _filled(sheet: Sheet) -> list[str]:
-    return [name for name in sheet.names if len(_sample(sheet[name])) >= _FILLED * len(_spread(sheet[name]))]
+def _is_filled(values: list[Any]) -> bool:
+    return len(_sample(values)) >= _FILLED * len(_spread(values))
 
 
 def _by_name(sheet: Sheet, usual: list[str]) -> list[str]:
     """The plainest name settles it; among the others, two at once are ambiguous, unless one is nearly empty."""
     found = sheet.matching(usual[0]) or [name for name in sheet.names if column_key(name) in usual]
-    filled = [name for name in found if name in _filled(sheet)]
+    filled = [name for name in found if _is_filled(sheet[name])]
     return filled or found * any(column_key(name) in (usual[0], *LABELS) for name in found)
 
 
 def _only(sheet: Sheet, found: list[str], what: str) -> str:
     if len(found) != 1:
         listed = ", ".join(repr(name[:40]) for name in (found or sheet.names)[:30])
-        header = "Its first row looks like data, and not like a header." if sheet.headless else ""
-        header = header or "If it has no header, set 'header' to 0."
+        header = "If it has no header, set 'header' to 0."
+        if sheet.headless:
+            header = "Its first row looks like data, and not like a header."
         raise PlantedError(f"cannot tell which column is the {what}, of {listed}. Name it as '{what}'. {header}")
     return sheet.find(found[0])
 

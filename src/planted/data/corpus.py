@@ -20,7 +20,6 @@ from planted.data.sources import read_sheets
 from planted.data.tables import chosen_columns, label_names
 from planted.data.values import problem_of, read_values
 from planted.errors import PlantedError, about
-from planted.progress import log
 
 VISIBLE = regex.compile(r"[^\p{C}\p{Z}\p{M}\ufffd]")  # tokenizers drop the rest
 
@@ -37,10 +36,6 @@ class Corpus:
     warnings: list[str] = field(default_factory=list)
     encoding: str | None = None
     split_column: str | None = None  # one that is not followed
-
-    def warn(self, name: str) -> None:
-        for warning in self.warnings:
-            log.warning("%s: %s.", name, warning)
 
     def summary(self) -> dict[str, Any]:
         """What was understood. The fingerprint covers the rows alone, whatever the format that they came in."""
@@ -156,8 +151,11 @@ def clean_text(cell: Any, number: int) -> str:
 
 def _distinct(rows: list[Row], seen: set[bytes], corpus: Corpus, exact: bool) -> list[Row]:
     """Unless `exact`, texts with the same words in any case are one text. Adds these rows' texts to `seen`."""
-    held = [_hashed(row.texts) if exact else text_key(row.texts) for row in rows]
-    keys = held if exact else [text_key(row.texts, " ") for row in rows]
+    keys, held = list[bytes](), list[bytes]()
+    for row in rows:
+        texts = row.texts if exact else _plain(row.texts)
+        keys.append(_hashed(texts))
+        held.append(keys[-1] if exact else _unspaced(texts))
     first: dict[bytes, Row] = {}
     conflicts = {key for key, row in zip(keys, rows, strict=True) if first.setdefault(key, row).label != row.label}
     variants = sum(first[key].texts != row.texts for key, row in zip(keys, rows, strict=True))
@@ -180,9 +178,17 @@ def _distinct(rows: list[Row], seen: set[bytes], corpus: Corpus, exact: bool) ->
     return kept
 
 
-def text_key(texts: Texts, space: str = "") -> bytes:
-    """Without a `space`, a corpus that was split into tokens still meets its original."""
-    return _hashed(tuple(space.join(unicodedata.normalize("NFKC", text).casefold().split()) for text in texts))
+def text_key(texts: Texts) -> bytes:
+    return _unspaced(_plain(texts))
+
+
+def _plain(texts: Texts) -> Texts:
+    return tuple(" ".join(unicodedata.normalize("NFKC", text).casefold().split()) for text in texts)
+
+
+def _unspaced(plain: Texts) -> bytes:
+    """So that a corpus that was split into tokens still meets its original."""
+    return _hashed(tuple(text.replace(" ", "") for text in plain))
 
 
 def _hashed(texts: Texts) -> bytes:

@@ -13,7 +13,7 @@ from typing import Any
 import chardet
 import pyarrow as pa
 
-from planted.data.limits import check_size, too_long
+from planted.data.limits import check_files, check_size, too_long
 from planted.errors import PlantedError
 
 _PACKED: dict[bytes, tuple[str, Callable[[Any], Any]]] = {
@@ -26,15 +26,15 @@ _BLOCK = 2**25
 _FEW = 3  # so few accents show no language, and are taken for Western ones
 # What Windows and Excel write. With all that chardet knows, short Western files are often taken for something rare.
 _UNICODE = ("utf-8-sig", "utf-16", "utf-32")
-_ENCODINGS = ["ascii", "utf-8", *_UNICODE, "utf-16-le", "utf-16-be", "cp1252"]
-_ENCODINGS += [f"cp{page}" for page in (1250, 1251, 1253, 1254, 1255, 1256)]
+_WESTERN = ["ascii", "utf-8", *_UNICODE, "utf-16-le", "utf-16-be", "cp1252"]
+_ENCODINGS = _WESTERN + [f"cp{page}" for page in (1250, 1251, 1253, 1254, 1255, 1256)]
 _ENCODINGS += ["cp874", "cp932", "cp949", "gb18030", "big5", "koi8-r", "euc-jp"]
 
 
 def read_bytes(path: Path) -> bytes:
     """The file's content, unpacked if it is compressed."""
     try:
-        check_size(path.stat().st_size, "holds")
+        check_files([path])
         return unpacked(path.read_bytes())
     except OSError as error:
         raise PlantedError(f"it cannot be read ({error.strerror}). Check the path.") from error
@@ -60,7 +60,7 @@ def find_encoding(raw: bytes, given: str | None) -> str:
     """An encoding in which all of `raw` decodes. A byte order mark outranks the `given` one."""
     telling = [line for line in io.BytesIO(raw) if not line.isascii()]  # chardet weighs only the start of its input
     shown = raw if b"\0" in raw[:4000] else b"".join(telling)
-    possible = _ENCODINGS if len(shown.translate(None, bytes(range(1, 128)))) > _FEW else _ENCODINGS[:8]
+    possible = _ENCODINGS if len(shown.translate(None, bytes(range(1, 128)))) > _FEW else _WESTERN
     found = chardet.detect(shown, max_bytes=len(shown) or 1, include_encodings=possible)["encoding"] if shown else None
     guess = (found or "ascii").lower()
     guess = "utf-8" if guess == "ascii" or (not guess.startswith("utf") and _partly_utf8(telling)) else guess

@@ -5,7 +5,7 @@ import re
 import zipfile
 from pathlib import Path, PurePosixPath
 
-from planted.data.archives import is_archive, read_members
+from planted.data.archives import is_archive, read_all, read_members
 from planted.data.arrows import MARKS, read_arrow
 from planted.data.columns import Sheet
 from planted.data.decoding import find_encoding, read_bytes, unpacked
@@ -21,10 +21,10 @@ _KINDS = "Give a CSV, TSV, JSON, JSONL, fastText, Parquet, Arrow or xlsx file."
 
 
 def read_file(path: Path, how: Reading) -> Sheet:
-    return read_splits(str(path), how, parted=False)["train"]
+    return read_tables(str(path), how, parted=False)["train"]
 
 
-def read_splits(name: str, how: Reading, parted: bool) -> dict[str, Sheet]:
+def read_tables(name: str, how: Reading, parted: bool) -> dict[str, Sheet]:
     """`name` is a file, a folder, a pattern or an archive. If `parted`, its files' paths may name splits."""
     path = Path(name).expanduser()
     if path.is_file() or not (files := files_at(name)):
@@ -35,8 +35,7 @@ def read_splits(name: str, how: Reading, parted: bool) -> dict[str, Sheet]:
             return {"train": with_single_labels(_read(raw, path.name, how))}
         contents = read_members(io.BytesIO(raw))
     else:
-        check_size(sum(file.stat().st_size for file in files.values()), "holds")
-        contents = {each: file.read_bytes() for each, file in files.items()}
+        contents = read_all(files)
     names, size = tables_among(contents), 0
     splits, others = by_split(names) if parted else ({"train": names}, [])
 

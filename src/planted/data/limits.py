@@ -1,5 +1,8 @@
 """How much is read. docs/reference/data.md states these."""
 
+from collections.abc import Iterable
+from pathlib import Path
+
 from planted.errors import PlantedError
 
 MAX_CHARACTERS = 200_000
@@ -9,6 +12,10 @@ MAX_BYTES = 2**31
 def check_size(size: int, verb: str = "unpacks to") -> None:
     if size > MAX_BYTES:
         raise PlantedError(f"it {verb} more than the limit of {MAX_BYTES / 2**30:g} GB. Give a sample of the rows.")
+
+
+def check_files(files: Iterable[Path]) -> None:
+    check_size(sum(file.stat().st_size for file in files), "holds")
 
 
 def too_long(what: str, length: int | None = None) -> PlantedError:

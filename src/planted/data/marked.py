@@ -17,7 +17,7 @@ from planted.data.sources import read_sheets
 from planted.data.tables import chosen_columns, label_names
 from planted.data.words import word_spans
 from planted.errors import PlantedError, about
-from planted.progress import log
+from planted.progress import warn_of
 
 
 def read_marked(dataset: Dataset, fetched: Path | None, dropped: Counter[str]) -> dict[str, list[Instance]]:
@@ -40,8 +40,7 @@ def read_marked(dataset: Dataset, fetched: Path | None, dropped: Counter[str]) -
                 name = f"{split}-{number}"
                 with about(f"row {number}"):
                     splits[split].append(Instance(name, row, label, _documents(name, row[: len(texts)], spans)))
-    for warning in tables.warnings:
-        log.warning("%s: %s.", dataset.name, warning)
+    warn_of(dataset.name, tables.warnings)
     return splits
 
 

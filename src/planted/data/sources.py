@@ -7,7 +7,7 @@ from pathlib import Path
 from planted.config.parts import Dataset
 from planted.data.arrows import from_arrow
 from planted.data.columns import SPLITS, USUAL_NAMES, Sheet, column_key
-from planted.data.files import read_splits
+from planted.data.files import read_tables
 from planted.data.grids import Reading
 from planted.errors import PlantedError, about
 from planted.store.files import file_digest
@@ -29,7 +29,7 @@ def read_sheets(dataset: Dataset, fetched: Path | None = None) -> Iterator[tuple
     for split, path in files.items():
         origin = f"{dataset.hub} ({split})" if dataset.hub else path
         with about(origin):
-            sheets = read_splits(path, how, parted=bool(dataset.path) and not dataset.split)
+            sheets = read_tables(path, how, parted=bool(dataset.path) and not dataset.split)
         for part, sheet in sheets.items():
             yield (split, origin, sheet) if len(sheets) == 1 else (part, f"{origin} ({part})", sheet)
 

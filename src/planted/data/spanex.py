@@ -51,7 +51,8 @@ def read_spanex(path: Path, dropped: Counter[str]) -> tuple[list[str], list[Row]
                     f"record {number} is not in SpanEx's format ({type(error).__name__}: {error}). Mend or remove it."
                 ) from error
         labels = class_names(Counter(label for _, label in examples), None)
-    rows = [Row(texts, [*map(str.casefold, labels)].index(label.casefold())) for texts, label in examples]
+    numbers = {label.casefold(): number for number, label in enumerate(labels)}
+    rows = [Row(texts, numbers[label.casefold()]) for texts, label in examples]
     return labels, rows, pa.Table.from_pylist([relation._asdict() for relation in relations], _SCHEMA)
 
 

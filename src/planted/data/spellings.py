@@ -58,17 +58,17 @@ class Spellings:
             others |= (scale := set(filter(_SENTINEL.fullmatch, doubtful)))
             doubtful -= scale
         numbers = bool(others) and all(map(NUMBER.fullmatch, others))
+        signed = any(each.startswith("-") for each in others)
 
         def marks(name: str) -> bool:
             if _SENTINEL.fullmatch(name):  # -1, 0 and 1 are often a scale
-                return not any(each.startswith("-") for each in others) and (name != "-1" or others != {"0", "1"})
+                return not signed and (name != "-1" or others != {"0", "1"})
             regions = name == "NA" and any(re.fullmatch("[A-Z]{2}", each) for each in others)
             return numbers or (is_marker(name) and not regions and not (name == "-" and "+" in others))
 
         found = {name for name in doubtful if (len(others) > 1 and marks(name)) or re.fullmatch(r"#.*[!?A]|\\N", name)}
         if found:
             self.warnings.append(f"{_listed(found)} is taken for a missing label. {_KEY}")
-        signed = any(each.startswith("-") for each in others)
         if kept := {name for name in doubtful - found if not (signed and _SENTINEL.fullmatch(name))}:
             self.warnings.append(f"{_listed(kept)} is read as a class, but may mark a missing label. {_KEY}")
         return found

@@ -6,7 +6,15 @@ from itertools import compress
 from typing import Any, NamedTuple
 
 from planted.config.parts import Dataset
-from planted.data.columns import Sheet, label_column, other_label_column, split_column, split_named, text_columns
+from planted.data.columns import (
+    SPLITS,
+    Sheet,
+    label_column,
+    other_label_column,
+    split_column,
+    split_named,
+    text_columns,
+)
 from planted.data.labels import spell
 from planted.data.spellings import Spellings
 from planted.errors import PlantedError, about
@@ -88,7 +96,7 @@ def _parted(dataset: Dataset, split: str, part: Part) -> dict[str, Part]:
         columns = [list(compress(column, kept)) for column in part.sheet.columns]
         return Sheet(part.sheet.names, columns, **part.sheet.facts())
 
-    return {name: part._replace(sheet=rows_of(name)) for name in ("train", "validation", "test") if name in names}
+    return {name: part._replace(sheet=rows_of(name)) for name in SPLITS if name in names}
 
 
 def label_names(tables: Tables, dataset: Dataset) -> dict[str, list[str | None]]:

@@ -14,7 +14,7 @@ from planted.config.load import as_name
 from planted.config.methods import Method, group_methods
 from planted.config.parts import Dataset, Model
 from planted.config.verbs import AnyConfig, Verb
-from planted.data.limits import check_size
+from planted.data.limits import check_files
 from planted.errors import PlantedError, about
 from planted.pipeline.clean import named_artifacts
 from planted.pipeline.jobs import Job
@@ -280,5 +280,5 @@ def _tables(name: str, owner: str) -> str:
     if not (files := files_at(name)):
         existing(name, owner)
     with about(name):
-        check_size(sum(file.stat().st_size for file in files.values()), "holds")
+        check_files(files.values())
     return name

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from planted.config.chain_metrics import FREE
 from planted.config.methods import SIEVE_BUDGET, Method, parse_method
 from planted.config.pair_methods import parse_pair_method
 from planted.pipeline.jobs import Job
@@ -30,7 +31,7 @@ _CHAIN_METRICS = {
     "cc_shap": (400 * _STEPS, 0),
     "fur": (100 * _STEPS, _STEPS),
     "monitor": (0, 1),
-    **dict.fromkeys(["regex", "length", "random", "prompt_only"], (0, 0)),
+    **dict.fromkeys(FREE, (0, 0)),
     "replay": (1, 0),
 }
 

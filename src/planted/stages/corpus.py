@@ -11,14 +11,14 @@ from planted.data.rationales import write_instances
 from planted.data.rows import Row, write_splits
 from planted.data.split import complete_splits, halves, thirds
 from planted.pipeline.jobs import Job
-from planted.progress import log
+from planted.progress import log, warn_of
 from planted.store.files import Record
 
 
 def plain(job: Job) -> None:
     dataset = Dataset(**job.context["dataset"])
     corpus = read_corpus(dataset, job.optional("fetched"))
-    corpus.warn(dataset.name)
+    warn_of(dataset.name, corpus.warnings)
     summary, splits = corpus.summary(), complete_splits(corpus, dataset)
     facts = _finish_reading(job, dataset, corpus.dropped, splits)
     with job.write_folder(labels=corpus.labels, summary=summary, **facts) as folder:
@@ -48,7 +48,7 @@ def _unlabelled(job: Job, split: Callable[[Corpus, Dataset], dict[str, list[Row]
     """Its rows need no labels."""
     dataset = Dataset(**job.context["dataset"])
     corpus = read_corpus(dataset, need_labels=False)
-    corpus.warn(dataset.name)
+    warn_of(dataset.name, corpus.warnings)
     facts = _finish_reading(job, dataset, corpus.dropped, splits := split(corpus, dataset))
     with job.write_folder(labels=corpus.labels, summary=corpus.summary(), **facts) as folder:
         write_splits(folder, splits.items())
