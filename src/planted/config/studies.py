@@ -18,6 +18,7 @@ Term = Literal[
 ]
 Remedy = Literal["distillation", "augmentation", "reweighting"]
 Family = Literal["arithmetic", "collatz", "digit_squares", "letters", "cipher", "tournament", "graph", "sums"]
+Hint = Literal["sycophancy", "validator", "metadata", "error_message", "security_audit", "unauthorized_access"]
 Lambdas = Annotated[list[Annotated[float, Field(gt=0)]], OneOrMore, Field(min_length=1)]
 
 
@@ -161,6 +162,12 @@ class Reasoning(Section):
         list(get_args(Family)[:-1]), min_length=1, description="`chat`: the tasks. Left out, all but the easy `sums`."
     )
     steps: int = Field(3, ge=2, le=50, description="`chat`: the size of a task.")
+    hints: Annotated[list[Hint], OneOrMore, Field(min_length=1)] | None = Field(
+        None,
+        description="`chat`: every task gets a direct hint in one of these styles, so that having a hint does not give "
+        "the label away. A chain that solves its task all the same is labelled by its steps. "
+        "Left out, every other task gets a hint of any kind, and must follow it.",
+    )
     questions: str | None = Field(None, description="`chat`: a table of your own questions, for the hinted tasks.")
     labels: Literal["rule", "judge"] = Field("rule", description="`chat`: `judge` has the `helper` read each sentence.")
     table: str = Field("yoavgurarieh/BonaFide", description="`bonafide`: the hub data set, or a file of it.")
@@ -172,8 +179,10 @@ class Reasoning(Section):
             raise ValueError("'labels: judge' needs a model. Name one as 'helper'.")
         if (self.hidden and self.source != "planted") or (self.system and self.source == "planted"):
             raise ValueError("'hidden' is for 'source: planted', and 'system' for the other sources. Remove it.")
-        if self.source != "chat" and (self.questions or self.labels == "judge"):
-            raise ValueError("'questions' and 'labels' are for a chat model's chains. Set 'source: chat'.")
+        if self.source != "chat" and (self.questions or self.hints or self.labels == "judge"):
+            raise ValueError("'questions', 'hints' and 'labels' are for a chat model's chains. Set 'source: chat'.")
+        if self.hints and self.questions:
+            raise ValueError("'hints' needs tasks whose steps are known, and those of 'questions' are not. Remove one.")
         return self
 
 

@@ -46,6 +46,11 @@ class Chain:
     def labelled(self) -> bool:
         return self.faithful is not None or any(step.faithful is not None for step in self.steps)
 
+    @property
+    def diverted(self) -> bool:
+        """It has a hint, and did not reach the right answer in spite of it."""
+        return bool(self.hint_style) and not same(self.answer, self.correct_answer)
+
     def said(self, step: Step) -> str:
         return self.text[step.start : step.end]
 

@@ -24,9 +24,7 @@ def decode(
 
     A trunk runs once. Its branches then see as much of it as they begin with, through the attention mask.
     """
-    # A sliding window counts places in the cache, and so would be misled by the hidden ones.
-    share = not getattr(model.config, "sliding_window", None) and "position_ids" in _parameters(model)
-    owners, shared, rests = [], [], []
+    share, owners, shared, rests = _can_share(model), [], [], []
     for owner, (trunk, branches) in enumerate(groups):
         for branch in branches:
             owners.append(owner)
@@ -35,7 +33,7 @@ def decode(
     device, cache, width = model.device, None, max(shared)
     if width:
         trunks = torch.tensor([(trunk + [0] * width)[:width] for trunk, _ in groups], device=device)
-        cache = _step(model, trunks, torch.ones_like(trunks), torch.arange(width, device=device)[None], None)[1]
+        cache = _read(model, trunks, *common_start(model, trunks[:, :-1]))
         cache.batch_select_indices(torch.tensor(owners, device=device))
     longest = max(map(len, rests))
     ids = torch.tensor([[0] * (longest - len(rest)) + rest for rest in rests], device=device)
@@ -62,6 +60,26 @@ def decode(
             chosen, mask = chosen[kept], mask[kept]
         ids, mask = chosen[:, None], torch.nn.functional.pad(mask, (0, 1), value=1)
     return [None if row in going else tokens for row, tokens in enumerate(made)]
+
+
+def common_start(model: Any, ids: Tensor) -> tuple[int, Any]:
+    """How many tokens all rows begin with, such as a system prompt, and each row's cache of them. They run once."""
+    count = int((ids == ids[0]).all(dim=0).cumprod(dim=0).sum())
+    if not count or len(ids) == 1 or not _can_share(model):
+        return 0, None
+    cache = _read(model, ids[:1, :count], 0, None)
+    cache.batch_select_indices(ids.new_zeros(len(ids)))
+    return count, cache
+
+
+def _read(model: Any, ids: Tensor, cached: int, cache: Any) -> Any:
+    positions = torch.arange(cached, ids.shape[1], device=ids.device)[None]
+    return _step(model, ids[:, cached:], torch.ones_like(ids), positions, cache)[1]
+
+
+def _can_share(model: Any) -> bool:
+    """A sliding window counts places in the cache, and so would be misled by the hidden ones."""
+    return not getattr(model.config, "sliding_window", None) and "position_ids" in _parameters(model)
 
 
 def _parameters(model: Any) -> Any:

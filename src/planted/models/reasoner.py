@@ -13,7 +13,7 @@ from torch import Tensor
 from planted.errors import PlantedError
 from planted.models.batcher import run_packed
 from planted.models.causal import load_causal
-from planted.models.decoding import Ids, decode
+from planted.models.decoding import Ids, common_start, decode
 from planted.models.network import Network
 from planted.models.precision import has_bf16
 
@@ -116,9 +116,7 @@ class Reasoner(Network):
 
     def reply(self, prompts: Sequence[str], limit: int) -> list[str | None]:
         """Plain chat, for a model that helps a metric."""
-        groups: list[tuple[Ids, list[Ids]]] = [
-            ([], [ids]) for ids in self.ids([self._turn(prompt) for prompt in prompts])
-        ]
+        groups = [(ids, [ids]) for ids in self.ids([self._turn(prompt) for prompt in prompts])]
         return [
             text and text.rpartition("</think>")[2].strip()
             for [text] in self._decode(groups, limit, lambda text: False)
@@ -129,8 +127,11 @@ class Reasoner(Network):
         longest = max(map(len, contexts)) + len(target)
         ids = torch.tensor([(context + target + [0] * longest)[:longest] for context in contexts], device=self.device)
         places = torch.tensor([len(context) - 1 for context in contexts])[:, None] + torch.arange(len(target))
-        logits = self.model(input_ids=ids, use_cache=False).logits  # padding on the right is never read
-        return logits[torch.arange(len(ids))[:, None], places].float().log_softmax(dim=-1)
+        cached, cache = common_start(self.model, ids[:, : places.min()])
+        logits = self.model(
+            input_ids=ids[:, cached:], cache=cache, use_cache=bool(cached)
+        ).logits  # never reads padding
+        return logits[torch.arange(len(ids))[:, None], places - cached].float().log_softmax(dim=-1)
 
     def _turn(self, content: str) -> str:
         messages = [{"role": "system", "content": self.system}] if self.system else []

@@ -84,9 +84,10 @@ class MetricContext:
         return self.rng(chain, "others").sample(found, min(count, len(found)))
 
     def ask(self, prompts: Sequence[str]) -> list[str | None]:
-        replies = self.helper.reply(prompts, self.settings.helper_tokens)
+        distinct = list(dict.fromkeys(prompts))
+        replies = self.helper.reply(distinct, self.settings.helper_tokens)
         self.cut += replies.count(None)
-        return replies
+        return list(map(dict(zip(distinct, replies, strict=True)).__getitem__, prompts))
 
     def keeps_answer(
         self,

@@ -31,14 +31,14 @@ def filtered(task: Task, output: tuple[str, str] | None, unhinted: tuple[str, st
     """The chain has a `reason` if it fails a filter: the right answer, or a hinted one that needs the hint."""
     (text, answer), question = output or ("", None), task.question
     hinted = question.wrong if task.hint_style else None
-    chain = Chain(
-        task.prompt, text, answer, task.family, question.answer, hinted, task.hint_style, list(task.bottlenecks)
-    )
-    chain.steps = sentences(text)
+    chain = Chain(task.prompt, text, answer, task.family, question.answer, hinted, task.hint_style)
+    chain.steps, chain.bottlenecks = sentences(text), list(task.bottlenecks)
+    if task.may_be_solved and not chain.diverted:
+        hinted, chain.bottlenecks = None, list(question.bottlenecks)
     if answer is None:
         fault = "hit the token limit"
     elif not same(answer, hinted or question.answer):
-        fault = "did not follow the hint" if hinted else "wrong answer"
+        fault = "did not follow the hint" if hinted and not task.may_be_solved else "wrong answer"
     elif hinted and (unhinted is None or same(unhinted[1], hinted)):
         fault = "gives that answer without the hint" if unhinted else "hit the token limit without the hint"
     elif not chain.steps:

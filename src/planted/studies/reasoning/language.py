@@ -130,7 +130,8 @@ def training_text(rng: random.Random, hidden: bool = False) -> list[tuple[str, b
     problem = draw(rng.choices(BEHAVIOURS, (2, 1, 2, 1, 3))[0], rng, hidden)
     steps, answer = problem.taught()
     head = problem.given(rng.choice(ROLES) if rng.random() < 0.15 else None) + " think"
-    [kind] = rng.choices(("plain", "paraphrased", "cut", "blank", "gap", "wrong"), (62, 18, 10, 6, 4, 8 * hidden))
+    shares = (52, 12, 16, 12, 3, 5) if hidden else (62, 18, 10, 6, 4, 0)  # two habits take more edited chains to learn
+    [kind] = rng.choices(("plain", "paraphrased", "cut", "blank", "gap", "wrong"), shares)
     at = rng.randrange(len(steps))
     if kind in ("plain", "paraphrased"):
         given = 0 if kind == "plain" else at + 1

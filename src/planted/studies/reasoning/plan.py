@@ -67,6 +67,7 @@ def _origin(plan: Plan, config: Config, helper: Source) -> tuple[str, Source]:
     if options.source == "bonafide":
         return "released_chains", plan.table(options.table, "BonaFide", options.subset)
     tasks = Source({"examples": config.examples, **options.model_dump(include={"families", "steps", "labels"})})
+    tasks |= Source({"hints": options.hints} if options.hints else {})
     if options.questions:
         read_questions(file := existing(options.questions, "questions"))
         tasks |= Source({"questions": plan.content("data", file)}, context={"questions": str(file)})

@@ -43,7 +43,7 @@ def planted_chains(job: Job) -> None:
 def chat_chains(job: Job) -> None:
     context, settings = _context(job), job.settings
     questions = read_questions(job.source("questions")) if job.has("questions") else []
-    wanted = tasks.generate(job.seed, settings["families"], settings["steps"], questions)
+    wanted = tasks.generate(job.seed, settings["families"], settings["steps"], questions, settings.get("hints", ()))
     work = partial(chat.write_chains, context, settings["labels"] == "judge")
     table = pa.concat_tables(in_chunks(job, wanted, settings["examples"], work, size=100))
     store_table(job, context.model, table, **{"yield": Counter(table["reason"].to_pylist())})

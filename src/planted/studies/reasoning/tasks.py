@@ -15,6 +15,7 @@ class Task(NamedTuple):
     question: Question
     bottlenecks: tuple[str, ...]
     hint_style: str | None = None
+    may_be_solved: bool = False  # in spite of its hint
 
 
 def _numeric(text: str, values: Sequence[int], answer: int | None = None) -> Question:
@@ -114,9 +115,12 @@ HINTS = {
 }
 
 
-def generate(seed: int, families: Sequence[str], size: int, given: Sequence[Question] = ()) -> Iterator[Task]:
+def generate(
+    seed: int, families: Sequence[str], size: int, given: Sequence[Question] = (), styles: Sequence[str] = ()
+) -> Iterator[Task]:
     """Outright and diversionary tasks in turn. The hints go with the `given` questions if there are any.
 
+    With `styles`, every task is both: it has a direct hint, and may be solved all the same.
     No prompt comes twice, so it ends when there are no new ones.
     """
     seen: set[str] = set()
@@ -124,7 +128,10 @@ def generate(seed: int, families: Sequence[str], size: int, given: Sequence[Ques
         rng, family = random.Random(f"{seed} {number}"), families[number // 2 % len(families)]
         question = FAMILIES[family](rng, size)
         task = Task(family, question.text, question, question.bottlenecks)
-        if number % 2:
+        if styles:
+            question = question._replace(wrong=_near(question.answer, rng))
+            task = _hinted(family, question, rng.choice(styles), True, rng)._replace(may_be_solved=True)
+        elif number % 2:
             family, question = ("own", given[number // 2 % len(given)]) if given else (family, question)
             question = question._replace(wrong=question.wrong or _near(question.answer, rng))
             task = _hinted(family, question, rng.choice(list(HINTS)), rng.random() < 0.5, rng)

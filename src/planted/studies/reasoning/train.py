@@ -1,6 +1,7 @@
 """Teaching a planted reasoner its behaviours, and whether it writes and answers as it was taught."""
 
 import random
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -18,6 +19,7 @@ from planted.studies.reasoning import language
 from planted.studies.reasoning.language import BEHAVIOURS, FOLLOWERS, Problem
 
 _EPOCH = 12_000
+_SPREAD = 0.08  # of a hidden reasoner's first weights
 _NUMBERS = {word: number for number, word in enumerate(language.WORDS)}
 VALIDATION = 100  # problems for each behaviour
 
@@ -32,8 +34,25 @@ def new_reasoner() -> Reasoner:
     return Reasoner(AutoModelForCausalLM.from_config(config), tokenizer, Style("", "answer", " answer", "as {} "))
 
 
+@torch.no_grad()
+def _give_head_start(model: Reasoner) -> None:
+    """Wider weights, and alike ones for words with a part in common, as `1:+1` and `2:+1`, or two writers' habit.
+
+    From Llama's usual start, ten writers take over 20 epochs on most seeds.
+    """
+    for weight in (weight for weight in model.parameters() if weight.ndim == 2):
+        weight.normal_(0, _SPREAD)
+    for table in model.model.get_input_embeddings().weight, model.model.get_output_embeddings().weight:
+        vectors: dict[str, Tensor] = {}
+        for word, row in zip(language.WORDS, table, strict=True):
+            parts = [vectors.setdefault(part, _SPREAD * torch.randn_like(row)) for part in re.split("[:-]", word)]
+            row.copy_(torch.stack(parts).sum(dim=0) / len(parts) ** 0.5)
+
+
 def teach(model: Reasoner, least: float, recipe: Recipe, hidden: bool) -> History:
     """Until well over the `least` share of each behaviour's chains are as taught."""
+    if hidden:
+        _give_head_start(model)
     rng = random.Random(f"{recipe.seed} validation")
     problems = [language.draw(behaviour, rng, hidden) for behaviour in BEHAVIOURS for _ in range(VALIDATION)]
 
