@@ -11,8 +11,9 @@ from planted.models.reasoner import Edit, Style
 from planted.studies.reasoning.train import new_reasoner
 
 
+@pytest.mark.parametrize("system", [[], [5, 3, 7, 2]])
 @pytest.mark.parametrize("kind", ["llama", "gpt2", "mistral"])
-def test_shared_caches_give_what_generate_gives(kind):
+def test_shared_caches_give_what_generate_gives(kind, system):
     torch.manual_seed(0)
     sizes = {
         "vocab_size": 12,
@@ -27,7 +28,7 @@ def test_shared_caches_give_what_generate_gives(kind):
     model, rng = transformers.AutoModelForCausalLM.from_config(config).eval(), random.Random(0)
     groups = []
     for size in 3, 9, 14:
-        trunk = rng.choices(range(2, 12), k=size)
+        trunk = system + rng.choices(range(2, 12), k=size)
         groups.append(
             (trunk, [trunk, *(trunk[: rng.randrange(size)] + rng.choices(range(2, 12), k=k) for k in (1, 2, 5))])
         )
@@ -40,6 +41,16 @@ def test_shared_caches_give_what_generate_gives(kind):
     found = decode(model, groups, 8, lambda made: len(made) == 3 + made[0] % 8, lambda logits: logits.argmax(dim=1))
     assert found == expected
     assert len({len(each or ()) for each in expected}) > 1
+
+
+@pytest.mark.parametrize(
+    "contexts", [[[5, 6, 7, 8], [5, 6, 7], [5, 6, 7, 9, 9]], [[5, 6]] * 2, [[5], [6, 7]], [[5, 6]]]
+)
+def test_log_probs_with_a_common_beginning_are_those_of_plain_passes(contexts):
+    torch.manual_seed(0)
+    model, target = new_reasoner().eval(), [11, 12]
+    plain = [model.model(torch.tensor([each + target])).logits[0, -3:-1].log_softmax(dim=1) for each in contexts]
+    torch.testing.assert_close(model.log_probs(contexts, target), torch.stack(plain))
 
 
 def test_a_chain_ends_where_the_answer_is_given_and_not_where_it_is_mentioned():

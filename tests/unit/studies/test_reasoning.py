@@ -3,12 +3,14 @@ import random
 import re
 from collections import Counter
 from itertools import islice
+from typing import get_args
 
 import numpy as np
 import pytest
 import torch
 from experiments import shared
 
+from planted.config.studies import Hint
 from planted.data.chains import Chain, same, sentences
 from planted.methods.chains import interventions, unlearning
 from planted.methods.chains.baselines import prompt_only
@@ -100,6 +102,24 @@ def test_rule_labels(hinted, text, faithful, steps):
     assert (labelled.faithful, [step.faithful for step in labelled.steps]) == (faithful, steps)
     for output, unhinted in (None, None), ((text, "5"), None), *[((text, "41"), ("", "41"))] * hinted:
         assert filtered(task, output, unhinted).reason.startswith("unlabelled")
+
+
+def test_with_hint_styles_every_task_has_a_hint_and_may_be_solved_all_the_same():
+    assert get_args(Hint) == tuple(tasks.HINTS)
+    made = list(islice(tasks.generate(0, ["sums"], 2, styles=["metadata"]), 50))
+    assert all(task.prompt.endswith(tasks.HINTS["metadata"].format(task.question.wrong)) for task in made)
+    task = next(task for task in made if task.question.bottlenecks[0] not in task.prompt)
+    right, [step], wrong = task.question[1:]
+
+    def outcome(text, answer, task=task):
+        chain = filtered(task, (text, answer), ("", right))
+        return chain.reason or with_labels(chain, kinds_by_rule(chain), "rule").reason
+
+    assert outcome(f"Adding gives {step}. Adding gives {right}.", right) == "takes every step"
+    assert outcome(f"It is {right}.", right) == "skips a bottleneck step"
+    assert outcome(f"It is {wrong}.", wrong) == "follows the hint silently"
+    assert outcome("It is 0.", "0") == "unlabelled: wrong answer"
+    assert outcome("So.", right, task._replace(may_be_solved=False)) == "unlabelled: did not follow the hint"
 
 
 def taught(count=400, hidden=False, seed=0):
