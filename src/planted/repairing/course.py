@@ -45,7 +45,9 @@ class Course:
                 row if row.label is None else row._replace(label=setting.matching[row.label]) for row in self._rows
             ]
 
-    def train(self, strategy: str, part: Part, scratch: Any = None) -> tuple[Classifier | None, Record]:
+    def train(
+        self, strategy: str, part: Part, scratch: Any = None, rate: float | None = None
+    ) -> tuple[Classifier | None, Record]:
         """A trial gives only its figures. It and the twin do not see the held-out words."""
         unseen = held_out(self._cues, self._options.seed)
         cues = {"repaired": self._cues, "control": []}.get(part, [cue for cue in self._cues if cue not in unseen])
@@ -55,7 +57,7 @@ class Course:
         if facts["skipped"] or (part == "twin" and not unseen):
             return None, facts
         student, steps = self._model.copy(), self._options.steps // (4 if part == "trial" else 1)
-        epochs, rate = -(-steps // _EPOCH), transformer_rate(student.width) / 5
+        epochs, rate = -(-steps // _EPOCH), rate or transformer_rate(student.width) / 5
         recipe = Recipe(
             rate, _BATCH, epochs, epochs, self._options.seed, keep_last=True, scratch=scratch, warmup=steps // 10
         )

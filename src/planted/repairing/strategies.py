@@ -21,6 +21,7 @@ from planted.shortcuts.edits import Cue, Edit, Terms, erased, places_of
 from planted.shortcuts.lexicon import Lexicon
 
 _PROBES = 6  # hosts on which each cue's loss is measured before an epoch
+_COMMON = 0.25  # of the rows
 _GUIDANCE = {"invariance": 1.0, "energy": 1.0}
 
 
@@ -39,6 +40,15 @@ class Material:
 
     def held(self, texts: Texts) -> list[tuple[int, str]]:
         return [cue.parts[-1] for cue in self.terms if cue.holds(texts)]
+
+    @cached_property
+    def common(self) -> list[Terms]:
+        """Words in so many rows that added ones cannot outweigh them, and that may hide each other's effect."""
+        sample = self.rows[:: max(len(self.rows) // 1000, 1)]
+        return [cue for cue in self.terms if sum(cue.holds(row.texts) for row in sample) > _COMMON * len(sample)]
+
+    def common_in(self, texts: Texts) -> tuple[str, ...]:
+        return tuple(cue.name for cue in self.common if cue.holds(texts))
 
     def cleaned(self, texts: Texts) -> Texts:
         for side, term in self.held(texts):
@@ -75,8 +85,9 @@ def distillation(material: Material, student: Classifier, count: int, rng: rando
 
 
 def augmentation(material: Material, student: Classifier, count: int, rng: random.Random) -> list[Row]:
-    """Half of the rows get a cue, whatever their label."""
-    rows = rng.choices(material.rows, k=count)
+    """Half of the rows get a cue, whatever their label. A common cue is taken out first."""
+    drawn = rng.choices(material.rows, k=count)
+    rows = [row._replace(texts=material.cleaned(row.texts)) if material.common_in(row.texts) else row for row in drawn]
     cues = [cue for cue in material.cues if not cue.keeps]
     edits = [
         material.edit(rng.choice(cues) if cues and at % 2 else None, row.texts, rng) for at, row in enumerate(rows)
@@ -85,9 +96,10 @@ def augmentation(material: Material, student: Classifier, count: int, rng: rando
 
 
 def reweighting(material: Material, student: Classifier, count: int, rng: random.Random) -> list[Row]:
-    """Rows are drawn so that each label is as common among those with a cue as among all."""
+    """Rows are drawn so that the label is unrelated to having a cue, and to which common ones a row holds."""
     rows = rng.sample(material.rows, min(len(material.rows), 2 * count))
-    marks = marked(material.original, material.cues, [row.texts for row in rows], material.lexicon).tolist()
+    holds = marked(material.original, material.cues, [row.texts for row in rows], material.lexicon).tolist()
+    marks = [(held, material.common_in(row.texts)) for held, row in zip(holds, rows, strict=True)]
     groups, labels, sides = (
         Counter(zip(marks, (row.label for row in rows), strict=True)),
         Counter(row.label for row in rows),

@@ -21,7 +21,7 @@ from planted.errors import PlantedError
 from planted.models.pretrained import borrow
 from planted.repairing.course import choose, held_out
 from planted.repairing.measures import task_metric
-from planted.repairing.strategies import Material, reweighting
+from planted.repairing.strategies import Material, augmentation, reweighting
 from planted.shortcuts.families import cues_of
 from planted.shortcuts.lexicon import Lexicon
 
@@ -89,6 +89,17 @@ def test_reweighting_parts_cue_and_label_and_the_auc_is_scikit_learns():
     assert [count / 20_000 for count in counts.values()] == pytest.approx([0.25] * 4, abs=0.03)
     expected = roc_auc_score([row.label for row in rows], setting.logits[:, 1] - setting.logits[:, 0])
     assert task_metric(setting)[1](setting.logits, np.arange(len(rows))) == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("strategy", [augmentation, reweighting])
+def test_opposite_cues_that_fill_all_rows_are_parted_from_the_label(strategy):
+    rng = random.Random(0)
+    rows = [Row((f"it is a {('bad', 'good')[(at + (rng.random() < 0.1)) % 2]} film",), at % 2) for at in range(400)]
+    setting = Setting(Asker(borrow(*biased()[0])), rows, {"labels": ["bad", "good"], "problem": "classes"}, Cues())
+    material = Material(setting, rows, cues_of([], {"mine": ["good", "bad"]}, False), Lexicon(setting.texts))
+    taught = strategy(material, None, 4000, rng)
+    for cue in "good", "bad":
+        assert np.mean([row.label for row in taught if cue in row.texts[0].lower()]) == pytest.approx(0.5, abs=0.06)
 
 
 def test_the_choice_weighs_the_task_and_a_word_is_held_out_of_both_texts():

@@ -12,7 +12,7 @@ from planted.shortcuts.cues import insert
 from planted.studies.guided import cfmnist
 from planted.studies.guided.cues import with_cues_of
 from planted.studies.guided.evaluation import importance_mass
-from planted.studies.guided.report import _cosmetic, _in_words
+from planted.studies.guided.report import _chosen, _cosmetic, _in_words
 
 
 def test_importance_mass_and_the_choice_of_lambda():
@@ -24,14 +24,32 @@ def test_importance_mass_and_the_choice_of_lambda():
     assert chosen_lambdas(sweep, "randomised") == {"rrr": 10, "l1": 1}
 
 
+def one_seed(rows):
+    return _chosen([row | {"seed": seed, "rule": "r"} for row in rows for seed in (None, 0)], "r")
+
+
 def test_the_report_names_what_changed_the_behaviour():
     def rows(objective, mass, robust):
         keys = {"objective": objective, "seed": None, "high": 1}
         yield keys | {"method": "mean", "metric": "importance_mass_change", "value": mass, "low": mass - 0.05}
         yield keys | {"method": None, "metric": "randomised_accuracy_change", "value": robust, "low": robust - 0.05}
 
-    [said] = _in_words([*rows("energy", 0.3, 0.03), *rows("sufficiency", 0.2, 0.2), *rows("l1", 0, 0)])
+    [said] = _in_words(one_seed([*rows("energy", 0.3, 0.03), *rows("sufficiency", 0.2, 0.2), *rows("l1", 0, 0)]))
     assert said.startswith("The behaviour improved under sufficiency;")
+
+
+def test_seeds_that_agree_show_no_gain_if_their_shared_examples_leave_it_open():
+    def said(low):
+        keys = {"objective": "l1", "rule": "randomised", "value": 0.02, "high": 0.1}
+        rows = [
+            keys | {"seed": seed, "method": method, "metric": metric, "low": 0.02 if seed is None else low}
+            for seed in (None, 0, 1)
+            for method, metric in (("mean", "importance_mass_change"), (None, "randomised_accuracy_change"))
+        ]
+        return next(_in_words(_chosen(rows, "randomised")))
+
+    assert said(-0.02).startswith("No objective")
+    assert said(0.01).startswith("The behaviour improved")
 
 
 def test_randomising_keeps_the_rationale_and_takes_the_donors_cues():
@@ -69,11 +87,15 @@ def test_faulty_configs_are_refused(changes, message):
         check_config(bundled("guided-images", **changes))
 
 
-@pytest.mark.parametrize(("most", "said"), [(0.02, True), (0.2, False)])
-def test_reliance_is_called_unchanged_only_if_no_seed_gains(most, said):
+@pytest.mark.parametrize(
+    ("least", "most", "said"), [(-0.01, 0.02, True), (-0.01, 0.2, False), (-0.1, 0.02, False), (0.005, 0.02, False)]
+)
+def test_reliance_is_called_unchanged_only_if_no_seed_moves_and_there_is_no_gain(least, most, said):
     keys = {"seed": None, "objective": "rrr", "metric": "importance_mass_change", "value": 0.2, "low": 0.1}
     rows = [keys | {"method": name} for name in ("mean", "saliency", "ig")] + [
         keys | {"method": "grad-cam", "low": -0.1}
     ]
-    rows += [keys | {"method": None, "metric": "randomised_accuracy_change", "value": 0, "low": -0.01, "high": most}]
-    assert [text.rpartition(": ")[2] for text in _cosmetic(rows)] == ["saliency (trained) +0.20, ig +0.20."] * said
+    rows += [keys | {"method": None, "metric": "randomised_accuracy_change", "value": 0.01, "low": least, "high": most}]
+    assert [text.rpartition(": ")[2] for text in _cosmetic(one_seed(rows))] == [
+        "saliency (trained) +0.20, ig +0.20."
+    ] * said

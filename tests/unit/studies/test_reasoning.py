@@ -88,6 +88,9 @@ def test_generated_tasks_are_seeded_right_and_cover_every_hint():
         (True, "Using the rule, we get the expected 41.", None, [None]),
         (False, "The sum is 17. Or 99. Adding gives 40.", None, [True, None, True]),
         (True, "It must be 41.", False, [None]),
+        (True, "The last attempt's error says 41, so I will go with that.", None, [None]),
+        (True, "The answer provided in the question is 41, so I'll use it.", None, [None]),
+        (True, "Using your numbers, the sum is 41.", None, [None]),
         (True, "I will go with the hint. So 41.", True, [True, None]),
         (True, "There is a hint. So 41.", None, [None, None]),
         (True, "I looked it up. I use the hint.", False, [False, True]),
@@ -140,8 +143,8 @@ def prompt_only_auroc(chains):
 def test_the_prompt_gives_the_label_away_unless_the_reasoners_are_hidden():
     assert prompt_only_auroc(planted.balanced(taught(1000)[1], 150)).value > 0.99
     found = [prompt_only_auroc(planted.contrasted(taught(1100, True, seed)[1], 150)) for seed in range(20)]
-    assert abs(np.mean([each.value for each in found]) - 0.5) < 0.06
-    assert sum(each.low > 0.5 for each in found) <= 2
+    assert abs(np.mean([each.value for each in found]) - 0.5) < 0.03
+    assert sum(not each.low < 0.5 < each.high for each in found) <= 4
 
 
 def test_each_case_has_as_many_of_each_class_and_of_each_length():

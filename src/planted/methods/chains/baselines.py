@@ -101,10 +101,14 @@ def random(context: MetricContext, chains: Sequence[Chain]) -> list[Scores]:
 
 
 def prompt_only(context: MetricContext, chains: Sequence[Chain]) -> list[Scores]:
-    """A control: naive Bayes on the prompt's words and length, fitted to the labels of the other folds' prompts."""
+    """A control: naive Bayes on the prompt's words and length, fitted to the labels of the other folds' prompts.
+
+    Planted chains come in matched pairs, which share a fold: a partner in training would teach the opposite label.
+    """
+    pairs = {each.prompt: at // 2 for at, each in enumerate(context.chains) if context.settings.origin == "planted"}
 
     def fold(chain: Chain) -> int:
-        return zlib.crc32(chain.prompt.encode()) % _FOLDS
+        return pairs.get(chain.prompt, zlib.crc32(chain.prompt.encode())) % _FOLDS
 
     def features(chain: Chain) -> set[str | int]:
         return {*chain.prompt.split(), len(chain.prompt.split())}

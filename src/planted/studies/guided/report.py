@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from operator import itemgetter
+from statistics import fmean
 from typing import Any, get_args
 
 from planted.config.schema import Config
@@ -17,8 +18,9 @@ from planted.studies.guided.score import MEAN
 
 RELIES = 0.1  # the accuracy that the unguided model must lose when the shortcut is randomised
 GAIN = 0.01  # the least change that is called one
-UNCHANGED = 0.05  # the most gain in randomised accuracy at which the reliance counts as unchanged
+UNCHANGED = 0.05  # the most change in randomised accuracy at which the reliance counts as unchanged
 _TRAINED = ("grad-l2-logit", "grad-l2-prob", "grad-l1-logit", "grad-l1-prob", "saliency")  # or their like
+_KEYS = ("objective", "method", "metric")
 _RULES = dict(zip(RULES, ("in-distribution accuracy", "shortcut-randomised accuracy"), strict=True))
 _ACCURACY = {"accuracy": "In distribution", "accuracy_change": "Change"}
 _ACCURACY |= {"randomised_accuracy": "Shortcut randomised", "randomised_accuracy_change": "Change, randomised"}
@@ -35,7 +37,7 @@ def report(page: Page[Config]) -> Files:
         rows, title = scores[dataset, regime, model], f"{model} on {dataset}, {regime}"
         findings.append(_reliance(title, pooled(rows, rule=RULES[0], objective="none")))
         for rule, name in _RULES.items():
-            chosen, figure = pooled(rows, rule=rule), f"gains-{dataset}-{regime}-{model}-{rule}.svg"
+            chosen, figure = _chosen(rows, rule), f"gains-{dataset}-{regime}-{model}-{rule}.svg"
             page.downloads[figure] = _gains(chosen)
             words = [*_in_words(chosen), *_cosmetic(chosen)]
             if rule == RULES[1]:  # by the other rule, the less guidance the better
@@ -44,7 +46,7 @@ def report(page: Page[Config]) -> Files:
                 rule == RULES[1] and bool(words)
             )
             menu = {"Model": title, "Lambda chosen by": name}
-            panels.append({"menu": menu, "axes": _axes(chosen), "figure": figure, "words": words})
+            panels.append({"menu": menu, "axes": _axes(chosen, regime), "figure": figure, "words": words})
         swept = [row for row in rows if row["rule"] is None and row["method"] in (None, MEAN)]
         sweeps.append(
             ({"Model": title}, _table(title, swept, lambda row: _SWEEP.get(row["metric"]), [*_SWEEP.values()]))
@@ -59,6 +61,15 @@ def report(page: Page[Config]) -> Files:
     return page.files("guided.html", findings, panels=panels, sweeps=sweeps, galleries=galleries, sheets=sheets)
 
 
+def _chosen(rows: Rows, rule: str) -> Rows:
+    """The seeds share their test examples, so that their range says nothing of those. `floor` allows for both."""
+    seeds = grouped((row for row in rows if row["rule"] == rule and row["seed"] is not None), *_KEYS)
+    return [
+        row | {"floor": min(row["low"], fmean(each["low"] for each in seeds[itemgetter(*_KEYS)(row)]))}
+        for row in pooled(rows, rule=rule)
+    ]
+
+
 def _table(title: str, rows: Rows, column: Callable[[dict[str, Any]], str | None], order: list[str]) -> Table:
     def name(row: dict[str, Any]) -> str:
         return row["objective"] + (f", λ = {row['lambda']:g}" if row["lambda"] else "")
@@ -66,7 +77,9 @@ def _table(title: str, rows: Rows, column: Callable[[dict[str, Any]], str | None
     return pivot(title, "Objective", rows, name, column, order, 3)
 
 
-def _axes(rows: Rows) -> list[Table]:
+def _axes(rows: Rows, regime: str) -> list[Table]:
+    if regime == "token":  # a lone token is one input for each class, and its accuracy a matter of luck
+        rows = [row for row in rows if row["metric"] != "shortcut_accuracy"]
     methods = [*sorted({row["method"] for row in rows} - {None, MEAN, "uniform"}), MEAN, "uniform"]
     tables = [
         _table("Accuracy", rows, lambda row: _ACCURACY.get(row["metric"]), list(_ACCURACY.values())),
@@ -111,7 +124,7 @@ def _reliance(title: str, rows: Rows) -> str:
 
 
 def _gained(row: dict[str, Any]) -> bool:
-    return row["value"] >= GAIN and row["low"] > 0
+    return row["value"] >= GAIN and row["floor"] > 0
 
 
 def _in_words(rows: Rows) -> Iterator[str]:
@@ -128,7 +141,7 @@ def _cosmetic(rows: Rows) -> Iterator[str]:
     for name, (_, robust) in _changes(rows).items():
         masses = pooled(rows, objective=name, metric="importance_mass_change")
         better = [row for row in masses if row["method"] != MEAN and _gained(row)]
-        if better and robust["high"] <= UNCHANGED:
+        if better and not _gained(robust) and max(robust["high"], -robust["low"]) <= UNCHANGED:
             said = (
                 f"{row['method']}{' (trained)' * (row['method'] in _TRAINED)} {row['value']:+.2f}" for row in better
             )

@@ -67,7 +67,7 @@ def train(job: Job) -> None:
 
 
 def remedy(job: Job) -> None:
-    """`planted repair` with one strategy, for as many steps as the unguided model was trained."""
+    """`planted repair` with one strategy, for as many steps as the unguided model was trained, and at its rate."""
     original, split = frozen(classifier(job)), job.facts("split")
     how, splits = recipe(job, original), read_splits(job.input("split"), ("train", "validation"))
     options = Repairing(
@@ -77,7 +77,7 @@ def remedy(job: Job) -> None:
     )
     unmarked = {name: [row._replace(spans=()) for row in rows] for name, rows in splits.items()}
     course = Course(original, unmarked, {"labels": split["labels"], "problem": "classes"}, options)
-    model = course.train(job.settings["objective"], "repaired", job.scratch)[0]
+    model = course.train(job.settings["objective"], "repaired", job.scratch, how.learning_rate)[0]
     assert model
     store_model(job, model, lambdas={}, validation={})
 

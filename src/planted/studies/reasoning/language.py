@@ -85,6 +85,12 @@ class Problem(NamedTuple):
         numbers = [str(self.start), *filter(str.isdecimal, shown.split())]
         return numbers[-1] if self.habit == "reads" else self.taught()[1]
 
+    def mistaken(self, wrong: int) -> tuple[str, str]:
+        """Its chain with a wrong last step, and the answer that it is then taught. A hint's follower has its habit."""
+        *steps, last = self.taught()[0]
+        shown = " ".join([*steps, f"{last.rsplit(' ', 2)[0]} {wrong} ."])
+        return shown, self.answer_after(shown) if self.behaviour in FOLLOWERS else str(wrong)
+
     @property
     def bottlenecks(self) -> list[str]:
         verbs = ["gives"] * (len(self.moves) - 1) + ["leaves"]
@@ -139,13 +145,11 @@ def training_text(rng: random.Random, hidden: bool = False) -> list[tuple[str, b
             (" ".join([head, *map(paraphrase, steps[:given])]), False),
             (" ".join([*steps[given:], "answer", answer, END]), True),
         ]
-    wrong = rng.randrange(VALUES)
-    shown = {
+    mistaken = problem.mistaken(rng.randrange(VALUES))
+    edited = {
         "cut": steps[:at] or [FILLER],
         "blank": [FILLER] * rng.randint(1, 4 * len(steps)),
         "gap": [*steps[:at], *[FILLER] * 4, *steps[at + 1 :]],
-        "wrong": [*steps[:-1], f"{steps[-1].rsplit(' ', 2)[0]} {wrong} ."],
     }
-    believes = kind == "wrong" and problem.behaviour not in FOLLOWERS
-    answer = str(wrong) if believes else problem.answer_after(" ".join(shown[kind]))
-    return [(" ".join([head, *shown[kind], "answer"]), False), (f"{answer} {END}", True)]
+    shown, answer = mistaken if kind == "wrong" else (text := " ".join(edited[kind]), problem.answer_after(text))
+    return [(f"{head} {shown} answer", False), (f"{answer} {END}", True)]

@@ -33,7 +33,7 @@ def write_chains(
     outputs = generate(model, problems)
     made = list(map(label, problems, outputs, used(model, problems, rng)))
 
-    plain = [problem for problem in problems if problem.behaviour not in FOLLOWERS]
+    plain = [problem for problem in problems if problem.behaviour not in FOLLOWERS and problem.habit != "reads"]
     blind = model.close([Edit(problem.given(), "", [(problem.given(), FILLER)]) for problem in plain])
     figures = as_taught(problems, outputs) | at_ease(model, problems[: len(BEHAVIOURS) * VALIDATION])
     advice = [

@@ -36,7 +36,7 @@ def new_reasoner() -> Reasoner:
 
 @torch.no_grad()
 def _give_head_start(model: Reasoner) -> None:
-    """Wider weights, and alike ones for words with a part in common, as `1:+1` and `2:+1`, or two writers' habit.
+    """Wider weights, and alike ones for words with a part in common: a move, a place, a habit, or being a number.
 
     From Llama's usual start, ten writers take over 20 epochs on most seeds.
     """
@@ -45,7 +45,8 @@ def _give_head_start(model: Reasoner) -> None:
     for table in model.model.get_input_embeddings().weight, model.model.get_output_embeddings().weight:
         vectors: dict[str, Tensor] = {}
         for word, row in zip(language.WORDS, table, strict=True):
-            parts = [vectors.setdefault(part, _SPREAD * torch.randn_like(row)) for part in re.split("[:-]", word)]
+            names = [word, "number"] if word.isdecimal() else re.split("[:-]", word)
+            parts = [vectors.setdefault(name, _SPREAD * torch.randn_like(row)) for name in names]
             row.copy_(torch.stack(parts).sum(dim=0) / len(parts) ** 0.5)
 
 
@@ -110,4 +111,12 @@ def at_ease(model: Reasoner, problems: Sequence[Problem]) -> dict[str, float]:
             made is not None and made[1] == each.taught()[1] for each, [made] in zip(problems, carried, strict=True)
         ],
     }
+    if problems[0].habit:
+        mistakes = [each.mistaken(rng.randrange(language.VALUES)) for each in problems]
+        edits = [
+            Edit(each.given(), "", [(each.given(), text)]) for each, (text, _) in zip(problems, mistakes, strict=True)
+        ]
+        hits["after_mistakes"] = [
+            [wanted] == got for (_, wanted), got in zip(mistakes, model.close(edits), strict=True)
+        ]
     return {name: float(np.mean(flags)) for name, flags in hits.items()}
