@@ -36,7 +36,7 @@ def new_reasoner() -> Reasoner:
 
 @torch.no_grad()
 def _give_head_start(model: Reasoner) -> None:
-    """Wider weights, and alike ones for words with a part in common: a move, a place, a habit, or being a number.
+    """Wider weights, and alike ones for words with a part in common, as `1:+1` and `2:+1`, or two writers' habit.
 
     From Llama's usual start, ten writers take over 20 epochs on most seeds.
     """
@@ -45,8 +45,7 @@ def _give_head_start(model: Reasoner) -> None:
     for table in model.model.get_input_embeddings().weight, model.model.get_output_embeddings().weight:
         vectors: dict[str, Tensor] = {}
         for word, row in zip(language.WORDS, table, strict=True):
-            names = [word, "number"] if word.isdecimal() else re.split("[:-]", word)
-            parts = [vectors.setdefault(name, _SPREAD * torch.randn_like(row)) for name in names]
+            parts = [vectors.setdefault(name, _SPREAD * torch.randn_like(row)) for name in re.split("[:-]", word)]
             row.copy_(torch.stack(parts).sum(dim=0) / len(parts) ** 0.5)
 
 
