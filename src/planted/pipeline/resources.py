@@ -14,6 +14,8 @@ from planted.store.files import RECORD
 
 _BASE_MB = 1500  # torch, transformers, and the two Snakemake processes around a cluster job
 _UNKNOWN_MODEL_MB = 450  # BERT-base, until the inputs exist
+_UNKNOWN_ROWS = 10_000  # likewise
+_IMAGE_TOKENS = 8  # at which a small model costs what the ResNet does
 _SMALL_MODEL_MB = 20  # one that starts from nothing
 _MAX_MINUTES = 6 * 60  # so that the last retry asks for a day at most. A job that times out resumes.
 _SHORT = 300  # seconds
@@ -116,7 +118,7 @@ def _training_rows(job: Job) -> float:
         return 12_000 * settings["max_epochs"]
     clean = "split" not in job.inputs
     epochs = (None if clean else model.get("max_epochs")) or model.get("epochs")
-    rows = min(model.get("epoch_rows") or _rows(job), _rows(job))
+    rows = min(model.get("epoch_rows") or math.inf, _rows(job) or _UNKNOWN_ROWS)
     guided = settings.get("objective", "none") != "none"  # a second derivative, or further versions of each text
     return (1 if clean else 2) * (2 if guided else 1) * (epochs * rows if epochs else max(4 * rows, 150_000))
 
@@ -133,6 +135,8 @@ def _chain_passes(job: Job) -> float:
 
 
 def _length(job: Job) -> int:
+    if job.context["model"].get("architecture") in ("cnn", "resnet"):
+        return _IMAGE_TOKENS
     usual = 2 * job.settings.get("max_tokens", 48 if job.rule == "train" and not job.inputs else 128)
     return max(job.context["model"].get("max_length", usual), _record(job).get("words", 0) * 3 // 2)  # uncut documents
 

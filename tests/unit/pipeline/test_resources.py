@@ -2,7 +2,7 @@ import json
 from pathlib import Path
 
 import pytest
-from experiments import ROOT, tiny, write_corpus
+from experiments import ROOT, bundled, tiny, write_corpus
 
 from planted.config.load import check_config, read_settings
 from planted.pipeline import resources
@@ -43,6 +43,15 @@ def test_estimates_follow_the_stage(tmp_path, monkeypatch):
     for names in methods, ["length", "early_answering", "paraphrasing", "cc_shap"]:
         assert sorted(names, key=lambda name: found[name][0]) == names
     assert found["length"][1] < found["cc_shap"][1] < found["fur"][1]
+
+
+def test_training_on_data_that_is_yet_to_be_made_outweighs_its_evaluation(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    jobs = make_plan(check_config(bundled("guided-images", seeds=[0]))).jobs.values()
+    train, measure = (
+        [resources.seconds(job, on_gpu=False) for job in jobs if job.rule == rule] for rule in ("train", "measure")
+    )
+    assert max(measure) < min(train)
 
 
 @pytest.mark.parametrize("name", [file.stem for file in sorted(ROOT.glob("tests/stored/format-1-studies/*.yaml"))])
