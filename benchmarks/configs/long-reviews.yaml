@@ -1,14 +1,16 @@
-# The paper's protocol on 256 tokens of each review, with five seeds.
+# The paper's protocol on 256 tokens of each review, with five seeds. docs/findings/replication.md has its figures.
 seeds: [0, 1, 2, 3, 4]
 datasets:
   - {name: imdb, train: data/imdb/train.parquet, test: data/imdb/test.parquet}
 models:
-  - {name: lstm, architecture: lstm, max_length: 256, epoch_rows: 2000, epochs: 1, max_epochs: 8}
+  - {name: lstm, architecture: lstm, max_length: 256, batch_size: 16, epoch_rows: 2000, epochs: 2, max_epochs: 10}
   - {name: bert-tiny, pretrained: google/bert_uncased_L-2_H-128_A-2, max_length: 256, batch_size: 16,
-     epoch_rows: 1000, epochs: 1, max_epochs: 6}
+     epoch_rows: 1000, epochs: 2, max_epochs: 6}
 shortcuts:
   - {kind: single_token, plantings: 1}
-  - {kind: token_in_context, plantings: 1, max_distance: 40}
+  - {kind: token_in_context, plantings: 1, max_distance: 10}  # at 40 words, the BiLSTM reads the indicator alone
 verify: {sample: 500}
 methods: [grad-l2-logit, grad-l1-logit, grad-mean-logit, gxi-logit, ig-zero-20-logit, ig-mask-20-logit, lime-unk-100, random]
-examples: 20
+examples: 30
+limits:
+  - {examples: 0, models: bert-tiny, shortcuts: token_in_context}  # in this budget, it reads the indicator alone

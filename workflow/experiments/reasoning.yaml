@@ -1,9 +1,10 @@
 # Which metrics can tell a faithful chain of thought? docs/reference/reasoning.md explains the study.
 study: reasoning
+seeds: [0, 1, 2, 3, 4]
 reasoning:
   source: planted  # or chat, or bonafide
   hidden: true  # nothing in a prompt says how the reasoner behaves
-  costly_examples: 18  # of each class, for cc_shap and fur
+  costly_examples: 24  # of each class, for cc_shap and fur
 
 methods:
   - early_answering

@@ -43,7 +43,7 @@ def _add(
     )
     settings = held_to.settings | {"seed": run["seed"], "battery": options.model_dump(include={"trials", "holds"})}
     inputs |= held_to.inputs | {"mixed": run["checkpoint"]}
-    context = held_to.context | plan.hardware | model_context(plan, run)
+    context = held_to.context | plan.hardware | plan.model_context(run)
     return run | {
         "verification": plan.add(
             "verify", "stages.battery:verify", f"verification/{name}.parquet", settings, inputs, context
@@ -53,16 +53,10 @@ def _add(
 
 def add_attributions(plan: Plan, run: Run, methods: list[str], start: int, end: int, more: Source) -> list[str]:
     """On these of the run's verified texts."""
-    model = Source({}, {"source": run["checkpoint"], "rows": run["verification"]}, model_context(plan, run)) | more
+    model = Source({}, {"source": run["checkpoint"], "rows": run["verification"]}, plan.model_context(run)) | more
     size, folder = plan.config.shard_examples, f"attributions/{run_folder(run)}"
     return [
         plan.explain(folder, group, each, {"start": at, "examples": min(at + size, end), "seed": run["seed"]}, model)
         for at in range(start, end, size)
         for group, each in group_methods(methods).items()
     ]
-
-
-def model_context(plan: Plan, run: Run) -> dict[str, Any]:
-    """What a job's needs are estimated from, before the run's checkpoint exists."""
-    training = plan.jobs[run["checkpoint"]]
-    return {"model": training.context["model"]} | ({"start": str(training.source())} if training.has("source") else {})

@@ -177,11 +177,17 @@ class Plan:
         settings, inputs = model.settings | {"seed": seed} | more, model.inputs | {"corpus": corpus}
         return self.add("train", stage, folder, settings, inputs, model.context)
 
+    def model_context(self, run: Run) -> dict[str, Any]:
+        """What a job's needs are estimated from, before the run's checkpoint exists."""
+        training = self.jobs[run["checkpoint"]]
+        start = {"start": str(training.source())} if training.has("source") else {}
+        return {"model": training.context.get("model", {})} | start
+
     def measure(
         self, stage: str, run: Run, name: str, settings: dict[str, Any], inputs: dict[str, str], **more: Any
     ) -> str:
         """Plans a table that is made with a run's checkpoint, which the stage finds as its input `source`."""
-        context = {"model": self.jobs[run["checkpoint"]].context.get("model", {}), **self.hardware}
+        context = self.model_context(run) | self.hardware
         settings, inputs = settings | {"seed": run["seed"]}, inputs | {"source": run["checkpoint"]}
         pattern = f"measurements/{run_folder(run)}/{name}-*.parquet"
         return self.add("measure", stage, pattern, settings, inputs, context, **more)

@@ -96,6 +96,4 @@ def test_reliance_is_called_unchanged_only_if_no_seed_moves_and_there_is_no_gain
         keys | {"method": "grad-cam", "low": -0.1}
     ]
     rows += [keys | {"method": None, "metric": "randomised_accuracy_change", "value": 0.01, "low": least, "high": most}]
-    assert [text.rpartition(": ")[2] for text in _cosmetic(one_seed(rows))] == [
-        "saliency (trained) +0.20, ig +0.20."
-    ] * said
+    assert list(_cosmetic(one_seed(rows))) == [("rrr", "saliency (trained) +0.20, ig +0.20")] * said

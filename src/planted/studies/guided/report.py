@@ -39,11 +39,20 @@ def report(page: Page[Config]) -> Files:
         for rule, name in _RULES.items():
             chosen, figure = _chosen(rows, rule), f"gains-{dataset}-{regime}-{model}-{rule}.svg"
             page.downloads[figure] = _gains(chosen)
-            words = [*_in_words(chosen), *_cosmetic(chosen)]
-            if rule == RULES[1]:  # by the other rule, the less guidance the better
+            words, cosmetic, lead = (
+                [*_in_words(chosen, len(page.config.seeds))],
+                dict(_cosmetic(chosen)),
+                f"{title}, with lambda chosen by {name}:",
+            )
+            if rule == RULES[1] and words:  # by the other rule, the less guidance the better
                 words += _at_the_edge(chosen, page.config.guided)
-            findings += [f"{title}, with lambda chosen by {name}: {' '.join(words)}"] * (
-                rule == RULES[1] and bool(words)
+                findings.append(" ".join([lead, *words]))
+            if cosmetic:
+                findings.append(
+                    f"{lead} under {', '.join(cosmetic)} the maps look better, and the reliance is unchanged."
+                )
+            words += (
+                f"Under {key} the reliance is unchanged, and yet the mass rose: {how}." for key, how in cosmetic.items()
             )
             menu = {"Model": title, "Lambda chosen by": name}
             panels.append({"menu": menu, "axes": _axes(chosen, regime), "figure": figure, "words": words})
@@ -127,16 +136,17 @@ def _gained(row: dict[str, Any]) -> bool:
     return row["value"] >= GAIN and row["floor"] > 0
 
 
-def _in_words(rows: Rows) -> Iterator[str]:
+def _in_words(rows: Rows, seeds: int = 1) -> Iterator[str]:
     changes = _changes(rows)
     if mended := {name: robust for name, (_, robust) in changes.items() if _gained(robust)}:
         best = max(mended, key=lambda name: mended[name]["value"])
-        yield f"The behaviour improved under {', '.join(mended)}; most under {best}, by {in_words(mended[best], 3)}."
+        gain = in_words(mended[best], 3).replace("(", "(over the seeds, " if seeds > 1 else "(")
+        yield f"The behaviour improved under {', '.join(mended)}; most under {best}, by {gain}."
     elif changes:
         yield "No objective is shown to improve the behaviour."
 
 
-def _cosmetic(rows: Rows) -> Iterator[str]:
+def _cosmetic(rows: Rows) -> Iterator[tuple[str, str]]:
     """Objectives that left the reliance as it was, with the maps that look better all the same."""
     for name, (_, robust) in _changes(rows).items():
         masses = pooled(rows, objective=name, metric="importance_mass_change")
@@ -145,7 +155,7 @@ def _cosmetic(rows: Rows) -> Iterator[str]:
             said = (
                 f"{row['method']}{' (trained)' * (row['method'] in _TRAINED)} {row['value']:+.2f}" for row in better
             )
-            yield f"Under {name} the reliance is unchanged, and yet the importance mass rose: {', '.join(said)}."
+            yield name, ", ".join(said)
 
 
 def _at_the_edge(rows: Rows, options: Guided) -> Iterator[str]:

@@ -82,7 +82,7 @@ def _findings(model: str, rows: Rows) -> Iterator[str]:
         worse = ", ".join(f"{row['method']} {in_words(row)}" for row in ranked if row["high"] < 0.5)
         verdict = f"AUROC is above chance for {better or 'no metric'}" + f", and below it for {worse}" * bool(worse)
         verdict += f". Too few were scored to judge {', '.join(few)}" * bool(few)
-        yield f"{model}, {name}: {verdict if ranked else 'there are too few labels for a verdict'}."
+        yield f"{model}, {name}: {verdict if ranked else 'there are too few labels of one class for a verdict'}."
 
 
 def _tables(rows: Rows) -> Iterator[Table]:
