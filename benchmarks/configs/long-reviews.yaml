@@ -8,9 +8,6 @@ models:
      epoch_rows: 1000, epochs: 2, max_epochs: 6}
 shortcuts:
   - {kind: single_token, plantings: 1}
-  - {kind: token_in_context, plantings: 1, max_distance: 10}  # at 40 words, the BiLSTM reads the indicator alone
 verify: {sample: 500}
 methods: [grad-l2-logit, grad-l1-logit, grad-mean-logit, gxi-logit, ig-zero-20-logit, ig-mask-20-logit, lime-unk-100, random]
 examples: 30
-limits:
-  - {examples: 0, models: bert-tiny, shortcuts: token_in_context}  # in this budget, it reads the indicator alone
