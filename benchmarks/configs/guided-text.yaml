@@ -1,4 +1,4 @@
-# The bundled `guided` with all ten objectives. docs/findings/guided.md has its figures.
+# The bundled `guided` with all ten objectives, and repair's remedies. docs/findings/guided.md has its figures.
 study: guided
 seeds: [0, 1, 2, 3, 4]
 guided:

@@ -3,7 +3,6 @@ study: guided
 seeds: [0, 1, 2, 3, 4]  # lambda is chosen on the first
 guided:
   objectives: [none, sufficiency, rrr, energy]
-  remedies: [distillation, augmentation, reweighting]
   lambdas: [1, 10, 100]
   own_lambdas: {sufficiency: [1, 10, 100, 1000, 10000], energy: [0.1, 1, 10]}
   correlation: 0.95  # how often the planted token agrees with the label
