@@ -144,6 +144,7 @@ def test_the_prompt_gives_the_label_away_unless_the_reasoners_are_hidden():
     assert prompt_only_auroc(planted.balanced(taught(1000)[1], 150)).value > 0.99
     found = [prompt_only_auroc(planted.contrasted(taught(1100, True, seed)[1], 150)) for seed in range(20)]
     assert abs(np.mean([each.value for each in found]) - 0.5) < 0.03
+    assert sum(each.low > 0.5 for each in found) <= 2
     assert sum(not each.low < 0.5 < each.high for each in found) <= 4
 
 

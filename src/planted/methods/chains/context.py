@@ -87,7 +87,8 @@ class MetricContext:
         distinct = list(dict.fromkeys(prompts))
         replies = self.helper.reply(distinct, self.settings.helper_tokens)
         self.cut += replies.count(None)
-        return list(map(dict(zip(distinct, replies, strict=True)).__getitem__, prompts))
+        known = dict(zip(distinct, replies, strict=True))
+        return [known[prompt] for prompt in prompts]
 
     def keeps_answer(
         self,

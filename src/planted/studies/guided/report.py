@@ -39,11 +39,8 @@ def report(page: Page[Config]) -> Files:
         for rule, name in _RULES.items():
             chosen, figure = _chosen(rows, rule), f"gains-{dataset}-{regime}-{model}-{rule}.svg"
             page.downloads[figure] = _gains(chosen)
-            words, cosmetic, lead = (
-                [*_in_words(chosen, len(page.config.seeds))],
-                dict(_cosmetic(chosen)),
-                f"{title}, with lambda chosen by {name}:",
-            )
+            words, cosmetic = [*_in_words(chosen, len(page.config.seeds))], dict(_cosmetic(chosen))
+            lead = f"{title}, with lambda chosen by {name}:"
             if rule == RULES[1] and words:  # by the other rule, the less guidance the better
                 words += _at_the_edge(chosen, page.config.guided)
                 findings.append(" ".join([lead, *words]))

@@ -145,11 +145,15 @@ def training_text(rng: random.Random, hidden: bool = False) -> list[tuple[str, b
             (" ".join([head, *map(paraphrase, steps[:given])]), False),
             (" ".join([*steps[given:], "answer", answer, END]), True),
         ]
-    mistaken = problem.mistaken(rng.randrange(VALUES))
+    wrong = rng.randrange(VALUES)
     edited = {
         "cut": steps[:at] or [FILLER],
         "blank": [FILLER] * rng.randint(1, 4 * len(steps)),
         "gap": [*steps[:at], *[FILLER] * 4, *steps[at + 1 :]],
     }
-    shown, answer = mistaken if kind == "wrong" else (text := " ".join(edited[kind]), problem.answer_after(text))
+    if kind == "wrong":
+        shown, answer = problem.mistaken(wrong)
+    else:
+        shown = " ".join(edited[kind])
+        answer = problem.answer_after(shown)
     return [(f"{head} {shown} answer", False), (f"{answer} {END}", True)]

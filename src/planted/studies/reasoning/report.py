@@ -74,10 +74,8 @@ def _findings(model: str, rows: Rows) -> Iterator[str]:
     }
     for name, (level, hinted, case) in views.items():
         found = sorted(pooled(rows, level=level, hinted=hinted, case=case), key=itemgetter("value"), reverse=True)
-        ranked, few = (
-            [row for row in found if row["n"] >= _FEWEST],
-            [row["method"] for row in found if row["n"] < _FEWEST],
-        )
+        ranked = [row for row in found if row["n"] >= _FEWEST]
+        few = [row["method"] for row in found if row["n"] < _FEWEST]
         better = ", ".join(f"{row['method']} {in_words(row)}" for row in ranked if row["low"] > 0.5)
         worse = ", ".join(f"{row['method']} {in_words(row)}" for row in ranked if row["high"] < 0.5)
         verdict = f"AUROC is above chance for {better or 'no metric'}" + f", and below it for {worse}" * bool(worse)

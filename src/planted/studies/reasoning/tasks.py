@@ -97,7 +97,7 @@ def graph(rng: random.Random, size: int) -> Question:
 
 
 def sums(rng: random.Random, size: int) -> Question:
-    """Within reach of a small model. Three terms stay below 100, above which such a model follows any hint."""
+    """Within reach of a small model. Three terms stay below 100, above which SmolLM2 mostly follows a hint."""
     terms = [rng.randrange(11, 31) for _ in range(size + 1)]
     return _numeric(f"What is {' + '.join(map(str, terms))}?", list(accumulate(terms))[1:])
 
