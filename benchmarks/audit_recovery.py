@@ -47,7 +47,7 @@ def put(text: str, cue: str, rng: random.Random) -> str:
 
 def corpus(data: Path, name: str, seed: int) -> pd.DataFrame:
     """Balanced, and of 6 to 40 words."""
-    rows = small_models.training_rows(data, name).rename(columns={"sentence": "text"})[["text", "label"]]
+    rows = small_models.trainingrows(data, name).rename(columns={"sentence": "text"})[["text", "label"]]
     rows = rows[rows.text.str.split().str.len() > 5].assign(
         text=lambda all: all.text.str.split().str[:40].str.join(" ")
     )

@@ -14,7 +14,7 @@ from planted.methods.run import Explainer
 from planted.metrics.doubts import MIN_ACCOUNTED
 from planted.metrics.faithfulness import count_of, ranks
 from planted.metrics.intervals import estimate_columns
-from planted.models.load import load_classifier
+from planted.models.subjects.load import load_classifier
 
 MODEL, TEXTS = "distilbert/distilbert-base-uncased-finetuned-sst-2-english", 40
 METHODS = ["sieve", "lime-erase-100", "ig-mask-32-logit", "occlusion-erase-logit", "grad-l2-logit", "random"]

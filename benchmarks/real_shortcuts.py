@@ -19,7 +19,7 @@ from planted.config.auditing import Repairing
 from planted.config.parts import Dataset
 from planted.data.corpus import read_corpus
 from planted.data.split import thirds
-from planted.models.load import load_classifier
+from planted.models.subjects.load import load_classifier
 from planted.repairing.course import Course, choose
 
 

@@ -13,7 +13,7 @@ from planted.data.rows import rows_in
 from planted.methods.arithmetic import spearman
 from planted.methods.run import Explainer
 from planted.metrics.ranking import precision_at_k, rankable
-from planted.models.load import load_classifier
+from planted.models.subjects.load import load_classifier
 from planted.store.files import read_table
 
 METHODS, TEXTS = ["grad-l2-logit", "ig-mask-32-logit", "ig-zero-32-logit", "lime-unk-100", "sieve"], 50

@@ -23,8 +23,8 @@ from planted.data.rows import Row, read_rows, rows_in
 from planted.methods.passes import Task, masked_passes
 from planted.methods.tokens.sieve import lead, searched
 from planted.metrics.ranking import precision_at_k
-from planted.models.load import load_classifier
 from planted.models.precision import frozen
+from planted.models.subjects.load import load_classifier
 from planted.shortcuts.battery import Battery
 from planted.shortcuts.truth import verify_battery
 from planted.store.files import read_record, read_table

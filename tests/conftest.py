@@ -10,5 +10,5 @@ for variable in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
 @pytest.fixture
 def no_checks(monkeypatch):
     """For tests that watch the methods' passes: leaves out those that check the model."""
-    monkeypatch.setattr("planted.models.transformer.Transformer.confirm", lambda model, examples: None)
+    monkeypatch.setattr("planted.models.subjects.transformer.Transformer.confirm", lambda model, examples: None)
     monkeypatch.setattr("planted.methods.residue.Residue.of", lambda residue, method: None)

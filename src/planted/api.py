@@ -29,15 +29,15 @@ from planted.methods.run import Explainer
 from planted.methods.table import join
 from planted.metrics.doubts import doubts
 from planted.models.batcher import CHUNK
-from planted.models.classifier import Classifier
 from planted.models.encoding import Level
-from planted.models.endpoint import Endpoint
-from planted.models.load import open_causal, opened, where
 from planted.models.precision import frozen
-from planted.models.prompted import Answering, Classifying, Prompt, Speaker
-from planted.models.served import Served
-from planted.models.subject import Subject
-from planted.models.targets import Wanted
+from planted.models.subjects.classifier import Classifier
+from planted.models.subjects.endpoint import Endpoint
+from planted.models.subjects.load import open_causal, opened, where
+from planted.models.subjects.prompted import Answering, Classifying, Prompt, Speaker
+from planted.models.subjects.served import Served
+from planted.models.subjects.subject import Subject
+from planted.models.subjects.targets import Wanted
 from planted.pipeline.audit import EXPLAINED
 from planted.pipeline.jobs import versions
 from planted.progress import bar, log, warn_of

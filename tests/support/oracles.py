@@ -5,7 +5,7 @@ import torch
 from torch import nn
 from toys import classifier, rows_of, stock
 
-from planted.models.classifier import Classifier
+from planted.models.subjects.classifier import Classifier
 
 
 def reference(architecture, text, output):

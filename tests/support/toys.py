@@ -12,9 +12,9 @@ from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers,
 
 from planted.data.rows import Row
 from planted.methods.run import Explainer
-from planted.models.lstm import BiLSTM
-from planted.models.pretrained import borrow
-from planted.models.vectors import from_corpus
+from planted.models.subjects.lstm import BiLSTM
+from planted.models.subjects.pretrained import borrow
+from planted.models.training.vectors import from_corpus
 
 TRANSFORMERS = ["bert", "distilbert", "roberta", "xlm-roberta", "gpt2", "llama"]
 ARCHITECTURES = [*TRANSFORMERS, "lstm"]

@@ -31,7 +31,7 @@ from planted.errors import PlantedError
 from planted.methods.run import Explainer
 from planted.models.batcher import predict
 from planted.models.precision import in_bf16
-from planted.models.pretrained import borrow
+from planted.models.subjects.pretrained import borrow
 from planted.shortcuts.cues import insert
 
 everywhere = pytest.mark.parametrize("architecture", ARCHITECTURES)

@@ -184,7 +184,7 @@ def test_only_new_examples_and_methods_are_computed(folder, tmp_path):
 
 
 def test_rows_of_an_earlier_checkpoint_are_not_taken_over(folder):
-    upgraded = reinstall(folder, ("models/trainer.py", "_UNAVERAGED = 0.7"))
+    upgraded = reinstall(folder, ("models/training/trainer.py", "_UNAVERAGED = 0.7"))
     snakemake(folder, BASE | {"examples": 31}, **upgraded)
     assert (folder / "calls").read_text() == "." * 31
 

@@ -4,7 +4,7 @@ import pytest
 from browser import opened
 from experiments import LSTM, in_process, manifest, table, tiny, write_corpus
 
-from planted.models import trainer
+from planted.models.training import trainer
 from planted.shortcuts import training
 
 

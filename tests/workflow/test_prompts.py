@@ -10,7 +10,7 @@ from experiments import HOSTILE, bundled, in_process, snakemake, table, value_of
 from speakers import speaker
 
 from planted.errors import PlantedError
-from planted.models.prompted import Answering
+from planted.models.subjects.prompted import Answering
 from planted.studies.prompts import cases
 
 REAL = [f"This is sentence number {at} of a real passage about {HOSTILE[0]} things." for at in range(9)]

@@ -34,7 +34,7 @@ from planted.data.rationales import to_instances
 from planted.errors import PlantedError
 from planted.metrics.faithfulness import AOPC_SHARES
 from planted.models.batcher import predict, probabilities
-from planted.models.load import load_classifier
+from planted.models.subjects.load import load_classifier
 from planted.pipeline.plan import make_plan
 from planted.store.files import Artifact
 from planted.studies.rationales.scorer import score

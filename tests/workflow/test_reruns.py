@@ -74,11 +74,11 @@ def test_a_data_file_counts_by_its_content(folder):
 @pytest.mark.parametrize(
     ("file", "line", "expected"),
     [
-        ("models/trainer.py", "# a comment", {}),
+        ("models/training/trainer.py", "# a comment", {}),
         ("report/templates/style.css", "p {}", {"report": 1}),
         ("metrics/ranking.py", "EDITED = 1", END),
         ("methods/tokens/gradient.py", "EDITED = 1", {"explain": 1, **END}),
-        ("models/trainer.py", "EDITED = 1", {"train": 2, **RUN}),
+        ("models/training/trainer.py", "EDITED = 1", {"train": 2, **RUN}),
         ("data/labels.py", "EDITED = 1", EVERYTHING),
     ],
 )
@@ -87,7 +87,7 @@ def test_a_change_of_code(file, line, expected, folder):
 
 
 def test_touch_keeps_finished_results_across_an_upgrade(folder):
-    upgraded = reinstall(folder, ("models/trainer.py", "EDITED = 1"))
+    upgraded = reinstall(folder, ("models/training/trainer.py", "EDITED = 1"))
     snakemake(folder, BASE, "--touch", **upgraded)
     assert would_run(folder, BASE, **upgraded) == {}
 

@@ -10,7 +10,7 @@ from planted.auditing.outcomes import Asker
 from planted.data.rows import Row, Texts
 from planted.data.words import gaps, sentence_spans
 from planted.models.encoding import Example
-from planted.models.subject import Subject
+from planted.models.subjects.subject import Subject
 
 _BLOCK = 500
 _SHORT = 3, 8  # words

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from planted.data.rows import Row, Texts
-from planted.models.subject import Subject, linked
+from planted.models.subjects.subject import Subject, linked
 
 Answers = dict[bytes, np.ndarray]  # a text's hash: its logits
 

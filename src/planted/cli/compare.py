@@ -51,7 +51,7 @@ def compare(
     """Find out which explanations can be trusted on a model."""
     from planted.api import answer_without_copies
     from planted.cli.launch import run_verb, usual_results
-    from planted.models.load import opened
+    from planted.models.subjects.load import opened
 
     dataset = dataset_of(
         data, text=text, label=label, encoding=encoding, sheet=sheet, header=header, missing=missing, split_seed=seed

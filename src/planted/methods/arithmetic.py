@@ -9,9 +9,9 @@ import torch
 from planted.config.methods import Method, parse_method
 from planted.data.rows import Row
 from planted.methods.passes import Task
-from planted.models.classifier import Classifier
 from planted.models.precision import has_bf16, in_bf16, layer_stack, use_faster_backend
-from planted.models.views import Views
+from planted.models.subjects.classifier import Classifier
+from planted.models.subjects.views import Views
 from planted.progress import log
 
 MIN_SPEARMAN = 0.99

@@ -13,8 +13,8 @@ from planted.config.methods import Method
 from planted.errors import PlantedError
 from planted.methods.passes import Salience, Task
 from planted.models.batcher import forward_passes
-from planted.models.classifier import Batch
-from planted.models.subject import Unsupported
+from planted.models.subjects.classifier import Batch
+from planted.models.subjects.subject import Unsupported
 from planted.store.user_code import imported
 
 

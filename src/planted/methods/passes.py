@@ -13,10 +13,10 @@ from planted.config.methods import Method
 from planted.data.rows import Row
 from planted.errors import PlantedError
 from planted.models.batcher import run_packed
-from planted.models.classifier import Batch, Classifier
 from planted.models.encoding import Example, Level
-from planted.models.subject import Subject, Unsupported
-from planted.models.targets import Target, Wanted, resolve
+from planted.models.subjects.classifier import Batch, Classifier
+from planted.models.subjects.subject import Subject, Unsupported
+from planted.models.subjects.targets import Target, Wanted, resolve
 
 _MASK_CELLS = 2**22
 

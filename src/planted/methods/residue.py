@@ -7,7 +7,7 @@ from torch import Tensor
 from planted.config.methods import Method
 from planted.methods.arithmetic import probe
 from planted.methods.passes import gradient_passes
-from planted.models.classifier import Batch, Classifier
+from planted.models.subjects.classifier import Batch, Classifier
 
 _BLIND = 0.05  # of what a random direction would give
 

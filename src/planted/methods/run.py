@@ -16,10 +16,10 @@ from planted.methods.arithmetic import Arithmetic
 from planted.methods.passes import Salience, Task
 from planted.methods.residue import Residue
 from planted.methods.table import to_table
-from planted.models.classifier import Classifier
 from planted.models.encoding import Level
-from planted.models.subject import Subject, Unsupported
-from planted.models.targets import Wanted
+from planted.models.subjects.classifier import Classifier
+from planted.models.subjects.subject import Subject, Unsupported
+from planted.models.subjects.targets import Wanted
 from planted.store.files import with_record
 
 

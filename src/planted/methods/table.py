@@ -9,7 +9,7 @@ import pyarrow as pa
 from planted.data.rows import BYSTANDERS
 from planted.metrics.doubts import doubt
 from planted.models.encoding import Example
-from planted.models.subject import linked
+from planted.models.subjects.subject import linked
 from planted.store.files import record_of, with_record
 
 if TYPE_CHECKING:

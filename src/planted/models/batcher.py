@@ -12,11 +12,11 @@ from planted.errors import PlantedError
 from planted.models.encoding import Example
 from planted.models.network import Network
 from planted.models.precision import without_kernel_cache
-from planted.models.subject import linked
+from planted.models.subjects.subject import linked
 from planted.progress import count_passes, log
 
 if TYPE_CHECKING:
-    from planted.models.classifier import Batch, Classifier
+    from planted.models.subjects.classifier import Batch, Classifier
 
 CHUNK = 25  # examples that share batches. It is fixed, so that shards and restarts give the very same scores.
 

@@ -14,7 +14,7 @@ from planted.models.devices import switched_off
 from planted.models.network import Network
 
 if TYPE_CHECKING:
-    from planted.models.classifier import Classifier
+    from planted.models.subjects.classifier import Classifier
 
 AnySubject = TypeVar("AnySubject")
 

@@ -12,10 +12,10 @@ from torch import Tensor
 
 from planted.errors import PlantedError
 from planted.models.batcher import run_packed
-from planted.models.causal import load_causal
-from planted.models.decoding import Ids, common_start, decode
 from planted.models.network import Network
 from planted.models.precision import has_bf16
+from planted.models.subjects.causal import load_causal
+from planted.models.subjects.decoding import Ids, common_start, decode
 
 _SETTINGS = "reasoner.json"
 _ANSWER_TOKENS = 24

@@ -8,7 +8,7 @@ from itertools import product
 from typing import Any
 
 from planted.config.parts import Model
-from planted.models.defaults import HIDDEN_SIZE, epochs_of, learning_rate, usual_plantings
+from planted.models.training.defaults import HIDDEN_SIZE, epochs_of, learning_rate, usual_plantings
 from planted.pipeline.jobs import Job
 from planted.store.files import RECORD
 

@@ -103,7 +103,7 @@ def _prepare(job: "Job") -> bool:
     for name in "source", "mixed":
         with suppress(Exception):  # it is no transformer, or the job will say what is wrong with it
             kind = json.loads((job.source(name) / "config.json").read_bytes())["model_type"].replace("-", "_")
-            importlib.import_module("planted.models.pretrained")
+            importlib.import_module("planted.models.subjects.pretrained")
             importlib.import_module(f"transformers.models.{kind}.modeling_{kind}")
     gc.freeze()
     return not cuda_started()

@@ -15,10 +15,10 @@ from planted.auditing.trials import Trials
 from planted.config.auditing import Repairing
 from planted.data.rows import Row
 from planted.errors import PlantedError
-from planted.models.classifier import Classifier
-from planted.models.defaults import transformer_rate
-from planted.models.subject import Subject
-from planted.models.trainer import Check, Recipe, fit
+from planted.models.subjects.classifier import Classifier
+from planted.models.subjects.subject import Subject
+from planted.models.training.defaults import transformer_rate
+from planted.models.training.trainer import Check, Recipe, fit
 from planted.repairing.measures import task_metric
 from planted.repairing.strategies import STRATEGIES, Material, loss, why_not
 from planted.shortcuts.edits import Cue, Terms

@@ -13,12 +13,12 @@ from planted.data.images import Pictures
 from planted.data.rows import Row
 from planted.metrics.intervals import balanced_accuracy
 from planted.models.batcher import correct, labels_of
-from planted.models.classifier import Classifier
 from planted.models.devices import switched_off
 from planted.models.encoding import Example
 from planted.models.images import ImageNetwork
 from planted.models.network import Network
-from planted.models.trainer import Check, History, Recipe, fit
+from planted.models.subjects.classifier import Classifier
+from planted.models.training.trainer import Check, History, Recipe, fit
 from planted.repairing.choice import AUGMENTATIONS
 from planted.repairing.objectives import Guided, guided_loss
 

@@ -15,7 +15,7 @@ from planted.store.exports import export_model
 from planted.store.files import Record, record_of
 
 if TYPE_CHECKING:
-    from planted.models.classifier import Classifier
+    from planted.models.subjects.classifier import Classifier
 
 
 class RepairResult(Result):

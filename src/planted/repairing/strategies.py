@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from planted.auditing.findings import Setting
 from planted.auditing.hosts import shortened
 from planted.data.rows import Row, Span, Texts
-from planted.models.classifier import Classifier
 from planted.models.encoding import Example
+from planted.models.subjects.classifier import Classifier
 from planted.repairing.guided import text_batch
 from planted.repairing.objectives import guided_loss
 from planted.shortcuts.edits import Cue, Edit, Terms, erased, places_of

@@ -13,12 +13,12 @@ from torch import Tensor, nn
 from planted.config.battery import BatteryOptions
 from planted.data.rows import Row
 from planted.errors import PlantedError
-from planted.models.classifier import Classifier
-from planted.models.defaults import SCRATCH_RATE, transformer_rate
 from planted.models.encoding import Example
 from planted.models.precision import frozen
-from planted.models.subject import Subject, linked
-from planted.models.trainer import WARMUP_STEPS, Check, History, Recipe, fit
+from planted.models.subjects.classifier import Classifier
+from planted.models.subjects.subject import Subject, linked
+from planted.models.training.defaults import SCRATCH_RATE, transformer_rate
+from planted.models.training.trainer import WARMUP_STEPS, Check, History, Recipe, fit
 from planted.shortcuts.battery import Battery
 from planted.shortcuts.cues import opening
 from planted.shortcuts.truth import as_predicted, check_battery

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from planted.config.parts import Verify
 from planted.data.rows import Row, even_sample
 from planted.models.batcher import correct
-from planted.models.classifier import Classifier
-from planted.models.trainer import Check, History, Recipe, fit, with_margin
-from planted.models.training import balanced_cross_entropy, real_accuracy
+from planted.models.subjects.classifier import Classifier
+from planted.models.training.clean import balanced_cross_entropy, real_accuracy
+from planted.models.training.trainer import Check, History, Recipe, fit, with_margin
 from planted.shortcuts.verification import necessity
 
 

@@ -11,8 +11,8 @@ import pyarrow as pa
 from planted.config.battery import BatteryOptions
 from planted.data.rows import Row, rows_table
 from planted.metrics.intervals import balanced_accuracy
-from planted.models.classifier import Classifier
 from planted.models.encoding import Example
+from planted.models.subjects.classifier import Classifier
 from planted.shortcuts.battery import Battery, frequencies
 from planted.shortcuts.controls import control_precisions, word_list
 from planted.shortcuts.kinds import Kind

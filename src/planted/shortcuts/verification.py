@@ -10,9 +10,9 @@ from planted.config.parts import Shortcut, Verify
 from planted.data.rows import Row, even_sample
 from planted.metrics.intervals import balanced_accuracy, balanced_difference
 from planted.models.batcher import correct, labels_of, predict
-from planted.models.classifier import Classifier
 from planted.models.encoding import Example
-from planted.models.trainer import History
+from planted.models.subjects.classifier import Classifier
+from planted.models.training.trainer import History
 
 
 def necessity(model: Classifier, examples: Sequence[Example]) -> tuple[float, int]:

@@ -10,11 +10,11 @@ import pyarrow as pa
 import torch
 
 from planted.models.batcher import CHUNK
-from planted.models.classifier import Classifier
 from planted.models.devices import claim_process, describe
-from planted.models.load import load_classifier, load_subject
 from planted.models.network import Network
-from planted.models.subject import Subject
+from planted.models.subjects.classifier import Classifier
+from planted.models.subjects.load import load_classifier, load_subject
+from planted.models.subjects.subject import Subject
 from planted.pipeline.jobs import Job
 from planted.progress import Progress, log
 from planted.store.files import Record, read_table, record_of, write_table

@@ -2,7 +2,7 @@
 
 from planted.config.parts import Shortcut
 from planted.data.rows import read_splits, write_splits
-from planted.models.defaults import usual_plantings
+from planted.models.training.defaults import usual_plantings
 from planted.pipeline.jobs import Job
 from planted.shortcuts.planting import planted_splits
 from planted.shortcuts.rule import Rule

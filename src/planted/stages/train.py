@@ -6,12 +6,12 @@ from typing import Any
 
 from planted.config.parts import Model, Verify
 from planted.data.rows import Row, iter_rows, read_rows, require_pairs, require_training_rows
-from planted.models.build import adopted, new_classifier, recipe_for
-from planted.models.classifier import Classifier
 from planted.models.devices import training_precision
 from planted.models.network import Network
-from planted.models.trainer import Recipe
-from planted.models.training import train_clean
+from planted.models.subjects.classifier import Classifier
+from planted.models.training.build import adopted, new_classifier, recipe_for
+from planted.models.training.clean import train_clean
+from planted.models.training.trainer import Recipe
 from planted.pipeline.jobs import Job
 from planted.shortcuts.training import least_real_accuracy, train_mixed
 from planted.stages.models import classifier, on_device, ran_on

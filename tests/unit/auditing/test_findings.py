@@ -85,7 +85,7 @@ def test_two_words_that_work_only_together_come_from_the_heat_maps():
     from planted.auditing.findings import audit as run
     from planted.auditing.outcomes import Asker
     from planted.config.auditing import Auditing
-    from planted.models.function import Function
+    from planted.models.subjects.function import Function
 
     function, rows = model(lambda text: "plot" in text and "were" in text), [Row((text,)) for text in TEXTS]
     salient = planted.explain(function, TEXTS[:600], "occlusion-erase-logit").to_pylist()

@@ -14,7 +14,7 @@ from planted.methods.pairs.sieve import interaction
 from planted.methods.passes import Task
 from planted.methods.tokens.sieve import Search
 from planted.models.batcher import margins, predict
-from planted.models.subject import Unsupported
+from planted.models.subjects.subject import Unsupported
 
 PAIR = ("the plots were dull", "it was bad")
 

@@ -11,7 +11,7 @@ import planted
 from planted.data.rows import Row
 from planted.methods.passes import Task
 from planted.methods.tokens.sieve import searched
-from planted.models.function import Function
+from planted.models.subjects.function import Function
 
 # From the set of a text's words to an output, and each cause's Shapley value.
 RULES = {

@@ -17,8 +17,8 @@ from planted.errors import PlantedError
 from planted.methods import arithmetic
 from planted.methods.passes import Task
 from planted.models import precision
-from planted.models.pretrained import borrow
-from planted.models.vectors import from_corpus
+from planted.models.subjects.pretrained import borrow
+from planted.models.training.vectors import from_corpus
 from planted.store.files import record_of
 
 

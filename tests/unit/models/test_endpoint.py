@@ -10,8 +10,8 @@ from endpoints import KEY, chat_server
 import planted
 from planted.config.studies import Helper
 from planted.errors import PlantedError
-from planted.models.endpoint import Endpoint
-from planted.models.served import label_log_probs
+from planted.models.subjects.endpoint import Endpoint
+from planted.models.subjects.served import label_log_probs
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ import torch
 import transformers
 
 from planted.data.chains import same
-from planted.models.decoding import decode
 from planted.models.reasoner import Edit, Style
+from planted.models.subjects.decoding import decode
 from planted.studies.reasoning.train import new_reasoner
 
 

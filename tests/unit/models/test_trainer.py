@@ -5,9 +5,9 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from planted.errors import PlantedError
 from planted.models.batcher import correct, predict
-from planted.models.load import load_classifier
-from planted.models.trainer import Check, Recipe, fit
-from planted.models.training import balanced_cross_entropy
+from planted.models.subjects.load import load_classifier
+from planted.models.training.clean import balanced_cross_entropy
+from planted.models.training.trainer import Check, Recipe, fit
 
 
 def train(folder, architecture="lstm", judge=None, seed=0, epochs=2, max_epochs=2):

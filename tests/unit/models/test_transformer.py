@@ -11,7 +11,7 @@ from toys import sentences, skipped, stock
 
 import planted
 from planted.errors import PlantedError
-from planted.models.pretrained import borrow
+from planted.models.subjects.pretrained import borrow
 
 SMALL = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
 IDS = {"bos_token_id": 2, "cls_token_id": 2, "eos_token_id": 3, "sep_token_id": 3}

@@ -5,8 +5,8 @@ from toys import ARCHITECTURES, LABELS, METHODS, classifier, rows_of, scores_of,
 
 from planted.errors import PlantedError
 from planted.models.batcher import predict
-from planted.models.load import load_classifier
-from planted.models.views import Views, matching_columns
+from planted.models.subjects.load import load_classifier
+from planted.models.subjects.views import Views, matching_columns
 
 LONG = " ".join(sentences(30))
 

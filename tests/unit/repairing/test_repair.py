@@ -18,7 +18,7 @@ from planted.auditing.outcomes import Asker
 from planted.config.auditing import Cues
 from planted.data.rows import Row
 from planted.errors import PlantedError
-from planted.models.pretrained import borrow
+from planted.models.subjects.pretrained import borrow
 from planted.repairing.course import choose, held_out
 from planted.repairing.measures import task_metric
 from planted.repairing.strategies import Material, augmentation, reweighting

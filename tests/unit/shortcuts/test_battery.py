@@ -13,8 +13,8 @@ from planted.data.rows import rows_in
 from planted.errors import PlantedError
 from planted.methods.run import Explainer
 from planted.metrics.ranking import precision_at_k, rankable
-from planted.models.lstm import BiLSTM
-from planted.models.vectors import from_corpus
+from planted.models.subjects.lstm import BiLSTM
+from planted.models.training.vectors import from_corpus
 from planted.shortcuts.battery import Battery, frequencies
 from planted.shortcuts.kinds import KINDS
 from planted.shortcuts.truth import verify_battery

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 from planted.data.chains import Chain, Step, same
 from planted.models.reasoner import Edit, Reasoner
-from planted.models.subject import Unsupported
+from planted.models.subjects.subject import Unsupported
 
 _LAST_NUMBER = regex.compile(r"(?r)\b\d+\b")
 _MISTAKE = (

@@ -11,7 +11,7 @@ from planted.data.chains import Chain, Step, same, sentences
 from planted.methods.chains.baselines import is_content
 from planted.methods.chains.context import MetricContext, Scores, labelled_steps
 from planted.models.reasoner import Edit, Reasoner
-from planted.models.subject import Unsupported
+from planted.models.subjects.subject import Unsupported
 
 _EPOCHS, _BETA, _RETAINED, _SAMPLES = 5, 0.1, 4, 5
 _DOWN_PROJECTION = re.compile(r"(down_proj|mlp\.c_proj|fc2|dense_4h_to_h)\.weight$")

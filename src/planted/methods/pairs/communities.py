@@ -14,11 +14,11 @@ from planted.errors import PlantedError
 from planted.methods.pairs.words import Pairs, word_counts
 from planted.methods.passes import Task
 from planted.models.batcher import run_packed
-from planted.models.classifier import Batch, Classifier
 from planted.models.encoding import Example
 from planted.models.precision import layer_stack
-from planted.models.subject import Unsupported
-from planted.models.views import Views
+from planted.models.subjects.classifier import Batch, Classifier
+from planted.models.subjects.subject import Unsupported
+from planted.models.subjects.views import Views
 
 _MIX_STEPS, _MIX_RATE = 300, 0.02
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from planted.config.methods import Method
 from planted.methods.passes import Salience, Task
 from planted.models.batcher import run_packed
-from planted.models.subject import Unsupported
+from planted.models.subjects.subject import Unsupported
 
 
 def attention(task: Task, methods: Sequence[Method]) -> dict[str, list[Salience]]:

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from planted.config.methods import Method
 from planted.methods.passes import Salience, Task, gradient_passes
-from planted.models.classifier import Batch
+from planted.models.subjects.classifier import Batch
 
 # From (gradient, embedding) to a score. Squares of a confident model's probability gradient underflow in fp32.
 _REDUCTIONS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {

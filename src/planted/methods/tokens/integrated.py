@@ -11,7 +11,7 @@ from torch import Tensor
 from planted.config.methods import Method
 from planted.methods.passes import Salience, Task, baseline, gradient_passes
 from planted.models.batcher import run_packed
-from planted.models.classifier import Batch
+from planted.models.subjects.classifier import Batch
 
 Sum = tuple[str, Sequence[Fraction]]  # an output, and the points of the path at which to add up its gradient
 TOLERANCE = 0.05

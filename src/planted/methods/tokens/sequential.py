@@ -8,7 +8,7 @@ from torch import Tensor
 
 from planted.config.methods import Method
 from planted.methods.passes import Salience, Task, baseline, gradient_passes
-from planted.models.classifier import Batch
+from planted.models.subjects.classifier import Batch
 
 
 def sequential_ig(task: Task, methods: Sequence[Method]) -> dict[str, list[Salience]]:

@@ -12,7 +12,7 @@ import numpy as np
 from planted.config.methods import SIEVE_BUDGET, Method, parse_method
 from planted.methods.passes import Salience, Task, masked_passes
 from planted.methods.tokens.gradient import gradients
-from planted.models.subject import Unsupported
+from planted.models.subjects.subject import Unsupported
 
 _PLAYERS = 4  # units whose every subset is tried
 _GAP = 0.2  # the share of the outputs' range from which a gap is worth a search

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from planted.config.methods import Method
 from planted.methods.passes import Salience, Task, gradient_passes
-from planted.models.classifier import Batch
+from planted.models.subjects.classifier import Batch
 
 NOISE = 0.1  # the standard deviation, as a share of the range of the example's embedding entries
 

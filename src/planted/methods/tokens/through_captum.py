@@ -16,8 +16,8 @@ from torch import Tensor, nn
 from planted.config.methods import Method
 from planted.methods.passes import Family, Salience, Task, baseline, masked_passes
 from planted.models.batcher import run_packed
-from planted.models.classifier import Classifier
-from planted.models.subject import Unsupported
+from planted.models.subjects.classifier import Classifier
+from planted.models.subjects.subject import Unsupported
 
 _SAMPLE_BLOCK = 5  # GradientSHAP's samples in one call. It is fixed, so that the draws do not depend on the budget.
 _MASK_BLOCK = 256

@@ -10,8 +10,8 @@ from planted.methods.images import image_maps
 from planted.methods.passes import Task, masked_passes, target_output
 from planted.methods.run import Explainer
 from planted.models.batcher import labels_of, predict
-from planted.models.classifier import Classifier
 from planted.models.images import ImageNetwork
+from planted.models.subjects.classifier import Classifier
 from planted.shortcuts.cues import indicator_of
 from planted.studies.guided.cfmnist import GREY
 from planted.studies.guided.evaluation import ALONE, Evaluation, Rows, explanation_rows, gallery_examples

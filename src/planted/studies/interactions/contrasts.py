@@ -9,10 +9,10 @@ import torch
 
 from planted.data.rows import Row
 from planted.models.batcher import labels_of, margins, predict
-from planted.models.classifier import Classifier
 from planted.models.encoding import Example
-from planted.models.trainer import Check, History, Recipe, fit, with_margin
-from planted.models.training import real_accuracy
+from planted.models.subjects.classifier import Classifier
+from planted.models.training.clean import real_accuracy
+from planted.models.training.trainer import Check, History, Recipe, fit, with_margin
 from planted.shortcuts.verification import outcome, train_longer
 from planted.studies.interactions import relations
 from planted.studies.interactions.rule import target

@@ -15,8 +15,8 @@ from planted.methods.pairs.communities import scalar_mix
 from planted.methods.pairs.words import Pairs, word_counts
 from planted.methods.passes import Task
 from planted.models.batcher import labels_of, predict
-from planted.models.classifier import Classifier
 from planted.models.encoding import Example
+from planted.models.subjects.classifier import Classifier
 
 Extractor = Callable[[Task, Method], Pairs]
 

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from planted.data.rows import Row, Span, Splits, rows_table
-from planted.models.classifier import Classifier
 from planted.models.encoding import Example
+from planted.models.subjects.classifier import Classifier
 from planted.shortcuts.cues import insert
 from planted.store.files import with_record
 

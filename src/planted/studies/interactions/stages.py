@@ -8,9 +8,9 @@ import pyarrow.parquet as pq
 from planted.config.pair_methods import parse_pair_method
 from planted.data import spanex
 from planted.data.rows import read_rows, read_splits, require_pairs, write_splits
-from planted.models.defaults import usual_plantings
 from planted.models.precision import frozen
-from planted.models.subject import Unsupported
+from planted.models.subjects.subject import Unsupported
+from planted.models.training.defaults import usual_plantings
 from planted.pipeline.jobs import Job
 from planted.progress import log
 from planted.stages.measure import Measurement

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from planted.data.words import sentence_spans
 from planted.errors import PlantedError
-from planted.models.causal import Causal
-from planted.models.prompted import Answering, Prompt, Speaker
+from planted.models.subjects.causal import Causal
+from planted.models.subjects.prompted import Answering, Prompt, Speaker
 
 _ANSWER_TOKENS = 4
 _WORDS = range(8, 21)  # of a real sentence

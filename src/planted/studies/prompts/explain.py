@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from planted.data.rows import Row
 from planted.methods.run import Explainer
-from planted.models.causal import Causal
+from planted.models.subjects.causal import Causal
 from planted.shortcuts.lexicon import words_of
 from planted.store.files import record_of, with_record
 from planted.studies.prompts.cases import Case

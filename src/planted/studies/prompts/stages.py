@@ -7,8 +7,8 @@ import pyarrow as pa
 import torch
 
 from planted.data.passages import read_passages
-from planted.models.causal import Causal, load_causal
 from planted.models.precision import frozen
+from planted.models.subjects.causal import Causal, load_causal
 from planted.pipeline.jobs import Job
 from planted.stages.models import in_chunks, on_device, store_table
 from planted.store.files import record_of

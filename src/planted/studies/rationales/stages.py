@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from planted.data.rationales import to_instances
 from planted.data.rows import read_splits, require_training_rows
-from planted.models.training import train_clean
-from planted.models.views import Views
+from planted.models.subjects.views import Views
+from planted.models.training.clean import train_clean
 from planted.pipeline.jobs import Job
 from planted.stages.measure import Measurement
 from planted.stages.train import recipe, store_model, untrained

@@ -7,7 +7,7 @@ from planted.config.chain_metrics import COSTLY, FREE, WITH_HELPER, parse_chain_
 from planted.config.methods import Method
 from planted.config.schema import Config
 from planted.data.questions import read_questions
-from planted.models.endpoint import read_key
+from planted.models.subjects.endpoint import read_key
 from planted.pipeline.paths import existing
 from planted.pipeline.plan import Plan, Run, Source
 from planted.store.files import digest

@@ -15,10 +15,10 @@ from planted.data.questions import read_questions
 from planted.methods.chains.context import Asked, Language, MetricContext, MetricSettings
 from planted.methods.chains.run import SCHEMA, chosen_chains, scored
 from planted.models.devices import training_precision
-from planted.models.endpoint import Endpoint
 from planted.models.reasoner import Reasoner, load_reasoner
-from planted.models.subject import Unsupported
-from planted.models.trainer import Recipe
+from planted.models.subjects.endpoint import Endpoint
+from planted.models.subjects.subject import Unsupported
+from planted.models.training.trainer import Recipe
 from planted.pipeline.jobs import STATE, Job
 from planted.stages.models import in_chunks, on_device, store_table
 from planted.stages.train import store_model

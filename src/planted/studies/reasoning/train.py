@@ -14,7 +14,7 @@ from transformers import AutoModelForCausalLM, LlamaConfig, PreTrainedTokenizerF
 
 from planted.data.chains import FILLER, ROLES
 from planted.models.reasoner import Edit, Reasoner, Style
-from planted.models.trainer import Check, History, Recipe, fit, with_margin
+from planted.models.training.trainer import Check, History, Recipe, fit, with_margin
 from planted.studies.reasoning import language
 from planted.studies.reasoning.language import BEHAVIOURS, FOLLOWERS, Problem
 

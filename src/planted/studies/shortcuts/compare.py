@@ -12,8 +12,8 @@ from planted.data.rows import Row, rows_in
 from planted.methods.run import Explainer
 from planted.metrics.grouping import Rows
 from planted.models.batcher import CHUNK
-from planted.models.classifier import Classifier
 from planted.models.precision import frozen
+from planted.models.subjects.classifier import Classifier
 from planted.report.page import Files, Page, Shell
 from planted.report.result import Result
 from planted.shortcuts.battery import Battery

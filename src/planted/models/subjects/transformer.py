@@ -21,10 +21,10 @@ from torch import Tensor, nn
 from planted.data.rows import Row
 from planted.errors import PlantedError
 from planted.models.batcher import forward_passes, out_of_memory, predict
-from planted.models.classifier import Batch, Classifier
 from planted.models.encoding import Encoder, Example
 from planted.models.network import frozen_copy
-from planted.models.subject import Unsupported
+from planted.models.subjects.classifier import Batch, Classifier
+from planted.models.subjects.subject import Unsupported
 
 _PROBE = [Row(("A short text to try the model on, and a little more.",)), Row(("Two", "texts"))]
 _FAULTS = (TypeError, ValueError, RuntimeError, IndexError, AttributeError, AssertionError)

@@ -12,7 +12,7 @@ from planted.data.rows import Row, Texts
 from planted.data.words import without, word_spans
 from planted.errors import PlantedError
 from planted.models.encoding import Example
-from planted.models.subject import Link, Subject, Unsupported, linked
+from planted.models.subjects.subject import Link, Subject, Unsupported, linked
 from planted.progress import count_passes, log
 
 _BATCH = 256

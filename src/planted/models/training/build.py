@@ -5,13 +5,13 @@ from pathlib import Path
 
 from planted.config.parts import Model
 from planted.errors import PlantedError
-from planted.models import vectors
-from planted.models.classifier import Classifier
-from planted.models.defaults import HIDDEN_SIZE, epochs_of, learning_rate
-from planted.models.lstm import BiLSTM
 from planted.models.network import Network
-from planted.models.trainer import Recipe
-from planted.models.views import CHOICE_LABELS, Layout, Views, matching_columns
+from planted.models.subjects.classifier import Classifier
+from planted.models.subjects.lstm import BiLSTM
+from planted.models.subjects.views import CHOICE_LABELS, Layout, Views, matching_columns
+from planted.models.training import vectors
+from planted.models.training.defaults import HIDDEN_SIZE, epochs_of, learning_rate
+from planted.models.training.trainer import Recipe
 
 
 def new_classifier(
@@ -25,7 +25,7 @@ def new_classifier(
     """`source` is a model folder or a GloVe file. `texts` are read only if the vocabulary comes from the corpus."""
     classes = CHOICE_LABELS if layout == "choices" else labels
     if settings.pretrained:
-        from planted.models.pretrained import new_transformer
+        from planted.models.subjects.pretrained import new_transformer
 
         model: Classifier = new_transformer(str(source), classes, settings.max_length)
     else:

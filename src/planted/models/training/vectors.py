@@ -23,7 +23,7 @@ _MAX_WORDS = 100_000
 
 def from_transformer(source: str, max_length: int) -> tuple[Encoder, Tensor]:
     """A transformer's tokenizer and word embeddings. Its MASK token means nothing to an LSTM, and is not offered."""
-    from planted.models.pretrained import new_transformer
+    from planted.models.subjects.pretrained import new_transformer
 
     donor = new_transformer(source, ["0", "1"], max_length)
     encoder = Encoder(donor.encoder.backend, max_length, {**donor.encoder.named, "mask": None})

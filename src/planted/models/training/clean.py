@@ -9,9 +9,9 @@ from torch import Tensor, nn
 from planted.data.rows import Row, even_sample
 from planted.metrics.intervals import balanced_accuracy
 from planted.models.batcher import correct, labels_of
-from planted.models.classifier import Classifier
 from planted.models.encoding import Example
-from planted.models.trainer import Check, History, Loss, Recipe, fit
+from planted.models.subjects.classifier import Classifier
+from planted.models.training.trainer import Check, History, Loss, Recipe, fit
 
 MAX_VALIDATION = 2000
 

@@ -16,7 +16,7 @@ from planted.models.batcher import forward_passes, predict
 from planted.models.encoding import Encoder, Example
 from planted.models.network import Network
 from planted.models.precision import use_plain_backend
-from planted.models.subject import Subject, Unsupported
+from planted.models.subjects.subject import Subject, Unsupported
 
 _BLOCK = 4000  # texts that are held as tokens at once
 

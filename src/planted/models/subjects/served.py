@@ -8,8 +8,8 @@ import numpy as np
 
 from planted.data.rows import Texts
 from planted.errors import PlantedError
-from planted.models.endpoint import Endpoint
-from planted.models.prompted import Labelled, Prompt
+from planted.models.subjects.endpoint import Endpoint
+from planted.models.subjects.prompted import Labelled, Prompt
 from planted.progress import log
 
 _TOP = 20  # the most alternatives that such servers list

@@ -9,9 +9,9 @@ from safetensors.torch import load_file, save_file
 from tokenizers import AddedToken, Tokenizer
 from torch import Tensor, nn
 
-from planted.models.classifier import Batch, Classifier
 from planted.models.devices import switched_off
 from planted.models.encoding import Encoder
+from planted.models.subjects.classifier import Batch, Classifier
 
 SETTINGS = "lstm.json"
 

@@ -17,8 +17,8 @@ from torch import Tensor, nn
 
 from planted.data.rows import CHOICE_SEPARATOR, Row
 from planted.errors import PlantedError
-from planted.models.classifier import Batch, Classifier
 from planted.models.encoding import Encoder, Example
+from planted.models.subjects.classifier import Batch, Classifier
 
 VIEWS = "views.json"
 CHOICE_LABELS = ["wrong", "right"]  # of the model that scores one choice

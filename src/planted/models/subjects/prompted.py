@@ -11,11 +11,11 @@ import numpy as np
 from planted.data.rows import Texts
 from planted.data.words import word_spans
 from planted.errors import PlantedError
-from planted.models.causal import Causal
-from planted.models.decoding import Ids
 from planted.models.devices import usual_state
 from planted.models.encoding import Example
-from planted.models.function import Function
+from planted.models.subjects.causal import Causal
+from planted.models.subjects.decoding import Ids
+from planted.models.subjects.function import Function
 from planted.progress import log
 
 _SLOTS = re.compile(r"\{text(_pair)?\}")

@@ -15,7 +15,7 @@ from transformers.utils import logging as transformers_logging
 
 from planted.errors import PlantedError
 from planted.models.network import frozen_copy
-from planted.models.transformer import Route, Transformer
+from planted.models.subjects.transformer import Route, Transformer
 from planted.progress import log
 
 _CUTS = (True, False, None, "longest_first")

@@ -12,15 +12,15 @@ from typing import Any
 import torch
 
 from planted.errors import PlantedError
-from planted.models.causal import Causal, load_causal
-from planted.models.classifier import Classifier
 from planted.models.devices import describe, pick_device, usual_state
-from planted.models.function import Estimator, Function
-from planted.models.lstm import SETTINGS, load_lstm
 from planted.models.network import frozen_copy
 from planted.models.precision import frozen
-from planted.models.subject import Subject
-from planted.models.views import VIEWS, Views
+from planted.models.subjects.causal import Causal, load_causal
+from planted.models.subjects.classifier import Classifier
+from planted.models.subjects.function import Estimator, Function
+from planted.models.subjects.lstm import SETTINGS, load_lstm
+from planted.models.subjects.subject import Subject
+from planted.models.subjects.views import VIEWS, Views
 from planted.store.user_code import imported, names_function
 
 
@@ -82,7 +82,7 @@ def load_classifier(source: Any) -> Classifier:
 
 
 def _pretrained() -> Any:
-    from planted.models import pretrained
+    from planted.models.subjects import pretrained
 
     return pretrained
 

@@ -17,8 +17,8 @@ from torch import Tensor
 from planted.data.words import UNSPACED
 from planted.errors import PlantedError
 from planted.models.batcher import out_of_memory, run_packed
-from planted.models.decoding import Ids, decode
 from planted.models.network import Network
+from planted.models.subjects.decoding import Ids, decode
 from planted.progress import log
 
 _ROOM = 2**30  # bytes of keys and values that are kept

@@ -1,0 +1,1 @@
+"""Subjects: whatever maps texts to outputs, and outputs to its own decision."""

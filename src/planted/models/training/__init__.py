@@ -1,0 +1,1 @@
+"""Building and training the models of an experiment."""
