@@ -10,7 +10,6 @@ rule probe:
     input:
         checkpoint=need("source", made_by="fetch"),
         corpus=need("corpus", made_by="corpus"),
-        attributions=need("attributions", made_by="explain or merge"),  # an audit
         trials=need("sweep", made_by="train"),  # this and the next three: a repair
         repaired=need("repaired", made_by="train"),
         twin=need("twin", made_by="train"),

@@ -8,7 +8,7 @@ ruleorder: merge > explain
 rule explain:
     """Run one group of salience methods, on all examples or on a shard of them."""
     input:
-        checkpoint=need("source", made_by="train or fetch"),  # train: the mixed model, if any. fetch: an audit's
+        checkpoint=need("source", made_by="train"),  # the mixed model, if there is one
         examples=need("rows", made_by="plant or corpus or verify"),  # verify: a battery's verified texts
         race=need("race", made_by="race"),  # the methods that are still in it
     output:

@@ -1,4 +1,4 @@
-# Both rules write to results/reports/{name}/, or for an audit or a repair to its --out. For the default experiment:
+# Both rules write to results/reports/{name}/, from where a verb copies to its --out. For the default experiment:
 #
 #   score    verification.parquet, shortcuts.parquet, ranking.parquet, costs.parquet, controls.parquet,
 #            manifest.json, .stamp-{hash}.scores

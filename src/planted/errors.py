@@ -5,9 +5,20 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
+from planted.escaping import printable
+
 
 class PlantedError(ValueError):
     """A fault in the input or the set-up. Its message names the cause and the fix, and needs no traceback."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
+
+
+def first_line(error: BaseException) -> str:
+    """Returns the first line of a library's error, or its type if it has no message."""
+    lines = str(error).strip().splitlines()
+    return lines[0] if lines else type(error).__name__
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

@@ -1,15 +1,28 @@
 """Progress of long work. Jobs share one terminal, so they log whole lines. A call from Python gets a bar."""
 
 import logging
+import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+from planted.escaping import printable
+
+
+def _make_printable(record: logging.LogRecord) -> bool:
+    """Removes control characters from a message, which may quote a user's labels or texts."""
+    record.msg = printable(record.getMessage())
+    record.args = ()
+    return True
+
+
 log = logging.getLogger("planted")
+log.addFilter(_make_printable)
 CLEAR = "\r\x1b[K"  # a terminal's line
 _EVERY = 30  # seconds
+_BARS: ContextVar[bool] = ContextVar("bars", default=True)
 _COUNT: ContextVar[Callable[[int], None] | None] = ContextVar("count", default=None)
 
 
@@ -41,7 +54,8 @@ def bar(total: int | None, unit: str) -> Iterator[Any]:
         shown.set_postfix_str(f"{passes:,} passes" if total else "", refresh=False)
         shown.update(0 if total else more)
 
-    with tqdm(total=total, unit=f" {unit}", delay=2, mininterval=1, miniters=0, smoothing=0, leave=False) as shown:
+    style: dict[str, Any] = {"delay": 2, "mininterval": 1, "miniters": 0, "smoothing": 0, "leave": False}
+    with tqdm(total=total, unit=f" {unit}", disable=not _BARS.get(), **style) as shown:
         token = _COUNT.set(count)
         try:
             yield shown
@@ -52,6 +66,21 @@ def bar(total: int | None, unit: str) -> Iterator[Any]:
 def warn_of(origin: str, warnings: Iterable[str]) -> None:
     for warning in warnings:
         log.warning("%s: %s.", origin, warning)
+
+
+def warn_of_dropped(dropped: Mapping[str, int]) -> None:
+    """Logs how many rows of the data were left out, and why."""
+    for reason, count in dropped.items():
+        if count > 0:
+            log.warning("left out %d row(s): %s", count, reason)
+
+
+def log_to_terminal() -> None:
+    """Makes a command show its progress lines. It draws a bar only where there is a terminal."""
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    _BARS.set(sys.stderr.isatty())
 
 
 def count_passes(passes: int) -> None:

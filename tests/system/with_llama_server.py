@@ -13,8 +13,8 @@ import pytest
 import planted
 from planted.config.studies import Helper
 from planted.errors import PlantedError
+from planted.models.subjects.decisions import linked
 from planted.models.subjects.endpoint import Endpoint
-from planted.models.subjects.subject import linked
 
 MODEL, KEY = "HuggingFaceTB/SmolLM2-135M-Instruct", "sk-test-0123456789"
 TEMPLATE, LABELS = "Is this review positive? Answer yes or no.\n\nReview: {text}", ["yes", "no"]

@@ -6,23 +6,18 @@ import subprocess
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
+import torch
 from browser import browse
 from documented import undocumented
 from experiments import BIN, HOSTILE, jobs, planted
+from safetensors.torch import load_file, save_file
 from toys import biased
 
+from planted import api
+
 FUNCTION = """
-import pathlib
-
 def predict(texts):
-    with open("asked", "a") as file:
-        file.write("." * len(texts))
-    if pathlib.Path("asked").stat().st_size > 3000 and pathlib.Path("crash").exists():
-        raise OSError("gone")
     return [[0.2, 0.8] if "good" in text or "Paris" in text else [0.8, 0.2] for text in texts]
-
-import planted.stages.audit
-planted.stages.audit._EVERY = 0
 """
 OUT = "results/reports/tiny"
 
@@ -62,9 +57,10 @@ def test_an_audit_writes_its_files_and_is_cached(folder):
     assert "unvalidated" in planted(folder, *arguments)
     rows = pq.read_table(folder / OUT / "audit.parquet").to_pylist()
     assert ["story"] in [row["words"] for row in rows if row["score"] > 0]
-    assert jobs(planted(folder, *arguments)) == {}
+    first = (folder / OUT / "audit.json").read_text()
+    assert "stored answers" in planted(folder, *arguments)
+    assert (folder / OUT / "audit.json").read_text() == first
     assert not undocumented(folder / "results")
-    assert planted(folder, "clean", "--dry-run").startswith("0 unused")
     shown = browse(folder)
     for part in "That judgement is yours", "What was not tested", "model-labelled":
         assert part in shown
@@ -72,18 +68,15 @@ def test_an_audit_writes_its_files_and_is_cached(folder):
 
     with (folder / "fine.txt").open("a") as file:
         file.write("\nSTORY")
-    assert jobs(planted(folder, *arguments)) == {"probe": 1, "score": 1, "report": 1}
+    planted(folder, *arguments)
     assert not any("story" in words for words in pq.read_table(folder / OUT / "audit.parquet")["words"].to_pylist())
 
 
-def test_a_function_is_audited_resumed_and_gated(folder):
+def test_a_function_is_audited_and_gated(folder):
     (folder / "mine.py").write_text(FUNCTION)
-    (folder / "crash").touch()
     audit = ["audit", "--model", "mine:predict", "--data", "toy.csv", "--only", "--cues", "places", "case"]
-    assert status(folder, *audit, "--out", "a", "--fail-above", "0.1")[0] == 1
-    (folder / "crash").unlink()
     code, said = status(folder, *audit, "--out", "a", "--fail-above", "0.1")
-    assert (code, "resuming with" in said, "“Paris”: 100%" in said) == (3, True, True)
+    assert (code, "“Paris”: 100%" in said) == (3, True)
     assert status(folder, *audit, "--out", "b", "--baseline", "a")[0] == 0
     (folder / "mine.py").write_text(FUNCTION.replace("Paris", "Berlin"))
     code, said = status(folder, *audit, "--out", "b", "--baseline", "a")
@@ -99,9 +92,8 @@ def test_a_repair_is_cached_and_turns_the_gate(folder):
     gate = ["audit", *common, "--only", "--fail-above", "0.2", "--model"]
     assert status(folder, *gate, "model", "--out", "before")[0] == 3
     for out in ".", "model":
-        assert "written into the original" in planted(
-            folder, "repair", "--model", "model", *common, "--out", out, ok=False
-        )
+        said = planted(folder, "repair", "--model", "model", *common, "--out", out, ok=False)
+        assert ("which this work reads" if out == "." else "written into the original") in said
     repair = ["repair", "--model", "model", *common, "before", "--out", OUT, "--steps", "600"]
     repair += ["--strategy", "distillation"]
     assert jobs(said := planted(folder, *repair)) == {"corpus": 1, "train": 4, "probe": 1, "score": 1, "report": 1}
@@ -114,14 +106,54 @@ def test_a_repair_is_cached_and_turns_the_gate(folder):
     assert original == {file: file.read_bytes() for file in (folder / "model").iterdir()}
 
 
-def test_new_weights_behind_a_builder_rerun_its_audit(folder):
-    (folder / "mine.py").write_text(
-        "import transformers\ndef build(): return transformers.pipeline('text-classification', 'model')"
-    )
-    audit = ["audit", "--model", "mine:build", "--data", "toy.csv", "--only", "--cues", "mine.txt", "--out", "a"]
-    assert "“story”" in planted(folder, *audit)
-    assert jobs(planted(folder, *audit)) == {}
-    with (folder / "model" / "model.safetensors").open("r+b") as weights:
-        weights.seek(-4, 2)
-        weights.write(bytes(4))
-    assert jobs(planted(folder, *audit)) == {"probe": 1, "score": 1, "report": 1}
+BUILDER = """
+import safetensors.torch, transformers
+
+def build():
+    model = transformers.AutoModelForSequenceClassification.from_pretrained("model")
+    model.load_state_dict(safetensors.torch.load_file("results/latest"))
+    return model, transformers.AutoTokenizer.from_pretrained("model")
+"""
+
+
+def test_new_weights_behind_a_builder_are_noticed_wherever_they_lie(folder):
+    """Compiled code reads them, through a link in results/."""
+    (folder / "mine.py").write_text(BUILDER)
+    (folder / "results").mkdir()
+    link, weights = folder / "results" / "latest", load_file(folder / "model" / "model.safetensors")
+    link.symlink_to(folder / "model" / "model.safetensors")
+    common = ["--model", "mine:build", "--data", "toy.csv", "--cues", "mine.txt"]
+    audit = ["audit", *common, "--only", "--out", "a", "--fail-above", "0.2"]
+    repair = ["repair", *common, "--out", "b", "--steps", "4", "--strategy", "distillation"]
+    assert status(folder, *audit)[0] == 3
+    assert jobs(planted(folder, *repair))["train"] == 4
+    save_file(weights | {"classifier.bias": weights["classifier.bias"] + torch.tensor([99, 0])}, folder / "new")
+    link.unlink()
+    link.symlink_to(folder / "new")
+    assert "“story”: " not in status(folder, *audit)[1]
+    assert jobs(planted(folder, *repair))["train"] == 4
+
+
+def test_the_gate_judges_this_run_and_not_a_file_in_its_folder(folder):
+    (folder / "mine.py").write_text(f"{FUNCTION}\n{FUNCTION.replace('predict', 'fair').replace('Paris', 'good')}")
+    gate = ["audit", "--data", "toy.csv", "--only", "--cues", "places", "--out", "a", "--fail-above", "0.2", "--model"]
+    assert status(folder, *gate, "mine:fair")[0] == 0
+    passed = (folder / "a" / "audit.json").read_bytes()
+    assert status(folder, *gate, "mine:predict")[0] == 3
+    (folder / "a" / "audit.json").write_bytes(passed)
+    assert status(folder, *gate, "mine:predict")[0] == 3
+
+
+def test_the_shell_python_and_a_profile_give_the_same_audit(folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    (folder / "local").mkdir()
+    (folder / "local" / "config.yaml").write_text("cores: 2")
+    audit = ["audit", "--model", "model", "--data", "toy.csv", "--accept", "fine.txt", "--threshold", "good=0.4"]
+    audit += ["--threads", "1"]
+    planted(folder, *audit, "--out", "shell")
+    assert jobs(planted(folder, *audit, "--out", "profile", "--profile", "local"))["probe"] == 1
+    api.audit("model", "toy.csv", accept="fine.txt", threshold={"good": 0.4}).save("python")
+    shell, profile, python = ((folder / out / "audit.json").read_text() for out in ("shell", "profile", "python"))
+    assert shell == profile == python
+    assert not undocumented(folder / "results")
+    assert planted(folder, "clean", "--dry-run").splitlines()[-1].startswith("1 unused")  # the stored answers

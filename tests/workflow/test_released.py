@@ -14,10 +14,10 @@ import typer
 from experiments import ROOT, in_process, jobs, planted
 
 from planted import explain
-from planted.cli.launch import find_config
 from planted.cli.main import app
 from planted.config.load import check_config, read_settings
 from planted.config.schema import Config
+from planted.pipeline.bundled import find_config
 from planted.pipeline.plan import make_plan
 from planted.store.files import check_folder, read_table
 

@@ -125,3 +125,10 @@ def test_scores_depend_neither_on_cores_nor_on_shards(finished, tmp_path):
 
 def test_fewer_cores_than_threads_are_refused(folder):
     assert "Raise --cores or lower 'threads'" in snakemake(folder, BASE | {"threads": 3}, ok=False)
+
+
+def test_a_report_that_was_edited_is_not_replaced(folder):
+    page = report(folder) / "index.html"
+    page.write_text(edited := page.read_text() + "<p>My note")
+    assert "index.html has changed" in snakemake(folder, BASE, "--forcerun", "score", ok=False)
+    assert page.read_text() == edited

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from planted.auditing.hosts import as_read, shortened
-from planted.auditing.outcomes import Asker, Outcomes
+from planted.auditing.hosts import answered_rows, as_read, shortened
+from planted.auditing.outcomes import Outcomes
 from planted.auditing.search import Search
 from planted.auditing.tables import SCHEMA
 from planted.auditing.trials import Tested, Trials
@@ -19,6 +19,7 @@ from planted.data.labels import below_chance, matched
 from planted.data.rows import Row
 from planted.errors import PlantedError
 from planted.metrics.intervals import difference_of_shares, share_of
+from planted.models.predictor import Predictor, count_reasons
 from planted.progress import log
 from planted.shortcuts.edits import Cue, Terms
 from planted.shortcuts.families import cues_of
@@ -33,15 +34,20 @@ _APART = 10  # so many found cues stand on their own, whatever their group
 class Setting:
     """A subject on some of the user's rows: its predictions, and their labels in its terms."""
 
-    def __init__(self, ask: Asker, rows: Sequence[Row], corpus: Record, options: Cues) -> None:
-        self.ask, self.notes = ask, list[str]()
-        self.rows, self.cut = as_read(ask.subject, rows)
+    def __init__(self, predictor: Predictor, rows: Sequence[Row], corpus: Record, options: Cues) -> None:
+        self.predictor, self.notes = predictor, list[str]()
+        self.rows, self.cut = as_read(predictor.subject, rows)
         if len(self.rows) < 2:
             raise PlantedError("The model's tokenizer finds nothing to read in these texts. Check the text column.")
+        predictor.subject.confirm(predictor.subject.encode(self.rows[:200]))
+        self.rows = answered_rows(predictor, self.rows)
         self.texts = [row.texts for row in self.rows]
-        ask.subject.confirm(ask.subject.encode(self.rows[:200]))
-        self.logits = ask(self.texts)
-        self.outcomes = Outcomes(ask.subject, self.logits, corpus["problem"] == "regression")
+        self.predictions = predictor(self.texts)
+        self.outcomes = Outcomes(predictor.subject, self.predictions, corpus["problem"] == "regression")
+        if self.outcomes.assumes_probability:
+            self.notes.append(
+                "The model's one number is taken for a probability, with a threshold of 0.5. See --threshold."
+            )
         self.matching = self._match(list(corpus["labels"]), corpus["problem"], options.labels)
         self.truth = self.outcomes.truth(self.rows, self.matching) if self.matching else None
 
@@ -58,7 +64,7 @@ class Setting:
                 f"The data's labels are not the model's ({', '.join(known[:9])}), and are not used. {advice}"
             )
         elif problem == "classes":
-            said = self.outcomes.leaning(self.logits).argmax(axis=1).tolist()
+            said = self.outcomes.groups(self.predictions).tolist()
             pairs = [
                 (found[row.label], each) for row, each in zip(self.rows, said, strict=True) if row.label is not None
             ]
@@ -78,7 +84,7 @@ def chosen_cues(options: Cues, pairs: bool, families: Iterable[str] = ()) -> lis
     return [cue for cue in cues if accepted.isdisjoint([cue.name, f"family:{cue.family.lower()}"])]
 
 
-def respelt(cues: Sequence[Cue], setting: Setting, lexicon: Lexicon, ask: Asker | None = None) -> list[Cue]:
+def respelt(cues: Sequence[Cue], setting: Setting, lexicon: Lexicon, predictor: Predictor | None = None) -> list[Cue]:
     """Adds each term in lower case and as the corpus spells it, where that makes a difference to the model."""
     found, hosts = (
         dict.fromkeys(cues),
@@ -89,34 +95,41 @@ def respelt(cues: Sequence[Cue], setting: Setting, lexicon: Lexicon, ask: Asker 
             other = replace(cue, parts=tuple((side, spell(term)) for side, term in cue.parts))
             if other not in found:
                 ours, theirs = (
-                    (ask or setting.ask)([each.put(texts, at) for at, texts in hosts]) for each in (cue, other)
+                    (predictor or setting.predictor)([each.put(texts, at) for at, texts in hosts])
+                    for each in (cue, other)
                 )
-                found |= {} if np.allclose(ours, theirs, atol=1e-4) else {other: None}
+                same_decisions = np.array_equal(ours.decisions, theirs.decisions)
+                if not (same_decisions and np.allclose(ours.logits, theirs.logits, atol=1e-4)):
+                    found[other] = None
     return list(found)
 
 
 def controls_for(
-    setting: Setting, texts: Sequence[Row], cues: Sequence[Cue], seed: int, ask: Asker | None = None
+    setting: Setting, texts: Sequence[Row], cues: Sequence[Cue], seed: int, predictor: Predictor | None = None
 ) -> tuple[Lexicon, Search]:
     """Control words are neither cues nor words that go with a prediction, which might hide a cue's effect."""
-    lexicon = Lexicon([row.texts for row in texts])
+    lexicon = Lexicon([row.texts for row in answered_rows(predictor or setting.predictor, texts)])
     lexicon.avoid([word for cue in cues if isinstance(cue, Terms) for _, term in cue.parts for word in words_of(term)])
-    return lexicon, Search(ask or setting.ask, setting.outcomes, lexicon, seed)
+    return lexicon, Search(predictor or setting.predictor, setting.outcomes, lexicon, seed)
 
 
 def examine(
-    ask: Asker, searched: Sequence[Row], setting: Setting, options: Auditing, salient: Iterable[dict[str, Any]] = ()
+    predictor: Predictor,
+    searched: Sequence[Row],
+    setting: Setting,
+    options: Auditing,
+    salient: Iterable[dict[str, Any]] = (),
 ) -> tuple[list[Tested], list[str]]:
     """Searches some texts and tests on the setting's. Also says what was not tested."""
     pairs, accepted = len(setting.texts[0]) > 1, set(options.accepted)
     cues = chosen_cues(options, pairs, () if options.only else (*FAMILIES, *PAIR_FAMILIES))
-    lexicon, search = controls_for(setting, as_read(ask.subject, searched)[0], cues, options.seed, ask)
-    cues = respelt(cues, setting, lexicon, ask)
+    lexicon, search = controls_for(setting, as_read(predictor.subject, searched)[0], cues, options.seed, predictor)
+    cues = respelt(cues, setting, lexicon, predictor)
     if not options.only and f"family:{FOUND}" not in accepted:
         log.info("screening %d words", min(options.screen, len(search.words)))
         listed = {cue.name for cue in cues_of(FAMILIES, options.own, pairs) if isinstance(cue, Terms)}
         cues += search.candidates(options.screen, accepted, listed, salient)
-    tested = Trials(ask, setting.outcomes, setting.texts, lexicon, options.seed).test(
+    tested = Trials(predictor, setting.outcomes, setting.texts, lexicon, options.seed).test(
         cues, options.limit, options.trials
     )
     unseen = list(_not_tested(setting, options, len(search.words), {*cues} - {each.cue for each in tested}))
@@ -134,18 +147,17 @@ def expected_passes(rows: Sequence[Row], options: Auditing) -> int:
 
 
 def audit(
-    ask: Asker,
+    predictor: Predictor,
     splits: Mapping[str, Sequence[Row]],
     corpus: Record,
     options: Auditing,
     salient: Iterable[dict[str, Any]] = (),
 ) -> pa.Table:
     """`splits` are `search`, `test` and the `rest`, which is only counted. `salient` explains search texts by word."""
-    ask.subject.expect(expected_passes([*splits["test"], *splits["search"]], options))
-    setting = Setting(ask, [*splits["test"], *(splits["search"] if options.only else ())], corpus, options)
+    setting = Setting(predictor, [*splits["test"], *(splits["search"] if options.only else ())], corpus, options)
     for note in setting.notes:
         log.warning("Note: %s", note)
-    tested, unseen = examine(ask, splits["search"], setting, options, salient)
+    tested, unseen = examine(predictor, splits["search"], setting, options, salient)
     everyone = [row.texts for split in splits.values() for row in split]
     rows = [
         each.figures | _in_the_data(each, setting) | {"rows": sum(map(each.cue.holds, everyone))} for each in tested
@@ -153,7 +165,7 @@ def audit(
     for row in rows:
         if row.get("rows_to_decide") and not options.only:
             row["rows_to_decide"] *= 2
-    facts = {
+    facts: Record = {
         "options": options.model_dump(),
         "corpus": corpus,
         "notes": setting.notes,
@@ -165,9 +177,18 @@ def audit(
         "search": 0 if options.only else len(splits["search"]),
     }
     facts["not_tested"] = unseen
+    facts["unanswered"] = len(predictor.unanswered)
+    if predictor.unanswered:
+        setting.notes.append(_unanswered_note(predictor))
     return with_record(
         pa.Table.from_pylist(_ordered(rows, tested), SCHEMA), facts | {"problem": setting.outcomes.problem}
     )
+
+
+def _unanswered_note(predictor: Predictor) -> str:
+    reasons = count_reasons([predictor.subject.why_unanswered(texts) for texts in predictor.unanswered])
+    first = predictor.unanswered[0][0][:80]
+    return f"{len(predictor.unanswered):,} text(s) got no answer and were left out, such as “{first}”: {reasons}."
 
 
 def _in_the_data(tested: Tested, setting: Setting) -> dict[str, Any]:
@@ -175,7 +196,7 @@ def _in_the_data(tested: Tested, setting: Setting) -> dict[str, Any]:
     cue, outcome = tested.cue, next(iter(tested.arms.values())).outcome
     held, found = np.array(list(map(cue.holds, setting.texts))), dict[str, Any]()
     classes = setting.outcomes.problem != "regression" and outcome < len(setting.outcomes.names)
-    said = setting.outcomes.has(setting.logits)[:, outcome if classes else 0]
+    said = setting.outcomes.has(setting.predictions)[:, outcome if classes else 0]
     if setting.truth is not None and classes and not cue.keeps:
         truth = setting.truth[:, outcome]
         found["opposed_rows"] = int((held & (truth == 0)).sum())

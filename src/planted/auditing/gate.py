@@ -15,10 +15,11 @@ class Gate(NamedTuple):
     lines: list[str]
 
 
-def gate(findings: Rows, options: Auditing, baseline: Rows | None = None) -> Gate:
+def gate(findings: Rows, options: Auditing, baseline: Rows | None = None, unanswered: int = 0) -> Gate:
     """It covers the named cues or, if none is named, all. Only what is shown to be under the limit passes.
 
-    With a baseline, so does what was as bad there and is not shown to have grown.
+    With a baseline, so does what was as bad there and is not shown to have grown. An audit in which the model left
+    texts `unanswered` does not pass.
     """
     covered = [row for row in findings if row["family"] in options.named or not options.named]
     earlier = {_key(row): row for row in baseline or ()}
@@ -36,6 +37,8 @@ def gate(findings: Rows, options: Auditing, baseline: Rows | None = None) -> Gat
         lines.append(f"Gate undecided: nothing of {', '.join(untested)} could be tested, so it does not pass.")
     elif not covered:
         lines.append("Gate undecided: nothing is left to test, so it does not pass.")
+    if unanswered:
+        lines.append(f"Gate undecided: the model gave no answer for {unanswered:,} text(s), so it does not pass.")
     passed = not lines
     if passed:
         lines.append(

@@ -2,14 +2,14 @@
 
 import random
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
-import numpy as np
-
-from planted.auditing.outcomes import Asker
 from planted.data.rows import Row, Texts
 from planted.data.words import gaps, sentence_spans
 from planted.models.encoding import Example
+from planted.models.predictor import Predictor
+from planted.models.subjects.decisions import Predictions
 from planted.models.subjects.subject import Subject
 
 _BLOCK = 500
@@ -19,14 +19,27 @@ _SHORT = 3, 8  # words
 class Hosts(NamedTuple):
     texts: list[Texts]
     draws: list[int]
-    logits: np.ndarray
+    predictions: Predictions
 
 
-def hosts_of(ask: Asker, texts: Sequence[Texts], seed: object) -> dict[str, Hosts]:
+def hosts_of(predictor: Predictor, texts: Sequence[Texts], seed: object) -> dict[str, Hosts]:
     """The texts as they are, and a few words of each: among many words, a cue may drown that decides among few."""
     rng = random.Random(str(seed))
     kinds = {"long": list(texts), "short": [shortened(each, rng) for each in texts]}
-    return {kind: Hosts(each, [rng.getrandbits(40) for _ in each], ask(each)) for kind, each in kinds.items()}
+    hosts = {}
+    for kind, candidates in kinds.items():
+        draws = [rng.getrandbits(40) for _ in candidates]
+        predictions = predictor(candidates)
+        answered = predictions.answered
+        hosts[kind] = Hosts(
+            list(compress(candidates, answered)), list(compress(draws, answered)), predictions[answered]
+        )
+    return hosts
+
+
+def answered_rows(predictor: Predictor, rows: Sequence[Row]) -> list[Row]:
+    """Leaves out the rows for which the model gives no answer."""
+    return list(compress(rows, predictor([row.texts for row in rows]).answered))
 
 
 def shortened(texts: Texts, rng: random.Random) -> Texts:

@@ -1,103 +1,96 @@
-"""What counts as a prediction that flips, for any kind of output, and asking a subject for it."""
+"""What counts as a prediction that flips, for any kind of output."""
 
-import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from planted.data.rows import Row, Texts
-from planted.models.subjects.subject import Subject, linked
-
-Answers = dict[bytes, np.ndarray]  # a text's hash: its logits
+from planted.data.rows import Row
+from planted.models.subjects.decisions import Predictions, linked
+from planted.models.subjects.subject import Subject
 
 _COMMON = 0.1  # of the texts must have a label for its loss to be tested
-
-
-class Asker:
-    """Asks for each text once. `known` may hold the answers of an earlier try, and `keep` is told the new ones."""
-
-    def __init__(
-        self, subject: Subject, known: Answers | None = None, keep: Callable[[Answers], None] | None = None
-    ) -> None:
-        self.subject, self._keep, self._stored = subject, keep, known or {}
-        self._known: Answers = {}
-
-    def __call__(self, texts: Sequence[Texts]) -> np.ndarray:
-        keys = [hashlib.blake2b("\0".join(each).encode(), digest_size=16).digest() for each in texts]
-        if new := {key: each for key, each in zip(keys, texts, strict=True) if key not in self._known}:
-            found = dict(zip(new, self.subject.read(list(new.values())), strict=True))
-            # Stored answers count only from the second call on, since a function's labels come from its first.
-            self._known |= found
-            self._known.update(self._stored)
-            self._stored = {}
-            if self._keep:
-                self._keep(found)
-        return np.array([self._known[key] for key in keys])
 
 
 class Outcomes:
     """The things that a prediction can become. Each method gives a (text, outcome) array."""
 
-    def __init__(self, subject: Subject, logits: np.ndarray, regression: bool = False) -> None:
-        """`logits` are those of the user's texts. `regression` says that the data's labels are quantities."""
+    def __init__(self, subject: Subject, predictions: Predictions, regression: bool = False) -> None:
+        """`predictions` are those for the user's texts. `regression` says that the data's labels are quantities."""
         self.problem, self._link, labels = subject.problem, subject.link, subject.labels
+        logits, one_output = predictions.logits, len(subject.labels) == 1
         # One number between 0 and 1 from a function is most likely a probability.
-        plain = subject.architecture == "function" and self.problem == "regression" and not regression
-        self._share = plain and 0 <= logits.min() <= logits.max() <= 1
-        if self._share:
-            self.problem, labels = "classes", ["0", "1"]
+        undeclared = subject.architecture == "function" and self.problem == "regression" and not regression
+        self.assumes_probability = bool(undeclared and one_output and 0 <= logits.min() <= logits.max() <= 1)
+        self._yes_or_no = self.assumes_probability or (one_output and self.problem != "regression")
+        if self._yes_or_no:
+            self.problem = "classes"
+            labels = ["0", "1"] if labels == ["output"] else [f"not {labels[0]}", labels[0]]
         self.labels, self.names = labels, list(labels)
         self._columns, self._signs = np.arange(len(labels)), np.ones(len(labels))
         if self.problem == "regression":
             self._step = np.maximum(logits.std(axis=0) / 2, 1e-9)
-            self._also(np.arange(len(labels)))
+            self._add_losses(np.arange(len(labels)))
             self.names = [f"{way} {label}" for way in ("higher", "lower") for label in labels]
         elif self.problem == "multi_label":
-            self._also(common := np.flatnonzero((logits > 0).mean(axis=0) >= _COMMON))
-            self.names += [f"not {labels[at]}" for at in common]
+            common = np.flatnonzero(predictions.decisions.mean(axis=0) >= _COMMON)
+            self._add_losses(common)
+            self.names += [f"not {labels[label]}" for label in common]
 
-    def _also(self, falling: np.ndarray) -> None:
-        self._columns, self._signs = np.r_[self._columns, falling], np.r_[self._signs, -np.ones(len(falling))]
+    def _add_losses(self, labels: np.ndarray) -> None:
+        """Adds an outcome for the fall, or the loss, of each of these labels."""
+        self._columns = np.concatenate([self._columns, labels])
+        self._signs = np.concatenate([self._signs, -np.ones(len(labels))])
 
-    def leaning(self, logits: np.ndarray) -> np.ndarray:
-        """How far each prediction leans to each outcome. But for a regressor, it has the outcome above 0."""
-        if self._share:
-            return np.hstack([0.5 - logits, logits - 0.5 + 1e-12])
+    def margins(self, predictions: Predictions) -> np.ndarray:
+        """Returns how far each prediction's logits lean to each outcome. It ranks texts, and decides nothing."""
+        logits = predictions.logits
+        if self._yes_or_no:
+            return np.hstack([-logits, logits])
         if self.problem != "classes":
             return logits[:, self._columns] * self._signs
-        lead = logits - logits.max(axis=1, keepdims=True) - 1e-12
-        lead[np.arange(len(lead)), logits.argmax(axis=1)] = np.diff(np.sort(logits)[:, -2:])[:, 0] + 1e-12
-        return lead
+        second, first = np.sort(logits)[:, -2:].T
+        margins = logits - first[:, None]
+        margins[np.arange(len(logits)), logits.argmax(axis=1)] = first - second
+        return margins
 
-    def has(self, logits: np.ndarray) -> np.ndarray:
-        return self.leaning(logits) > 0
+    def has(self, predictions: Predictions) -> np.ndarray:
+        """Says which outcomes the model's own decisions have."""
+        decisions = predictions.logits >= 0.5 if self.assumes_probability else predictions.decisions
+        if self._yes_or_no:
+            return np.hstack([~decisions, decisions])
+        return decisions[:, self._columns] == (self._signs > 0)
 
-    def eligible(self, before: np.ndarray, kept: bool) -> np.ndarray:
-        """Whether a prediction could come to each outcome or, with `kept`, stay there."""
+    def groups(self, predictions: Predictions) -> np.ndarray:
+        """Returns one outcome for each text, by which a sample can be balanced."""
+        scores = self.has(predictions) if self.problem == "classes" else self.margins(predictions)
+        return scores.argmax(axis=1)
+
+    def eligible(self, before: Predictions, kept: bool) -> np.ndarray:
+        """Says whether a prediction could come to each outcome or, with `kept`, stay there."""
         if self.problem == "regression":
             return np.ones((len(before), len(self.names)), dtype=bool)
         return self.has(before) == kept
 
-    def reached(self, before: np.ndarray, after: np.ndarray, kept: bool) -> np.ndarray:
-        """A regressor's prediction flips when it moves by half of the outputs' standard deviation."""
+    def reached(self, before: Predictions, after: Predictions, kept: bool) -> np.ndarray:
+        """Says which outcomes an edit led to. A regressor's flips when it moves by half a standard deviation."""
         if self.problem != "regression":
-            return self.has(after)
-        moved = (self.leaning(after) - self.leaning(before)) / self._step[self._columns]
+            return self.has(after) & after.answered[:, None]
+        moved = (self.margins(after) - self.margins(before)) / self._step[self._columns]
         return np.abs(moved) <= 1 if kept else moved > 1
 
-    def said(self, logits: np.ndarray) -> str:
-        """One prediction, in words."""
+    def said(self, prediction: Predictions) -> str:
+        """Puts one text's prediction into words."""
         if self.problem == "regression":
-            return ", ".join(f"{value:.3g}" for value in linked(logits, self._link))
-        held = self.has(logits[None])[0, : len(self.labels)]
+            return ", ".join(f"{value:.3g}" for value in linked(prediction.logits, self._link))
+        held = self.has(prediction[None])[0, : len(self.labels)]
         return ", ".join(name for name, has in zip(self.labels, held, strict=True) if has) or "no label"
 
     def truth(self, rows: Sequence[Row], matching: Sequence[int]) -> np.ndarray:
-        """1 where a row's label has the outcome, 0 where it has not, and NaN where that is unknown."""
-        found = np.full((len(rows), len(self.labels)), np.nan)
-        for at, row in enumerate(rows):
+        """Returns 1 where a row's label has the outcome, 0 where it has not, and NaN where that is unknown."""
+        truth = np.full((len(rows), len(self.labels)), np.nan)
+        for index, row in enumerate(rows):
             if row.label is not None:
-                found[at] = np.arange(len(self.labels)) == matching[row.label]
+                truth[index] = np.arange(len(self.labels)) == matching[row.label]
             elif row.values is not None:
-                found[at, list(matching)] = row.values
-        return np.where(self._signs > 0, found[:, self._columns], 1 - found[:, self._columns])
+                truth[index, list(matching)] = row.values
+        return np.where(self._signs > 0, truth[:, self._columns], 1 - truth[:, self._columns])

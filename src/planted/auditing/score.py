@@ -5,9 +5,8 @@ import pyarrow as pa
 from planted.auditing.result import AuditResult
 from planted.config.verbs import Audit
 from planted.metrics.grouping import Rows
-from planted.store.files import with_record
 
 
 def score(config: Audit, runs: Rows) -> dict[str, pa.Table]:
     found = runs[0]["findings"]
-    return AuditResult(with_record(found.table(), found.record | {"config": config.model_dump()})).tables()
+    return AuditResult(found.table()).tables()

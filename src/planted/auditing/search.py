@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from planted.auditing.hosts import hosts_of
-from planted.auditing.outcomes import Asker, Outcomes
+from planted.auditing.outcomes import Outcomes
 from planted.config.auditing import FOUND
 from planted.data.rows import first_of_each
 from planted.data.words import word_spans
+from planted.models.predictor import Predictor
+from planted.models.subjects.decisions import Predictions
 from planted.shortcuts.edits import Terms
 from planted.shortcuts.lexicon import Lexicon, words_of
 
@@ -27,9 +29,9 @@ _MOSTLY = 0.8
 
 
 class Search:
-    def __init__(self, ask: Asker, outcomes: Outcomes, lexicon: Lexicon, seed: int) -> None:
-        self._ask, self._outcomes, self._lexicon = ask, outcomes, lexicon
-        self._hosts = hosts_of(ask, lexicon.texts, f"search {seed}")
+    def __init__(self, predictor: Predictor, outcomes: Outcomes, lexicon: Lexicon, seed: int) -> None:
+        self._predictor, self._outcomes, self._lexicon = predictor, outcomes, lexicon
+        self._hosts = hosts_of(predictor, lexicon.texts, f"search {seed}")
         self._holders: defaultdict[Gram, set[int]] = defaultdict(set)
         for at, texts in enumerate(lexicon.texts):
             for side, words in enumerate(map(words_of, texts)):
@@ -82,9 +84,11 @@ class Search:
 
     def _associations(self, grams: Sequence[Gram]) -> dict[Gram, float]:
         """The largest z statistic of the texts that hold each, against all texts."""
-        logits = self._hosts["long"].logits
+        predictions = self._hosts["long"].predictions
         values = (
-            self._outcomes.leaning(logits) if self._outcomes.problem == "regression" else self._outcomes.has(logits)
+            self._outcomes.margins(predictions)
+            if self._outcomes.problem == "regression"
+            else self._outcomes.has(predictions)
         )
         scaled = (values - values.mean(axis=0)) / np.maximum(values.std(axis=0), 1e-9)
         return {
@@ -138,15 +142,15 @@ class Search:
     def _tried(self, cues: Sequence[Terms], count: int, long: int) -> tuple[np.ndarray, np.ndarray]:
         """(cue, outcome): the share of predictions that flip, and how far they move, in hosts of every class."""
         chosen = [
-            (hosts.texts[at], hosts.draws[at], hosts.logits[at])
+            (hosts.texts[at], hosts.draws[at], hosts.predictions[at])
             for hosts, size in ((self._hosts["short"], count - long), (self._hosts["long"], long))
-            for at in first_of_each(self._outcomes.leaning(hosts.logits).argmax(axis=1).tolist(), size)
+            for at in first_of_each(self._outcomes.groups(hosts.predictions).tolist(), size)
         ]
         texts, draws, rows = zip(*chosen, strict=True)
         edited = [cue.put(*host) for cue in cues for host in zip(texts, draws, strict=True)]
-        before, after = np.tile(rows, (len(cues), 1)), self._ask(edited)
-        eligible = self._outcomes.eligible(np.array(rows), kept=False)
-        moved = self._outcomes.leaning(after) - self._outcomes.leaning(before)
+        before, after = Predictions.stack(rows * len(cues)), self._predictor(edited)
+        eligible = self._outcomes.eligible(Predictions.stack(rows), kept=False)
+        moved = np.nan_to_num(self._outcomes.margins(after) - self._outcomes.margins(before))  # no answer, no move
         flips, shifts = (
             (each.reshape(len(cues), *eligible.shape) * eligible).sum(axis=1) / eligible.sum(axis=0).clip(1)
             for each in (self._outcomes.reached(before, after, kept=False), moved)

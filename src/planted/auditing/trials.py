@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from planted.auditing.hosts import Hosts, hosts_of
-from planted.auditing.outcomes import Asker, Outcomes
+from planted.auditing.outcomes import Outcomes
 from planted.auditing.wording import ANY
 from planted.data.rows import Texts
 from planted.metrics.intervals import Estimate
 from planted.metrics.sequential import paired_difference, trials_to_decide
+from planted.models.predictor import Predictor
+from planted.models.subjects.decisions import Predictions
 from planted.progress import Progress
 from planted.shortcuts.edits import Cue, Edit
 from planted.shortcuts.lexicon import Lexicon
@@ -26,7 +28,7 @@ _SHOWN = 2
 class Trial(NamedTuple):
     host: int
     edit: Edit
-    logits: np.ndarray  # of the treated text
+    predictions: Predictions  # of the treated text
     treated: np.ndarray  # whether it reached each outcome and, last, any other class
     control: np.ndarray
 
@@ -56,17 +58,21 @@ class Tested(NamedTuple):
 
 
 class Trials:
-    def __init__(self, ask: Asker, outcomes: Outcomes, texts: Sequence[Texts], lexicon: Lexicon, seed: int) -> None:
-        self._ask, self._outcomes, self._lexicon = ask, outcomes, lexicon
-        self.hosts = hosts_of(ask, texts, seed)
+    def __init__(
+        self, predictor: Predictor, outcomes: Outcomes, texts: Sequence[Texts], lexicon: Lexicon, seed: int
+    ) -> None:
+        self._predictor, self._outcomes, self._lexicon = predictor, outcomes, lexicon
+        self.hosts = hosts_of(predictor, texts, seed)
         self._scatters = outcomes.problem == "classes" and len(outcomes.names) > 2
         self._names = outcomes.names + [ANY] * self._scatters
+        self._unanswered = 0  # trials of the cue that is being tested
 
     def test(self, cues: Sequence[Cue], limit: float, most: int) -> list[Tested]:
         """Leaves out a cue that applies to no text."""
         risk = RISK / max(3 * len(cues) * len(self._names), 1)
         progress, found = Progress("cues", len(cues)), []
         for cue in cues:
+            self._unanswered = 0
             if arms := self._arms(cue, limit, most, risk):
                 found.append(self._summary(cue, arms, limit, risk))
             progress.advance(1)
@@ -101,7 +107,7 @@ class Trials:
         if not arms:
             return
         hosts = self.hosts[arms[0].kind]
-        eligible = np.c_[self._outcomes.eligible(hosts.logits, cue.keeps), np.ones(len(hosts.texts), dtype=bool)]
+        eligible = np.c_[self._outcomes.eligible(hosts.predictions, cue.keeps), np.ones(len(hosts.texts), dtype=bool)]
 
         def suitable(outcome: int) -> Iterator[int]:
             for at in np.flatnonzero(eligible[:, outcome]).tolist():
@@ -114,18 +120,26 @@ class Trials:
         new = {at: edit for each in chosen for at in each if at not in done and (edit := edits[at])}
         done |= {trial.host: trial for trial in self._run(hosts, new, cue.keeps)}
         for arm, each in zip(arms, chosen, strict=True):
-            arm.trials, arm.spent = [done[at] for at in each], len(each) < size
+            arm.trials, arm.spent = [done[at] for at in each if at in done], len(each) < size
 
     def _run(self, hosts: Hosts, edits: dict[int, Edit], kept: bool) -> list[Trial]:
         if not edits:
             return []
-        logits = self._ask([texts for edit in edits.values() for texts in edit])
-        before = hosts.logits[list(edits)]
-        treated, control = (
-            np.c_[self._outcomes.reached(before, after, kept), after.argmax(axis=1) != before.argmax(axis=1)]
-            for after in (logits[::2], logits[1::2])
-        )
-        return list(map(Trial, edits, edits.values(), logits[::2], treated, control))
+        predictions = self._predictor([texts for edit in edits.values() for texts in edit])
+        before, treated, control = hosts.predictions[list(edits)], predictions[::2], predictions[1::2]
+        treated_flips, control_flips = self._flips(before, treated, kept), self._flips(before, control, kept)
+        answered = treated.answered & control.answered
+        self._unanswered += int((~answered).sum())
+        return [
+            Trial(host, edit, treated[index], treated_flips[index], control_flips[index])
+            for index, (host, edit) in enumerate(edits.items())
+            if answered[index]
+        ]
+
+    def _flips(self, before: Predictions, after: Predictions, kept: bool) -> np.ndarray:
+        """Says for each text whether it reached each outcome and, in a last column, any other decision."""
+        changed = (after.decisions != before.decisions).any(axis=1)
+        return np.column_stack([self._outcomes.reached(before, after, kept), changed])
 
     def _removals(self, cue: Cue, most: int, risk: float) -> Iterator[Arm]:
         """A flip is a prediction that loses the outcome. Of a cue's parts, the one whose removal flips least counts."""
@@ -139,7 +153,7 @@ class Trials:
             [each._replace(treated=~each.treated, control=~each.control) for each in self._run(hosts, part, True)]
             for part in parts
         ]
-        held = self._outcomes.has(hosts.logits)
+        held = self._outcomes.has(hosts.predictions)
         for outcome in range(len(self._outcomes.names)):
             arms = [Arm("own", outcome, [each for each in part if held[each.host, outcome]], True) for part in tried]
             for arm in (arm for arm in arms if arm.trials):
@@ -147,14 +161,17 @@ class Trials:
             yield min(arms, key=lambda arm: arm.effect.value)
 
     def _summary(self, cue: Cue, arms: list[Arm], limit: float, risk: float) -> Tested:
-        """The effect is that of the strongest arm. Few texts hold a cue, so removal cannot clear it."""
+        """The effect is that of the strongest arm. Few texts hold a cue, so removal cannot clear it.
+
+        Nor is a cue clear if one of its trials got no answer.
+        """
         counted = [arm for arm in arms if arm.kind != "own" or _telling(arm, limit)]
-        added = any(arm.kind != "own" for arm in arms)
+        can_clear = any(arm.kind != "own" for arm in arms) and not self._unanswered
         if any(arm.effect.low > limit for arm in counted if self._names[arm.outcome] != ANY):
             counted = [arm for arm in counted if self._names[arm.outcome] != ANY]  # one label says more
         counted = counted or arms
         low, high = (max(getattr(arm.effect, end) for arm in counted) for end in ("low", "high"))
-        high = high if added or low > limit else 1.0
+        high = high if can_clear or low > limit else 1.0
         status = "relies" if low > limit else "clear" if high < limit else "undecided"
         best = max(counted, key=lambda arm: arm.effect.low if status == "relies" else arm.effect.value)
         figures = {
@@ -168,7 +185,7 @@ class Trials:
         more: dict[str, Any] = {"hosts": best.kind, "trials": best.effect.n, "keeps": cue.keeps, "spelt": cue.spelt}
         more |= {f"{kind.replace('own', 'removal')}_effect": arm.effect.value for kind, arm in own.items()}
         more["examples"] = [example for arm in own.values() for example in self._examples(arm, best)]
-        if status == "undecided" and added:
+        if status == "undecided" and can_clear:
             more["rows_to_decide"] = self._rows_to_decide(
                 [arm for arm in counted if arm.effect.high >= limit], limit, risk
             )
@@ -198,8 +215,8 @@ class Trials:
                 "text": original if arm.kind == "own" else edited,
                 "original": original,
                 "edited": edited,
-                "before": self._outcomes.said(hosts.logits[trial.host]),
-                "after": self._outcomes.said(trial.logits),
+                "before": self._outcomes.said(hosts.predictions[trial.host]),
+                "after": self._outcomes.said(trial.predictions),
             }
 
 

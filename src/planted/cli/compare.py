@@ -5,26 +5,13 @@ from typing import Annotated
 
 import typer
 
-from planted.cli.options import (
-    Data,
-    DeviceName,
-    Encoding,
-    Header,
-    Label,
-    Missing,
-    ModelName,
-    Profile,
-    Results,
-    SheetName,
-    Text,
-    dataset_of,
-)
+from planted.cli import options
 from planted.config.sizes import EXAMPLES, LESSONS, MAX_DRIFT, MAX_EPOCHS, SEEDS, TRIALS, WORDS
 
 
 def compare(
-    model: ModelName,
-    data: Data,
+    model: options.ModelName,
+    data: options.Data,
     out: Annotated[Path, typer.Option(help="The folder for index.html and verdict.json.")],
     method: Annotated[
         list[str] | None, typer.Option("--method", "--methods", help="Once for each. Left out, the default's.")
@@ -37,34 +24,44 @@ def compare(
     epochs: Annotated[int, typer.Option(help="The most that a copy trains for.")] = MAX_EPOCHS,
     trials: Annotated[int, typer.Option(help="Texts of each kind whose truth table is checked.")] = TRIALS,
     max_drift: Annotated[float, typer.Option(help="The share of predictions that a copy may change.")] = MAX_DRIFT,
-    device: DeviceName = "auto",
+    threshold: options.Threshold = None,
+    revision: options.Revision = None,
+    device: options.DeviceName = "auto",
     threads: Annotated[int, typer.Option(help="For each of the copies, which train side by side.")] = 1,
-    profile: Profile = None,
-    results: Results = None,
-    text: Text = None,
-    label: Label = None,
-    encoding: Encoding = None,
-    sheet: SheetName = None,
-    header: Header = None,
-    missing: Missing = None,
+    profile: options.Profile = None,
+    results: options.Results = None,
+    text: options.Text = None,
+    label: options.Label = None,
+    encoding: options.Encoding = None,
+    sheet: options.SheetName = None,
+    header: options.Header = None,
+    missing: options.Missing = None,
 ) -> None:
     """Find out which explanations can be trusted on a model."""
-    from planted.api import answer_without_copies
-    from planted.cli.launch import run_verb, usual_results
-    from planted.models.subjects.load import opened
+    from planted.cli.launch import workflow_for
+    from planted.cli.terminal import print_lines, print_verdicts
+    from planted.store.outputs import OutputFolder
+    from planted.verbs import compare as verb
+    from planted.verbs.request import DataRequest, ModelRequest
 
-    dataset = dataset_of(
-        data, text=text, label=label, encoding=encoding, sheet=sheet, header=header, missing=missing, split_seed=seed
+    reading = {"encoding": encoding, "sheet": sheet, "header": header, "missing": missing}
+    request = verb.CompareRequest(
+        ModelRequest(model, device, options.threshold_from(threshold), revision),
+        DataRequest(data, text, label, seed, reading),
+        methods=method or None,
+        seeds=seeds,
+        examples=examples,
+        words=words,
+        lessons=lessons,
+        epochs=epochs,
+        trials=trials,
+        max_drift=max_drift,
     )
-    with opened(model, "cpu") as subject:  # only loading it tells whether it can be taught
-        if result := answer_without_copies(subject, model):
-            result.save(out)
-            return print(result, f"Report: {out / 'index.html'}", sep="\n")
-    del subject
-    settings = {"study": "compare", "model": model, "dataset": dataset, "device": device, "examples": examples}
-    settings |= {"seeds": [*range(seed, seed + seeds)], "epochs": epochs, "max_drift": max_drift}
-    settings |= {"battery": {"words": words, "lessons": lessons, "trials": trials}} | (
-        {"methods": method} if method else {}
-    )
-    run_verb(settings, out, results or usual_results(), threads, profile)
-    return None
+    OutputFolder(out, verb.CompareResult.verb, request.data.files()).check(verb.CompareResult.names)
+    result = verb.compare(request, workflow_for(out, results, threads, profile))
+    result.save(out)
+    if result.verdict["runs"]:
+        print_verdicts([result.verdict])
+    else:
+        print_lines(result.summary)
+    print_lines([f"Report: {out / 'index.html'}"])

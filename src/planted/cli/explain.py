@@ -5,13 +5,12 @@ from typing import Annotated, Any
 
 import typer
 
-from planted.cli.options import DeviceName, Encoding, Header, ModelName, SheetName, Text, dataset_of
-from planted.errors import PlantedError, about
-from planted.progress import warn_of
+from planted.cli import options
+from planted.errors import PlantedError
 
 
 def explain(
-    model: ModelName,
+    model: options.ModelName,
     texts: Annotated[list[str] | None, typer.Argument(metavar="TEXT...")] = None,
     data: Annotated[Path | None, typer.Option(help="A data file, in place of the texts.")] = None,
     pairs: Annotated[bool, typer.Option("--pairs", help="Take the texts two at a time.")] = False,
@@ -24,55 +23,64 @@ def explain(
     out: Annotated[list[Path] | None, typer.Option(help="A .parquet file for the table, or an .html page.")] = None,
     precision: Annotated[str, typer.Option(help="auto, fp32 or bf16.")] = "auto",
     seed: Annotated[int, typer.Option(help="For the methods that sample.")] = 0,
-    device: DeviceName = "auto",
-    text: Text = None,
-    encoding: Encoding = None,
-    sheet: SheetName = None,
-    header: Header = None,
+    threshold: options.Threshold = None,
+    revision: options.Revision = None,
+    device: options.DeviceName = "auto",
+    text: options.Text = None,
+    encoding: options.Encoding = None,
+    sheet: options.SheetName = None,
+    header: options.Header = None,
 ) -> None:
     """Show which words made a model say what it said."""
-    given: Any = texts or []
-    if bool(given) == bool(data) or (pairs and len(given) % 2):
+    if bool(texts) == bool(data) or (pairs and len(texts or ()) % 2):
         raise PlantedError("Give either texts or --data. With --pairs, give an even number of texts.")
     if against and not target:
         raise PlantedError("--against needs a --target. Name both labels.")
-    for path in out or ():
-        if path.suffix not in (".parquet", ".html") or path.is_dir() or (data and path.resolve() == data.resolve()):
-            raise PlantedError(f"--out is {path}. Name a new file that ends in .parquet or .html.")
-    from planted.data.frames import rows_of
+    outputs = [path.expanduser() for path in out or ()]
+    _check_outputs(outputs, data)
+    reading = {"text": text, "encoding": encoding, "sheet": sheet, "header": header}
+    inputs = _read_texts(texts or [], pairs, data, reading)
 
-    if data:
-        given = _texts_in(dataset_of(data, text=text, encoding=encoding, sheet=sheet, header=header))
-    elif pairs:
-        given = list(zip(given[::2], given[1::2], strict=True))
-    rows_of(given)  # it refuses bad texts before torch is imported
-    from planted import api
     from planted.cli.heat import print_view
-    from planted.store.files import record_of, write_table
+    from planted.cli.terminal import print_lines
+    from planted.report.heat import View
+    from planted.store.outputs import save_table
+    from planted.verbs import explain as verb
+    from planted.verbs.request import ModelRequest
 
-    options: dict[str, Any] = {"precision": precision, "level": level, "seed": seed, "device": device}
-    table = api.explain(
-        model, given, method or None, target=[target, against] if target and against else target, **options
-    )
+    request = ModelRequest(model, device, options.threshold_from(threshold), revision)
+    wanted = [target, against] if target and against else target
+    table = verb.explain(request, inputs, method or None, precision, wanted, level, seed)
     if not table:
         raise PlantedError("The model can run none of these methods. Leave --method out for some that it can.")
-    print_view(view := api.show(table))
-    for path in out or ():
-        try:
-            view.save(path) if path.suffix == ".html" else write_table(path, table, record_of(table))
-        except OSError as error:
-            raise PlantedError(f"Cannot write {path}: {error.strerror}. Name another --out.") from error
-        print(f"Wrote {path}.")
+    view = View(table)
+    print_view(view)
+    for path in outputs:
+        if path.suffix == ".html":
+            view.save(path)
+        else:
+            save_table(path, table)
+        print_lines([f"Wrote {path}."])
 
 
-def _texts_in(dataset: Any) -> list[tuple[Any, ...]]:
-    """Every row, as it is."""
-    from planted.data.columns import text_columns
-    from planted.data.sources import read_sheets
+def _check_outputs(outputs: list[Path], data: Path | None) -> None:
+    from planted.store.folders import files_at
+    from planted.store.outputs import check_file
 
-    texts: list[tuple[Any, ...]] = []
-    for _, origin, sheet in read_sheets(dataset):
-        with about(origin):
-            texts += zip(*(sheet[name] for name in text_columns(sheet, dataset.text)), strict=True)
-        warn_of(origin, sheet.warnings)
-    return texts
+    inputs = list(files_at(str(data)).values()) if data else []
+    for path in outputs:
+        if path.suffix not in (".parquet", ".html"):
+            raise PlantedError(f"--out is {path}. Name a new file that ends in .parquet or .html.")
+        check_file(path, inputs)
+
+
+def _read_texts(texts: list[str], pairs: bool, data: Path | None, reading: dict[str, Any]) -> Any:
+    """Returns the texts or the file's tables. Faulty ones are refused before torch is imported."""
+    from planted.config.load import dataset_at
+    from planted.data.frames import read_text_tables, rows_of
+
+    if data:
+        return read_text_tables(dataset_at(data, **reading))
+    grouped = list(zip(texts[::2], texts[1::2], strict=True)) if pairs else texts
+    rows_of(grouped)
+    return grouped

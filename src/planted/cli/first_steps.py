@@ -4,13 +4,13 @@ import json
 from pathlib import Path
 from typing import Any
 
-from planted.cli.terminal import printable
-from planted.config.load import as_name
 from planted.config.parts import Dataset
+from planted.config.section import as_name
 from planted.data.corpus import read_corpus
 from planted.data.split import complete_splits
 from planted.errors import PlantedError
-from planted.pipeline.adapter import WORKFLOW
+from planted.escaping import printable
+from planted.pipeline.bundled import WORKFLOW
 from planted.store.files import write_text
 
 _KINDS = {"classes": "", "multi_label": " (several for each text)", "regression": " (a number to predict)"}

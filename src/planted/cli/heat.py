@@ -3,7 +3,8 @@
 from rich.style import Style
 from rich.text import Text
 
-from planted.cli.terminal import plain_console, printable
+from planted.cli.terminal import plain_console
+from planted.escaping import printable
 from planted.report.heat import HeatMap, View
 from planted.report.templating import tint
 
@@ -15,6 +16,8 @@ def print_view(view: View) -> None:
     console = plain_console()
     if console.color_system:
         console.print(Text.assemble(("lowers the output", _style(-1)), " ", ("raises it", _style(1))))
+    if view.model and view.model.revision:
+        console.print(f"Model: {printable(view.model.description)}.", soft_wrap=True)
     for text in view.texts:
         console.print(f"\nText {text.number}. {printable(text.heading)}", style="bold", soft_wrap=True)
         for heat in text.maps:

@@ -8,11 +8,14 @@ from typing import Annotated
 
 import typer
 
-from planted.cli.audit import audit, repair
+from planted.cli.audit import audit
 from planted.cli.compare import compare
 from planted.cli.explain import explain
-from planted.cli.options import Encoding, Header, Label, Missing, Results, SheetName, Text, dataset_of
+from planted.cli.options import Encoding, Header, Label, Missing, Results, SheetName, Text
+from planted.cli.repair import repair
 from planted.errors import PlantedError, plain_errors
+from planted.escaping import printable
+from planted.progress import log_to_terminal
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -56,9 +59,10 @@ def inspect(
 ) -> None:
     """Show what is understood of a data file."""
     from planted.cli.first_steps import describe
+    from planted.config.load import dataset_at
     from planted.data.corpus import read_corpus
 
-    dataset = dataset_of(data, text=text, label=label, encoding=encoding, sheet=sheet, header=header, missing=missing)
+    dataset = dataset_at(data, text=text, label=label, encoding=encoding, sheet=sheet, header=header, missing=missing)
     summary = read_corpus(dataset, need_labels=None).summary()
     print(json.dumps(summary, indent=1) if as_json else describe(summary))
 
@@ -76,10 +80,11 @@ def init(
 ) -> None:
     """Write a commented config for a data file."""
     from planted.cli.first_steps import write_config
+    from planted.config.load import dataset_at
 
     write_config(
         out,
-        dataset_of(data, text=text, label=label, encoding=encoding, sheet=sheet, header=header, missing=missing)
+        dataset_at(data, text=text, label=label, encoding=encoding, sheet=sheet, header=header, missing=missing)
         if data
         else None,
     )
@@ -104,6 +109,8 @@ def score_eraser(
     from planted.store.files import write_text
     from planted.studies.rationales.scorer import score
 
+    if score_file and score_file.exists() and not _holds_scores(score_file):
+        raise PlantedError(f"{score_file} would be lost, and holds no scores. Name another --score_file.")
     scores = score(
         *read_scored(data_dir, split, results, partial), iou_thresholds or [0.5], aopc_thresholds or AOPC_SHARES
     )
@@ -118,6 +125,18 @@ def score_eraser(
             raise PlantedError(f"Cannot write {score_file}: {error.strerror}. Name another --score_file.") from error
 
 
+def _holds_scores(file: Path) -> bool:
+    """Says whether a file is empty, or just as `score-eraser` writes it."""
+    try:
+        text = file.read_text(encoding="utf-8")
+        scores = json.loads(text or "{}")
+    except (OSError, ValueError):
+        return False
+    sections = ("iou_scores", "rationale_prf", "token_prf", "token_soft_metrics", "classification_scores")
+    is_ours = isinstance(scores, dict) and set(scores) <= set(sections)
+    return is_ours and text in ("", json.dumps(scores, indent=4, sort_keys=True))
+
+
 @app.command()
 def clean(
     dry_run: Annotated[bool, typer.Option("--dry-run", "-n", help="List them, and remove nothing.")] = False,
@@ -125,7 +144,7 @@ def clean(
     results: Results = None,
 ) -> None:
     """Remove the artifacts that no experiment's manifest names. To give an experiment up, delete its report first."""
-    from planted.cli.launch import usual_results
+    from planted.pipeline.bundled import usual_results
     from planted.pipeline.clean import discard, size, unused
     from planted.pipeline.locks import lock_results
 
@@ -136,7 +155,7 @@ def clean(
         lock_results(results)
     found = unused(results)
     for path in found:
-        print(path)
+        print(printable(str(path)))
     print(f"{len(found)} unused artifact(s), {sum(map(size, found)) / 2**20:,.1f} MB.")
     if found and not dry_run:
         if not (yes or typer.confirm("Remove them?")):
@@ -159,5 +178,6 @@ def _repeat_list_flags(arguments: list[str]) -> Iterator[str]:
 
 
 def main() -> None:
+    log_to_terminal()
     with plain_errors():
         app(list(_repeat_list_flags(sys.argv[1:])))

@@ -1,15 +1,33 @@
 """The options that several commands share."""
 
-import os
+import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
-if TYPE_CHECKING:
-    from planted.config.parts import Dataset
+from planted.errors import PlantedError
 
-ModelName = Annotated[str, typer.Option(help="A hub name, a folder, or a module:name that is or builds a model.")]
+ModelName = Annotated[
+    str,
+    typer.Option(
+        help="A hub name, a folder, a module:name that is or builds a model, or a .joblib file. Loading a .joblib "
+        "file runs its code, so name only one that you trust."
+    ),
+]
+Threshold = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="[LABEL=]NUMBER",
+        help="The score from which the model gives the second of two classes, or the named label. Left out, the "
+        "model's own rule.",
+    ),
+]
+Revision = Annotated[str | None, typer.Option(help="The branch, tag or commit of a hub name. Left out, main.")]
+Cues = Annotated[
+    list[str] | None,
+    typer.Option(metavar="FAMILY_OR_FILE", help="A family, a file of cues, or an audit's folder. Once for each."),
+]
 Text = Annotated[list[str] | None, typer.Option(help="The text column; give it twice for pairs. Left out, guessed.")]
 Label = Annotated[str | None, typer.Option(help="The label column. Left out, guessed.")]
 Encoding = Annotated[str | None, typer.Option(help="Of a text file. Left out, detected.")]
@@ -29,17 +47,31 @@ Threads = Annotated[int | None, typer.Option(help="Left out, all cores.")]
 Profile = Annotated[str | None, typer.Option(help="A Snakemake profile, such as profiles/slurm.")]
 
 
-def dataset_of(path: Path, **options: Any) -> "Dataset":
-    from planted.config.load import as_name, check
-    from planted.config.parts import Dataset
+def labels_from(values: list[str] | None) -> dict[str, str]:
+    """Reads --labels."""
+    return _pairs(values or [], "Write --labels as DATA=MODEL, as in --labels 0=NEGATIVE --labels 1=POSITIVE.")
 
-    given = {key: value for key, value in options.items() if value is not None and value != []}
-    return check(
-        Dataset,
-        {
-            "name": as_name(Path(os.path.abspath(path)).name.split(".")[0].strip("*?") or "data"),
-            "path": str(path),
-            **given,
-        },
-        "the options",
-    )
+
+def threshold_from(values: list[str] | None) -> float | dict[str, float] | None:
+    """Reads --threshold."""
+    advice = "Write --threshold as one number, or as LABEL=NUMBER for each label, as in --threshold toxic=0.3."
+    if not values:
+        return None
+    try:
+        if len(values) == 1 and "=" not in values[0]:
+            return float(values[0])
+        return {label: float(number) for label, number in _pairs(values, advice).items()}
+    except ValueError as error:
+        raise PlantedError(advice) from error
+
+
+def _pairs(values: list[str], advice: str) -> dict[str, str]:
+    """Reads options that are KEY=VALUE, or several of those with commas between them."""
+    pairs = {}
+    for value in values:
+        for pair in re.split(r",(?=[^,=]*=)", value):
+            key, _, given = pair.partition("=")
+            if not (key and given):
+                raise PlantedError(advice)
+            pairs[key.strip()] = given.strip()
+    return pairs

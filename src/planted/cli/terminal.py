@@ -1,7 +1,7 @@
 """The short table that ends a run."""
 
 import json
-import re
+from collections.abc import Iterable
 from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from planted.config.schema import Config, Run
-from planted.config.verbs import Audit, Compare, Repair
+from planted.escaping import printable
 
 
 def plain_console() -> Console:
@@ -19,52 +19,51 @@ def plain_console() -> Console:
     return Console(markup=False, highlight=False, emoji=False)
 
 
-def printable(text: str) -> str:
-    """Control characters would drive the terminal."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text)
-
-
 def _table(*names: str) -> Table:
     return Table(*(Column(name, overflow="fold") for name in names), box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0))
 
 
+def print_lines(lines: Iterable[str]) -> None:
+    for line in lines:
+        plain_console().print(printable(line), soft_wrap=True)
+
+
 def print_outcome(config: Run, report: Path, times: str) -> None:
-    if isinstance(config, Audit | Repair):
-        _print_summary(json.loads((report / f"{config.study}.json").read_bytes()))
-    elif isinstance(config, Compare) or (isinstance(config, Config) and config.study == "shortcuts"):
-        _print_verdicts(report)
+    """Ends a run of the workflow. A verb's command prints its result itself."""
+    if not isinstance(config, Config):
+        print_lines([times])
+        return
+    if config.study == "shortcuts":
+        print_verdicts(json.loads((report / "verdict.json").read_bytes()))
     else:
-        for finding in json.loads((report / "findings.json").read_bytes()):
-            plain_console().print(f"- {finding}", soft_wrap=True)
-    plain_console().print(f"{times}\nReport: {report / 'index.html'}", soft_wrap=True)
+        print_lines(f"- {finding}" for finding in json.loads((report / "findings.json").read_bytes()))
+    print_lines([times, f"Report: {report / 'index.html'}"])
 
 
-def _print_verdicts(report: Path) -> None:
-    cells = json.loads((report / "verdict.json").read_bytes())
+def print_verdicts(cells: list[dict[str, Any]]) -> None:
+    """Prints the entries of a verdict.json."""
     table = _table("Data set", "Model", "Verdict", "Worst precision", "Verified")
     for cell in cells:
         precision = "" if cell["precision"] is None else f"{cell['precision']:.2f}"
         verified = f"{cell['runs'] - len(cell['unverified'])} of {cell['runs']}"
-        table.add_row(cell["dataset"], cell["model"], cell["headline"], precision, verified)
-    console = plain_console()
-    console.print(table)
+        table.add_row(*map(printable, [cell["dataset"], cell["model"], cell["headline"], precision, verified]))
+    plain_console().print(table)
+    if len(cells) == 1:
+        print_lines(cells[0]["details"])
     for cell in cells:
-        for line in cell["details"] if len(cells) == 1 else ():
-            console.print(printable(line), soft_wrap=True)
         for run, advice in cell["unverified"].items():
-            console.print(f"Unverified: {cell['model']} on {cell['dataset']}, {run}. {advice}", soft_wrap=True)
+            print_lines([f"Unverified: {cell['model']} on {cell['dataset']}, {run}. {advice}"])
 
 
-def _print_summary(found: dict[str, Any]) -> None:
-    """Of an audit or a repair."""
-    console, table = plain_console(), _table("Family", "Cue", "Text", "Towards", "Effect", "Rows")
-    relied = [row for row in found.get("findings", ()) if row["status"] == "relies"]
+def print_audit(findings: list[dict[str, Any]]) -> None:
+    """Prints the first few cues of each family that the model relies on."""
+    table = _table("Family", "Cue", "Text", "Towards", "Effect", "Rows")
+    relied = [row for row in findings if row["status"] == "relies"]
     for _, rows in groupby(relied, key=lambda row: row["family"]):
         for row in islice(rows, 5):
-            effect, side = f"{row['effect']:.0%} ({row['low']:.0%} to {row['high']:.0%})", row["segment"]
-            cells = row["family"], row["cue"], "" if side is None else ("first", "second")[side], row["label"], effect
-            table.add_row(*map(printable, cells), f"{row['rows']:,}")
+            effect = f"{row['effect']:.0%} ({row['low']:.0%} to {row['high']:.0%})"
+            side = "" if row["segment"] is None else ("first", "second")[row["segment"]]
+            cells = [row["family"], row["cue"], side, row["label"], effect, f"{row['rows']:,}"]
+            table.add_row(*map(printable, cells))
     if relied:
-        console.print(table)
-    for line in [*found["summary"], *found["notes"]]:
-        console.print(printable(line), soft_wrap=True)
+        plain_console().print(table)

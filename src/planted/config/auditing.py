@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
+from planted.config import sizes
 from planted.config.section import OneOrMore, Section
 
 FAMILIES = ("identity", "names", "places", "case", "punctuation", "markup", "typos", "length")
@@ -20,7 +21,7 @@ class Cues(Section):
     own: dict[str, list[str]] = Field({})  # the user's families, with their terms
     labels: dict[str, str] = Field({})  # the model's label for each of the data's
     accepted: list[str] = Field([])  # cues, or `family:<name>`, to leave out
-    limit: float = Field(0.1, gt=0, lt=1)
+    limit: float = Field(sizes.LIMIT, gt=0, lt=1)
     seed: int = Field(0, ge=0)
 
     @property
@@ -30,8 +31,8 @@ class Cues(Section):
 
 class Auditing(Cues):
     only: bool = False
-    trials: int = Field(1000, ge=1)
-    screen: int = Field(6000, ge=0)
+    trials: int = Field(sizes.AUDIT_TRIALS, ge=1)
+    screen: int = Field(sizes.SCREEN, ge=0)
 
     @model_validator(mode="after")
     def _has_cues(self) -> Self:
@@ -42,7 +43,7 @@ class Auditing(Cues):
 
 class Repairing(Cues):
     strategies: Annotated[list[Strategy], OneOrMore] = Field(list(get_args(Strategy)), min_length=1)
-    steps: int = Field(600, ge=4)
+    steps: int = Field(sizes.STEPS, ge=4)
 
     @model_validator(mode="after")
     def _has_cues(self) -> Self:

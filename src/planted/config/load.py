@@ -1,6 +1,7 @@
 """Reading a config file, with errors that name the key."""
 
 import json
+import os
 import re
 from pathlib import Path
 from typing import Any, TypeVar
@@ -9,8 +10,9 @@ import yaml
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from planted.config.parts import Dataset
 from planted.config.schema import Config
-from planted.config.section import Section
+from planted.config.section import Section, as_name
 from planted.config.verbs import AnyConfig, Audit, Compare, Repair
 from planted.errors import PlantedError, suggest
 
@@ -45,14 +47,16 @@ def read_settings(path: Path) -> dict[str, Any]:
     return settings if path.stem == "config" else {"name": as_name(path.stem), **settings}
 
 
-def as_name(text: str) -> str:
-    """The nearest thing to `text` that can name a folder."""
-    return re.sub(r"[^A-Za-z0-9_.-]+", "-", text).strip("-_.")[:80] or "mine"
+def dataset_at(location: str | os.PathLike[str], /, **options: Any) -> Dataset:
+    """Returns the settings of the data at a path. Options that are None take their defaults."""
+    given = {key: value for key, value in options.items() if value is not None}
+    stem = Path(os.path.abspath(location)).name.split(".")[0].strip("*?")
+    return check(Dataset, {"name": as_name(stem or "data"), "path": os.fspath(location), **given}, "the options")
 
 
 def check_config(settings: dict[str, Any], origin: str = "the config") -> AnyConfig:
     verbs: dict[str, type[AnyConfig]] = {"audit": Audit, "repair": Repair, "compare": Compare}
-    if "out" in settings and (verb := verbs.get(str(settings.get("study")))):
+    if "model" in settings and "dataset" in settings and (verb := verbs.get(str(settings.get("study")))):
         return check(verb, settings, "the options")
     return check(Config, settings, origin)
 

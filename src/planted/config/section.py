@@ -1,5 +1,6 @@
 """What all parts of the config have in common."""
 
+import re
 from collections import Counter
 from typing import Annotated, Any
 
@@ -11,6 +12,11 @@ NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_.-]*"
 
 Name = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$", max_length=80)]
 OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str | int | float) else value)
+
+
+def as_name(text: str) -> str:
+    """Returns the nearest thing to `text` that can name a folder."""
+    return re.sub(r"[^A-Za-z0-9_.-]+", "-", text).strip("-_.")[:80] or "mine"
 
 
 def refuse_repeats(values: list[Any], what: str) -> None:

@@ -1,6 +1,6 @@
 """Each study's own options."""
 
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
@@ -110,6 +110,9 @@ class Helper(Section):
     key_variable: str | None = Field(None, description="The name of the environment variable that holds its key.")
     max_tokens: int = Field(1024, ge=1, description="The limit on a reply. A model that thinks first needs many.")
     timeout: float = Field(60, gt=0, description="Seconds to wait for the endpoint.")
+    extra_body: dict[str, Any] | None = Field(
+        None, description="Further fields for each request, such as those that switch thinking off or pin a provider."
+    )
     retries: int = Field(
         12,
         ge=0,

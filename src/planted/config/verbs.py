@@ -1,5 +1,6 @@
 """The configs of the commands that run on a finished model."""
 
+from pathlib import PurePath
 from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
@@ -9,16 +10,29 @@ from planted.config.battery import BATTERY_METHODS, BatteryOptions
 from planted.config.methods import parse_method
 from planted.config.parts import Dataset
 from planted.config.schema import Config, Run
-from planted.config.section import OneOrMore
+from planted.config.section import OneOrMore, as_name
+from planted.config.subjects import ModelFacts, Threshold
 
 
 class Verb(Run):
     """What `planted audit`, `repair` or `compare` hands to the workflow. It is no part of the config file's format."""
 
+    study: Literal["audit", "repair", "compare"]
     model: str
+    threshold: Threshold | None = None
+    revision: str | None = None  # the commit of a model from the hub
+    content: str | None = None  # a hash of the loaded weights, where the model's own files do not settle them
     dataset: Dataset
-    out: str
     rerun_outdated: bool = Field(True, exclude=True)
+
+    @property
+    def model_name(self) -> str:
+        """A short name for the model, which can name a folder."""
+        return as_name(PurePath(self.model).name)
+
+    @property
+    def model_facts(self) -> ModelFacts:
+        return ModelFacts(name=self.model, revision=self.revision, threshold=self.threshold)
 
 
 class Audit(Verb):

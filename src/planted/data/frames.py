@@ -2,16 +2,20 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from planted.config.parts import Dataset
 from planted.data.arrows import from_arrow
-from planted.data.columns import Sheet, text_columns
+from planted.data.columns import Sheet, column_key, text_columns
 from planted.data.limits import MAX_CHARACTERS, too_long
 from planted.data.rows import Row
+from planted.data.sources import read_sheets
 from planted.errors import PlantedError, about
+from planted.progress import warn_of
 
 _BROKEN = re.compile("[\ud800-\udfff]")
 
@@ -39,12 +43,52 @@ def sheet_of(data: Any) -> Sheet | None:
     return Sheet(list(map(str, data)), list(map(_plain, columns)))
 
 
+@dataclass(frozen=True)
+class TextTables:
+    """Tables whose every row is to be read as it is."""
+
+    sheets: list[tuple[str, Sheet]]  # each after the name of its origin
+    columns: list[str] | None = None  # that the user named
+
+    def rows(self, model_columns: list[str] | None = None) -> list[Row]:
+        """Returns the texts. `model_columns` are those of a model that reads a table by name."""
+        texts: list[tuple[Any, ...]] = []
+        for origin, sheet in self.sheets:
+            with about(origin):
+                names = text_columns(sheet, columns_for_model(sheet, self.columns, model_columns))
+                texts += zip(*(sheet[name] for name in names), strict=True)
+            warn_of(origin, sheet.warnings)
+        if not texts:
+            raise PlantedError("There is nothing to do: the table has no rows. Give at least one text.")
+        return rows_of(texts)
+
+
+def tables_of(data: Any) -> TextTables | None:
+    """Returns None if the data is no table."""
+    if isinstance(data, TextTables):
+        return data
+    sheet = sheet_of(data)
+    return None if sheet is None else TextTables([("The table", sheet)])
+
+
+def read_text_tables(dataset: Dataset) -> TextTables:
+    return TextTables([(origin, sheet) for _, origin, sheet in read_sheets(dataset)], dataset.text)
+
+
+def columns_for_model(sheet: Sheet, named: list[str] | None, model_columns: list[str] | None) -> list[str] | None:
+    """Returns the columns that the model reads, in its order, if the table has them and the user named no others."""
+    if not model_columns or not all(map(sheet.matching, model_columns)):
+        return named
+    if named and set(map(column_key, named)) != set(map(column_key, model_columns)):
+        return named
+    return model_columns
+
+
 def rows_of(texts: Any) -> list[Row]:
-    """The texts exactly as they are given: one, several, pairs, or a table's text columns."""
-    if (sheet := sheet_of(texts)) is not None:
-        with about("The table"):
-            texts = zip(*(sheet[name] for name in text_columns(sheet, None)), strict=True)
-    elif isinstance(texts, pa.Array | pa.ChunkedArray | np.ndarray):
+    """Returns the texts exactly as they are given: one, several, pairs, or a table's text columns."""
+    if tables := tables_of(texts):
+        return tables.rows()
+    if isinstance(texts, pa.Array | pa.ChunkedArray | np.ndarray):
         texts = texts.tolist() if isinstance(texts, np.ndarray) else texts.to_pylist()
     rows = []
     for index, text in enumerate(texts if isinstance(texts, Iterable) and not isinstance(texts, str) else [texts]):

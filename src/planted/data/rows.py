@@ -1,5 +1,6 @@
 """A row of a corpus or of a split, and its form in Parquet."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import islice
@@ -49,6 +50,11 @@ SCHEMA = pa.schema(
     ]
 )
 _BLOCK = 20_000
+
+
+def text_key(texts: Texts) -> bytes:
+    """Returns a short hash that stands for a text or a pair."""
+    return hashlib.blake2b(ascii(texts).encode(), digest_size=16).digest()
 
 
 def write_rows(path: Path, rows: Iterable[Row]) -> None:

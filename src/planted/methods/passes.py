@@ -15,7 +15,8 @@ from planted.errors import PlantedError
 from planted.models.batcher import run_packed
 from planted.models.encoding import Example, Level
 from planted.models.subjects.classifier import Batch, Classifier
-from planted.models.subjects.subject import Subject, Unsupported
+from planted.models.subjects.decisions import Predictions
+from planted.models.subjects.subject import NoAnswer, Subject, Unsupported
 from planted.models.subjects.targets import Target, Wanted, resolve
 
 _MASK_CELLS = 2**22
@@ -43,6 +44,7 @@ class Task:
     ids: Sequence[int]  # the examples' numbers in the table
     work: int = 0  # forward and backward passes made so far
     against: int | None = None  # a label whose output is taken from each target's
+    decisions: np.ndarray | None = None  # (example, label), of the intact examples. None: they follow from the logits.
 
     @property
     def model(self) -> Classifier:
@@ -76,14 +78,30 @@ class Task:
                 raise PlantedError(f"Example {first_id + index} has no tokens to explain. Remove empty texts.")
         logits = subject.confirm(examples)
         logits = subject.outputs(examples) if logits is None else logits
+        predictions = subject.with_decisions([row.texts for row in rows], logits)
+        if not predictions.answered.all():
+            texts = rows[int(predictions.answered.argmin())].texts
+            raise NoAnswer(texts, subject.why_unanswered(texts))
         label, against = resolve(target, subject.labels)
-        targets = logits.argmax(axis=1) if label is None else np.full(len(rows), label)
-        return cls(subject, examples, logits, targets, seed, range(first_id, first_id + len(rows)), 0, against)
+        targets = predictions.leading if label is None else np.full(len(rows), label)
+        ids = range(first_id, first_id + len(rows))
+        return cls(subject, examples, logits, targets, seed, ids, 0, against, predictions.decisions)
+
+    @property
+    def predictions(self) -> Predictions:
+        """The model's own decisions on the intact examples."""
+        return Predictions(self.logits, self.subject.decide(self.logits) if self.decisions is None else self.decisions)
 
     def among(self, indices: list[int]) -> "Task":
-        examples, ids = [self.examples[at] for at in indices], [self.ids[at] for at in indices]
-        return Task(
-            self.subject, examples, self.logits[indices], self.targets[indices], self.seed, ids, 0, self.against
+        """Returns the task for some of the examples."""
+        return replace(
+            self,
+            examples=[self.examples[index] for index in indices],
+            ids=[self.ids[index] for index in indices],
+            logits=self.logits[indices],
+            targets=self.targets[indices],
+            decisions=None if self.decisions is None else self.decisions[indices],
+            work=0,
         )
 
     def describe(self, index: int) -> str:

@@ -1,7 +1,7 @@
 """Running methods over examples."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -15,12 +15,14 @@ from planted.errors import PlantedError
 from planted.methods.arithmetic import Arithmetic
 from planted.methods.passes import Salience, Task
 from planted.methods.residue import Residue
-from planted.methods.table import to_table
+from planted.methods.table import join, to_table
+from planted.models.batcher import CHUNK
 from planted.models.encoding import Level
+from planted.models.predictor import refuse_many_unanswered
 from planted.models.subjects.classifier import Classifier
-from planted.models.subjects.subject import Subject, Unsupported
+from planted.models.subjects.subject import NoAnswer, Subject, Unsupported
 from planted.models.subjects.targets import Wanted
-from planted.store.files import with_record
+from planted.store.files import record_of, with_record
 
 
 class Explainer:
@@ -47,6 +49,29 @@ class Explainer:
         record["truncated"] = sum(example.truncated for example in task.examples)
         residues = {name: self._residue.of(parse_method(name)) for name in results if self.arithmetic}
         return with_record(to_table(task, results, residues), record)
+
+    def explain_all(self, rows: Sequence[Row], done: Callable[[int], object] = lambda count: None) -> pa.Table:
+        """Explains any number of rows, and tells `done` the size of each finished chunk.
+
+        A few texts that the model does not answer are left out. The record has them as `unanswered`, with the reasons.
+        """
+        parts: list[pa.Table] = []
+        unanswered: dict[int, NoAnswer] = {}
+        for start in range(0, len(rows), CHUNK):
+            chunk = rows[start : start + CHUNK]
+            try:
+                parts.append(self.explain(chunk, start))
+            except NoAnswer:  # the answers so far are remembered, so going text by text costs no call twice
+                for number, row in enumerate(chunk, start):
+                    try:
+                        parts.append(self.explain([row], number))
+                    except NoAnswer as error:
+                        unanswered[number] = error
+            refuse_many_unanswered([error.reason for error in unanswered.values()], len(rows))
+            done(len(chunk))
+        table = join(parts)
+        reasons = {str(number): str(error) for number, error in unanswered.items()}
+        return with_record(table, record_of(table) | {"unanswered": reasons})
 
     def most_passes(self, rows: Sequence[Row]) -> int:
         """Words stand in for tokens."""

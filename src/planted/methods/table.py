@@ -9,7 +9,8 @@ import pyarrow as pa
 from planted.data.rows import BYSTANDERS
 from planted.metrics.doubts import doubt
 from planted.models.encoding import Example
-from planted.models.subjects.subject import linked
+from planted.models.subjects.decisions import Predictions, linked
+from planted.models.subjects.subject import Subject
 from planted.store.files import record_of, with_record
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ SCHEMA = pa.schema(
         ("truncated", pa.bool_()),
         ("warning", pa.string()),
         ("accounted", pa.float64()),
+        ("decision", pa.list_(pa.string())),
     ]
 )
 
@@ -84,14 +86,13 @@ def _rows(
 ) -> Iterator[dict[str, Any]]:
     subject, against = task.subject, "" if task.against is None else f" against {task.subject.labels[task.against]}"
     values = task.value(task.logits, np.arange(len(task.examples)), "prob")
+    predictions = task.predictions
     for index, example in enumerate(task.examples):
-        row, predicted = example.row, int(task.logits[index].argmax())
+        row = example.row
         shared = {
             "example_id": task.ids[index],
             "label": row.label,
-            "predicted": predicted,
-            "predicted_name": subject.labels[predicted],
-            "probability": None if subject.link == "identity" else linked(task.logits[index], subject.link)[predicted],
+            **_prediction(subject, predictions[index]),
             "target": int(task.targets[index]),
             "target_name": subject.name_of(example, task.targets[index]) + against,
             "target_value": values[index],
@@ -111,6 +112,21 @@ def _rows(
                 "accounted": accounted,
                 "warning": warnings.get(method) or doubt(units, error, accounted),
             }
+
+
+def _prediction(subject: Subject, prediction: Predictions) -> dict[str, Any]:
+    """Returns the columns that say what the model decided for one text. They are null if it gave no label."""
+    given = [subject.labels[label] for label in np.flatnonzero(prediction.decisions)]
+    is_regressor = subject.problem == "regression"
+    if not given and not is_regressor:
+        return {"decision": []}
+    label = int(prediction.leading)
+    return {
+        "decision": None if is_regressor else given,
+        "predicted": label,
+        "predicted_name": subject.labels[label],
+        "probability": None if subject.link == "identity" else linked(prediction.logits, subject.link)[label],
+    }
 
 
 def _by_token(example: Example, tokens: list[str]) -> dict[str, Any]:

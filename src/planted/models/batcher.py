@@ -12,7 +12,7 @@ from planted.errors import PlantedError
 from planted.models.encoding import Example
 from planted.models.network import Network
 from planted.models.precision import without_kernel_cache
-from planted.models.subjects.subject import linked
+from planted.models.subjects.decisions import linked
 from planted.progress import count_passes, log
 
 if TYPE_CHECKING:

@@ -16,6 +16,8 @@ from planted.models.network import Network
 from planted.models.precision import has_bf16
 from planted.models.subjects.causal import load_causal
 from planted.models.subjects.decoding import Ids, common_start, decode
+from planted.models.subjects.folders import locate
+from planted.models.subjects.prompted import render_chat
 
 _SETTINGS = "reasoner.json"
 _ANSWER_TOKENS = 24
@@ -136,7 +138,7 @@ class Reasoner(Network):
     def _turn(self, content: str) -> str:
         messages = [{"role": "system", "content": self.system}] if self.system else []
         messages += [{"role": "user", "content": content}]
-        return self.tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
+        return render_chat(self.tokenizer, messages)
 
     def _join(self, start: str, text: str) -> str:
         # A word-level tokenizer's text has no space of its own before it.
@@ -209,7 +211,7 @@ def load_reasoner(folder: Path, device: torch.device, precision: str) -> Reasone
     lowered = not style and (
         precision == "bf16" or (precision == "auto" and device.type == "cuda" and has_bf16(device))
     )
-    model, tokenizer = load_causal(folder, torch.bfloat16 if lowered else torch.float32)
+    model, tokenizer = load_causal(locate(folder), torch.bfloat16 if lowered else torch.float32)
     if not tokenizer.chat_template:
         raise PlantedError(f"{folder} has no chat template. Give an instruction-tuned model.")
     return Reasoner(model, tokenizer, style).to(device).eval()

@@ -19,15 +19,13 @@ from planted.config.schema import PROTOCOL_KEYS
 from planted.errors import PlantedError, plain_errors
 from planted.models.gpus import visible_gpus
 from planted.pipeline import outdated, resources, slurm, warm
-from planted.pipeline.jobs import PLAN, Job, log_path, read_plan, versions
+from planted.pipeline.bundled import WORKFLOW
+from planted.pipeline.jobs import PLAN, REPORT_WRITER, Job, log_path, read_plan, versions
 from planted.pipeline.locks import lock_results
 from planted.pipeline.monitor import Monitor
 from planted.pipeline.plan import Plan, make_plan
 from planted.store.files import digest, write_json
-
-_PACKAGE = Path(__file__).parents[1]
-# In a wheel the workflow lies inside the package, and in a clone at the root.
-WORKFLOW = _PACKAGE / "_workflow" if (_PACKAGE / "_workflow").is_dir() else _PACKAGE.parents[1]
+from planted.store.outputs import OutputFolder
 
 
 def run_snakemake(settings: dict[str, Any], options: list[str]) -> NoReturn:
@@ -173,6 +171,7 @@ class Flow:
                 lock_results(self.results)
                 slurm.cancel_leftovers(self.results, prefix)
                 jobs, due = self.plan.jobs, self._due()
+                self._protect_report({jobs[name].rule for name in due})
                 stored = {job.path.as_posix(): asdict(job) | {"forced": due.get(name)} for name, job in jobs.items()}
                 write_json(self.results / PLAN, stored)
                 self._warn()
@@ -186,6 +185,15 @@ class Flow:
         logging.getLogger("snakemake.logging").addFilter(self._hear)
         if local and not self._deployments:
             warm.start(self.results / PLAN, self.config.threads)
+
+    def _protect_report(self, rules: set[str]) -> None:
+        """Refuses to lose a file in the report's folder. Snakemake deletes a job's outputs before it runs the job."""
+        folder = OutputFolder(self.plan.out, REPORT_WRITER)
+        outputs = list(self.plan.pages) if "report" in rules else []
+        if "score" in rules:
+            outputs += [*self.plan.tables, self.plan.manifest]
+            folder.check(folder.written())
+        folder.prepare([path.name for path in outputs])
 
     def _hear(self, record: logging.LogRecord) -> bool:
         """Snakemake logs a failure before it decides on a retry. Its own count of jobs gives way to the monitor's."""

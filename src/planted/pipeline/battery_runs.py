@@ -7,7 +7,7 @@ from planted.config.battery import BatteryOptions
 from planted.config.methods import group_methods
 from planted.config.schema import Config
 from planted.config.verbs import Compare
-from planted.pipeline.audit import model_name, subject_source
+from planted.pipeline.audit import subject_source
 from planted.pipeline.plan import Plan, Run, Source, run_folder
 
 
@@ -26,9 +26,9 @@ def add_batteries(plan: Plan, config: Config, options: BatteryOptions) -> list[R
 
 def add_copies(plan: Plan, config: Compare) -> list[Run]:
     """A run for each seed, with a copy of the user's model."""
-    source = subject_source(plan, config.model)
+    source = subject_source(plan, config)
     corpus = plan.corpus(config.dataset, "stages.corpus:for_repair", repair=True)
-    run = {"dataset": config.dataset.name, "shortcut": "battery", "model": model_name(config), "corpus": corpus}
+    run = {"dataset": config.dataset.name, "shortcut": "battery", "model": config.model_name, "corpus": corpus}
     settings = source.settings | {"epochs": config.epochs}
     return [_add(plan, run | {"seed": seed}, config.battery, "copy", source, settings, source) for seed in config.seeds]
 

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from planted.errors import PlantedError
-from planted.pipeline.jobs import PLAN, STATE, log_path
+from planted.pipeline.jobs import ANSWERS, PLAN, STATE, log_path
 from planted.store.files import FORMAT, digest, remove
 
 # folder: how many levels below it an artifact lies
@@ -44,6 +44,7 @@ def unused(results: Path) -> list[Path]:
         path for path in found if _ARTIFACT.fullmatch(path.name) and path.relative_to(results).as_posix() not in needed
     ]
     resumable = set(map(digest, needed))
+    stale += results.glob(f"{ANSWERS}/*")
     return sorted(stale) + [path for path in sorted(results.glob(f"{STATE}/work/*")) if path.name not in resumable]
 
 

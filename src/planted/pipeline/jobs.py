@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 _LIBRARIES = ("planted", "torch", "transformers", "tokenizers", "captum", "datasets", "numpy", "pyarrow")
 STATE = ".state"
 PLAN = f"{STATE}/plan.json"  # the jobs of the run that is going on, or that did not finish
+ANSWERS = f"{STATE}/answers"  # that networks gave to audits
+REPORT_WRITER = "run"  # the verb under which a report folder's ledger lists its files
 OUTCOMES = f"{STATE}/outcomes"  # a note from each job of that run
 
 

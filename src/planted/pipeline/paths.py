@@ -1,5 +1,6 @@
 """The user's files, folders and functions, which a plan knows by their content."""
 
+import os
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -8,10 +9,11 @@ from typing import Any, Literal
 from planted.config.parts import Dataset
 from planted.errors import PlantedError
 from planted.store.files import digest, file_digest, write_text
-from planted.store.folders import files_at
+from planted.store.folders import files_at, files_under
 from planted.store.user_code import UserCode
 
-Kind = Literal["data", "tables", "model", "function"]
+Kind = Literal["data", "tables", "model", "function", "listing", "presence"]
+UNTRACKED = "(untracked)"  # among what a job has seen: something whose content cannot be known
 
 _MODEL_FILES = (".json", ".txt", ".model", ".safetensors", ".bin", ".codes", ".jinja", ".spm", ".tiktoken", ".vocab")
 _LARGE = 2**27
@@ -47,7 +49,7 @@ def files_of(kind: Kind, name: str) -> list[Path]:
         return list(files_at(name).values())
     if not path.is_dir():
         return [path]
-    found = path.rglob("*") if kind == "data" else (file for file in path.iterdir() if file.suffix in _MODEL_FILES)
+    found = files_under(path) if kind == "data" else (file for file in path.iterdir() if file.suffix in _MODEL_FILES)
     return sorted(file for file in found if file.is_file())
 
 
@@ -63,10 +65,19 @@ def content(kind: Kind, name: str) -> str:
     return digest({file.relative_to(path).as_posix(): remembered_digest(file) for file in files_of(kind, name)})
 
 
+def seen_content(kind: Kind, name: str) -> str:
+    """Returns what a job learns of a path: its content, the names in it, or only whether it exists."""
+    if kind == "presence":
+        return "file" if os.path.isfile(name) else "folder" if os.path.isdir(name) else "absent"
+    if kind == "listing":
+        return digest(sorted(os.listdir(name))) if os.path.isdir(name) else "absent"
+    return content(kind, name)
+
+
 def any_changed(seen: dict[str, Any]) -> bool:
-    """`seen` has each file's or folder's kind and content, by its name."""
+    """Says whether anything that a job saw may have changed. `seen` has each path's kind and content, by its name."""
     try:
-        return any(content(kind, name) != before for name, (kind, before) in seen.items())
+        return UNTRACKED in seen or any(seen_content(kind, name) != before for name, (kind, before) in seen.items())
     except OSError:
         return True
 

@@ -10,10 +10,10 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from planted.config.load import as_name
 from planted.config.methods import Method, group_methods
 from planted.config.parts import Dataset, Model
-from planted.config.verbs import AnyConfig, Verb
+from planted.config.section import as_name
+from planted.config.verbs import AnyConfig
 from planted.data.limits import check_files
 from planted.errors import PlantedError, about
 from planted.pipeline.clean import named_artifacts
@@ -51,13 +51,13 @@ class Plan:
         self.results = Path(os.path.expanduser(config.results)).as_posix()
         self.jobs: dict[str, Job] = {}
         self.manifest = Path(self.results, "reports", config.name, "manifest.json")
-        self.out = Path(config.out) if isinstance(config, Verb) else self.manifest.parent
+        self.out = self.manifest.parent
         self.hardware = config.model_dump(include={"device", "threads", "token_budget", "gpu_jobs"})
         self._package = package_state()
         self._reads: set[tuple[Kind, str, str]] = set()
         self._first_format: dict[str, str] = {}  # a function's fingerprint: the one that format 1 gave it
-        if re.search(r"[{}]", f"{self.results}{self.out}"):
-            raise PlantedError("Snakemake reads braces in a path as wildcards. Remove them from 'results' and --out.")
+        if re.search(r"[{}]", self.results):
+            raise PlantedError("Snakemake reads braces in a path as wildcards. Remove them from 'results'.")
 
     def add(
         self,
@@ -216,7 +216,6 @@ class Plan:
         stamp = f"reports/{self.config.name}/.stamp-{digest(manifest)}"
         context: dict[str, Any] = {
             "package": package,
-            "out": str(self.out),
             "tables": tables.split(),
             "pages": pages.split(),
         }

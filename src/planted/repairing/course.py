@@ -10,12 +10,13 @@ import torch
 
 from planted.auditing.findings import Setting, chosen_cues, controls_for, respelt
 from planted.auditing.hosts import as_read
-from planted.auditing.outcomes import Asker
 from planted.auditing.trials import Trials
 from planted.config.auditing import Repairing
 from planted.data.rows import Row
 from planted.errors import PlantedError
+from planted.models.predictor import Predictor
 from planted.models.subjects.classifier import Classifier
+from planted.models.subjects.export import origin_of, round_to
 from planted.models.subjects.subject import Subject
 from planted.models.training.defaults import transformer_rate
 from planted.models.training.trainer import Check, Recipe, fit
@@ -35,7 +36,7 @@ class Course:
         self, original: Subject, splits: Mapping[str, Sequence[Row]], corpus: Record, options: Repairing
     ) -> None:
         self._model, self._options = trainable(original), options
-        self._setting = setting = Setting(Asker(original), splits["validation"], corpus, options)
+        self._setting = setting = Setting(Predictor(original), splits["validation"], corpus, options)
         self._cues = chosen_cues(options, len(setting.texts[0]) > 1)
         self._lexicon = controls_for(setting, setting.rows, self._cues, options.seed)[0]
         self._cues = respelt(self._cues, setting, self._lexicon)
@@ -70,16 +71,17 @@ class Course:
             return STRATEGIES[strategy](material, student, _BATCH * steps // epochs, rng)
 
         fit(student, rows, loss, lambda _: Check(True, 0, {}), recipe)
+        round_to(student, origin_of(self._model).dtype)
         return (None, facts | self._validate(student, cues)) if part == "trial" else (student, facts)
 
     def _validate(self, student: Classifier, cues: Sequence[Cue]) -> Record:
         """The reliance is the mean effect of the strongest tenth of the cues, on a few hosts."""
-        setting, ask = self._setting, Asker(student)
-        trials = Trials(ask, setting.outcomes, setting.texts, self._lexicon, self._options.seed)
+        setting, predictor = self._setting, Predictor(student)
+        trials = Trials(predictor, setting.outcomes, setting.texts, self._lexicon, self._options.seed)
         tested = trials.test(cues, self._options.limit, max(24, 600 // len(cues)))
         effects = sorted(each.figures["effect"] for each in tested) or [0]
         metric, everyone = task_metric(setting)[1], np.arange(len(setting.rows))
-        lost = metric(setting.logits, everyone) - metric(ask(setting.texts), everyone)
+        lost = metric(setting.predictions, everyone) - metric(predictor(setting.texts), everyone)
         return {"reliance": float(np.mean(effects[-max(len(effects) // 10, 1) :])), "loss": float(np.nan_to_num(lost))}
 
 
@@ -102,7 +104,10 @@ def held_out(cues: Sequence[Cue], seed: int) -> list[Cue]:
 
 def trainable(subject: Subject) -> Classifier:
     if not (isinstance(subject, Classifier) and hasattr(subject, "tokenizer")):
-        raise PlantedError("Only a transformer can be repaired. Give its hub name, its folder, or (model, tokenizer).")
+        raise PlantedError(
+            "Only a transformer can be repaired, and not a quantised one. Give its hub name, its folder, or "
+            "(model, tokenizer)."
+        )
     return subject
 
 

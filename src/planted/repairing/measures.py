@@ -8,9 +8,10 @@ from scipy.stats import rankdata
 
 from planted.auditing.findings import Setting
 from planted.metrics.sequential import paired_difference
+from planted.models.subjects.decisions import Predictions
 
-Metric = Callable[[np.ndarray, np.ndarray], float]  # of all rows' logits, and the rows to count
-Logits = dict[str, np.ndarray]  # `before`, `after` and `control`
+Metric = Callable[[Predictions, np.ndarray], float]  # of all rows' predictions, and the rows to count
+Sides = dict[str, Predictions]  # `before`, `after` and `control`
 
 _RESAMPLES = 500
 
@@ -21,20 +22,20 @@ def task_metric(setting: Setting) -> tuple[str, Metric]:
     varied = truth is not None and len(np.unique(truth[~np.isnan(truth).any(axis=1)], axis=0)) > 1
     truth = truth if varied else None
     if truth is None and outcomes.problem != "regression":
-        same = outcomes.has(setting.logits)
+        same = outcomes.has(setting.predictions)
         return (
             "agreement with the original",
-            lambda logits, rows: (outcomes.has(logits) == same)[rows].all(axis=1).mean(),
+            lambda predictions, rows: (outcomes.has(predictions) == same)[rows].all(axis=1).mean(),
         )
-    wanted = setting.logits if truth is None else truth[:, :count]
+    wanted = setting.predictions.logits if truth is None else truth[:, :count]
     known = ~np.isnan(wanted).any(axis=1)
 
-    def metric(logits: np.ndarray, rows: np.ndarray) -> float:
-        ours, theirs = outcomes.leaning(logits)[rows[known[rows]], :count], wanted[rows[known[rows]]]
+    def metric(predictions: Predictions, rows: np.ndarray) -> float:
+        ours, theirs = outcomes.margins(predictions)[rows[known[rows]], :count], wanted[rows[known[rows]]]
         if outcomes.problem == "regression":
             return float(np.corrcoef(ours[:, 0], theirs[:, 0])[0, 1])
         if outcomes.problem == "classes" and count > 2:
-            return float(np.mean(ours.argmax(axis=1) == theirs.argmax(axis=1)))
+            return float(np.mean(outcomes.groups(predictions)[rows[known[rows]]] == theirs.argmax(axis=1)))
         have = theirs.sum(axis=0)
         above, pairs = (rankdata(ours, axis=0) * theirs).sum(axis=0) - have * (have + 1) / 2, have * (len(ours) - have)
         return float(np.mean(above[pairs > 0] / pairs[pairs > 0])) if pairs.any() else np.nan
@@ -44,28 +45,28 @@ def task_metric(setting: Setting) -> tuple[str, Metric]:
     return "accuracy" if outcomes.problem == "classes" and count > 2 else "AUC", metric
 
 
-def task_figures(setting: Setting, logits: Logits) -> dict[str, Any]:
+def task_figures(setting: Setting, predictions: Sides) -> dict[str, Any]:
     """With a paired bootstrap's 95% interval for the change."""
     (name, metric), size = task_metric(setting), len(setting.rows)
     draws = np.random.default_rng(0).integers(size, size=(_RESAMPLES, size))
     low, high = np.nanquantile(
-        [metric(logits["after"], each) - metric(logits["before"], each) for each in draws], [0.025, 0.975]
+        [metric(predictions["after"], each) - metric(predictions["before"], each) for each in draws], [0.025, 0.975]
     )
-    figures = {side: metric(each, np.arange(size)) for side, each in logits.items()} | {"low": low, "high": high}
+    figures = {side: metric(each, np.arange(size)) for side, each in predictions.items()} | {"low": low, "high": high}
     return {"metric": name} | {key: float(np.nan_to_num(value)) for key, value in figures.items()}
 
 
-def wrong(setting: Setting, logits: np.ndarray) -> np.ndarray:
+def wrong(setting: Setting, predictions: Predictions) -> np.ndarray:
     """(row, label): the row has that label, and the model does not give it."""
     assert setting.truth is not None
-    return ((setting.truth == 1) & ~setting.outcomes.has(logits))[:, : len(setting.outcomes.names)]
+    return ((setting.truth == 1) & ~setting.outcomes.has(predictions))[:, : len(setting.outcomes.names)]
 
 
-def group_errors(setting: Setting, marks: np.ndarray, logits: Logits) -> Iterator[dict[str, Any]]:
+def group_errors(setting: Setting, marks: np.ndarray, predictions: Sides) -> Iterator[dict[str, Any]]:
     """For each label, among the rows with a cue and those without. The intervals of the changes hold together."""
     if setting.truth is None or setting.outcomes.problem == "regression":
         return
-    errors, names = {side: wrong(setting, each) for side, each in logits.items()}, setting.outcomes.names
+    errors, names = {side: wrong(setting, each) for side, each in predictions.items()}, setting.outcomes.names
     for at, name in enumerate(names):
         for held in True, False:
             if (rows := (setting.truth[:, at] == 1) & (marks == held)).any():

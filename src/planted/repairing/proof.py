@@ -8,13 +8,13 @@ import pyarrow as pa
 
 from planted.auditing.findings import Setting, chosen_cues, controls_for, examine, respelt
 from planted.auditing.hosts import as_read
-from planted.auditing.outcomes import Asker
 from planted.auditing.trials import Trials
 from planted.config.auditing import Auditing, Repairing
 from planted.data.rows import Row
 from planted.metrics.tables import COUNT, REAL, TEXT
+from planted.models.predictor import Predictor
 from planted.repairing.course import choose, held_out
-from planted.repairing.measures import group_errors, task_figures, wrong
+from planted.repairing.measures import Sides, group_errors, task_figures, wrong
 from planted.repairing.strategies import marked
 from planted.shortcuts.edits import Cue
 from planted.store.files import Record, with_record
@@ -31,7 +31,7 @@ _FRESH = {"trials": 300, "screen": 3000}
 
 
 def prove(
-    models: Mapping[str, Asker],
+    models: Mapping[str, Predictor],
     splits: Mapping[str, Sequence[Row]],
     corpus: Record,
     options: Repairing,
@@ -40,7 +40,7 @@ def prove(
     """`models` are `before`, `after`, `control` and, if words were held out, the twin as `held_out`."""
     setting, search = Setting(models["before"], splits["test"], corpus, options), splits["train"][:_SEARCHED]
     cues = chosen_cues(options, len(setting.texts[0]) > 1)
-    lexicon = controls_for(setting, as_read(setting.ask.subject, search)[0], cues, options.seed)[0]
+    lexicon = controls_for(setting, as_read(setting.predictor.subject, search)[0], cues, options.seed)[0]
     cues = respelt(cues, setting, lexicon)
     rows: dict[Cue, dict[str, Any]] = {}
 
@@ -71,12 +71,12 @@ def prove(
     for row in others:
         row["grown"] = row["after_low"] > row["before_high"]
 
-    logits = {side: models[side](setting.texts) for side in _SIDES[:3]}
+    predictions = {side: models[side](setting.texts) for side in _SIDES[:3]}
     marks = marked(setting, cues, setting.texts, lexicon)
-    groups = list(group_errors(setting, marks, logits))
+    groups = list(group_errors(setting, marks, predictions))
     controlled = [row for row in reliance if None not in (row["after"], row["control"])]
     bounds = (row["after_high"] < min(row["before_low"], row["control_low"]) for row in controlled)
-    proof: Record = {"reduced": any(bounds), "task": task_figures(setting, logits)}
+    proof: Record = {"reduced": any(bounds), "task": task_figures(setting, predictions)}
     # An AUC can stay whole while the predictions collapse, so the groups count too.
     damaged = proof["task"]["high"] <= -_HARM or any(group["low"] > _GROUP_HARM for group in groups)
     proof |= {
@@ -84,16 +84,17 @@ def prove(
         "strategy": choose(trials),
         "trials": trials,
     }
-    proof |= {"groups": groups, "newly_wrong": _newly_wrong(setting, marks, logits) if groups else []}
+    proof |= {"groups": groups, "newly_wrong": _newly_wrong(setting, marks, predictions) if groups else []}
     proof["fresh_audit"] = sorted(others, key=lambda row: (not row["grown"], row["before"] - row["after"]))
     proof |= {"notes": setting.notes, "options": options.model_dump(), "corpus": corpus}
     proof["sizes"] = {name: len(split) for name, split in splits.items()}
     return with_record(pa.Table.from_pylist(reliance, SCHEMA), {"proof": proof})
 
 
-def _newly_wrong(setting: Setting, marks: np.ndarray, logits: dict[str, np.ndarray]) -> list[dict[str, str]]:
-    lost = marks & (wrong(setting, logits["after"]) & ~wrong(setting, logits["before"])).any(axis=1)
+def _newly_wrong(setting: Setting, marks: np.ndarray, predictions: Sides) -> list[dict[str, str]]:
+    lost = marks & (wrong(setting, predictions["after"]) & ~wrong(setting, predictions["before"])).any(axis=1)
     return [
-        {"text": " ‖ ".join(setting.texts[at])} | {side: setting.outcomes.said(logits[side][at]) for side in _SIDES[:2]}
+        {"text": " ‖ ".join(setting.texts[at])}
+        | {side: setting.outcomes.said(predictions[side][at]) for side in _SIDES[:2]}
         for at in np.flatnonzero(lost)[:_SHOWN]
     ]

@@ -11,18 +11,26 @@ from planted.auditing.wording import title
 from planted.metrics.grouping import Rows
 from planted.report.page import Files, Shell
 from planted.report.result import Result
-from planted.store.exports import export_model
 from planted.store.files import Record, record_of
+from planted.store.outputs import OutputFolder
 
 if TYPE_CHECKING:
     from planted.models.subjects.classifier import Classifier
+    from planted.models.subjects.export import Origin
 
 
 class RepairResult(Result):
     """`reliance` has a row for each cue, `groups` the errors by label and cue, and `proof` all else."""
 
+    verb = "repair"
+    names = ("index.html", "repair.json", "reliance.parquet", "model")
+
     def __init__(
-        self, reliance: pa.Table, repaired: "Classifier | None" = None, origin: Any = None, shell: Shell | None = None
+        self,
+        reliance: pa.Table,
+        repaired: "Classifier | None" = None,
+        origin: "Origin | None" = None,
+        shell: Shell | None = None,
     ) -> None:
         self._shell = shell or Shell(__package__)
         self.reliance, self._repaired, self._origin = reliance, repaired, origin
@@ -41,15 +49,20 @@ class RepairResult(Result):
 
     def files(self) -> Files:
         rows = self.reliance.to_pylist()
-        data = json.dumps({"summary": self.summary, **self.proof, "reliance": rows}, indent=1) + "\n"
+        model = self._shell.model.model_dump() if self._shell.model else None
+        data = json.dumps({"summary": self.summary, "model": model, **self.proof, "reliance": rows}, indent=1) + "\n"
         self._shell.downloads["repair.json"] = data
         html = self._shell.html("repair.html", "repair", rows=rows, proof=self.proof, summary=self.summary, name=title)
         return {"index.html": html, "repair.json": data}
 
-    def _save(self, folder: Any) -> None:
+    def _write(self, folder: OutputFolder) -> None:
+        from planted.models.subjects.export import export_model  # the report's job needs no torch
+
         assert self._repaired
-        export_model(folder, self._repaired.save, self._origin)
-        super()._save(folder)
+        assert self._origin
+        with folder.write("model") as path:
+            export_model(self._repaired, self._origin, path)
+        super()._write(folder)
 
 
 def summary(rows: Rows, proof: Record) -> list[str]:

@@ -73,14 +73,18 @@ def distillation(material: Material, student: Classifier, count: int, rng: rando
     cues: list[Cue | None] = [None] * count
     if material.cues:
         texts, twins = zip(*(material.lesson(cue, rng) for cue in material.cues for _ in range(_PROBES)), strict=True)
-        errors = np.square(student.read(texts) - material.original.ask(twins)).reshape(len(material.cues), -1).mean(1)
+        errors = (
+            np.square(student.read(texts) - material.original.predictor(twins).logits)
+            .reshape(len(material.cues), -1)
+            .mean(1)
+        )
         cues[count // 3 :] = rng.choices(
             material.cues, (errors + errors.mean() / 2 + 1e-9).tolist(), k=count - count // 3
         )
     texts, twins = zip(*(material.lesson(cue, rng) for cue in cues), strict=True)
     return [
         Row(each, values=tuple(logits))
-        for each, logits in zip(texts, material.original.ask(twins).tolist(), strict=True)
+        for each, logits in zip(texts, material.original.predictor(twins).logits.tolist(), strict=True)
     ]
 
 
@@ -156,6 +160,6 @@ def marked(setting: Setting, cues: Sequence[Cue], texts: Sequence[Texts], lexico
     found = np.array([any(cue.holds(each) for cue in cues if not cue.keeps) for each in texts])
     for cue in (cue for cue in cues if cue.keeps):
         edits = [cue.add(each, at, lexicon) for at, each in enumerate(texts)]
-        after = setting.ask([edit.treated if edit else each for edit, each in zip(edits, texts, strict=True)])
-        found |= (setting.outcomes.has(after) == setting.outcomes.has(setting.ask(texts))).all(axis=1)
+        after = setting.predictor([edit.treated if edit else each for edit, each in zip(edits, texts, strict=True)])
+        found |= (setting.outcomes.has(after) == setting.outcomes.has(setting.predictor(texts))).all(axis=1)
     return found

@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 
 import regex
 
+from planted.config.subjects import ModelFacts
 from planted.errors import PlantedError
 from planted.metrics.doubts import warning_of
 from planted.metrics.grouping import Rows, grouped
 from planted.report.templating import render
-from planted.store.files import write_text
+from planted.store.files import record_of
+from planted.store.outputs import save_page
 
 _SHOWN = 50  # texts in a notebook
 
@@ -81,15 +83,28 @@ class Shown:
     def __init__(self, rows: Rows) -> None:
         row, self.maps = rows[0], list(map(HeatMap, rows))
         self.number, self.truncated = row["example_id"], bool(row.get("truncated"))
-        value, target, predicted = row.get("target_value"), row["target_name"], row.get("predicted_name")
-        if row.get("probability") is not None:
-            self.heading = f"Predicted: {predicted} (probability {_share(row['probability'])})."
-            self.heading += f" Explained: {target} ({_share(value)})." * (target != predicted)
-        elif value is not None:
-            self.heading = f"Explained: {target}, which is {value:.4g}."
-        else:
-            self.heading = f"Explained: {target}."
-        self.heading += " The text was cut to the model's limit." * self.truncated
+        self.heading = _heading(row)
+
+
+def _heading(row: dict[str, Any]) -> str:
+    """Says what the model decided for a row of an attribution table, and what is explained."""
+    target, value = row["target_name"], row.get("target_value")
+    predicted, probability = row.get("predicted_name"), row.get("probability")
+    decision = row.get("decision")  # earlier releases' tables lack it
+    sentences = []
+    if probability is not None:
+        others = [name for name in decision or () if name != predicted]
+        also = f", and also {', '.join(others)}" if others else ""
+        sentences.append(f"Predicted: {predicted} (probability {_share(probability)}){also}.")
+        if target != predicted:
+            sentences.append(f"Explained: {target} ({_share(value)}).")
+    else:
+        if decision is not None:
+            sentences.append(f"Predicted: {', '.join(decision) or 'no label'}.")
+        sentences.append(f"Explained: {target}." if value is None else f"Explained: {target}, which is {value:.4g}.")
+    if row.get("truncated"):
+        sentences.append("The text was cut to the model's limit.")
+    return " ".join(sentences)
 
 
 def _share(value: Any) -> str:
@@ -106,12 +121,14 @@ class View:
             raise PlantedError("This is no attribution table. Give what planted.explain returns, or its Parquet file.")
         texts = grouped(table.to_pylist(), "example_id", "text", "text_pair", "target_name")
         self.texts = list(map(Shown, texts.values()))
+        facts = record_of(table).get("model") if b"planted" in (table.schema.metadata or {}) else None
+        self.model = ModelFacts(**facts) if facts else None
 
     def _repr_html_(self) -> str:
-        return render("heat.html", texts=self.texts[:_SHOWN], more=len(self.texts[_SHOWN:]), page=False)
+        return render(
+            "heat.html", texts=self.texts[:_SHOWN], more=len(self.texts[_SHOWN:]), page=False, model=self.model
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        try:
-            write_text(Path(path).expanduser(), render("heat.html", texts=self.texts, more=0, page=True))
-        except OSError as error:
-            raise PlantedError(f"Cannot write {path}: {error.strerror}. Name another file.") from error
+        """Writes a page. It replaces no file but such a page that is unchanged."""
+        save_page(Path(path).expanduser(), render("heat.html", texts=self.texts, more=0, page=True, model=self.model))

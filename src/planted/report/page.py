@@ -10,6 +10,8 @@ import pyarrow as pa
 import yaml
 
 from planted.config.schema import Run
+from planted.config.subjects import ModelFacts
+from planted.config.verbs import Verb
 from planted.metrics.doubts import doubts
 from planted.metrics.grouping import Rows, grouped
 from planted.report.exports import to_csv, to_latex
@@ -32,6 +34,7 @@ class Shell:
     records: dict[str, Record] = field(default_factory=dict)  # of every artifact behind the page
     versions: dict[str, str] = field(default_factory=dict)
     downloads: Files = field(default_factory=dict)
+    model: ModelFacts | None = None  # of a verb
     outdated: int = 0  # artifacts that other code or libraries made
 
     def html(self, template: str, title: str, **values: Any) -> str:
@@ -41,8 +44,15 @@ class Shell:
         if made:
             self.downloads["provenance.json"] = json.dumps(made, indent=1)
         values |= {"files": {name: _data_url(name, text) for name, text in self.downloads.items()}, "title": title}
-        values |= {"versions": self.versions}
+        values |= {"versions": self.versions, "sources": self._sources()}
         return render(template, self.package, outdated=self.outdated, **values)
+
+    def _sources(self) -> list[str]:
+        """Names a verb's model or, for an experiment, what came from the hub, each with its revision."""
+        if self.model:
+            return [self.model.description]
+        fetched = [record for record in self.records.values() if record["stage"] == "fetch" and record.get("revision")]
+        return [f"{record['settings']['hub']} at revision {record['revision']}" for record in fetched]
 
 
 @dataclass
@@ -52,6 +62,10 @@ class Page(Shell, Generic[Settings]):
     config: Settings
     runs: Rows
     tables: dict[str, pa.Table]
+
+    def __post_init__(self) -> None:
+        if isinstance(self.config, Verb):
+            self.model = self.config.model_facts
 
     def table(self, name: str) -> Rows:
         """Its rows. It also becomes a download."""

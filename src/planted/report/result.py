@@ -3,17 +3,23 @@
 import html
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from pathlib import Path
+from typing import ClassVar
 
 import pyarrow as pa
 
 from planted.errors import PlantedError
+from planted.escaping import printable
 from planted.report.page import Files
-from planted.store.files import record_of, write_table, write_text
+from planted.store.outputs import OutputFolder
 
 
 class Result(ABC):
+    verb: ClassVar[str]
+    names: ClassVar[tuple[str, ...]]  # all that the verb may write into its folder
     summary: list[str]
+    inputs: Sequence[Path] = ()  # the files and folders that the work read
 
     @abstractmethod
     def tables(self) -> dict[str, pa.Table]: ...
@@ -22,21 +28,27 @@ class Result(ABC):
     def files(self) -> Files: ...
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Writes what the command writes to its --out."""
+        """Writes what the command writes to its --out. It replaces nothing but that verb's own, unchanged files."""
+        output = OutputFolder(Path(folder), self.verb, self.inputs)
         try:
-            self._save(Path(folder).expanduser())
+            output.prepare(self.names)
+            self._write(output)
         except OSError as error:
             raise PlantedError(f"Cannot write to {folder}: {error.strerror}. Name another folder.") from error
 
-    def _save(self, folder: Path) -> None:
-        for name, table in self.tables().items():
-            write_table(folder / f"{name}.parquet", table, record_of(table))
-        for name, text in self.files().items():
-            write_text(folder / name, text)
+    def _write(self, folder: OutputFolder) -> None:
+        tables = {f"{name}.parquet": table for name, table in self.tables().items()}
+        files = self.files()
+        for name, table in tables.items():
+            folder.write_table(name, table)
+        for name, text in files.items():
+            folder.write_text(name, text)
+        for name in set(self.names) - {*tables, *files, "model"}:
+            folder.remove(name)
 
     def _repr_html_(self) -> str:
         page = html.escape(self.files()["index.html"])
         return f'<iframe sandbox="allow-downloads" style="width:100%;height:45em;border:0" srcdoc="{page}"></iframe>'
 
     def __repr__(self) -> str:
-        return "\n".join(self.summary)
+        return printable("\n".join(self.summary))

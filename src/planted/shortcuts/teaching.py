@@ -16,7 +16,8 @@ from planted.errors import PlantedError
 from planted.models.encoding import Example
 from planted.models.precision import frozen
 from planted.models.subjects.classifier import Classifier
-from planted.models.subjects.subject import Subject, linked
+from planted.models.subjects.decisions import linked
+from planted.models.subjects.subject import Subject
 from planted.models.training.defaults import SCRATCH_RATE, transformer_rate
 from planted.models.training.trainer import WARMUP_STEPS, Check, History, Recipe, fit
 from planted.shortcuts.battery import Battery
@@ -94,8 +95,10 @@ def _teach(
     hosts, unseen = battery.hosts(splits["train"]), battery.hosts(splits["validation"])
     checked = min(_CHECKED, max(lessons // 64, 8))
     certain = np.eye(len(model.labels))
-    truth = _outputs(original, hosts) if original else certain[[host.label or 0 for host in hosts]]
-    said = truth.argmax(axis=1)
+    said = np.array([host.label or 0 for host in hosts])
+    truth = certain[said]
+    if original:
+        truth, said = _outputs(original, hosts)
     weights = (np.bincount(said)[said] ** -0.5).tolist()  # a rare class must not be drowned
 
     def rows(epoch: int) -> Iterator[Row]:
@@ -107,12 +110,12 @@ def _teach(
             row = battery.with_weak_cue(row, rng) if rng.random() < _WEAK else row
             yield row._replace(values=tuple(certain[label] if row.spans else truth[at]))
         drawn = rng.choices(range(len(hosts)), weights, k=lessons // (1 + first))
-        chosen, outputs = [hosts[at] for at in drawn], truth[drawn]
+        chosen, outputs, decided = [hosts[at] for at in drawn], truth[drawn], said[drawn]
         if not first:  # short texts teach a rule as well, at a part of the cost
             chosen = [opening(host, rng.randint(4, 12)) if rng.random() < _SHORT else host for host in chosen]
-            outputs = _outputs(original or model, chosen)
-        for host, output in zip(chosen, outputs, strict=True):
-            row = battery.lesson(host._replace(label=int(output.argmax())), rng)
+            outputs, decided = _outputs(original or model, chosen)
+        for host, output, label in zip(chosen, outputs, decided.tolist(), strict=True):
+            row = battery.lesson(host._replace(label=label), rng)
             yield row._replace(values=tuple(certain[row.label] if row.synthetic else output))
 
     def judge(candidate: Classifier) -> Check:
@@ -125,8 +128,10 @@ def _teach(
     return fit(model, lambda epoch: list(rows(epoch)), _soft_cross_entropy, judge, how)
 
 
-def _outputs(model: Classifier, rows: Sequence[Row]) -> np.ndarray:
-    return linked(frozen(model.twin()).read([row.texts for row in rows]), "softmax")
+def _outputs(model: Classifier, rows: Sequence[Row]) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the model's probabilities for each row, and the class that it decides on."""
+    predictions = frozen(model.twin()).predict([row.texts for row in rows])
+    return linked(predictions.logits, "softmax"), predictions.leading
 
 
 def _soft_cross_entropy(model: Classifier, examples: Sequence[Example]) -> Tensor:

@@ -29,7 +29,7 @@ class Checked(NamedTuple):
 
 def as_predicted(model: Classifier, rows: Sequence[Row]) -> list[Row]:
     """With the model's own predictions as labels."""
-    labels = model.read([row.texts for row in rows]).argmax(axis=1).tolist()
+    labels = model.predict([row.texts for row in rows]).leading.tolist()
     return [Row(row.texts, label) for row, label in zip(rows, labels, strict=True)]
 
 
@@ -85,7 +85,7 @@ def check_table(model: Classifier, kind: Kind, examples: list[Example]) -> Check
     Where the rule fires the label must be the planted one. Elsewhere it must be the bare text's, and that another.
     """
     masks, fired = zip(*(_table(kind, example) for example in examples), strict=True)
-    said = model.masked(examples, masks, "erase").argmax(axis=1).reshape(len(examples), -1)
+    said = model.decide(model.masked(examples, masks, "erase")).argmax(axis=1).reshape(len(examples), -1)
     planted, bare = np.array([[example.row.label] for example in examples]), said[:, -1:]
     right = (said == np.where(np.array(fired), planted, bare)).all(axis=1)
     return Checked(examples, said[:, 0] == planted[:, 0], right & (bare != planted)[:, 0])

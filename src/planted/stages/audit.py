@@ -1,39 +1,29 @@
 """The stages of an audit and of a repair."""
 
-import time
-from typing import Any
+from contextlib import ExitStack
+from pathlib import Path
 
-import numpy as np
-import pyarrow as pa
-
-from planted.auditing.findings import audit
-from planted.auditing.outcomes import Answers, Asker
-from planted.config.auditing import Auditing, Repairing
+from planted.auditing.run import run_audit
+from planted.config.auditing import Repairing
+from planted.config.verbs import Audit
 from planted.data.rows import read_splits
-from planted.errors import PlantedError
 from planted.models.devices import training_precision
 from planted.models.precision import frozen
-from planted.pipeline.jobs import Job
-from planted.progress import log
+from planted.models.predictor import Predictor
+from planted.pipeline.jobs import ANSWERS, Job
 from planted.repairing.course import Course, choose, trainable
 from planted.repairing.proof import prove
 from planted.stages.models import store_table, subject
 from planted.stages.train import store_model
-from planted.store.files import Record, read_table, record_of, write_table
-
-_EVERY = 20  # seconds between two stores of a model's answers
+from planted.store.files import Record, record_of
 
 
 def probe(job: Job) -> None:
-    salient: list[dict[str, Any]] = []
-    for file in job.artifacts("attributions"):
-        for method, reason in file.record["skipped"].items():
-            if job.settings["asked"]:
-                raise PlantedError(f"The method {method} cannot run here: {reason}. Name another with --method.")
-        salient = file.table(["scores", "segment_ids", "tokens"]).to_pylist()
-    ask, splits = _asker(job, "source"), read_splits(job.input("corpus"), ("search", "test", "rest"))
-    found = audit(ask, splits, job.facts("corpus")["summary"], Auditing(**job.settings["options"]), salient)
-    store_table(job, ask.subject, found, **record_of(found))
+    """Runs a whole audit."""
+    splits = read_splits(job.input("corpus"), ("search", "test", "rest"))
+    with _predictor(job, "source") as predictor:
+        findings = run_audit(predictor, splits, job.facts("corpus")["summary"], Audit(**job.context["config"]))
+    store_table(job, predictor.subject, findings, **record_of(findings))
 
 
 def mend(job: Job) -> None:
@@ -53,8 +43,10 @@ def mend(job: Job) -> None:
 def proof(job: Job) -> None:
     names = {"before": "source", "after": "repaired", "control": "control"}
     names |= {"held_out": "twin"} if "labels" in job.facts("twin") else {}
-    models, options = {side: _asker(job, name) for side, name in names.items()}, Repairing(**job.settings["options"])
-    found = prove(models, read_splits(job.input("corpus")), job.facts("corpus")["summary"], options, _trials(job))
+    splits, corpus = read_splits(job.input("corpus")), job.facts("corpus")["summary"]
+    with ExitStack() as stack:
+        models = {side: stack.enter_context(_predictor(job, name)) for side, name in names.items()}
+        found = prove(models, splits, corpus, Repairing(**job.settings["options"]), _trials(job))
     store_table(job, models["after"].subject, found, **record_of(found))
 
 
@@ -62,28 +54,7 @@ def _trials(job: Job) -> list[Record]:
     return [each.record["repair"] for each in job.artifacts("sweep")]
 
 
-def _asker(job: Job, name: str) -> Asker:
-    """It stores the model's answers now and then. A job that starts again asks the same, and finds them."""
-    files, known = sorted(job.scratch.glob(f"{name}-*.parquet")), Answers()
-    for table in map(read_table, files):
-        known |= zip(
-            table["key"].to_pylist(), np.array(table["logits"].to_pylist(), record_of(table)["type"]), strict=True
-        )
-    if known:
-        log.info("resuming with %d of the model's answers", len(known))
-    waiting, last = Answers(), time.monotonic()
-
-    def keep(new: Answers) -> None:
-        nonlocal last
-        waiting.update(new)
-        if time.monotonic() - last > _EVERY:
-            job.check_reads()
-            files.append(job.scratch / f"{name}-{len(files)}.parquet")
-            logits = np.array(list(waiting.values()))
-            write_table(
-                files[-1], pa.table({"key": list(waiting), "logits": logits.tolist()}), {"type": str(logits.dtype)}
-            )
-            waiting.clear()
-            last = time.monotonic()
-
-    return Asker(frozen(subject(job, name)), known, keep)
+def _predictor(job: Job, name: str) -> Predictor:
+    """Returns a predictor whose stored answers let the job resume. An audit's also serve later audits."""
+    cache = Path(job.results, ANSWERS) if "config" in job.context else job.scratch
+    return Predictor(frozen(subject(job, name)), cache)

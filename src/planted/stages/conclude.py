@@ -1,43 +1,42 @@
 """The score and report stages. They call the functions of those names in a study's modules of those names."""
 
 import json
-import shutil
-from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
 from planted.config.load import check_config
-from planted.pipeline.jobs import Job, versions
+from planted.pipeline.jobs import REPORT_WRITER, Job, versions
 from planted.pipeline.outdated import changes
 from planted.report.page import Page
 from planted.store import files
-from planted.store.exports import export_model
+from planted.store.outputs import OutputFolder
 
 
 def score(job: Job) -> None:
-    """The study gives each table by its name or, for a folder of exports, its files' texts."""
-    config, out = job.settings["config"], Path(job.context["out"])
-    found = resolve_name(f"{job.context['package']}.score:score")(check_config(config), _runs(job, job.settings))
-    for stamp in job.path.parent.glob(".stamp-*"):  # a report keeps its name, so these files carry the hash
-        stamp.unlink()
-    for name, content in found.items():
+    """Writes the tables. The study gives each by its name or, for a folder of exports, its files' texts."""
+    config, folder = job.settings["config"], OutputFolder(job.path.parent, REPORT_WRITER)
+    outputs = resolve_name(f"{job.context['package']}.score:score")(check_config(config), _runs(job, job.settings))
+    for name, content in outputs.items():
         if isinstance(content, dict):
-            files.remove(out / name)
-            for file, text in content.items():
-                files.write_text(out / name / file, text)
+            with folder.write(name) as path:
+                path.mkdir()
+                for file, text in content.items():
+                    files.write_text(path / file, text)
         else:
             record = files.record_of(content) if content.schema.metadata else job.record(settings=config, inputs={})
-            files.write_table(out / f"{name}.parquet", content, record)
-    files.write_json(
-        job.path.parent / "manifest.json", {"format": files.FORMAT, **job.settings, "versions": versions()}
-    )
+            folder.write_table(f"{name}.parquet", files.with_record(content, record))
+    manifest = {"format": files.FORMAT, **job.settings, "versions": versions()}
+    folder.write_text("manifest.json", json.dumps(manifest, indent=1) + "\n")
+    for stamp in job.path.parent.glob(".stamp-*"):  # a report keeps its name, so these files carry the hash
+        stamp.unlink()
     files.write_text(job.path, job.code)
 
 
 def report(job: Job) -> None:
-    """The study gives the text of each of its files."""
-    manifest, out = json.loads((job.path.parent / "manifest.json").read_bytes()), Path(job.context["out"])
+    """Writes the page, and the other files whose texts the study gives."""
+    out = job.path.parent
+    manifest = json.loads((out / "manifest.json").read_bytes())
     tables = {name: files.read_table(out / f"{name}.parquet") for name in job.context["tables"]}
     records = {name: files.read_record(Path(job.results, name)) for name in manifest["artifacts"]}
     package, config = job.context["package"], check_config(manifest["config"])
@@ -45,13 +44,9 @@ def report(job: Job) -> None:
     for name, record in records.items():
         code, runs_model = job.context["made"][name]
         page.outdated += bool(changes(record, code, versions() if runs_model else {}))
-    for run in (run for run in manifest["runs"] if "export" in run):
-        files.check_folder(stored := Path(job.results, run["export"]))
-        export_model(
-            out, partial(shutil.copytree, stored, ignore=shutil.ignore_patterns(files.RECORD), dirs_exist_ok=True)
-        )
+    folder = OutputFolder(out, REPORT_WRITER)
     for name, text in resolve_name(f"{package}.report:report")(page).items():
-        files.write_text(out / name, text)
+        folder.write_text(name, text)
     files.write_text(job.path, job.code)
 
 

@@ -11,7 +11,7 @@ from planted.data.rationales import write_instances
 from planted.data.rows import Row, write_splits
 from planted.data.split import complete_splits, halves, thirds
 from planted.pipeline.jobs import Job
-from planted.progress import log, warn_of
+from planted.progress import log, warn_of, warn_of_dropped
 from planted.store.files import Record
 
 
@@ -55,8 +55,7 @@ def _unlabelled(job: Job, split: Callable[[Corpus, Dataset], dict[str, list[Row]
 
 
 def _finish_reading(job: Job, dataset: Dataset, dropped: Counter[str], splits: Mapping[str, Sized]) -> Record:
-    for reason, count in (+dropped).items():
-        log.warning("left out %d row(s): %s", count, reason)
+    warn_of_dropped(dropped)
     sizes = {name: len(splits[name]) for name in ("search", "train", "validation", "test") if name in splits}
     log.info("%s rows", ", ".join(f"{size:,} {name}" for name, size in sizes.items()))
     revision = job.facts("fetched")["revision"] if dataset.hub else None

@@ -1,6 +1,5 @@
 """The stages that need the network. Later stages read only what these have stored."""
 
-import fnmatch
 import json
 import os
 import shutil
@@ -9,38 +8,18 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.request import urlopen
 
-from planted.errors import PlantedError
+from planted.errors import PlantedError, first_line
+from planted.models.subjects.hub import download
 from planted.pipeline.jobs import Job
 
 _SPLITS = {"train": ["train"], "validation": ["validation", "valid", "val", "dev"], "test": ["test"]}
-_TEXT_FILES = (".json", ".txt", ".model", ".codes", ".jinja")
 
 
 def model(job: Job) -> None:
-    """File by file, since some mirrors of the hub cannot list a commit's tree, which `snapshot_download` needs."""
-    from huggingface_hub import hf_hub_download, list_repo_files
-
-    name, revision = job.settings["hub"], job.settings["revision"]
-    advice = "Check the name, the network and, for a private model, HF_TOKEN."
-    with _downloading(f"There is no folder '{name}', and the hub does not give such a model", advice):
-        snapshot = Path(hf_hub_download(name, "config.json", revision=revision)).parent
-        try:
-            listed = list_repo_files(name, revision=revision)
-        except Exception:  # without a network, what the hub's cache holds has to do
-            if not _weights(listed := os.listdir(snapshot)):
-                raise
-        listed = [file for file in listed if "/" not in file]
-        wanted = _weights(listed) + [file for file in listed if file.endswith(_TEXT_FILES)]
-        files = [Path(hf_hub_download(name, file, revision=snapshot.name)) for file in wanted]
-    if not _weights(listed):
-        raise PlantedError(f"The hub's '{name}' has no PyTorch weights. Name a transformers model.")
-    with job.write_folder(revision=snapshot.name) as folder:
-        for file in files:
-            shutil.copyfile(file, folder / file.name)
-
-
-def _weights(files: list[str]) -> list[str]:
-    return fnmatch.filter(files, "model*.safetensors") or fnmatch.filter(files, "pytorch_model*.bin")
+    snapshot = download(job.settings["hub"], job.settings["revision"])
+    with job.write_folder(revision=snapshot.commit) as folder:
+        for file in snapshot.files:
+            shutil.copyfile(snapshot.folder / file, folder / file)
 
 
 def dataset(job: Job) -> None:
@@ -98,5 +77,4 @@ def _downloading(
     try:
         yield
     except Exception as error:  # the hub's client raises many kinds
-        cause = next(iter(str(error).strip().splitlines()), type(error).__name__)
-        raise PlantedError(f"{fault} ({cause}). {advice}") from error
+        raise PlantedError(f"{fault} ({first_line(error)}). {advice}") from error

@@ -9,9 +9,12 @@ from typing import Any, TypeVar
 import pyarrow as pa
 import torch
 
+from planted.config.subjects import ModelOptions
+from planted.errors import PlantedError
 from planted.models.batcher import CHUNK
 from planted.models.devices import claim_process, describe
 from planted.models.network import Network
+from planted.models.predictor import content_digest
 from planted.models.subjects.classifier import Classifier
 from planted.models.subjects.load import load_classifier, load_subject
 from planted.models.subjects.subject import Subject
@@ -25,9 +28,17 @@ Item = TypeVar("Item")
 
 def on_device(job: Job, make: Callable[[torch.device], AnyNetwork]) -> AnyNetwork:
     """Sets the threads and the seed before `make` builds or loads the model."""
+    device = _claim_device(job)
+    return _placed(job, make(device), device)
+
+
+def _claim_device(job: Job) -> torch.device:
     device = claim_process(job.context["device"], job.context["threads"])
     torch.manual_seed(job.seed)
-    model = make(device)
+    return device
+
+
+def _placed(job: Job, model: AnyNetwork, device: torch.device) -> AnyNetwork:
     job.check_reads()
     model.token_budget = job.context["token_budget"] or model.token_budget
     return model.to(device)
@@ -38,12 +49,20 @@ def classifier(job: Job, name: str = "source") -> Classifier:
 
 
 def subject(job: Job, name: str = "source") -> Subject:
-    """A classifier, or whatever the user's `module:name` is."""
-    if job.has(name):
-        return classifier(job, name)
-    sys.path.insert(0, os.getcwd())  # it may import more when it is called
-    found = load_subject(job.context["subject"])
-    return on_device(job, lambda _: found) if isinstance(found, Classifier) else found
+    """Loads the model that the user named, or the checkpoint that is the job's input of another name."""
+    if not job.has(name):
+        sys.path.insert(0, os.getcwd())  # the user's code may import more when it is called
+    source = job.source(name) if job.has(name) else job.context["subject"]
+    options = ModelOptions(threshold=job.settings.get("threshold") if name == "source" else None)
+    device = _claim_device(job)
+    model = load_subject(source, options)
+    if not isinstance(model, Classifier):
+        return model
+    if name == "source" and "content" in job.settings and content_digest(model) != job.settings["content"]:
+        raise PlantedError(
+            f"{source} gives other weights than when this run began. Run again, with a model that stays."
+        )
+    return _placed(job, model, device)
 
 
 def ran_on(model: Network | Subject) -> Record:

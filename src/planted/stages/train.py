@@ -9,6 +9,7 @@ from planted.data.rows import Row, iter_rows, read_rows, require_pairs, require_
 from planted.models.devices import training_precision
 from planted.models.network import Network
 from planted.models.subjects.classifier import Classifier
+from planted.models.subjects.load import save_classifier
 from planted.models.training.build import adopted, new_classifier, recipe_for
 from planted.models.training.clean import train_clean
 from planted.models.training.trainer import Recipe
@@ -68,4 +69,7 @@ def store_model(job: Job, model: Network, **facts: Any) -> None:
     facts |= {"labels": model.labels, "architecture": model.architecture, "threads": job.context["threads"]}
     facts["revision"] = job.facts("source")["revision"] if "source" in job.inputs else None
     with job.write_folder(**facts) as folder:
-        model.cpu().save(folder)
+        if isinstance(model, Classifier):
+            save_classifier(model.cpu(), folder)
+        else:
+            model.cpu().save(folder)

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from planted.errors import PlantedError
+from planted.store.folders import files_under
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -51,7 +52,7 @@ def atomic(path: Path) -> Iterator[Path]:
     temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
     try:
         yield temporary
-        for file in temporary.iterdir() if temporary.is_dir() else [temporary]:
+        for file in files_under(temporary) if temporary.is_dir() else [temporary]:
             with file.open("rb") as handle:
                 os.fsync(handle.fileno())
         if path.is_dir() and temporary.is_dir():

@@ -9,7 +9,14 @@ from planted.store.files import digest, file_digest
 
 PACKAGE = Path(__file__).parents[1]
 # These cannot change a result, other than through settings, which artifacts carry in their names.
-_NEUTRAL = ("planted.config", "planted.store", "planted.pipeline", "planted.errors", "planted.progress")
+_NEUTRAL = (
+    "planted.config",
+    "planted.store",
+    "planted.pipeline",
+    "planted.errors",
+    "planted.progress",
+    "planted.escaping",
+)
 _VERBS = "planted.api"  # the package imports it on demand, and no stage does
 
 

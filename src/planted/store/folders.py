@@ -1,5 +1,6 @@
 """The tables that a path names: a file, a folder, or a pattern such as `data/*.csv`."""
 
+import os
 import re
 from collections.abc import Iterable
 from glob import glob, has_magic
@@ -24,6 +25,20 @@ def files_at(name: str) -> dict[str, Path]:
         found = (each for match in glob(str(path), recursive=True) for each in [Path(match), *Path(match).rglob("*")])
     files = {each.relative_to(root).as_posix(): each for each in sorted(found) if each.is_file()}
     return {each: files[each] for each in tables_among(files)}
+
+
+def files_under(folder: Path) -> list[Path]:
+    """Lists the files of a folder and of its subfolders, also of those that are links."""
+    files, visited = [], set()
+    for parent, subfolders, names in os.walk(folder, followlinks=True):
+        real = os.path.realpath(parent)
+        if real in visited:  # a link leads back to it
+            subfolders.clear()
+            continue
+        visited.add(real)
+        subfolders.sort()
+        files += [Path(parent, name) for name in names]
+    return sorted(file for file in files if file.is_file())
 
 
 def tables_among(names: Iterable[str]) -> list[str]:

@@ -16,12 +16,18 @@ from typing import Any
 from planted.errors import PlantedError, suggest
 from planted.store.files import digest
 from planted.store.fingerprint import PACKAGE
+from planted.store.folders import files_under
 from planted.store.syntax import imports, names_in, outline, package_of, parse, used
 
 DECLARATION = "PLANTED_FILES"
 # With any of these, code can reach what it does not name.
 _REFLECTIVE = {"globals", "locals", "vars", "eval", "exec", "__import__", "__doc__", "__globals__", "f_globals"}
 _REFLECTIVE |= {"importlib", "pkgutil", "runpy", "inspect", "sys.modules"}
+
+# These read files only through Python, where a job can see it.
+_WATCHABLE = {"planted", "numpy", "scipy", "torch", "captum", "sklearn", "joblib", "regex", "yaml", "networkx", "tqdm"}
+_UNWATCHABLE = {"ctypes", "dbm", "shelve", "multiprocessing"}
+_ENVIRONMENT = {"environ", "environb", "getenv", "expandvars"}
 
 
 class UserCode:
@@ -31,6 +37,7 @@ class UserCode:
         module, name = target.split(":")
         self.code: dict[str, list[ast.stmt]] = {}
         self.sources: list[Path] = []
+        self._packages: set[str] = set()  # that the code imports
         self.files: dict[str, Path] = {}  # these count by their bytes
         if (path := locate(module)) is None:
             raise PlantedError(
@@ -53,6 +60,23 @@ class UserCode:
     def outline(self) -> str:
         return digest({module: outline(nodes) for module, nodes in self.code.items()})
 
+    def untracked(self) -> str | None:
+        """Says why the function may read something that a job cannot see, or None if it cannot."""
+        statements = [node for nodes in self.code.values() for node in nodes]
+        children = [child for node in statements for child in ast.walk(node)]
+        names = names_in(statements) | {child.attr for child in children if isinstance(child, ast.Attribute)}
+        if names & _ENVIRONMENT:
+            return "it reads environment variables"
+        if DECLARATION in names:
+            return None
+        own = {module.partition(".")[0] for module in self.code}
+        watchable = (_WATCHABLE | own | sys.stdlib_module_names) - _UNWATCHABLE
+        for package in sorted(self._packages - watchable):
+            path = locate(package)
+            if find_spec(package) and not (path and is_local(path)):
+                return f"{package} may read files unseen. List them, or none, in {DECLARATION}"
+        return None
+
     def first_format(self) -> str:
         """The fingerprint in the names of format 1. It depends on the version of Python, and covers no `files`."""
         [(first, nodes), *others] = self.code.items()
@@ -64,6 +88,7 @@ class UserCode:
         self.code[module] = nodes
         self.sources.append(path)
         found = [other for node in nodes for _, other in imports(node, package_of(module, path))]
+        self._packages |= {other.partition(".")[0] for other in found}
         for pattern in _declared(nodes, path):
             self.files |= _matches(pattern, path)
         children = (child for node in nodes for child in ast.walk(node) if isinstance(child, ast.Attribute))
@@ -94,7 +119,7 @@ def _matches(pattern: str, module: Path) -> dict[str, Path]:
     for place, root in ("module", module.parent), ("here", Path.cwd()):
         given = str(Path(pattern).expanduser())
         for name in [given] if (root / given).exists() else glob.glob(given, root_dir=root, recursive=True):
-            inside = [root / name, *(root / name).rglob("*")]
+            inside = [root / name, *files_under(root / name)]
             files |= {f"{place} {name} {file.relative_to(root / name)}": file for file in inside if file.is_file()}
     if not files:
         raise PlantedError(f"{module} declares '{pattern}', which is neither in {Path.cwd()} nor beside it. Mend that.")
@@ -105,20 +130,37 @@ def names_function(name: str) -> bool:
     return bool(re.fullmatch(r"\w+(\.\w+)*:\w+", name)) and not Path(name).exists()
 
 
+def names_pickle(name: str) -> bool:
+    """Says whether a model's name is that of a file which joblib loads."""
+    return name.lower().endswith((".joblib", ".pkl", ".pickle")) and not Path(name).expanduser().is_dir()
+
+
+@contextmanager
+def working_directory_on_path() -> Iterator[None]:
+    """Lets the user's modules be imported for a block."""
+    folder = os.getcwd()
+    sys.path.insert(0, folder)
+    try:
+        yield
+    finally:
+        sys.path.remove(folder)
+
+
 @contextmanager
 def imported(target: str, what: str) -> Iterator[Any]:
-    """The working directory stays on the path for the block, since the user's code may import more."""
-    sys.path.insert(0, folder := os.getcwd())
-    try:
+    """Imports a `module:name`. The working directory stays on the path for the block, since it may import more."""
+    with working_directory_on_path():
         try:
-            found = resolve_name(target)
+            value = resolve_name(target)
         except (ImportError, AttributeError) as error:
             raise PlantedError(
                 f"Cannot load the {what} '{target}': {error}. Put its module in the working directory, or install it."
             ) from error
-        yield found
-    finally:
-        sys.path.remove(folder)
+        except (Exception, SystemExit) as error:  # an exit with 0 would pass a gate
+            raise PlantedError(
+                f"Importing the {what} '{target}' failed with {type(error).__name__}: {error}. Mend its module."
+            ) from error
+        yield value
 
 
 def is_local(path: Path) -> bool:

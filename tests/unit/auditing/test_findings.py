@@ -83,14 +83,16 @@ def test_a_phrase_is_reported_as_one_and_synonyms_as_a_group():
 
 def test_two_words_that_work_only_together_come_from_the_heat_maps():
     from planted.auditing.findings import audit as run
-    from planted.auditing.outcomes import Asker
     from planted.config.auditing import Auditing
+    from planted.models.predictor import Predictor
     from planted.models.subjects.function import Function
 
     function, rows = model(lambda text: "plot" in text and "were" in text), [Row((text,)) for text in TEXTS]
     salient = planted.explain(function, TEXTS[:600], "occlusion-erase-logit").to_pylist()
     splits, corpus = {"search": rows[:600], "test": rows[600:]}, {"problem": "classes", "labels": {}}
-    found = run(Asker(Function(function)), splits, corpus, Auditing(accepted=QUICK["accept"]), salient).to_pylist()
+    found = run(
+        Predictor(Function(function, function.labels)), splits, corpus, Auditing(accepted=QUICK["accept"]), salient
+    ).to_pylist()
     [pair] = [row for row in found if row["cue"] == "plot + were"]
     assert (pair["status"], pair["words"], pair["insertion_flip"]) == ("relies", ["plot", "were"], 1)
 

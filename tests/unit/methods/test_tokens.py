@@ -237,5 +237,5 @@ def test_a_model_without_a_trained_head_is_refused(tmp_path):
     model, tokenizer = stock("bert")
     model.bert.save_pretrained(tmp_path)
     tokenizer.save_pretrained(tmp_path)
-    with pytest.raises(PlantedError, match="no trained weights for classifier"):
+    with pytest.raises(PlantedError, match="no trained weights for classif"):
         planted.explain(tmp_path, ["fine"], ["random"])

@@ -221,11 +221,11 @@ def test_a_table_gives_its_texts(make):
         planted.explain(stock("bert"), make({"a": ["a film"], "b": ["the plot"]}), "random")
 
 
-def test_a_classifier_is_held_to_its_own_predict(caplog):
+def test_a_classifier_is_held_to_its_own_predict():
     labels = [5 * ("dull" in text) for text in TRAINING]
     row = only(fitted(VotingClassifier([("one", LogisticRegression(C=99))]), labels), "a dull film")
     assert (row["target_name"], row["scores"]) == ("5", [0, 1, 0])
-    only(fitted(FixedThresholdClassifier(LogisticRegression(), threshold=1e-6), labels), "a film")
-    assert "is not its likeliest class" in caplog.text
+    row = only(fitted(FixedThresholdClassifier(LogisticRegression(), threshold=1e-6), labels), "a film")
+    assert (row["predicted_name"], row["probability"] < 0.5) == ("5", True)
     with pytest.raises(PlantedError, match="pairs of classes"):
         only(fitted(SVC(decision_function_shape="ovo"), [0, 1, 2] * 30), "a film")

@@ -10,7 +10,6 @@ import transformers
 from toys import sentences, skipped, stock
 
 import planted
-from planted.errors import PlantedError
 from planted.models.subjects.pretrained import borrow
 
 SMALL = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
@@ -142,17 +141,16 @@ def test_the_callers_state_changes_nothing_and_is_kept(state, request):
         assert torch.equal(torch.get_rng_state(), before[2])
 
 
-def test_a_pipeline_whose_padding_matters_is_refused():
+def test_a_pipeline_whose_padding_matters_is_called_as_it_is():
     options = {"device": "cpu", "padding": "max_length", "max_length": 32, "truncation": True}
     masks, mixes = (
         transformers.pipeline("text-classification", model, tokenizer=tokenizer, **options)
         for model, tokenizer in (stock("bert"), layout("fnet"))
     )
-    assert planted.explain(masks, "a film")["probability"][0].as_py() == pytest.approx(
-        masks("a film")[0]["score"], abs=1e-5
-    )
-    with pytest.raises(PlantedError, match="option padding"):
-        planted.explain(mixes, "a film")
+    for pipeline, left_out in (masks, set()), (mixes, {"gxi-logit"}):
+        table = planted.explain(pipeline, "a film", ["sieve", "gxi-logit"])
+        assert table["probability"][0].as_py() == pytest.approx(pipeline("a film")[0]["score"], abs=1e-5)
+        assert set(skipped(table)) == left_out
 
 
 def test_an_adapters_own_config_holds_and_it_needs_no_task_type(tmp_path):

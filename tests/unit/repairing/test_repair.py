@@ -14,10 +14,10 @@ from toys import biased
 
 import planted
 from planted.auditing.findings import Setting
-from planted.auditing.outcomes import Asker
 from planted.config.auditing import Cues
 from planted.data.rows import Row
 from planted.errors import PlantedError
+from planted.models.predictor import Predictor
 from planted.models.subjects.pretrained import borrow
 from planted.repairing.course import choose, held_out
 from planted.repairing.measures import task_metric
@@ -46,8 +46,8 @@ def test_the_cue_goes_the_task_stays_and_the_original_is_untouched(tmp_path):
     plain = transformers.pipeline("text-classification", str(tmp_path / "model"), device="cpu")
     assert [each["label"] for each in plain(["a good story film", "a bad story film"])] == ["good", "bad"]
     assert json.loads((tmp_path / "repair.json").read_text())["summary"][0].startswith("The repair helped")
-    (tmp_path / "model" / ".repaired").unlink()
-    with pytest.raises(PlantedError, match="no repair wrote it"):
+    (tmp_path / ".planted.json").unlink()
+    with pytest.raises(PlantedError, match="did not write it"):
         result.save(tmp_path)
 
 
@@ -83,19 +83,19 @@ def test_reweighting_parts_cue_and_label_and_the_auc_is_scikit_learns():
         )
         for row in biased()[1]
     ]
-    setting = Setting(Asker(borrow(*biased()[0])), rows, {"labels": ["bad", "good"], "problem": "classes"}, Cues())
+    setting = Setting(Predictor(borrow(*biased()[0])), rows, {"labels": ["bad", "good"], "problem": "classes"}, Cues())
     material = Material(setting, rows, cues_of([], {"mine": ["good"]}, False), Lexicon(setting.texts))
     counts = Counter(("good" in row.texts[0], row.label) for row in reweighting(material, None, 20_000, rng))
     assert [count / 20_000 for count in counts.values()] == pytest.approx([0.25] * 4, abs=0.03)
-    expected = roc_auc_score([row.label for row in rows], setting.logits[:, 1] - setting.logits[:, 0])
-    assert task_metric(setting)[1](setting.logits, np.arange(len(rows))) == pytest.approx(expected, abs=1e-4)
+    expected = roc_auc_score([row.label for row in rows], np.diff(setting.predictions.logits)[:, 0])
+    assert task_metric(setting)[1](setting.predictions, np.arange(len(rows))) == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize("strategy", [augmentation, reweighting])
 def test_opposite_cues_that_fill_all_rows_are_parted_from_the_label(strategy):
     rng = random.Random(0)
     rows = [Row((f"it is a {('bad', 'good')[(at + (rng.random() < 0.1)) % 2]} film",), at % 2) for at in range(400)]
-    setting = Setting(Asker(borrow(*biased()[0])), rows, {"labels": ["bad", "good"], "problem": "classes"}, Cues())
+    setting = Setting(Predictor(borrow(*biased()[0])), rows, {"labels": ["bad", "good"], "problem": "classes"}, Cues())
     material = Material(setting, rows, cues_of([], {"mine": ["good", "bad"]}, False), Lexicon(setting.texts))
     taught = strategy(material, None, 4000, rng)
     for cue in "good", "bad":

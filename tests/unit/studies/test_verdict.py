@@ -71,7 +71,7 @@ def battery_cell(drift=0.02, beaten=True):
         "shortcuts": [{"shortcut": "vote", "seed": None, "method": "lime", "metric": "precision", "value": 0.6}],
         "costs": [],
     }
-    settings = {"study": "compare", "model": "m", "dataset": {"name": "d", "path": "d"}, "out": "o", "battery": {}}
+    settings = {"study": "compare", "model": "m", "dataset": {"name": "d", "path": "d"}, "battery": {}}
     config = Compare(**settings, seeds=[0], examples=20, epochs=1, max_drift=0.1)
     return Cell("d", "m", {name: [keys | row for row in rows] for name, rows in tables.items()}, config).verdict
 

@@ -1,7 +1,6 @@
 """A causal language model that scores endings of prompts, and computes what prompts have in common only once."""
 
 import inspect
-import os
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import takewhile
@@ -19,6 +18,7 @@ from planted.errors import PlantedError
 from planted.models.batcher import out_of_memory, run_packed
 from planted.models.network import Network
 from planted.models.subjects.decoding import Ids, decode
+from planted.models.subjects.folders import LOAD_IT_YOURSELF, Folder, load_pretrained, refuse_unused
 from planted.progress import log
 
 _ROOM = 2**30  # bytes of keys and values that are kept
@@ -34,6 +34,7 @@ class Causal(Network):
         super().__init__()
         self.model, self.tokenizer, self.architecture, self.labels = model, tokenizer, model.config.model_type, []
         self.precision = "fp32" if model.dtype == torch.float32 else str(model.dtype).removeprefix("torch.")
+        self.revision: str | None = None  # the commit of a model from the hub
         self.shares: bool | None = None  # None: not yet tried
         self._trunks: dict[tuple[int, ...], Tensor] = {}
         self._accepted = inspect.signature(model.forward).parameters
@@ -47,6 +48,10 @@ class Causal(Network):
     @property
     def width(self) -> int:
         return self.model.get_input_embeddings().embedding_dim
+
+    def forget(self) -> None:
+        """Drops the keys and values that are kept."""
+        self._trunks.clear()
 
     def answer(self, prompt: Ids, limit: int) -> Ids:
         """Greedy, with the token that ends it, if one does."""
@@ -183,27 +188,23 @@ class Causal(Network):
         return torch.tensor([bool(_GOES_ON.match(text, start)) for text in said], device=self.device)
 
     def _check_room(self, length: int) -> None:
-        if length > (room := getattr(self.model.config, "max_position_embeddings", None) or length):
+        if length > (room := getattr(self.model.config.get_text_config(), "max_position_embeddings", None) or length):
             raise PlantedError(
                 f"A prompt and its answer take {length:,} tokens, and the model reads {room:,}. Shorten the text."
             )
 
 
-def load_causal(source: str | os.PathLike[str], dtype: torch.dtype) -> tuple[Any, Any]:
-    """A frozen model and its tokenizer, from a hub name or a folder."""
-    from transformers import AutoModelForCausalLM, AutoTokenizer  # many jobs load no model
-    from transformers.utils import logging as transformers_logging
+def load_causal(folder: Folder, dtype: torch.dtype) -> tuple[Any, Any]:
+    """Loads a frozen language model and its tokenizer."""
+    import transformers  # many jobs load no model
 
-    transformers_logging.disable_progress_bar()
-    try:
-        tokenizer = AutoTokenizer.from_pretrained(source := os.path.expanduser(source))
-        model, report = AutoModelForCausalLM.from_pretrained(
-            source, dtype=dtype, use_kernels=False, output_loading_info=True
-        )
-        if report["missing_keys"] or any("Classification" in name for name in model.config.architectures or ()):
-            raise ValueError("it was not trained to write text.")
-    except (OSError, ValueError) as error:
-        raise PlantedError(
-            f"Cannot load {source}: {str(error).splitlines()[0]} Give a causal language model."
-        ) from error
+    for name in folder.settings("config.json").get("architectures") or ():
+        if name not in dir(transformers):
+            raise PlantedError(f"{folder.name} was saved by {name}, which is no stock class. {LOAD_IT_YOURSELF}")
+        if not getattr(transformers, name).can_generate():
+            raise PlantedError(f"{folder.name} was not trained to write text. Give a causal language model.")
+    model, tokenizer, missing, unused = load_pretrained(folder, transformers.AutoModelForCausalLM, dtype=dtype)
+    if missing or folder.settings("config.json").get("is_encoder_decoder"):
+        raise PlantedError(f"{folder.name} was not trained to continue a text. Give a causal language model.")
+    refuse_unused(folder, model, unused)
     return model.requires_grad_(False).eval(), tokenizer

@@ -6,19 +6,45 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 from planted.config.studies import Helper
 from planted.errors import PlantedError
 from planted.progress import log
 from planted.store.files import write_json
 
+FILTERED = "the endpoint's content filter or the model refused it"
+PROMPT_CUT = "the prompt is longer than the endpoint reads (raise its context length, or shorten the text)"
+
 _AT_ONCE = 4
+_USUAL_TOP, _LOW_TOP = 20, 5  # the numbers of log-probabilities that servers allow
+_SMALLEST_CONTEXT = 256  # tokens. A shorter prompt is checked for a cut only if its count of tokens is too low.
+_PADDING = " and so on" * 4
+_FILTER_SIGNS = ("content_filter", "content_policy", "invalid_prompt", "moderation", "flagged")
+_LENGTH_SIGNS = ("context_length", "context length", "context_size", "context size", "too long")
 
 Messages = list[dict[str, str]]
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+
+
+class Step(NamedTuple):
+    """One token of a reply."""
+
+    token: str
+    log_probs: dict[str, float]  # of the likeliest tokens at its place, and of itself
+
+
+class Completion(NamedTuple):
+    text: str = ""
+    steps: tuple[Step, ...] = ()
+    reached_limit: bool = False
+    prompt_tokens: int = 0  # 0 if the server does not say
+    fault: str | None = None  # why it is no answer
 
 
 def read_key(settings: Helper) -> str:
+    """Returns the key in the variable that the user named, or "" if they named none."""
     key = os.environ.get(settings.key_variable or "", "").strip()
     if settings.key_variable and not (key and key.isascii() and key.isprintable()):
         raise PlantedError(
@@ -27,91 +53,162 @@ def read_key(settings: Helper) -> str:
     return key
 
 
+def without_system_turn(messages: Messages) -> Messages:
+    """Puts a system message at the start of the user's turn."""
+    return [{"role": "user", "content": "\n\n".join(message["content"] for message in messages)}]
+
+
 class Endpoint:
-    def __init__(self, settings: Helper, cache: Path | None = None) -> None:
-        """Answers are kept in the folder `cache` or, without one, in memory."""
+    """A client that adapts to the fields which its server rejects, and notices a prompt that was cut."""
+
+    def __init__(self, settings: Helper, cache: Path | None = None, top_logprobs: int | None = None) -> None:
+        """Replies in words are kept in the folder `cache`. Without `top_logprobs`, it asks for as many as it may."""
         import openai  # the plan only reads the key
 
-        self._model, self._cache, self._key = settings.model, cache, read_key(settings)
+        self._settings, self._cache, self._key = settings, cache, read_key(settings)
         self._url = (settings.url or "").rstrip("/").removesuffix("/chat/completions")
         self._client = openai.OpenAI(
             base_url=self._url,
-            api_key=self._key or "none",  # or it would send OPENAI_API_KEY to any server
-            default_headers=dict.fromkeys(["OpenAI-Organization", "OpenAI-Project"], openai.omit),  # type: ignore[arg-type]
+            api_key="unused",
             timeout=settings.timeout,
             max_retries=settings.retries,
-            http_client=openai.DefaultHttpxClient(follow_redirects=False),
+            http_client=openai.DefaultHttpxClient(follow_redirects=False, event_hooks={"request": [self._set_headers]}),
         )
-        self._known: dict[str, Any] = {}
+        self._top_logprobs = top_logprobs
         self._rejected: set[str] = set()
+        self._replies: dict[str, str] = {}
+        self._longest_whole = 0  # tokens of the longest prompt that is known to have been read whole
         self.calls = 0
 
     def reply(self, prompts: Sequence[str], limit: int) -> list[str | None]:
-        """None stands for a reply that is cut off, refused or empty. It is asked for again in the next run."""
+        """Returns each prompt's reply. None stands for one that is cut, refused or empty, and is not kept."""
+        distinct = list(dict.fromkeys(prompts))
+        replies = dict(zip(distinct, _side_by_side(lambda each: self._reply(each, limit), distinct), strict=True))
+        return [replies[prompt] for prompt in prompts]
 
-        def text(choice: Any) -> str | None:
-            whole = choice.finish_reason not in ("length", "content_filter") and not choice.message.refusal
-            return (whole and (choice.message.content or "").strip()) or None
+    def completions(self, chats: Sequence[Messages], limit: int) -> list[Completion]:
+        """Returns each chat's reply with the log-probabilities of its tokens."""
+        return _side_by_side(lambda chat: self._complete(chat, limit, with_log_probs=True), chats)
 
-        return self._all([[{"role": "user", "content": prompt}] for prompt in prompts], {"max_tokens": limit}, text)
+    def _reply(self, prompt: str, limit: int) -> str | None:
+        chat = [{"role": "user", "content": prompt}]
+        request = {"model": self._settings.model, "messages": chat, "temperature": 0, "max_tokens": limit}
+        request |= self._settings.extra_body or {}
+        name = hashlib.sha256(f"{self._url}/chat/completions{json.dumps(request)}".encode()).hexdigest()
+        file = self._cache / f"{name}.json" if self._cache else None
+        if file and file.exists():
+            return json.loads(file.read_bytes())
+        if name not in self._replies:
+            completion = self._complete(chat, limit, with_log_probs=False)
+            if completion.fault or completion.reached_limit or not completion.text:
+                return None
+            self._replies[name] = completion.text.replace(self._key, "[key]") if self._key else completion.text
+            if file:
+                write_json(file, self._replies[name])
+        return self._replies[name]
 
-    def tokens(self, chats: Sequence[Messages], limit: int, top: int) -> list[list[tuple[str, dict[str, float]]]]:
-        """Each token of each reply, with the log-probabilities of the likeliest ones there."""
+    def _complete(self, chat: Messages, limit: int, with_log_probs: bool) -> Completion:
+        completion = self._request(chat, limit, with_log_probs)
+        return Completion(fault=PROMPT_CUT) if self._was_cut(chat, completion.prompt_tokens) else completion
 
-        def steps(choice: Any) -> list[tuple[str, dict[str, float]]]:
-            if not (choice.logprobs and choice.logprobs.content and choice.logprobs.content[0].top_logprobs):
-                what = "refuses to answer" if choice.message.refusal else "gives no log-probabilities"
-                raise PlantedError(f"{self._url} {what}. Use a model and a server that give `top_logprobs` here.")
-            return [
-                (step.token, {each.token: each.logprob for each in [*step.top_logprobs[::-1], step]})
-                for step in choice.logprobs.content
-            ]
+    def _was_cut(self, chat: Messages, tokens: int) -> bool:
+        """Says whether the server read only a part of the prompt, as Ollama does without an error.
 
-        return self._all(chats, {"max_tokens": limit, "logprobs": True, "top_logprobs": top}, steps)
+        A suspect prompt is sent again with a few more words. If the count of its tokens does not grow, it was cut.
+        """
+        words = sum(len(message["content"].split()) for message in chat)
+        is_longest = tokens >= _SMALLEST_CONTEXT and tokens > self._longest_whole
+        if not tokens or not (is_longest or tokens < words):
+            return False
+        longer = [*chat[:-1], chat[-1] | {"content": chat[-1]["content"] + _PADDING}]
+        tokens_of_longer = self._request(longer, limit=1, with_log_probs=False).prompt_tokens
+        if 0 < tokens_of_longer <= tokens:
+            return True
+        self._longest_whole = max(self._longest_whole, tokens)
+        return False
 
-    def _all(self, chats: Sequence[Messages], options: dict[str, Any], read: Callable[[Any], Any]) -> list[Any]:
-        bodies = [json.dumps({"model": self._model, "messages": chat, "temperature": 0, **options}) for chat in chats]
-        with ThreadPoolExecutor(_AT_ONCE) as pool:
-            distinct = list(dict.fromkeys(bodies))
-            found = dict(zip(distinct, pool.map(lambda body: self._cached(body, read), distinct), strict=True))
-        return [found[body] for body in bodies]
-
-    def _cached(self, body: str, read: Callable[[Any], Any]) -> Any:
-        name = hashlib.sha256(f"{self._url}/chat/completions{body}".encode()).hexdigest()
-        file = self._cache and self._cache / f"{name}.json"
-        if found := json.loads(file.read_bytes()) if file and file.exists() else self._known.get(name):
-            return found
-        self.calls += 1
-        found = self._ask(json.loads(body), read)
-        found = found.replace(self._key, "[key]") if self._key and isinstance(found, str) else found
-        if found and file:
-            write_json(file, found)
-        else:
-            self._known[name] = found
-        return found
-
-    def _ask(self, body: dict[str, Any], read: Callable[[Any], Any]) -> Any:
-        """No error quotes the server or keeps its cause, since a server may echo the key."""
+    def _request(self, chat: Messages, limit: int, with_log_probs: bool) -> Completion:
+        """Makes one call. No error quotes the server or keeps its cause, since a server may echo the key."""
         import openai
 
-        sent = {key: value for key, value in body.items() if key not in self._rejected}
-        sent |= {} if "max_tokens" in sent else {"max_completion_tokens": body["max_tokens"]}
-        rejected = None
+        body = self._body(chat, limit, with_log_probs)
+        self.calls += 1
+        status, complaint = 0, ""
         try:
-            return read(self._client.chat.completions.create(**sent).choices[0])
-        except PlantedError:
-            raise
+            return _read(self._client.chat.completions.create(**body, extra_body=self._settings.extra_body))
         except openai.APIStatusError as error:
-            fault = f"answers with status {error.status_code}"
-            named = (key for key in ("max_tokens", "temperature") if key in sent and key in error.message)
-            rejected = next(named, None) if error.status_code in (400, 422) else None
+            status, complaint = error.status_code, error.response.text.lower()
+            fault = f"answers with status {status}"
         except openai.APIConnectionError as error:
             fault = f"does not answer ({type(error.__cause__ or error).__name__})"
         except (openai.APIError, ValueError, LookupError, TypeError, AttributeError):
             fault = "gives no chat completion"
-        if not rejected:
-            raise PlantedError(f"{self._url} {fault}. Check its 'url', 'model', key and 'timeout', and run again.")
-        if rejected == "temperature" and rejected not in self._rejected:
-            log.warning("the endpoint takes no temperature, so its replies may differ from run to run")
-        self._rejected.add(rejected)
-        return self._ask(body, read)
+        if status in (400, 403, 422) and any(sign in complaint for sign in _FILTER_SIGNS):
+            return Completion(fault=FILTERED)
+        if status in (400, 413, 422) and any(sign in complaint for sign in _LENGTH_SIGNS):
+            return Completion(fault=PROMPT_CUT)
+        if status in (400, 422) and self._adapt(body, complaint):
+            self.calls -= 1
+            return self._request(chat, limit, with_log_probs)
+        raise PlantedError(
+            f"{self._url} {fault}. Check its 'url', 'model', key, 'timeout' and 'extra_body', and run again."
+        )
+
+    def _body(self, chat: Messages, limit: int, with_log_probs: bool) -> dict[str, Any]:
+        """Returns a request's fields, without those that the server has rejected."""
+        messages = without_system_turn(chat) if "system" in self._rejected else chat
+        body: dict[str, Any] = {"model": self._settings.model, "messages": messages}
+        body["max_completion_tokens" if "max_tokens" in self._rejected else "max_tokens"] = limit
+        if "temperature" not in self._rejected:
+            body["temperature"] = 0
+        if with_log_probs:
+            allowed = _LOW_TOP if "top_logprobs" in self._rejected else _USUAL_TOP
+            body |= {"logprobs": True, "top_logprobs": allowed if self._top_logprobs is None else self._top_logprobs}
+        return body
+
+    def _adapt(self, body: dict[str, Any], complaint: str) -> bool:
+        """Notes the field that the server complains of, and says whether a request without it may do."""
+        if "logprobs" in body and ("logprobs" in complaint or "top_n_tokens" in complaint):
+            if self._top_logprobs is not None or body["top_logprobs"] == _LOW_TOP:
+                raise PlantedError(
+                    f"{self._url} refuses to give {body['top_logprobs']} log-probabilities for each token. Lower "
+                    "`top_logprobs`, or use a model and a server that give them."
+                )
+            self._rejected.add("top_logprobs")
+            return True
+        sent = {*body, *(message["role"] for message in body["messages"])}
+        for field in "max_tokens", "temperature", "system":
+            if field in sent and field in complaint:
+                if field == "temperature" and field not in self._rejected:
+                    log.warning("the endpoint takes no temperature, so its replies may differ from run to run")
+                self._rejected.add(field)
+                return True
+        return False
+
+    def _set_headers(self, request: Any) -> None:
+        """Replaces all headers, since the library adds keys and headers from the environment to any request."""
+        request.headers.clear()
+        request.headers["Host"] = request.url.netloc.decode()
+        request.headers["User-Agent"] = "planted"
+        request.headers["Accept"] = request.headers["Content-Type"] = "application/json"
+        request.headers["Content-Length"] = str(len(request.content))
+        if self._key:
+            request.headers["Authorization"] = f"Bearer {self._key}"
+
+
+def _read(response: Any) -> Completion:
+    choice = response.choices[0]
+    if choice.finish_reason == "content_filter" or choice.message.refusal:
+        return Completion(fault=FILTERED)
+    steps = []
+    for step in (choice.logprobs and choice.logprobs.content) or ():
+        listed = [*reversed(step.top_logprobs or ()), step]  # of two that are spelt alike, the likelier stays
+        steps.append(Step(step.token, {each.token: each.logprob for each in listed}))
+    prompt_tokens = (response.usage and response.usage.prompt_tokens) or 0
+    text = (choice.message.content or "").strip()
+    return Completion(text, tuple(steps), choice.finish_reason == "length", prompt_tokens)
+
+
+def _side_by_side(function: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        return list(pool.map(function, items))

@@ -5,43 +5,57 @@ import inspect
 import json
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from planted.config.load import check
+from planted.config.subjects import ModelOptions
 from planted.errors import PlantedError
 from planted.models.devices import describe, pick_device, usual_state
 from planted.models.network import frozen_copy
 from planted.models.precision import frozen
 from planted.models.subjects.causal import Causal, load_causal
 from planted.models.subjects.classifier import Classifier
-from planted.models.subjects.function import Estimator, Function
+from planted.models.subjects.estimator import Estimator, is_estimator
+from planted.models.subjects.folders import loading, locate
+from planted.models.subjects.function import Function
 from planted.models.subjects.lstm import SETTINGS, load_lstm
 from planted.models.subjects.subject import Subject
 from planted.models.subjects.views import VIEWS, Views
-from planted.store.user_code import imported, names_function
+from planted.store.files import write_json
+from planted.store.user_code import imported, names_function, names_pickle, working_directory_on_path
+
+DECISION = "decision.json"  # in a checkpoint that decides by a threshold
+_NO_OPTIONS = ModelOptions()
 
 
 @contextmanager
-def opened(source: Any, device: str) -> Iterator[Subject]:
-    """For a call from Python. A network runs in torch's usual state, and a function in whatever the caller has set."""
+def opened(source: Any, device: str, options: ModelOptions = _NO_OPTIONS) -> Iterator[Subject]:
+    """Loads a model for a call from Python. A network runs in torch's usual state, and a function in the caller's."""
     with ExitStack() as stack:
-        if isinstance(source, str) and names_function(source):  # it may import more when it is called
-            stack.enter_context(imported(source, "model"))
-        if _is_network(source := _built(source)):
+        if isinstance(source, str | os.PathLike):  # the user's code may import more when it is called
+            stack.enter_context(working_directory_on_path())
+        source = _built(source)
+        if _is_network(source):
             stack.enter_context(usual_state())
-            yield load_classifier(source).to(pick_device(device))
-        else:
-            yield load_subject(source)
+        subject = load_subject(source, options)
+        if isinstance(subject, Classifier):
+            subject.to(pick_device(device))
+        yield subject
 
 
-def open_causal(source: Any, device: str) -> Causal:
-    """A caller's own model stays where it is, in its own precision."""
+def open_causal(source: Any, device: str, revision: str | None = None) -> Causal:
+    """Loads a language model. A caller's own stays where it is, in its own precision."""
     with usual_state():
         if isinstance(source, str | os.PathLike):
-            return frozen(Causal(*load_causal(source, torch.float32)).to(pick_device(device)))
+            folder = locate(source, revision)
+            causal = Causal(*load_causal(folder, torch.float32))
+            causal.revision = folder.commit
+            return frozen(causal.to(pick_device(device)))
+        _refuse_revision(revision)
         model, tokenizer = source if isinstance(source, tuple | list) and len(source) == 2 else (source, source)
         writes = hasattr(model, "can_generate") and model.can_generate() and not model.config.is_encoder_decoder
         if not (writes and hasattr(tokenizer, "backend_tokenizer")):
@@ -50,41 +64,90 @@ def open_causal(source: Any, device: str) -> Causal:
 
 
 def where(subject: Subject) -> str | None:
+    """Names the device that a network runs on."""
     return describe(subject.device) if isinstance(subject, Classifier) else None
 
 
-def load_subject(source: Any) -> Subject:
-    if _is_network(source := _built(source)):
-        return load_classifier(source)
-    if isinstance(source, Subject):
-        return source
-    if any(hasattr(source, name) for name in ("predict_proba", "decision_function", "predict")):
-        return Estimator(source)
-    if callable(source):
-        return Function(source)
-    raise PlantedError(
-        f"A {type(source).__name__} is no model. Give a hub name, a folder, a (model, tokenizer) pair, a pipeline of "
-        "transformers or scikit-learn, or a function from a list of texts to probabilities."
-    )
+def load_subject(source: Any, options: ModelOptions = _NO_OPTIONS) -> Subject:
+    """Makes a subject of anything that the verbs take as a model. The user's own objects stay unchanged."""
+    source = _built(source)
+    if isinstance(source, str | os.PathLike):
+        with loading(os.fspath(source)):
+            subject = _from_folder(source, options.revision)
+    else:
+        _refuse_revision(options.revision)
+        with loading(type(source).__name__):
+            subject = _from_object(source)
+    if options.threshold is not None:
+        subject.set_threshold(options.threshold)
+    return subject
 
 
 def load_classifier(source: Any) -> Classifier:
-    """From a hub name, a folder, a pipeline or a (model, tokenizer) pair. A BiLSTM needs no import of transformers."""
-    if isinstance(source, str | os.PathLike):
-        folder = Path(source).expanduser()
-        inner = load_lstm(folder) if (folder / SETTINGS).exists() else _pretrained().load_transformer(str(source))
-        return Views(inner, **json.loads((folder / VIEWS).read_bytes())) if (folder / VIEWS).exists() else inner
+    """Loads a model that must have tokens and gradients."""
+    subject = load_subject(source)
+    if not isinstance(subject, Classifier):
+        raise PlantedError(f"The model {source} is quantised, and this needs its gradients. Give its full weights.")
+    return subject
+
+
+def save_classifier(model: Classifier, folder: Path) -> None:
+    """Saves a classifier so that `load_classifier` gives it back with its threshold."""
+    model.save(folder)
+    if model.threshold is not None:
+        write_json(folder / DECISION, {"threshold": model.threshold, "link": model.link})
+
+
+def _from_folder(source: str | os.PathLike[str], revision: str | None) -> Subject:
+    """Loads a folder or a hub name. A BiLSTM needs no import of transformers."""
+    is_lstm = Path(source, SETTINGS).expanduser().exists()
+    folder = locate(source, revision, head=None if is_lstm else "ForSequenceClassification")
+    if is_lstm:
+        subject: Subject = load_lstm(folder.path)
+    else:
+        from planted.models.subjects.pretrained import from_folder
+
+        subject = from_folder(folder)
+    if (folder.path / VIEWS).exists() and isinstance(subject, Classifier):
+        subject = Views(subject, **json.loads((folder.path / VIEWS).read_bytes()))
+    if decision := folder.settings(DECISION):
+        subject.link = subject.threshold_link = decision["link"]
+        subject.set_threshold(decision["threshold"])
+    subject.revision = folder.commit
+    return subject
+
+
+def _from_object(source: Any) -> Subject:
+    if isinstance(source, Subject):
+        return source.afresh()
     if _is_a(source, "Pipeline"):
-        return _pretrained().from_pipeline(source)
-    if isinstance(source, tuple | list) and len(source) == 2:
-        return _pretrained().borrow(*source)
-    raise PlantedError("Give the model together with its tokenizer, as (model, tokenizer).")
+        from planted.models.subjects.pipelines import from_pipeline
+
+        return from_pipeline(source)
+    if _is_network(source):
+        if not isinstance(source, tuple | list) or len(source) != 2:
+            raise PlantedError("Give the model together with its tokenizer, as (model, tokenizer).")
+        from planted.models.subjects.pretrained import from_objects
+
+        return from_objects(*source)
+    if is_estimator(source):
+        return Estimator(source)
+    function = getattr(source, "predict", source)
+    if not callable(function):
+        raise PlantedError(
+            f"A {type(source).__name__} is no model. Give a hub name, a folder, a (model, tokenizer) pair, a pipeline "
+            "of transformers or scikit-learn, or a function from a list of texts to probabilities."
+        )
+    subject = Function(function, getattr(source, "labels", None), getattr(source, "problem", None))
+    threshold = check(ModelOptions, {"threshold": getattr(source, "threshold", None)}, "the model").threshold
+    if threshold is not None:
+        subject.set_threshold(threshold)
+    return subject
 
 
-def _pretrained() -> Any:
-    from planted.models.subjects import pretrained
-
-    return pretrained
+def _refuse_revision(revision: str | None) -> None:
+    if revision is not None:
+        raise PlantedError("Only a model that is given by its hub name has a revision. Leave the revision out.")
 
 
 def _is_network(source: Any) -> bool:
@@ -93,23 +156,32 @@ def _is_network(source: Any) -> bool:
 
 
 def _is_a(source: Any, name: str) -> bool:
-    """By name, which spares importing the library."""
+    """Checks for a class of transformers or PEFT by its name, which spares importing the library."""
     kinds = type(source).__mro__
     return any(kind.__name__ == name and kind.__module__.startswith(("transformers", "peft")) for kind in kinds)
 
 
 def _built(source: Any) -> Any:
-    """What a `module:name` is or, if that needs no argument, what it returns."""
+    """Returns what a .joblib file holds, or what a `module:name` is or builds. Anything else is returned as it is."""
+    if isinstance(source, str | os.PathLike) and names_pickle(os.fspath(source)):
+        import joblib
+
+        with loading(os.fspath(source)):
+            return joblib.load(Path(source).expanduser())
     if not (isinstance(source, str) and names_function(source)):
         return source
-    with imported(source, "model") as found:
-        if _is_network(found) or not callable(found):
-            return found
-        with suppress(TypeError, ValueError):  # it has no signature
-            parameters = inspect.signature(found).parameters.values()
-            if any(each.default is each.empty and each.kind != each.VAR_KEYWORD for each in parameters):
-                return found
+    with imported(source, "model") as target:
+        if _is_network(target) or not callable(target) or _needs_arguments(target):
+            return target
         try:
-            return found()
-        except Exception as error:
+            return target()
+        except (Exception, SystemExit) as error:
             raise PlantedError(f"Building the model {source} failed with {type(error).__name__}: {error}") from error
+
+
+def _needs_arguments(function: Any) -> bool:
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except (TypeError, ValueError):  # it has no signature
+        return False
+    return any(each.default is each.empty and each.kind != each.VAR_KEYWORD for each in parameters)

@@ -1,7 +1,6 @@
-"""Transformers from the hub, a folder or the caller's own objects."""
+"""Transformers classifiers from the hub, a folder or the caller's own objects."""
 
 import copy
-import json
 from collections.abc import Iterable, Sequence
 from importlib.util import find_spec
 from pathlib import Path
@@ -9,69 +8,75 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import torch
-from safetensors.torch import load_file
-from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
-from transformers.utils import logging as transformers_logging
+from transformers import AutoConfig, AutoModelForSequenceClassification
 
 from planted.errors import PlantedError
 from planted.models.network import frozen_copy
+from planted.models.subjects.folders import (
+    ADAPTER_CONFIG,
+    Folder,
+    Loaded,
+    load_pretrained,
+    load_tokenizer,
+    loading,
+    locate,
+    refuse_unused,
+)
+from planted.models.subjects.quantised import by_outputs, is_quantised
+from planted.models.subjects.subject import Subject
 from planted.models.subjects.transformer import Route, Transformer
 from planted.progress import log
 
-_CUTS = (True, False, None, "longest_first")
+_HEAD_WEIGHTS = ("score.weight", ".classifier.weight", "classifier.out_proj.weight")
 _CHECKED: WeakKeyDictionary[Any, dict[Any, Route]] = WeakKeyDictionary()  # so that a caller's model is probed once
 
 
-def borrow(model: Any, tokenizer: Any) -> Transformer:
-    """Wraps a caller's model without changing it. The weights are shared rather than copied."""
+def from_objects(model: Any, tokenizer: Any) -> Subject:
+    """Wraps a caller's model and tokenizer, which stay unchanged."""
     model = getattr(model, "_orig_mod", model)  # inside torch.compile's wrapper
     inner = model.get_base_model() if hasattr(type(model), "get_base_model") else model
-    kinds = " ".join(kind.__name__ for kind in type(inner).__mro__)
-    if not hasattr(model, "config") or "Classification" not in kinds or "TokenClassification" in kinds:
-        raise PlantedError(f"{type(model).__name__} is no classifier. Load it with AutoModelForSequenceClassification.")
+    class_names = " ".join(kind.__name__ for kind in type(inner).__mro__)
+    other_head = any(f"For{task}" in class_names for task in ("TokenClass", "Image", "Audio", "MultipleChoice"))
+    if not hasattr(model, "config") or "Classification" not in class_names or other_head:
+        raise PlantedError(
+            f"{type(model).__name__} is no sequence classifier of transformers. Load it with "
+            "AutoModelForSequenceClassification, or give a function from texts to its probabilities."
+        )
+    return by_outputs(model, tokenizer) if is_quantised(model) else borrow(model, tokenizer)
+
+
+def borrow(model: Any, tokenizer: Any) -> Transformer:
+    """Wraps a caller's classifier. Weights in fp32 are shared rather than copied."""
     checked = _CHECKED.setdefault(model, {})
     key = (type(tokenizer), len(tokenizer), *tokenizer.model_input_names, *map(type, model.modules()))
     classifier = Transformer(frozen_copy(model), copy.deepcopy(tokenizer), route=checked.get(key))
     checked[key] = classifier.route
+    if model.name_or_path and Path(model.name_or_path).is_dir():
+        classifier.folder = Path(model.name_or_path)
     return classifier
 
 
-def from_pipeline(pipeline: Any) -> Transformer:
-    """With the pipeline's own output function and limit on the length."""
-    if not any(kind.__name__ == "TextClassificationPipeline" for kind in type(pipeline).__mro__):
-        raise PlantedError(f"This is a {pipeline.task} pipeline. Give a function from texts to its probabilities.")
-    model, options = borrow(pipeline.model, pipeline.tokenizer), dict(pipeline._preprocess_params)
-    chosen = pipeline._postprocess_params.get("function_to_apply")
-    usual = "sigmoid" if len(model.labels) == 1 and pipeline.model.config.problem_type != "regression" else model.link
-    model.link = {"none": "identity"}.get(chosen.value, chosen.value) if chosen else usual  # type: ignore[assignment]
-    if model.link == "sigmoid" and model.problem == "regression":
-        model.problem = "multi_label"
-    if (limit := options.pop("max_length", None)) and options.get("truncation") is not False:
-        model.encoder.max_length = min(model.encoder.max_length, limit)
-    if options.get("padding") != "max_length" or (model.pads and pipeline.tokenizer.padding_side == "right"):
-        options.pop("padding", None)  # it pads nothing, or the model ignores it
-    other = {key for key, value in options.items() if key != "truncation" or value not in _CUTS}
-    if other or type(pipeline).__name__ != "TextClassificationPipeline":
-        what = f"the option {', '.join(sorted(other))}" if other else "steps of its own"
-        raise PlantedError(f"The pipeline has {what}. Give a function from texts to its probabilities.")
-    return model
-
-
-def load_transformer(source: str) -> Transformer:
-    """A fine-tuned model."""
-    folder = Path(source).expanduser()
-    if (folder / "adapter_config.json").exists():
-        return Transformer(*_with_adapter(folder))
-    model, tokenizer, missing = _load(str(folder) if folder.exists() else source)
-    if missing:
-        raise _untrained(source, missing)
-    return Transformer(model, tokenizer)
+def from_folder(folder: Folder) -> Subject:
+    """Loads a fine-tuned classifier, or an adapter on its base model."""
+    settings = folder.settings("config.json")
+    if (folder.path / ADAPTER_CONFIG).exists():
+        return _with_adapter(folder)
+    quantised = bool(settings.get("quantization_config"))
+    loaded = load_pretrained(folder, AutoModelForSequenceClassification) if quantised else _load(folder)
+    _refuse_untrained(folder, loaded.missing)
+    refuse_unused(folder, loaded.model, loaded.unused)
+    if quantised:
+        return by_outputs(loaded.model, loaded.tokenizer)
+    classifier = Transformer(loaded.model, loaded.tokenizer)
+    classifier.folder = folder.path
+    classifier.original_dtype = _stored_dtype(folder)
+    return classifier
 
 
 def new_transformer(source: str, labels: Sequence[str], max_length: int) -> Transformer:
-    """A pretrained model with a head for these labels."""
-    model, tokenizer, _ = _load(
-        source,
+    """Loads a pretrained model, with a new head for these labels."""
+    model, tokenizer, _, _ = _load(
+        locate(source),
         id2label=dict(enumerate(labels)),
         label2id={label: index for index, label in enumerate(labels)},
         problem_type="single_label_classification",
@@ -79,57 +84,64 @@ def new_transformer(source: str, labels: Sequence[str], max_length: int) -> Tran
     )
     if tokenizer.pad_token is None:  # so that the checkpoint also takes batches outside planted
         tokenizer.pad_token = tokenizer.eos_token
-    model.config.pad_token_id = tokenizer.pad_token_id
+    model.config.get_text_config().pad_token_id = tokenizer.pad_token_id
     return Transformer(model, tokenizer, max_length)
 
 
-def _load(source: str, **options: Any) -> tuple[Any, Any, set[str]]:
-    transformers_logging.disable_progress_bar()
-    try:
-        model, report = AutoModelForSequenceClassification.from_pretrained(
-            source,
-            dtype=torch.float32,
-            attn_implementation="eager",
-            output_loading_info=True,
-            use_kernels=False,
-            **options,
-        )
-        tokenizer = AutoTokenizer.from_pretrained(source)
-    except (OSError, ValueError) as error:
-        raise PlantedError(
-            f"Cannot load the model {source}: {str(error).splitlines()[0]} Give a hub name, or a folder to which a "
-            "model and its tokenizer were written with save_pretrained."
-        ) from error
-    if len(tokenizer) <= len(tokenizer.all_special_ids):
-        raise PlantedError(f"{source} has no tokenizer. Add it with tokenizer.save_pretrained.")
-    return model, tokenizer, set(report["missing_keys"])
+def _load(folder: Folder, **options: Any) -> Loaded:
+    options |= {"dtype": torch.float32, "attn_implementation": "eager"}
+    return load_pretrained(folder, AutoModelForSequenceClassification, **options)
 
 
-def _with_adapter(folder: Path) -> tuple[Any, Any]:
-    """The folder holds the adapter and the head, whose size it does not otherwise record."""
+def _stored_dtype(folder: Folder) -> torch.dtype:
+    """Returns the dtype that save_pretrained recorded for the weights."""
+    settings = folder.settings("config.json")
+    return getattr(torch, settings.get("dtype") or settings.get("torch_dtype") or "float32")
+
+
+def _with_adapter(folder: Folder) -> Transformer:
+    """Loads a PEFT adapter on its base model. The folder holds the head too."""
     if not find_spec("peft"):
-        raise PlantedError(f"{folder} holds a PEFT adapter. Run: pip install peft")
-    from peft import PeftModel
+        raise PlantedError(f"{folder.name} holds a PEFT adapter. Run: pip install peft")
+    from peft import PeftModel, get_peft_model_state_dict, load_peft_weights
 
-    base = json.loads((folder / "adapter_config.json").read_bytes())["base_model_name_or_path"]
-    weights = load_file(folder / "adapter_model.safetensors")
-    ends = ("score.weight", ".classifier.weight", "classifier.out_proj.weight")
-    sizes = [{"num_labels": len(weight)} for name, weight in weights.items() if name.endswith(ends)]
-    if (folder / "config.json").exists():
-        options: dict[str, Any] = {"config": AutoConfig.from_pretrained(folder)}
-    else:
-        options = sizes[0] if sizes else {}
-        log.warning("%s has no config.json, so its labels and its kind of output are taken from the base model", folder)
-    model, tokenizer, missing = _load(base, **options)
-    if untrained := [name for name in missing if not any(saved.endswith(name) for saved in weights)]:
-        raise _untrained(str(folder), untrained)
-    if (folder / "tokenizer_config.json").exists():
-        tokenizer = AutoTokenizer.from_pretrained(folder)
-    return PeftModel.from_pretrained(model, folder), tokenizer
+    adapter = folder.settings(ADAPTER_CONFIG)
+    if adapter.get("task_type") not in (None, "SEQ_CLS"):
+        raise PlantedError(
+            f"{folder.name} holds an adapter for the task {adapter['task_type']}, and not one that classifies whole "
+            "texts. Use a fine-tuned classifier, or give a function that turns this model's outputs into scores."
+        )
+    weights = load_peft_weights(str(folder.path), device="cpu")
+    base = locate(adapter["base_model_name_or_path"], adapter.get("revision"))
+    loaded = _load(base, **_head_options(folder, weights))
+    _refuse_untrained(folder, [name for name in loaded.missing if not any(key.endswith(name) for key in weights)])
+    has_tokenizer = (folder.path / "tokenizer_config.json").exists()
+    tokenizer = load_tokenizer(folder) if has_tokenizer else loaded.tokenizer
+    with loading(folder.name):
+        model = PeftModel.from_pretrained(loaded.model, folder.path)
+    adapter_weights = get_peft_model_state_dict(model, save_embedding_layers=False)
+    refuse_unused(folder, loaded.model, [key for key in weights.keys() - adapter_weights.keys() if "embed" not in key])
+    classifier = Transformer(model, tokenizer)
+    classifier.folder = folder.path
+    classifier.original_dtype = _stored_dtype(base)
+    return classifier
 
 
-def _untrained(source: str, missing: Iterable[str]) -> PlantedError:
-    return PlantedError(
-        f"{source} has no trained weights for {', '.join(sorted(missing)[:4])}, so its predictions would be random. "
-        "Use a fine-tuned classifier."
-    )
+def _head_options(folder: Folder, weights: dict[str, torch.Tensor]) -> dict[str, Any]:
+    """Returns the options that give an adapter's base model the right head."""
+    if (folder.path / "config.json").exists():
+        return {"config": AutoConfig.from_pretrained(folder.path, trust_remote_code=False)}
+    log.warning("%s has no config.json, so its labels and its kind of output are the base model's", folder.name)
+    for name, weight in weights.items():
+        if name.endswith(_HEAD_WEIGHTS):
+            return {"num_labels": len(weight)}
+    return {}
+
+
+def _refuse_untrained(folder: Folder, missing: Iterable[str]) -> None:
+    names = sorted(missing)
+    if names:
+        raise PlantedError(
+            f"{folder.name} has no trained weights for {', '.join(names[:4])}, so its predictions would be random. "
+            "Use a fine-tuned classifier."
+        )

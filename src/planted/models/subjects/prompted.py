@@ -1,26 +1,28 @@
 """Subjects that are a language model behind a prompt. Only the user's text is perturbed, by words or sentences."""
 
 import re
-from abc import abstractmethod
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import permutations
-from typing import Any
+from typing import Any, Self
 
+import jinja2
 import numpy as np
 
 from planted.data.rows import Texts
 from planted.data.words import word_spans
-from planted.errors import PlantedError
+from planted.errors import PlantedError, first_line
 from planted.models.devices import usual_state
 from planted.models.encoding import Example
 from planted.models.subjects.causal import Causal
 from planted.models.subjects.decoding import Ids
-from planted.models.subjects.function import Function
+from planted.models.subjects.endpoint import Messages, without_system_turn
+from planted.models.subjects.text import TextSubject
 from planted.progress import log
 
 _SLOTS = re.compile(r"\{text(_pair)?\}")
 _MARK = "\ue000"  # a private character, which stands where a user's text spells out a special token
-_RARE = 0.05  # of the model's replies being a label
+RARE = 0.05  # of the model's replies being a label
 
 
 class Prompt:
@@ -31,7 +33,8 @@ class Prompt:
             raise PlantedError("The template has no place for the text. Write {text} where it goes.")
         self.template, self.system = template, system
 
-    def messages(self, texts: Texts) -> list[dict[str, str]]:
+    def messages(self, texts: Texts) -> Messages:
+        """Returns the chat that asks about these texts."""
         if len(texts) != 1 + ("{text_pair}" in self.template):
             raise PlantedError(
                 "A pair of texts needs {text} and {text_pair} in the template, and one text only {text}."
@@ -41,14 +44,14 @@ class Prompt:
         return [{"role": role, "content": said} for role, said in turns.items() if said is not None]
 
 
-class Labelled(Function):
+class Labelled(TextSubject):
     """Its logits are the log-probabilities of its labels, so its probabilities are shares among those."""
 
     link, architecture = "softmax", "prompted"
 
     def __init__(self, prompt: Prompt, labels: Sequence[Any]) -> None:
-        super().__init__(None)
-        self.prompt, self.labels, self._warned = prompt, [str(label).strip() for label in labels], False
+        super().__init__()
+        self.prompt, self.labels = prompt, [str(label).strip() for label in labels]
         words = [[label[slice(*span)].casefold() for span in word_spans(label)] for label in self.labels]
         if isinstance(labels, str) or len(words) < 2 or not all(words):
             raise PlantedError(f"The labels are {labels!r}. Give a list of two or more words or phrases.")
@@ -56,18 +59,19 @@ class Labelled(Function):
             if long[: len(short)] == short:
                 raise PlantedError(f"A reply that is '{second}' would count as '{first}' too. Reword one of them.")
 
-    @abstractmethod
-    def log_probs(self, texts: list[Texts]) -> np.ndarray:
-        """(text, label)."""
 
-    def confirm(self, examples: Sequence[Example]) -> None:
-        rare = np.exp(self.outputs(examples)).sum(axis=1) < _RARE
-        if rare.any() and not self._warned:
-            self._warned, message = True, "on %d of %d text(s), under 5%% of the model's replies begin with a label"
-            log.warning(f"{message}. Ask for one of the labels alone, or give a `prefill`.", rare.sum(), len(rare))
-
-    def _logits(self, texts: list[Any]) -> np.ndarray:
-        return self.log_probs([(each,) if isinstance(each, str) else each for each in texts])
+def render_chat(tokenizer: Any, messages: Messages, **options: Any) -> str:
+    """Applies a chat template. Where that refuses or drops a system message, the message joins the user's turn."""
+    options |= {"tokenize": False, "add_generation_prompt": True}
+    if len(messages) > 1:
+        with suppress(jinja2.TemplateError):
+            rendered = tokenizer.apply_chat_template(messages, **options)
+            if rendered != tokenizer.apply_chat_template(messages[1:], **options) or messages[0]["content"] in rendered:
+                return rendered
+    try:
+        return tokenizer.apply_chat_template(without_system_turn(messages), **options)
+    except jinja2.TemplateError as error:
+        raise PlantedError(f"The model's chat template fails ({first_line(error)}). Mend or remove it.") from error
 
 
 class Speaker:
@@ -93,8 +97,7 @@ class Speaker:
         messages = self.prompt.messages(tuple(self._special.sub(hidden, text) for text in texts))
         whole = "\n\n".join(each["content"] for each in messages)
         if tokenizer.chat_template:
-            options = {"tokenize": False, "add_generation_prompt": True, "enable_thinking": False}
-            whole = tokenizer.apply_chat_template(messages, **options)
+            whole = render_chat(tokenizer, messages, enable_thinking=False)
         whole = whole + self.prefill if tokenizer.chat_template or self.prefill else whole.rstrip(" ")
         parts = re.split(f"{_MARK}([0-9]+){_MARK}", whole) if spelt else [whole]
         pieces = (
@@ -114,7 +117,8 @@ class Classifying(Labelled):
 
     def __init__(self, speaker: Speaker, labels: Sequence[Any]) -> None:
         super().__init__(speaker.prompt, labels)
-        self.speaker, self.precision, self._intact = speaker, speaker.model.precision, False
+        self.speaker, self.precision, self.revision = speaker, speaker.model.precision, speaker.model.revision
+        self._intact = self._warned = False
         tokenizer = speaker.model.tokenizer
         self._spellings = {
             tuple(tokenizer(space + form, add_special_tokens=False)["input_ids"]): at
@@ -125,6 +129,10 @@ class Classifying(Labelled):
         if len({*self._spellings.values()}) < len(self.labels):
             raise PlantedError("The model's tokenizer cannot tell two of the labels apart. Reword them.")
 
+    def afresh(self) -> Self:
+        self.speaker.model.forget()
+        return super().afresh()
+
     def outputs(self, examples: Sequence[Example]) -> np.ndarray:
         self._intact = True
         try:
@@ -132,21 +140,35 @@ class Classifying(Labelled):
         finally:
             self._intact = False
 
-    def log_probs(self, texts: list[Texts]) -> np.ndarray:
+    def confirm(self, examples: Sequence[Example]) -> None:
+        rare = np.exp(self.outputs(examples)).sum(axis=1) < RARE
+        if rare.any() and not self._warned:
+            self._warned = True
+            message = "on %d of %d text(s), under 5%% of the model's replies begin with a label"
+            log.warning(f"{message}. Ask for one of the labels alone, or give a `prefill`.", rare.sum(), len(rare))
+
+    def score(self, texts: list[Texts]) -> np.ndarray:
         found = self.speaker.scores(texts, list(map(list, self._spellings)), whole=True, keep=self._intact)
         owners = np.array(list(self._spellings.values()))
         return np.column_stack([np.logaddexp.reduce(found[:, owners == at], axis=1) for at in range(len(self.labels))])
 
 
-class Answering(Function):
+class Answering(TextSubject):
     """Its one output is the log-probability of the answer that it gives to the intact text."""
 
     link, problem, architecture = "identity", "regression", "prompted"
 
     def __init__(self, speaker: Speaker, limit: int) -> None:
-        super().__init__(None)
+        super().__init__()
         self.speaker, self.precision, self.labels = speaker, speaker.model.precision, ["answer"]
+        self.revision = speaker.model.revision
         self._limit, self._answers = limit, dict[Texts, Ids]()
+
+    def afresh(self) -> Self:
+        self.speaker.model.forget()
+        subject = super().afresh()
+        subject._answers = {}
+        return subject
 
     def answer(self, texts: Texts) -> str:
         return self.speaker.model.tokenizer.decode(self._answer(texts), skip_special_tokens=True).strip()
@@ -168,7 +190,7 @@ class Answering(Function):
             ]
         )
 
-    def read(self, texts: Sequence[Texts]) -> np.ndarray:
+    def score(self, texts: list[Texts]) -> np.ndarray:
         raise PlantedError("A prompted model without labels has no prediction to test. Give it `labels`.")
 
     def _answer(self, texts: Texts) -> Ids:

@@ -2,76 +2,174 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from planted.data.rows import Texts
 from planted.errors import PlantedError
-from planted.models.subjects.endpoint import Endpoint
-from planted.models.subjects.prompted import Labelled, Prompt
+from planted.models.predictor import count_reasons
+from planted.models.subjects.decisions import Predictions, one_hot
+from planted.models.subjects.endpoint import Completion, Endpoint, Step
+from planted.models.subjects.prompted import RARE, Labelled, Prompt
 from planted.progress import log
 
-_TOP = 20  # the most alternatives that such servers list
 _AMBIGUOUS = 0.01  # of the labels' probability
+_RESOLUTION = 1e-9  # a server's rounding hides any smaller remainder of probability
+_ROUND = 16  # calls between two looks at how many replies were no answer
+_MANY, _MANY_SHARE = 12, 0.5  # such replies, beyond which no more calls are spent
+_EMPTY = "the reply was empty"
+_NO_LABEL = (
+    "the reply showed no label (ask for a label alone and, if the model thinks first, switch that off in `extra_body`)"
+)
+
+
+class Reply(NamedTuple):
+    """What a reply shows of the labels."""
+
+    log_probs: np.ndarray  # all NaN if it shows no label
+    label: int | None  # the one that the reply spells out
+    fault: str | None = None  # why it is no decision
 
 
 class Served(Labelled):
+    """Its decision is the label that it replies with or, if it begins otherwise, the likeliest label."""
+
     architecture = "endpoint"
 
     def __init__(self, endpoint: Endpoint, prompt: Prompt, labels: Sequence[Any], max_calls: int) -> None:
         super().__init__(prompt, labels)
         self._endpoint, self._cap = endpoint, max_calls
+        self._replies: dict[Texts, Reply] = {}
+
+    def afresh(self) -> Self:
+        subject = super().afresh()
+        subject._replies = {}
+        return subject
 
     def expect(self, passes: int) -> None:
-        if passes > (left := self._cap - self._endpoint.calls):
+        left = self._cap - self._endpoint.calls
+        if passes > left:
             raise PlantedError(
                 f"This takes up to about {passes:,} calls to the endpoint, and `max_calls` leaves {left:,}. Raise it, "
                 "or ask for less: fewer texts, whole sentences, or only named cues."
             )
         log.warning("expecting up to about %s calls to the endpoint; `max_calls` leaves %s", f"{passes:,}", f"{left:,}")
 
-    def log_probs(self, texts: list[Texts]) -> np.ndarray:
-        if self._endpoint.calls + len(texts) > self._cap:
+    def score(self, texts: list[Texts]) -> np.ndarray:
+        new = [each for each in texts if each not in self._replies]
+        if self._endpoint.calls + len(new) > self._cap:
             raise PlantedError(
                 f"Going on would pass the cap of {self._cap:,} calls to the endpoint. Raise `max_calls`."
             )
         limit = 2 + max(len(label.encode()) for label in self.labels) // 2
-        replies = self._endpoint.tokens(list(map(self.prompt.messages, texts)), limit, _TOP)
-        return np.array([label_log_probs(steps, self.labels) for steps in replies])
+        for start in range(0, len(new), _ROUND):
+            self._refuse_to_go_on_without_answers()
+            part = new[start : start + _ROUND]
+            completions = self._endpoint.completions([self.prompt.messages(each) for each in part], limit)
+            for each, completion in zip(part, completions, strict=True):
+                self._replies[each] = read_reply(completion, self.labels)
+        return np.array([self._replies[each].log_probs for each in texts])
+
+    def with_decisions(self, texts: Sequence[Texts], logits: np.ndarray) -> Predictions:
+        logits, decisions = logits.copy(), self.decide(np.nan_to_num(logits))
+        for row, each in enumerate(texts):
+            reply = self._replies[each]
+            if reply.fault:
+                logits[row], decisions[row] = np.nan, False
+            elif reply.label is not None and self.threshold is None:
+                decisions[row] = one_hot([reply.label], len(self.labels))
+        return Predictions(logits, decisions)
+
+    def why_unanswered(self, texts: Texts) -> str:
+        return str(self._replies[texts].fault)
+
+    def _refuse_to_go_on_without_answers(self) -> None:
+        """Spares the user's calls when most replies are of no use."""
+        faults = [reply.fault for reply in self._replies.values() if reply.fault]
+        if len(faults) > max(_MANY, _MANY_SHARE * len(self._replies)):
+            raise PlantedError(
+                f"{len(faults):,} of {len(self._replies):,} replies are no answer: {count_reasons(faults)}."
+            )
 
 
-def label_log_probs(steps: Sequence[tuple[str, dict[str, float]]], labels: Sequence[str]) -> list[float]:
-    """`steps` has each token of the reply, and the log-probabilities of those that could have stood there.
+def read_reply(completion: Completion, labels: Sequence[str]) -> Reply:
+    """Reads the labels' log-probabilities, and the label that was given, from a completion."""
+    nothing = np.full(len(labels), np.nan)
+    if completion.fault:
+        return Reply(nothing, None, completion.fault)
+    if not completion.steps:
+        if completion.text:
+            raise PlantedError("The endpoint gives no log-probabilities. Use a model and a server that give them.")
+        return Reply(nothing, None, _NO_LABEL if completion.reached_limit else _EMPTY)
+    names = [label.casefold() for label in labels]
+    shares, bounds = label_shares(completion.steps, names)
+    if not shares.any():
+        return Reply(nothing, None, _NO_LABEL)
+    log_probs = np.log(np.where(shares > 0, shares, bounds.clip(_RESOLUTION, shares.max())))
+    said = "".join(step.token for step in completion.steps)
+    spelt = _labels_begun(said, names)
+    if len(spelt) == 1:
+        return Reply(log_probs, spelt[0])
+    likeliest_is_known = bounds[shares == 0].max(initial=0) < shares.max()
+    return Reply(log_probs, None, None if likeliest_is_known and shares.sum() >= RARE else _NO_LABEL)
+
+
+def label_shares(steps: Sequence[Step], names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Returns each label's probability as far as it is listed, and the most that it can have if it is not.
 
     The reply is followed for as long as it may be a label. Where another token branches off, what would follow is not
-    known, so it counts for the one label that it begins, unless a listed token spells more of that label.
+    known, so it counts for the one label that it begins, unless a listed token spells more of that label. A token that
+    is not listed is no likelier than the least likely one that is, nor than all the probability that is left.
     """
-    names, shares, unclear = [label.casefold() for label in labels], np.zeros(len(labels)), 0.0
-    said, reach = "", 1.0
+    shares, bounds, ambiguous = np.zeros(len(names)), np.zeros(len(names)), 0.0
+    said, reach = "", 1.0  # the reply so far, and its probability
+    for number, step in enumerate(steps, start=1):
+        listed = {token: math.exp(value) for token, value in step.log_probs.items()}
+        unlisted = min(*listed.values(), 1 - sum(listed.values()))
+        possible = _labels_begun(said, names) if said.strip() else range(len(names))
+        bounds[list(possible)] += reach * max(unlisted, 0)
 
-    def begun(text: str) -> list[int]:
-        text = text.lstrip().casefold()
-        whole = [text.startswith(name) and not text[len(name) : len(name) + 1].isalnum() for name in names]
-        return [at for at, name in enumerate(names) if text and (whole[at] or name.startswith(text))]
-
-    for number, (token, top) in enumerate(steps, start=1):
-        followed = number < len(steps) and (not (said + token).strip() or begun(said + token))
-        spelt = {
-            other: {at: min(len((said + other).lstrip()), len(names[at])) for at in begun(said + other)}
-            for other in top
-        }
-        for other, value in top.items():
-            found = [at for at, size in spelt[other].items() if size == max(each.get(at, 0) for each in spelt.values())]
-            if found and (other != token or not followed):
-                shares[found] += reach * math.exp(value) * (len(found) == 1)
-                unclear += reach * math.exp(value) * (len(found) > 1)
+        longer = said + step.token
+        followed = number < len(steps) and bool(not longer.strip() or _labels_begun(longer, names))
+        for token, labels in _labels_of_tokens(said, list(listed), names).items():
+            if token == step.token and followed:
+                continue
+            if len(labels) == 1:
+                shares[labels[0]] += reach * listed[token]
+            elif labels:
+                ambiguous += reach * listed[token]
         if not followed:
             break
-        said, reach = said + token, reach * math.exp(top[token])
-    if unclear > _AMBIGUOUS * shares.sum():
+        said, reach = longer, reach * listed[step.token]
+    if ambiguous > _AMBIGUOUS * max(shares.sum(), RARE):
         raise PlantedError(
             "Two labels begin with one token, and an endpoint does not show what follows it. Reword them."
         )
-    least = math.exp(min(steps[0][1].values()))  # a label that is not listed is at most this likely
-    return np.log(np.where(shares > 0, shares, min(least, *shares[shares > 0], 1)).clip(1e-30)).tolist()
+    return shares, bounds
+
+
+def _labels_of_tokens(said: str, tokens: list[str], names: Sequence[str]) -> dict[str, list[int]]:
+    """Returns for each possible next token the labels that it spells at least as far as any other token does."""
+    spelt: dict[str, dict[int, int]] = {}
+    farthest = [0] * len(names)
+    for token in tokens:
+        text = (said + token).lstrip()
+        spelt[token] = {label: min(len(text), len(names[label])) for label in _labels_begun(text, names)}
+        for label, characters in spelt[token].items():
+            farthest[label] = max(farthest[label], characters)
+    labels = {}
+    for token in tokens:
+        labels[token] = [label for label, characters in spelt[token].items() if characters == farthest[label]]
+    return labels
+
+
+def _labels_begun(text: str, names: Sequence[str]) -> list[int]:
+    """Returns the labels that a reply begins with as whole words, or that it is the beginning of."""
+    text = text.lstrip().casefold()
+    labels = []
+    for label, name in enumerate(names):
+        is_whole = text.startswith(name) and not text[len(name) : len(name) + 1].isalnum()
+        if text and (is_whole or name.startswith(text)):
+            labels.append(label)
+    return labels

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from planted.errors import PlantedError, suggest
-from planted.models.subjects.subject import Link, linked
+from planted.models.subjects.decisions import Link, linked
 
 Wanted = str | int | Sequence[str | int] | None  # a label by name or index, or two; None is the predicted one
 

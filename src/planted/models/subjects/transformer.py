@@ -24,6 +24,7 @@ from planted.models.batcher import forward_passes, out_of_memory, predict
 from planted.models.encoding import Encoder, Example
 from planted.models.network import frozen_copy
 from planted.models.subjects.classifier import Batch, Classifier
+from planted.models.subjects.heads import head_of, token_limit
 from planted.models.subjects.subject import Unsupported
 
 _PROBE = [Row(("A short text to try the model on, and a little more.",)), Row(("Two", "texts"))]
@@ -45,22 +46,20 @@ class Transformer(Classifier):
                 f"{type(tokenizer).__name__} gives no offsets. Use the model's fast tokenizer, or give a function "
                 "from texts to probabilities."
             )
+        self.original_dtype: torch.dtype = model.dtype
+        self.folder: Path | None = None  # that it was loaded from
         self.model, self.tokenizer, config = model.float(), tokenizer, model.config
         if self._body.use_kernels:  # on a GPU these come from the hub, and need have no backward pass
             self._body.reset_kernels()
         self._body.set_attn_implementation("eager")
         self.architecture = config.model_type
-        self.labels = [str(config.id2label[index]) for index in range(config.num_labels)]
-        if config.problem_type == "multi_label_classification":
-            self.problem, self.link = "multi_label", "sigmoid"
-        elif config.problem_type == "regression" or config.num_labels == 1:
-            self.problem, self.link = "regression", "identity"
+        self.labels, self.problem, self.link, self.threshold_link = head_of(config)
         accepted = inspect.signature(self._body.forward).parameters
         self._typed = "token_type_ids" in tokenizer.model_input_names and "token_type_ids" in accepted
         self._masks = "attention_mask" in accepted
         self._decoder = isinstance(getattr(self._body, "score", None), nn.Module)
         named = {name: getattr(tokenizer, f"{name}_token_id") for name in ("unk", "mask", "pad")}
-        limit = min(max_length or tokenizer.model_max_length, _position_limit(self._body))
+        limit = token_limit(self._body, tokenizer, max_length)
         self.encoder = Encoder(tokenizer.backend_tokenizer, limit, named, tokenizer.truncation_side == "left")
         self.encoder.backend.encode_special_tokens = tokenizer.split_special_tokens
         self.eval()
@@ -74,7 +73,7 @@ class Transformer(Classifier):
 
     @property
     def width(self) -> int:
-        return self.model.config.hidden_size
+        return self.model.config.get_text_config().hidden_size
 
     @property
     def pads(self) -> bool:
@@ -125,6 +124,10 @@ class Transformer(Classifier):
         """Inside PEFT's wrapper lies the stock class, with the adapters in place."""
         return self.model.get_base_model() if hasattr(type(self.model), "get_base_model") else self.model
 
+    @property
+    def _pad_token_id(self) -> int | None:
+        return self.model.config.get_text_config().pad_token_id
+
     def _extend_vocabulary(self, tokens: list[AddedToken]) -> None:
         self.tokenizer.add_tokens(tokens)
         if len(self.tokenizer) > self.embeddings.num_embeddings:
@@ -145,14 +148,14 @@ class Transformer(Classifier):
             output = self._body(**inputs)
             return output.logits, output
         # A decoder's head reads the last token that is not its pad token, which it cannot find among embeddings.
-        output, pad = self._body.base_model(**inputs, use_cache=False), self.model.config.pad_token_id
+        output, pad = self._body.base_model(**inputs, use_cache=False), self._pad_token_id
         real = batch.mask if pad is None else batch.mask & (batch.ids != pad)
         last = (real * torch.arange(real.shape[1], device=real.device)).argmax(dim=1)
         return self._body.score(output.last_hidden_state[torch.arange(len(last), device=last.device), last]), output
 
     def _unpadded(self, embeds: Tensor | None, batch: Batch) -> Tensor:
         lengths = batch.mask.sum(dim=1).cpu().numpy()
-        singly = self._decoder and self.model.config.pad_token_id is None  # the stock class then takes no batches
+        singly = self._decoder and self._pad_token_id is None  # the stock class then takes no batches
         groups = [np.flatnonzero(lengths == length) for length in np.unique(lengths)]
         if singly or self.model.config.is_encoder_decoder:  # BART wants as many end tokens in each row
             groups = list(np.arange(len(lengths))[:, None])
@@ -259,11 +262,3 @@ def _same(plain: np.ndarray, ours: np.ndarray | Tensor) -> bool:
 
 def _make_up(model: nn.Module) -> list[type]:
     return list(map(type, model.modules()))
-
-
-def _position_limit(model: Any) -> int:
-    positions = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
-    if isinstance(positions, nn.Embedding) and positions.padding_idx is not None:
-        return positions.num_embeddings - positions.padding_idx - 1  # RoBERTa counts from the padding index
-    limit = getattr(model.config, "max_position_embeddings", -1)
-    return limit if limit > 0 else 512

@@ -94,7 +94,7 @@ class Views(Classifier):
         super().__init__()
         self.inner, self.labels, self.layout, self.selection = inner, labels, layout, selection
         self.columns = columns or list(range(len(inner.labels)))  # the inner model's class for each of ours
-        self.architecture = inner.architecture
+        self.architecture, self.problem, self.link = inner.architecture, inner.problem, inner.link
         self.encoder = _WholeEncoder(inner.encoder, layout, len(labels)) if layout else inner.encoder
         self.train(inner.training)
 
@@ -135,6 +135,7 @@ class Views(Classifier):
     def twin(self) -> Self:
         twin = type(self)(self.inner.twin(), self.labels, self.layout, self.columns, self.selection)
         twin.fused_attention, twin.token_budget = self.fused_attention, self.token_budget
+        twin.threshold = self.threshold
         return twin
 
     def save(self, folder: Path) -> None:

@@ -9,6 +9,7 @@ import torch
 from planted.data.passages import read_passages
 from planted.models.precision import frozen
 from planted.models.subjects.causal import Causal, load_causal
+from planted.models.subjects.folders import locate
 from planted.pipeline.jobs import Job
 from planted.stages.models import in_chunks, on_device, store_table
 from planted.store.files import record_of
@@ -44,4 +45,4 @@ def explain_cases(job: Job) -> None:
 
 def _model(job: Job) -> Causal:
     dtype = torch.bfloat16 if job.settings["precision"] == "bf16" else torch.float32
-    return frozen(on_device(job, lambda _: Causal(*load_causal(job.source(), dtype))))
+    return frozen(on_device(job, lambda _: Causal(*load_causal(locate(job.source()), dtype))))

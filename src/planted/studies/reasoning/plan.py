@@ -93,7 +93,8 @@ def _helper(plan: Plan, config: Config) -> Source:
     limit = Source({"helper_tokens": helper.max_tokens})
     if helper.url:
         read_key(helper)
-        return limit | Source({"endpoint": [helper.url, helper.model]}, context={"endpoint": helper.model_dump()})
+        endpoint = [helper.url, helper.model, *([helper.extra_body] if helper.extra_body else [])]
+        return limit | Source({"endpoint": endpoint}, context={"endpoint": helper.model_dump()})
     model = plan.model_source(helper.pretrained)
     if model.inputs:
         return limit | Source({"helper": helper.pretrained}, {"helper": model.inputs["source"]})

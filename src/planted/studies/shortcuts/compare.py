@@ -28,6 +28,11 @@ from planted.studies.shortcuts.score import score
 class CompareResult(Result):
     """`method` is the one to use, or None. `verdict` is the entry of verdict.json, and the rest are tables."""
 
+    verb = "compare"
+    pages = ("index.html", "findings.json", "verdict.json")
+    table_names = ("verification", "shortcuts", "ranking", "costs", "controls")
+    names = (*pages, *(f"{name}.parquet" for name in table_names))
+
     def __init__(self, files: Files, tables: dict[str, pa.Table]) -> None:
         self._files, self._tables = files, tables
         [self.verdict] = json.loads(files["verdict.json"])
@@ -35,7 +40,9 @@ class CompareResult(Result):
         self.ranking, self.scores, self.verification = map(tables.get, ("ranking", "shortcuts", "verification"))
 
     def tables(self) -> dict[str, pa.Table]:
-        return {name: with_record(table, {}) for name, table in self._tables.items()}
+        return {
+            name: table if table.schema.metadata else with_record(table, {}) for name, table in self._tables.items()
+        }
 
     def files(self) -> Files:
         return self._files
@@ -50,7 +57,7 @@ def compare(
         copy, facts = taught_copy(original, splits, config.battery, config.epochs, seed)
         explainers.append(Explainer(copy, config.methods, seed, config.precision))
         texts = verify_battery(frozen(copy), Battery(**facts["battery"]), splits, config.battery, seed, original)
-        run: Record = {"dataset": config.dataset.name, "shortcut": "battery", "model": config.model, "seed": seed}
+        run: Record = {"dataset": config.dataset.name, "shortcut": "battery", "model": config.model_name, "seed": seed}
         run |= {"corpus": Unstored(corpus), "checkpoint": Unstored(facts | {"architecture": copy.architecture})}
         runs.append(run | {"verification": Unstored(record_of(texts), texts), "attributions": []})
     sizes, due = looks(config.examples, config.battery), config.methods

@@ -1,0 +1,55 @@
+"""`planted repair`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from planted.cli import options
+from planted.config import sizes
+
+
+def repair(
+    model: options.ModelName,
+    data: options.Data,
+    out: Annotated[Path, typer.Option(help="The folder for model/, index.html and repair.json.")],
+    cues: options.Cues = None,
+    test: Annotated[Path | None, typer.Option(help="Texts for the proof. Left out, a part of --data.")] = None,
+    strategy: Annotated[
+        list[str] | None,
+        typer.Option(help="distillation, augmentation, reweighting or guided. Left out, all are tried."),
+    ] = None,
+    steps: Annotated[int, typer.Option(help="Training steps, of 32 texts each.")] = sizes.STEPS,
+    labels: options.Labels = None,
+    seed: options.Seed = 0,
+    threshold: options.Threshold = None,
+    revision: options.Revision = None,
+    device: options.DeviceName = "auto",
+    threads: Annotated[int, typer.Option(help="For each of the trainings, which run side by side.")] = 1,
+    profile: options.Profile = None,
+    results: options.Results = None,
+    text: options.Text = None,
+    label: options.Label = None,
+    encoding: options.Encoding = None,
+    sheet: options.SheetName = None,
+    header: options.Header = None,
+    missing: options.Missing = None,
+) -> None:
+    """Teach a model's copy to ignore some cues, with a proof."""
+    from planted.cli.launch import workflow_for
+    from planted.cli.terminal import print_lines
+    from planted.verbs import repair as verb
+    from planted.verbs.request import DataRequest, ModelRequest
+
+    reading = {"encoding": encoding, "sheet": sheet, "header": header, "missing": missing}
+    request = verb.RepairRequest(
+        ModelRequest(model, device, options.threshold_from(threshold), revision),
+        DataRequest(data, text, label, seed, reading, test),
+        cues=cues,
+        strategies=strategy,
+        steps=steps,
+        labels=options.labels_from(labels),
+    )
+    result = verb.repair(request, workflow_for(out, results, threads, profile), out)
+    result.save(out)
+    print_lines([*result.summary, *result.proof["notes"], f"Report: {out / 'index.html'}"])

@@ -1,0 +1,236 @@
+"""A model with scikit-learn's interface, as a subject. SetFit, XGBoost and skorch have it too."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from planted.data.rows import Problem, Texts
+from planted.errors import PlantedError
+from planted.models.subjects.decisions import Link, Predictions, linked
+from planted.models.subjects.outputs import as_array, as_given, call, log_odds, score_table, sums_to_one
+from planted.models.subjects.text import TextSubject
+
+_INDICATOR = [0, 1]  # the classes of an output that is a label which a text has or lacks
+
+
+class Label(NamedTuple):
+    """One class of one of the estimator's outputs."""
+
+    name: str
+    output: int
+    value: Any  # what `predict` gives for it
+
+
+def is_estimator(model: Any) -> bool:
+    """Says whether the model has scikit-learn's interface, rather than only a method called `predict`."""
+    classifies = hasattr(model, "predict_proba") or hasattr(model, "decision_function")
+    return classifies or (hasattr(model, "predict") and (hasattr(model, "classes_") or hasattr(model, "get_params")))
+
+
+class Estimator(TextSubject):
+    """Its decision is its own `predict`.
+
+    Its logits are its `decision_function` where the probabilities follow from that, as in a linear model, or where it
+    has none. Otherwise they are the log-odds of `predict_proba` or, failing both, 1 for what `predict` gives.
+    """
+
+    architecture = "scikit-learn"
+
+    def __init__(self, estimator: Any) -> None:
+        super().__init__()
+        self._estimator = estimator
+        self._transformers, self._head = _steps(estimator)
+        self.text_columns = _columns_read(estimator)
+        self._latest: tuple[list[Texts], Any] = [], None  # scores and decisions are asked of the same features in turn
+        self._classes: list[list[Any]] = []  # of each output
+        self._labels: list[Label] = []
+        self._uses_margins = False
+        if getattr(self._head, "decision_function_shape", "") == "ovo" and not hasattr(self._head, "predict_proba"):
+            raise PlantedError("The model scores pairs of classes. Set its decision_function_shape to 'ovr'.")
+
+    def score(self, texts: list[Texts]) -> np.ndarray:
+        if not self.labels:
+            self._describe_from(texts)
+        if not self._labels:
+            return score_table(self._call("predict", texts), texts)
+        if self._uses_margins:
+            return self._margins(texts)
+        if hasattr(self._head, "predict_proba"):
+            return log_odds(self._probabilities(texts))
+        return self._decisions(texts).astype(np.float64)
+
+    def with_decisions(self, texts: Sequence[Texts], logits: np.ndarray) -> Predictions:
+        if self._labels and self.threshold is None and hasattr(self._head, "predict"):
+            return Predictions(logits, self._decisions(list(texts)))
+        return super().with_decisions(texts, logits)
+
+    def _call(self, method: str, texts: list[Texts]) -> Any:
+        """Calls a method of the last step, on what the earlier steps make of the texts."""
+        if self._latest[0] != texts:
+            features = self._inputs(texts)
+            for transformer in self._transformers:
+                features = call(transformer.transform, features, texts)
+            self._latest = texts, features
+        features = self._latest[1]
+        return as_array(call(getattr(self._head, method), features, texts))
+
+    def _inputs(self, texts: list[Texts]) -> Any:
+        if self.text_columns is None:
+            return as_given(texts)
+        if any(len(each) != len(self.text_columns) for each in texts):
+            raise PlantedError(f"The model reads the column(s) {', '.join(self.text_columns)}. Give a table with them.")
+        return _frame(texts, self.text_columns)
+
+    def _predicted(self, texts: list[Texts]) -> np.ndarray:
+        """Returns what `predict` gives, as (text, output) values."""
+        values = np.array(self._call("predict", texts), dtype=object)
+        if values.ndim not in (1, 2) or len(values) != len(texts):
+            raise PlantedError(f"The model's `predict` returned the shape {values.shape} for {len(texts)} text(s).")
+        return values.reshape(len(texts), -1)
+
+    def _decisions(self, texts: list[Texts]) -> np.ndarray:
+        """Returns the (text, label) decisions of `predict`, which may give a class or its name."""
+        columns = {(label.output, label.name): column for column, label in enumerate(self._labels)}
+        columns |= {(label.output, label.value): column for column, label in enumerate(self._labels)}
+        decisions = np.zeros((len(texts), len(self._labels)), dtype=bool)
+        for (row, output), value in np.ndenumerate(self._predicted(texts)):
+            if (output, value) in columns:
+                decisions[row, columns[output, value]] = True
+            elif value not in self._classes[output]:
+                raise PlantedError(
+                    f"The model's `predict` gave {value!r:.40}, which is none of its classes "
+                    f"({', '.join(map(str, self._classes[output][:9]))}). Give it `classes_`, or give a function."
+                )
+        return decisions
+
+    def _probabilities(self, texts: list[Texts]) -> np.ndarray:
+        tables = _table_for_each_output(self._call("predict_proba", texts), len(texts))
+        if len(tables) == 1:
+            values = score_table(tables[0], texts)
+            return np.hstack([1 - values, values]) if (values.shape[1], len(self._labels)) == (1, 2) else values
+        columns = []
+        for label in self._labels:
+            table = score_table(tables[label.output], texts)
+            is_label = [value == label.value for value in self._classes[label.output]]
+            columns.append(table[:, is_label].sum(axis=1))  # a label that no training text had has no column
+        return np.column_stack(columns)
+
+    def _margins(self, texts: list[Texts]) -> np.ndarray:
+        """Returns `decision_function`. Two classes have one margin, which speaks for the second."""
+        values = score_table(self._call("decision_function", texts), texts)
+        return np.hstack([-values, values]) if (values.shape[1], len(self._labels)) == (1, 2) else values
+
+    def _describe_from(self, texts: list[Texts]) -> None:
+        """Settles the labels, the kind of problem and the link on the first texts."""
+        self._classes = self._classes_of_outputs(texts)
+        if not self._classes:
+            count = score_table(self._call("predict", texts), texts).shape[1]
+            self.describe(["output"] if count == 1 else range(count), "regression", "identity")
+            return
+        self._labels = _labels_of(self._classes, getattr(self._estimator, "labels", None))
+        problem: Problem = "classes" if len(self._classes) == 1 else "multi_label"
+        link: Link = "identity"
+        if hasattr(self._head, "predict_proba"):
+            probabilities = self._probabilities(texts)
+            if not hasattr(self._head, "predict") and not sums_to_one(probabilities):
+                problem = "multi_label"
+            margins_link = self._link_from_margins(probabilities, texts)
+            self._uses_margins, link = margins_link is not None, margins_link or "sigmoid"
+        else:
+            self._uses_margins = hasattr(self._head, "decision_function")
+        self.describe([label.name for label in self._labels], problem, link)
+        count = self.score(texts).shape[1]
+        if count != len(self.labels):
+            raise PlantedError(f"The model has {len(self.labels)} labels, and gave {count} values for a text.")
+
+    def _link_from_margins(self, probabilities: np.ndarray, texts: list[Texts]) -> Link | None:
+        """Returns the link by which the probabilities follow from `decision_function`, if they do."""
+        if not hasattr(self._head, "decision_function"):
+            return None
+        margins = self._margins(texts)
+        for link in "sigmoid", "softmax":
+            if margins.shape == probabilities.shape and np.allclose(linked(margins, link), probabilities, atol=1e-6):
+                return link
+        return None
+
+    def _classes_of_outputs(self, texts: list[Texts]) -> list[list[Any]]:
+        """Returns the classes of each output. A regressor has none."""
+        owner = getattr(self._head, "model_head", self._head)  # SetFit's classes are its head's
+        classes = getattr(owner, "classes_", None)
+        scorer = next((name for name in ("predict_proba", "decision_function") if hasattr(self._head, name)), None)
+        if classes is None and scorer is None:
+            return []
+        if classes is not None and np.ndim(classes[0]) == 1:
+            return [np.asarray(each).tolist() for each in classes]
+        if hasattr(self._head, "predict"):
+            outputs = self._predicted(texts).shape[1]
+            if outputs > 1:
+                return [_INDICATOR] * outputs
+        if classes is not None:
+            return [np.asarray(classes).tolist()]
+        if hasattr(self._head, "offset_"):  # an outlier detector
+            return [[-1, 1]]
+        count = score_table(self._call(str(scorer), texts), texts).shape[1]
+        return [list(range(max(count, 2)))]
+
+
+def _labels_of(classes: list[list[Any]], names: Sequence[object] | None) -> list[Label]:
+    """Lists a label for each class of each output. Among several outputs, one that is 0 or 1 is a single label."""
+    if len(classes) == 1:
+        numbered = names is not None and all(value in range(len(names)) for value in classes[0])
+        if numbered and names is not None:
+            return [Label(str(names[int(value)]), 0, value) for value in classes[0]]
+        return [Label(str(value), 0, value) for value in classes[0]]
+    if names is None or len(names) != len(classes):
+        names = range(len(classes))
+    labels = []
+    for output, values in enumerate(classes):
+        if set(values) <= set(_INDICATOR):
+            labels.append(Label(str(names[output]), output, 1))
+        else:
+            labels += [Label(f"{names[output]}: {value}", output, value) for value in values]
+    return labels
+
+
+def _table_for_each_output(probabilities: Any, count: int) -> list[Any]:
+    """Splits what `predict_proba` gave for `count` texts. scikit-learn lists its tables, and SetFit stacks them."""
+    if isinstance(probabilities, list) and probabilities and np.ndim(probabilities[0]) == 2:
+        return probabilities
+    if getattr(probabilities, "ndim", 0) == 3 and len(probabilities) == count:
+        return list(probabilities.swapaxes(0, 1))
+    return [probabilities]
+
+
+def _steps(estimator: Any) -> tuple[list[Any], Any]:
+    """Splits a stock pipeline into its transformers and its last step. Any other model is its own last step."""
+    if (type(estimator).__module__, type(estimator).__name__) != ("sklearn.pipeline", "Pipeline"):
+        return [], estimator
+    *transformers, head = (step for _, step in estimator.steps)
+    return [step for step in transformers if step not in (None, "passthrough")], head
+
+
+def _columns_read(estimator: Any) -> list[str] | None:
+    """Finds the one or two columns that a model needs of the DataFrame that it was fitted on, by trying them."""
+    names = getattr(estimator, "feature_names_in_", None)
+    if names is None:
+        return None
+    method = getattr(estimator, "predict", None) or estimator.predict_proba
+    for size in 1, 2:
+        for columns in combinations(map(str, names), size):
+            try:
+                method(_frame([("a short text",) * size], list(columns)))
+            except (ValueError, KeyError, TypeError, AttributeError, IndexError):
+                continue
+            return list(columns)
+    raise PlantedError(
+        f"The model reads a table with the columns {', '.join(map(str, names[:20]))}, and needs more of it than one "
+        "text or a pair. Give a function that takes the texts, fills in the other columns, and calls the model."
+    )
+
+
+def _frame(texts: list[Texts], columns: list[str]) -> Any:
+    import pandas as pd
+
+    return pd.DataFrame(texts, columns=columns)
