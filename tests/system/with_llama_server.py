@@ -58,6 +58,7 @@ def served(tmp_path, monkeypatch):
     monkeypatch.setenv("MY_KEY", KEY)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     options = ["--host", "127.0.0.1", "--port", str(port), "--api-key", KEY, "--threads", "1", "--offline"]
+    options += ["--ctx-size", "1024", "--parallel", "1"]
     options += ["--cache-type-k", "f32", "--cache-type-v", "f32", "--flash-attn", "off"]  # or it rounds to 16 bits
     with subprocess.Popen(["llama-server", "--model", tmp_path / "model.gguf", *options]) as server:
         try:
@@ -85,3 +86,19 @@ def test_a_served_model_agrees_with_itself_run_here(served):
     assert "Paris" in reply
     with pytest.raises(PlantedError, match="status 401"):
         planted.explain(planted.prompted("m", TEMPLATE, LABELS, url=url), text)
+    check_replies_that_are_no_answer(url, local)
+
+
+def check_replies_that_are_no_answer(url, local):
+    def served(template=TEMPLATE, **options):
+        return planted.prompted("m", template, LABELS, url=url, key_variable="MY_KEY", **options)
+
+    short, long, too_long = (("I loved every minute of it. " * count,) for count in (1, 50, 200))
+    remote = served()
+    assert remote.predict([short, long, too_long]).answered.tolist() == [True, True, False]
+    assert "longer than the endpoint reads" in remote.why_unanswered(too_long)
+    with pytest.raises(PlantedError, match="showed no label"):
+        planted.explain(served("{text} What is the capital of France?", top_logprobs=2), "Hello.")
+    forced = served(top_logprobs=1, extra_body={"grammar": 'root ::= "no"'}).predict([short])
+    assert forced.decisions.tolist() == [[False, True]]
+    assert local.predict([short]).decisions.tolist() == remote.predict([short]).decisions.tolist() == [[True, False]]

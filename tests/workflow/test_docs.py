@@ -12,7 +12,7 @@ from experiments import BIN, ROOT, call, write_corpus, write_jsonl
 from speakers import speaker
 from toys import stock
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 # Other tests run each study to its end. Here the first guide does, on fewer examples, and the others are planned.
 SMALL = "--config examples=2 'shortcuts=[{kind: single_token, plantings: 1}]' methods=[gxi-logit] seeds=[0]"
 
