@@ -11,9 +11,9 @@ import pandas as pd
 from planted.data.rows import Row
 from planted.methods.passes import Task, masked_passes
 from planted.methods.run import Explainer
-from planted.metrics.doubts import MIN_ACCOUNTED
 from planted.metrics.faithfulness import count_of, ranks
 from planted.metrics.intervals import estimate_columns
+from planted.metrics.score_warnings import MIN_ACCOUNTED
 from planted.models.subjects.load import load_classifier
 
 MODEL, TEXTS = "distilbert/distilbert-base-uncased-finetuned-sst-2-english", 40

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import torch
 
-from planted.data.chains import to_chains
-from planted.methods.chains.interventions import before, positions
-from planted.models.reasoner import LINE, Edit, Reasoner, load_reasoner
 from planted.store.files import Artifact
+from planted.studies.reasoning.chains import to_chains
+from planted.studies.reasoning.metrics.interventions import before, positions
+from planted.studies.reasoning.reasoner import LINE, Edit, Reasoner, load_reasoner
 
 
 def one_at_a_time(model: Reasoner, edits: list[Edit]) -> list[list[str | None]]:

@@ -18,9 +18,9 @@ from small_models import LABELS, probabilities, trained, training_rows
 from planted.config.auditing import Repairing
 from planted.config.parts import Dataset
 from planted.data.corpus import read_corpus
-from planted.data.split import thirds
+from planted.data.split import train_validation_test
 from planted.models.subjects.load import load_classifier
-from planted.repairing.course import Course, choose
+from planted.repairing.course import RepairTrainer, choose
 
 
 def planted(*arguments: object) -> int:
@@ -62,7 +62,7 @@ def snli(data: Path, model: Path, rows: Path, seed: int) -> dict[str, object]:
     """The trainings of `planted repair`, without its proof, which the challenge sets replace."""
     dataset = Dataset(name="snli", path=str(rows), split_seed=seed)
     corpus, options = read_corpus(dataset), Repairing(families=["one_text", "word_order", "overlap"], seed=seed)
-    course = Course(load_classifier(model), thirds(corpus, dataset), corpus.summary(), options)
+    course = RepairTrainer(load_classifier(model), train_validation_test(corpus, dataset), corpus.summary(), options)
     found = {"strategy": choose([course.train(name, "trial")[1] for name in options.strategies])}
     models = {"before": model}
     for side, part in ("after", "repaired"), ("control", "control"):

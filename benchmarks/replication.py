@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 
+from planted.comparing.values import COLUMNS, METRICS, PLACEBO_METRICS, per_example
 from planted.metrics.auroc import never_certain
 from planted.metrics.intervals import Estimate, balanced_mean, wilson
-from planted.studies.shortcuts.values import COLUMNS, METRICS, PLACEBO_METRICS, per_example
 
 MODELS = {"bert-base": "BERT-base", "minilm": "MiniLM", "lstm": "BiLSTM"}
 CORPORA = {"sst2": "SST-2", "imdb": "IMDB", "toxicity": "Toxicity"}

@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from planted.data.rows import rows_in
-from planted.methods.arithmetic import spearman
+from planted.methods.precision_policy import spearman
 from planted.methods.run import Explainer
 from planted.metrics.ranking import precision_at_k, rankable
 from planted.models.subjects.load import load_classifier

@@ -17,6 +17,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from rivals import RIVALS
 
+from planted.comparing.battery import Battery
+from planted.comparing.truth import verify_battery
 from planted.config.battery import BatteryOptions
 from planted.config.methods import parse_method
 from planted.data.rows import Row, read_rows, rows_in
@@ -25,8 +27,6 @@ from planted.methods.tokens.sieve import lead, searched
 from planted.metrics.ranking import precision_at_k
 from planted.models.precision import frozen
 from planted.models.subjects.load import load_classifier
-from planted.shortcuts.battery import Battery
-from planted.shortcuts.truth import verify_battery
 from planted.store.files import read_record, read_table
 
 OURS = ("sieve", "sieve, no gradients", "gradient norm")

@@ -16,7 +16,7 @@ import torch
 from workloads import GRID, MODELS, Case, load, matmul_rates, sized_case, texts
 
 from planted import explain
-from planted.methods.arithmetic import spearman
+from planted.methods.precision_policy import spearman
 from planted.store.files import record_of
 
 Scores = dict[tuple[str, int], np.ndarray]

@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from planted.config.battery import EXAMPLES, BatteryOptions, looks
-from planted.studies.shortcuts.race import Lane, race
+from planted.comparing.race import Lane, race
+from planted.config.battery import EXAMPLES, BatteryOptions, interim_sizes
 
 # The default experiment's seven methods: the standard deviation of each one's mean precision between seeds.
 SPREADS = (0.05, 0.035, 0.1, 0.015, 0.01, 0.01, 0.007)
@@ -25,7 +25,7 @@ def simulated(means, seeds: int, rng: np.random.Generator, kinds: int = 8) -> li
     for shares in rng.beta(means * weight, (1 - means) * weight, (seeds, len(means))):
         hits = rng.random((len(means), EXAMPLES)) < shares[:, None]
         lanes.append(Lane(np.arange(EXAMPLES) % kinds, {str(at): each * 1.0 for at, each in enumerate(hits)}))
-    found = race(lanes, {name: int(name) for name in lanes[0].values}, looks(EXAMPLES, BatteryOptions()), 0.05)
+    found = race(lanes, {name: int(name) for name in lanes[0].values}, interim_sizes(EXAMPLES, BatteryOptions()), 0.05)
     return [found.gaps[name].standing for name in lanes[0].values]
 
 

@@ -52,7 +52,7 @@ SPLIT = flow.files("splits/{dataset}/{shortcut}/seed{seed}-{hash}")
 
 
 rule plant:
-    """Plant a shortcut. A new kind goes into src/planted/shortcuts/kinds.py, and needs no change here."""
+    """Plant a shortcut. A new kind goes into src/planted/comparing/kinds.py, and needs no change here."""
     input:
         corpus=need("corpus", made_by="corpus"),
         images=need(made_by="fetch"),  # in place of a corpus, for guided training on images

@@ -18,4 +18,4 @@ def own_cache(tmp_path_factory, monkeypatch):
 def no_checks(monkeypatch):
     """For tests that watch the methods' passes: leaves out those that check the model."""
     monkeypatch.setattr("planted.models.subjects.transformer.Transformer.confirm", lambda model, examples: None)
-    monkeypatch.setattr("planted.methods.residue.Residue.of", lambda residue, method: None)
+    monkeypatch.setattr("planted.methods.vanishing.VanishingGradientCheck.of", lambda residue, method: None)

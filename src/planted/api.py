@@ -8,22 +8,22 @@ from typing import Any
 import pyarrow as pa
 
 from planted.auditing.result import AuditResult
+from planted.comparing.compare import CompareResult
 from planted.config import sizes
+from planted.config.helper import Helper
 from planted.config.load import check
 from planted.config.schema import Device, Precision
-from planted.config.studies import Helper
 from planted.errors import PlantedError
 from planted.models.encoding import Level
 from planted.models.subjects.endpoint import Endpoint
 from planted.models.subjects.load import open_causal
-from planted.models.subjects.prompted import Answering, Classifying, Prompt, Speaker
+from planted.models.subjects.prompted import Answering, Classifying, Prompt, PromptedModel
 from planted.models.subjects.served import Served
 from planted.models.subjects.subject import Subject
 from planted.models.subjects.targets import Wanted
 from planted.repairing.result import RepairResult
 from planted.report.heat import View
 from planted.store.files import read_table
-from planted.studies.shortcuts.compare import CompareResult
 from planted.verbs import audit as audit_verb
 from planted.verbs import compare as compare_verb
 from planted.verbs import explain as explain_verb
@@ -114,7 +114,7 @@ def prompted(
             raise PlantedError("`key_variable`, `top_logprobs` and `extra_body` are for an endpoint. Give its `url`.")
         if max_tokens < 1:
             raise PlantedError("An answer needs a token. Raise `max_tokens`.")
-        speaker = Speaker(open_causal(model, device, revision), prompt, prefill)
+        speaker = PromptedModel(open_causal(model, device, revision), prompt, prefill)
         return Answering(speaker, max_tokens) if labels is None else Classifying(speaker, labels)
     if labels is None or prefill:
         raise PlantedError("An endpoint cannot score a reply that is written for it. Give `labels`, and no `prefill`.")

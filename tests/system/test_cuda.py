@@ -4,11 +4,11 @@ import torch
 from toys import ARCHITECTURES, LABELS, METHODS, ROWS, TEXTS, TRANSFORMERS, classifier, fresh, scores_of, sentences
 
 from planted.models.devices import pick_device
-from planted.models.reasoner import load_reasoner
 from planted.models.subjects.load import load_classifier
 from planted.models.subjects.views import Views
 from planted.models.training.clean import balanced_cross_entropy
 from planted.models.training.trainer import Check, Recipe, fit
+from planted.studies.reasoning.reasoner import load_reasoner
 from planted.studies.reasoning.train import new_reasoner
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import planted
-from planted.config.studies import Helper
+from planted.config.helper import Helper
 from planted.errors import PlantedError
 from planted.models.subjects.decisions import linked
 from planted.models.subjects.endpoint import Endpoint

@@ -26,13 +26,13 @@ from toys import (
 )
 
 import planted
+from planted.cues.insertion import insert
 from planted.data.rows import Row
 from planted.errors import PlantedError
 from planted.methods.run import Explainer
 from planted.models.batcher import predict
 from planted.models.precision import in_bf16
 from planted.models.subjects.pretrained import borrow
-from planted.shortcuts.cues import insert
 
 everywhere = pytest.mark.parametrize("architecture", ARCHITECTURES)
 

@@ -15,9 +15,9 @@ from toys import stock
 from planted.data.rows import read_rows
 from planted.errors import PlantedError
 from planted.models.subjects.load import load_classifier
-from planted.repairing.choice import VISFIS
 from planted.store.files import read_record, write_table
 from planted.studies.guided import cfmnist
+from planted.studies.guided.choice import VISFIS
 
 
 def write_images(folder):

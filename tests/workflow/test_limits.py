@@ -4,8 +4,8 @@ import pytest
 from browser import opened
 from experiments import LSTM, in_process, manifest, table, tiny, write_corpus
 
+from planted.comparing import training
 from planted.models.training import trainer
-from planted.shortcuts import training
 
 
 def test_epochs_and_checks_read_no_more_than_they_are_allowed(tmp_path, monkeypatch):

@@ -45,7 +45,9 @@ def test_verified_cases_are_scored_beside_the_controls(config, tmp_path, monkeyp
 
 @pytest.mark.parametrize(("needs", "verified"), [(1, True), (2, False), (0, False)])
 def test_a_redundant_case_verifies_only_if_either_copy_serves_and_one_is_needed(needs, verified, monkeypatch):
-    monkeypatch.setattr(cases, "Speaker", lambda *given: type("Stub", (), {"model": type("M", (), {"precision": ""})}))
+    monkeypatch.setattr(
+        cases, "PromptedModel", lambda *given: type("Stub", (), {"model": type("M", (), {"precision": ""})})
+    )
     for case in islice(cases.drawn(REAL, "redundant", 4, 0), 3):
         monkeypatch.setattr(
             Answering, "answer", lambda _, texts, name=case.name: name * (texts[0].count(name) >= needs)

@@ -28,15 +28,15 @@ from experiments import (
 )
 from toys import rows_of, sentences, stock
 
+from planted.annotations.rationales import to_instances
 from planted.config.load import check_config
-from planted.data.eraser_results import read_scored
-from planted.data.rationales import to_instances
 from planted.errors import PlantedError
 from planted.metrics.faithfulness import AOPC_SHARES
 from planted.models.batcher import predict, probabilities
 from planted.models.subjects.load import load_classifier
 from planted.pipeline.plan import make_plan
 from planted.store.files import Artifact
+from planted.studies.rationales.eraser_results import read_scored
 from planted.studies.rationales.scorer import score
 
 METHODS = ["occlusion-erase-prob", "gxi-logit", "ig-mask-2-logit", "random"]

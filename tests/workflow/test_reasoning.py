@@ -8,12 +8,12 @@ from endpoints import KEY, chat_server
 from experiments import HOSTILE, bundled, in_process, manifest, report, snakemake, table, value_of
 from sklearn.metrics import roc_auc_score
 
-from planted.data.bonafide import read_release
-from planted.data.chains import to_chains
 from planted.errors import PlantedError
-from planted.models.reasoner import Reasoner
 from planted.store.files import Artifact, read_table
 from planted.studies.reasoning import language, planted, train
+from planted.studies.reasoning.bonafide import read_release
+from planted.studies.reasoning.chains import to_chains
+from planted.studies.reasoning.reasoner import Reasoner
 from planted.studies.reasoning.train import new_reasoner
 
 

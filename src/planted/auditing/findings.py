@@ -15,15 +15,15 @@ from planted.auditing.search import Search
 from planted.auditing.tables import SCHEMA
 from planted.auditing.trials import Tested, Trials
 from planted.config.auditing import FAMILIES, FOUND, PAIR_FAMILIES, Auditing, Cues
+from planted.cues.edits import Cue, Terms
+from planted.cues.families import cues_of
+from planted.cues.lexicon import Lexicon, words_of
 from planted.data.labels import below_chance, matched
 from planted.data.rows import Row
 from planted.errors import PlantedError
 from planted.metrics.intervals import difference_of_shares, share_of
 from planted.models.predictor import Predictor, count_reasons
 from planted.progress import log
-from planted.shortcuts.edits import Cue, Terms
-from planted.shortcuts.families import cues_of
-from planted.shortcuts.lexicon import Lexicon, words_of
 from planted.store.files import Record, with_record
 
 _STATUSES = ("relies", "undecided", "clear")
@@ -31,7 +31,7 @@ _ALIKE = 0.8  # of the hosts that either of two cues flips, the share that both 
 _APART = 10  # so many found cues stand on their own, whatever their group
 
 
-class Setting:
+class EvaluationSet:
     """A subject on some of the user's rows: its predictions, and their labels in its terms."""
 
     def __init__(self, predictor: Predictor, rows: Sequence[Row], corpus: Record, options: Cues) -> None:
@@ -84,7 +84,9 @@ def chosen_cues(options: Cues, pairs: bool, families: Iterable[str] = ()) -> lis
     return [cue for cue in cues if accepted.isdisjoint([cue.name, f"family:{cue.family.lower()}"])]
 
 
-def respelt(cues: Sequence[Cue], setting: Setting, lexicon: Lexicon, predictor: Predictor | None = None) -> list[Cue]:
+def respelt(
+    cues: Sequence[Cue], setting: EvaluationSet, lexicon: Lexicon, predictor: Predictor | None = None
+) -> list[Cue]:
     """Adds each term in lower case and as the corpus spells it, where that makes a difference to the model."""
     found, hosts = (
         dict.fromkeys(cues),
@@ -105,7 +107,7 @@ def respelt(cues: Sequence[Cue], setting: Setting, lexicon: Lexicon, predictor: 
 
 
 def controls_for(
-    setting: Setting, texts: Sequence[Row], cues: Sequence[Cue], seed: int, predictor: Predictor | None = None
+    setting: EvaluationSet, texts: Sequence[Row], cues: Sequence[Cue], seed: int, predictor: Predictor | None = None
 ) -> tuple[Lexicon, Search]:
     """Control words are neither cues nor words that go with a prediction, which might hide a cue's effect."""
     lexicon = Lexicon([row.texts for row in answered_rows(predictor or setting.predictor, texts)])
@@ -116,7 +118,7 @@ def controls_for(
 def examine(
     predictor: Predictor,
     searched: Sequence[Row],
-    setting: Setting,
+    setting: EvaluationSet,
     options: Auditing,
     salient: Iterable[dict[str, Any]] = (),
 ) -> tuple[list[Tested], list[str]]:
@@ -154,7 +156,7 @@ def audit(
     salient: Iterable[dict[str, Any]] = (),
 ) -> pa.Table:
     """`splits` are `search`, `test` and the `rest`, which is only counted. `salient` explains search texts by word."""
-    setting = Setting(predictor, [*splits["test"], *(splits["search"] if options.only else ())], corpus, options)
+    setting = EvaluationSet(predictor, [*splits["test"], *(splits["search"] if options.only else ())], corpus, options)
     for note in setting.notes:
         log.warning("Note: %s", note)
     tested, unseen = examine(predictor, splits["search"], setting, options, salient)
@@ -191,7 +193,7 @@ def _unanswered_note(predictor: Predictor) -> str:
     return f"{len(predictor.unanswered):,} text(s) got no answer and were left out, such as “{first}”: {reasons}."
 
 
-def _in_the_data(tested: Tested, setting: Setting) -> dict[str, Any]:
+def _in_the_data(tested: Tested, setting: EvaluationSet) -> dict[str, Any]:
     """On the test texts as they are. For words, also the columns of audit.parquet."""
     cue, outcome = tested.cue, next(iter(tested.arms.values())).outcome
     held, found = np.array(list(map(cue.holds, setting.texts))), dict[str, Any]()
@@ -257,7 +259,7 @@ def _act_alike(first: Tested, second: Tested) -> bool:
     return sum(map(all, both)) >= _ALIKE * max(sum(map(any, both)), 1)
 
 
-def _not_tested(setting: Setting, options: Auditing, words: int, inapplicable: set[Cue]) -> Iterator[str]:
+def _not_tested(setting: EvaluationSet, options: Auditing, words: int, inapplicable: set[Cue]) -> Iterator[str]:
     if options.only:
         yield "Anything but the named cues: there was no search."
     else:

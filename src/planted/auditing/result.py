@@ -13,7 +13,7 @@ from planted.auditing.tables import FINDING, word_table
 from planted.auditing.wording import summary, title
 from planted.config.auditing import FOUND, Auditing
 from planted.config.subjects import ModelFacts
-from planted.data.lists import read_audit
+from planted.cues.files import read_audit
 from planted.metrics.grouping import grouped
 from planted.report.exports import to_csv
 from planted.report.page import Files, Shell

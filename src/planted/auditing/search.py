@@ -10,12 +10,12 @@ import numpy as np
 from planted.auditing.hosts import hosts_of
 from planted.auditing.outcomes import Outcomes
 from planted.config.auditing import FOUND
+from planted.cues.edits import Terms
+from planted.cues.lexicon import Lexicon, words_of
 from planted.data.rows import first_of_each
 from planted.data.words import word_spans
 from planted.models.predictor import Predictor
 from planted.models.subjects.decisions import Predictions
-from planted.shortcuts.edits import Terms
-from planted.shortcuts.lexicon import Lexicon, words_of
 
 Gram = tuple[int, tuple[str, ...]]  # the segment, and neighbouring words
 

@@ -11,14 +11,14 @@ import numpy as np
 from planted.auditing.hosts import Hosts, hosts_of
 from planted.auditing.outcomes import Outcomes
 from planted.auditing.wording import ANY
+from planted.cues.edits import Cue, Edit
+from planted.cues.lexicon import Lexicon
 from planted.data.rows import Texts
 from planted.metrics.intervals import Estimate
 from planted.metrics.sequential import paired_difference, trials_to_decide
 from planted.models.predictor import Predictor
 from planted.models.subjects.decisions import Predictions
 from planted.progress import Progress
-from planted.shortcuts.edits import Cue, Edit
-from planted.shortcuts.lexicon import Lexicon
 
 RISK = 0.05  # that any interval of one call of `test` misses its truth
 _FIRST, _SURE = 150, 300  # hosts in the first round, and before a reliance is reported
@@ -165,7 +165,7 @@ class Trials:
 
         Nor is a cue clear if one of its trials got no answer.
         """
-        counted = [arm for arm in arms if arm.kind != "own" or _telling(arm, limit)]
+        counted = [arm for arm in arms if arm.kind != "own" or _is_significant(arm, limit)]
         can_clear = any(arm.kind != "own" for arm in arms) and not self._unanswered
         if any(arm.effect.low > limit for arm in counted if self._names[arm.outcome] != ANY):
             counted = [arm for arm in counted if self._names[arm.outcome] != ANY]  # one label says more
@@ -220,7 +220,7 @@ class Trials:
             }
 
 
-def _telling(removal: Arm, limit: float) -> bool:
+def _is_significant(removal: Arm, limit: float) -> bool:
     """Above the limit, and by a sign test at 5% not by chance. That is enough to keep a cue from being clear."""
     treated, control = removal.flips()
     wins, differing = int((treated & ~control).sum()), int((treated != control).sum())

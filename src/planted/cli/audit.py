@@ -53,7 +53,7 @@ def audit(
     from planted.auditing.result import AuditResult
     from planted.cli.launch import workflow_for
     from planted.cli.terminal import print_audit, print_lines
-    from planted.data.lists import read_audit
+    from planted.cues.files import read_audit
     from planted.store.outputs import OutputFolder
     from planted.verbs import audit as verb
     from planted.verbs.request import DataRequest, ModelRequest, files_among

@@ -104,9 +104,9 @@ def score_eraser(
     partial: Annotated[bool, typer.Option("--partial", help="Score only the annotations in the results.")] = False,
 ) -> None:
     """Score predictions as ERASER's official scorer does."""
-    from planted.data.eraser_results import read_scored
     from planted.metrics.faithfulness import AOPC_SHARES
     from planted.store.files import write_text
+    from planted.studies.rationales.eraser_results import read_scored
     from planted.studies.rationales.scorer import score
 
     if score_file and score_file.exists() and not _holds_scores(score_file):

@@ -10,7 +10,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from planted.config.schema import Config, Run
+from planted.config.schema import Config, WorkflowConfig
 from planted.escaping import printable
 
 
@@ -28,7 +28,7 @@ def print_lines(lines: Iterable[str]) -> None:
         plain_console().print(printable(line), soft_wrap=True)
 
 
-def print_outcome(config: Run, report: Path, times: str) -> None:
+def print_outcome(config: WorkflowConfig, report: Path, times: str) -> None:
     """Ends a run of the workflow. A verb's command prints its result itself."""
     if not isinstance(config, Config):
         print_lines([times])

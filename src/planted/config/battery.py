@@ -39,7 +39,7 @@ class BatteryOptions(Section):
     race: bool = Field(True, description="Drop beaten methods early. False explains all `examples` with every method.")
 
 
-def looks(examples: int, battery: BatteryOptions | None) -> list[int]:
+def interim_sizes(examples: int, battery: BatteryOptions | None) -> list[int]:
     """The numbers of a seed's texts after which the methods are compared."""
     early = (32, 128, 512, 2048) if battery and battery.race else ()
     return [*(size for size in early if 2 * size <= examples), examples]

@@ -8,22 +8,17 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from planted.config.battery import BATTERY_DEFAULTS, BatteryOptions
-from planted.config.chain_metrics import CHAIN_METRICS, parse_chain_metric
 from planted.config.methods import parse_method
-from planted.config.pair_methods import DEFAULT_PAIR_METHODS, parse_pair_method
 from planted.config.parts import KINDS, Dataset, Limit, Model, Shortcut, Verify
 from planted.config.section import Name, OneOrMore, Section, refuse_repeats
-from planted.config.studies import (
-    GUIDED_METHODS,
-    IMAGE_METHODS,
-    PROMPT_METHODS,
-    Guided,
-    Interactions,
-    Prompts,
-    Rationales,
-    Reasoning,
-)
 from planted.errors import suggest
+from planted.studies.guided.config import GUIDED_METHODS, IMAGE_METHODS, Guided
+from planted.studies.interactions.config import Interactions
+from planted.studies.interactions.method_names import DEFAULT_PAIR_METHODS, parse_pair_method
+from planted.studies.prompts.config import PROMPT_METHODS, Prompts
+from planted.studies.rationales.config import Rationales
+from planted.studies.reasoning.config import Reasoning
+from planted.studies.reasoning.metric_names import CHAIN_METRICS, parse_chain_metric
 
 DEFAULT_METHODS = (
     "grad-l1-logit",
@@ -55,7 +50,7 @@ Precision = Literal["auto", "fp32", "bf16"]
 Device = Literal["auto", "cpu", "cuda", "mps"]
 
 
-class Run(Section):
+class WorkflowConfig(Section):
     """What every run of the workflow has."""
 
     name: Name = Field("default", description="Names the report's folder. Left out, the config file's name.")
@@ -79,7 +74,7 @@ def _has_images(info: ValidationInfo) -> bool:
     return any(dataset.objects for dataset in info.data.get("datasets", ()))
 
 
-class Config(Run):
+class Config(WorkflowConfig):
     """An experiment."""
 
     study: Study = Field("shortcuts", description="The study to run. Its own options go under a key of its name.")

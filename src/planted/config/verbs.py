@@ -9,12 +9,12 @@ from planted.config.auditing import Auditing, Repairing
 from planted.config.battery import BATTERY_METHODS, BatteryOptions
 from planted.config.methods import parse_method
 from planted.config.parts import Dataset
-from planted.config.schema import Config, Run
+from planted.config.schema import Config, WorkflowConfig
 from planted.config.section import OneOrMore, as_name
 from planted.config.subjects import ModelFacts, Threshold
 
 
-class Verb(Run):
+class Verb(WorkflowConfig):
     """What `planted audit`, `repair` or `compare` hands to the workflow. It is no part of the config file's format."""
 
     study: Literal["audit", "repair", "compare"]

@@ -62,7 +62,7 @@ def _cut(rows: list[Row], size: float, rng: random.Random) -> tuple[list[Row], l
     return cut, rest
 
 
-def halves(corpus: Corpus, dataset: Dataset, most: int) -> dict[str, list[Row]]:
+def search_and_test(corpus: Corpus, dataset: Dataset, most: int) -> dict[str, list[Row]]:
     """For an audit: one half in which to search for cues, one on which to test them, and a rest to count."""
     rows = sorted((row for each in corpus.splits.values() for row in each), key=lambda row: row.texts)
     if len(rows) < MIN_TEXTS:
@@ -72,7 +72,7 @@ def halves(corpus: Corpus, dataset: Dataset, most: int) -> dict[str, list[Row]]:
     return {"search": rows[:size], "test": rows[-size:], "rest": rows[size:-size][:MAX_COUNTED]}
 
 
-def thirds(corpus: Corpus, dataset: Dataset) -> dict[str, list[Row]]:
+def train_validation_test(corpus: Corpus, dataset: Dataset) -> dict[str, list[Row]]:
     """For a repair or a comparison: rows to train on, to choose on, and to test on. Labels are optional."""
     rows, test = (sorted(corpus.splits.get(name, ()), key=lambda row: row.texts) for name in ("train", "test"))
     if len(rows) < 2 * MIN_TEXTS or (dataset.test and len(test) < MIN_TEXTS):

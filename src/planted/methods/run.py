@@ -12,10 +12,10 @@ from planted.config.methods import group_methods, parse_method
 from planted.data.rows import Row
 from planted.data.words import sentence_spans, word_spans
 from planted.errors import PlantedError
-from planted.methods.arithmetic import Arithmetic
 from planted.methods.passes import Salience, Task
-from planted.methods.residue import Residue
+from planted.methods.precision_policy import PrecisionPolicy
 from planted.methods.table import join, to_table
+from planted.methods.vanishing import VanishingGradientCheck
 from planted.models.batcher import CHUNK
 from planted.models.encoding import Level
 from planted.models.predictor import refuse_many_unanswered
@@ -37,7 +37,7 @@ class Explainer:
         target: Wanted = None,
         level: Level = "token",
     ) -> None:
-        self.arithmetic = Arithmetic(subject, precision) if isinstance(subject, Classifier) else None
+        self.arithmetic = PrecisionPolicy(subject, precision) if isinstance(subject, Classifier) else None
         self.subject = subject  # in fp32 it predicts the class, so that all methods explain the same one
         self.groups, self.seed, self.target = group_methods(methods), seed, target
         self.level: Level = "word" if level == "token" and not self.arithmetic else level
@@ -83,9 +83,9 @@ class Explainer:
         )
 
     @cached_property
-    def _residue(self) -> Residue:
+    def _residue(self) -> VanishingGradientCheck:
         assert self.arithmetic
-        return Residue(self.arithmetic.exact, self.arithmetic.probed)
+        return VanishingGradientCheck(self.arithmetic.exact, self.arithmetic.probed)
 
     def saliences(
         self, task: Task, only: Collection[str] | None = None

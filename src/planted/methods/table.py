@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from planted.data.rows import BYSTANDERS
-from planted.metrics.doubts import doubt
+from planted.metrics.score_warnings import warning_for
 from planted.models.encoding import Example
 from planted.models.subjects.decisions import Predictions, linked
 from planted.models.subjects.subject import Subject
@@ -110,7 +110,7 @@ def _rows(
                 "passes": passes,
                 "completeness_error": error,
                 "accounted": accounted,
-                "warning": warnings.get(method) or doubt(units, error, accounted),
+                "warning": warnings.get(method) or warning_for(units, error, accounted),
             }
 
 

@@ -40,9 +40,8 @@ def kind_rows(run: dict[str, Any], advice: str) -> Rows:
     ]
 
 
-def accuracy_rows(runs: Rows) -> Iterator[dict[str, Any]]:
-    """From the `predictions` of one model's runs."""
-    predictions = {run["seed"]: run["predictions"].table() for run in runs}
+def accuracy_rows(predictions: dict[int, pa.Table]) -> Iterator[dict[str, Any]]:
+    """Yields a model's accuracy and macro F1, from each seed's table of predictions."""
     for seed, tables in pooled_and_single(predictions):
         pairs = [(table["label"].to_numpy(), table["predicted"].to_numpy()) for table in tables]
         for metric, found in classification_scores(pairs, len(record_of(tables[0])["labels"])).items():

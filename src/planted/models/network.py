@@ -42,7 +42,7 @@ class Network(nn.Module, ABC):
         """What a loss is given, ordered so that neighbours make a good batch."""
         return list(rows)
 
-    def twin(self) -> Self:
+    def frozen_view(self) -> Self:
         """A frozen copy that shares the tokenizer and the weights' memory."""
         return frozen_copy(self, [value for value in vars(self).values() if not isinstance(value, dict | set)])
 

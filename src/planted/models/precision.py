@@ -34,7 +34,7 @@ def layer_stack(model: Classifier) -> nn.ModuleList | None:
 
 def in_bf16(model: Classifier) -> Classifier:
     """A twin whose layers run in bf16. Its embeddings, pooler and head stay fp32, and share the original's weights."""
-    twin = model.twin()
+    twin = model.frozen_view()
     layers = layer_stack(twin)
     assert layers is not None
     layers.to(torch.bfloat16)

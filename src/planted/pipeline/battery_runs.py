@@ -1,62 +1,70 @@
 """The jobs behind models that have learnt the battery."""
 
 from itertools import product
-from typing import Any
 
 from planted.config.battery import BatteryOptions
 from planted.config.methods import group_methods
 from planted.config.schema import Config
 from planted.config.verbs import Compare
 from planted.pipeline.audit import subject_source
-from planted.pipeline.plan import Plan, Run, Source, run_folder
+from planted.pipeline.plan import Plan, Source, run_folder
+from planted.store.runs import PlantedRun, Run
 
 
-def add_batteries(plan: Plan, config: Config, options: BatteryOptions) -> list[Run]:
-    """A run for each data set, model and seed."""
+def add_batteries(plan: Plan, config: Config, options: BatteryOptions) -> list[PlantedRun[str]]:
+    """Plans a run for each data set, model and seed."""
     runs = []
     for dataset, model in product(config.datasets, config.models):
         corpus, source = plan.corpus(dataset), plan.trainable(model)
         settings = dict(source.settings)
         settings["trained"] = settings.pop("model")  # whose epochs follow other defaults than a plain model's
+        start = Source(settings, source.inputs, source.context)
         for seed in config.seeds:
-            run = {"dataset": dataset.name, "shortcut": "battery", "model": model.name, "seed": seed, "corpus": corpus}
-            runs.append(_add(plan, run, options, "train", source, settings, Source()))
+            cell: Run[str] = Run(dataset=dataset.name, shortcut="battery", model=model.name, seed=seed)
+            runs.append(_add_run(plan, cell, corpus, options, "train", start, original=Source()))
     return runs
 
 
-def add_copies(plan: Plan, config: Compare) -> list[Run]:
-    """A run for each seed, with a copy of the user's model."""
-    source = subject_source(plan, config)
+def add_copies(plan: Plan, config: Compare) -> list[PlantedRun[str]]:
+    """Plans a run for each seed, with a copy of the user's model."""
+    original = subject_source(plan, config)
     corpus = plan.corpus(config.dataset, "stages.corpus:for_repair", repair=True)
-    run = {"dataset": config.dataset.name, "shortcut": "battery", "model": config.model_name, "corpus": corpus}
-    settings = source.settings | {"epochs": config.epochs}
-    return [_add(plan, run | {"seed": seed}, config.battery, "copy", source, settings, source) for seed in config.seeds]
+    start = original | Source({"epochs": config.epochs})
+    runs = []
+    for seed in config.seeds:
+        cell: Run[str] = Run(dataset=config.dataset.name, shortcut="battery", model=config.model_name, seed=seed)
+        runs.append(_add_run(plan, cell, corpus, config.battery, "copy", start, original))
+    return runs
 
 
-def _add(
-    plan: Plan, run: Run, options: BatteryOptions, stage: str, source: Source, settings: dict[str, Any], held_to: Source
-) -> Run:
-    name, inputs = "{dataset}/{shortcut}/{model}/seed{seed}-*".format_map(run), {"corpus": run["corpus"]}
-    settings = settings | {"seed": run["seed"], "battery": options.model_dump(include={"kinds", "words", "lessons"})}
-    run["checkpoint"] = plan.add(
-        "train", f"stages.battery:{stage}", f"checkpoints/{name}", settings, source.inputs | inputs, source.context
+def _add_run(
+    plan: Plan, cell: Run[str], corpus: str, options: BatteryOptions, stage: str, start: Source, original: Source
+) -> PlantedRun[str]:
+    """Plans the training of the model `start`, and its verification. A copy is held to its `original`."""
+    name = f"{cell.dataset}/{cell.shortcut}/{cell.model}/seed{cell.seed}-*"
+    teaching = {"seed": cell.seed, "battery": options.model_dump(include={"kinds", "words", "lessons"})}
+    settings, inputs = start.settings | teaching, start.inputs | {"corpus": corpus}
+    checkpoint = plan.add("train", f"stages.battery:{stage}", f"checkpoints/{name}", settings, inputs, start.context)
+
+    checking = {"seed": cell.seed, "battery": options.model_dump(include={"trials", "holds"})}
+    settings, inputs = original.settings | checking, {"corpus": corpus, **original.inputs, "mixed": checkpoint}
+    context = original.context | plan.hardware | plan.model_context(checkpoint)
+    verification = plan.add(
+        "verify", "stages.battery:verify", f"verification/{name}.parquet", settings, inputs, context
     )
-    settings = held_to.settings | {"seed": run["seed"], "battery": options.model_dump(include={"trials", "holds"})}
-    inputs |= held_to.inputs | {"mixed": run["checkpoint"]}
-    context = held_to.context | plan.hardware | plan.model_context(run)
-    return run | {
-        "verification": plan.add(
-            "verify", "stages.battery:verify", f"verification/{name}.parquet", settings, inputs, context
-        )
-    }
+    return PlantedRun(**cell.keys, corpus=corpus, checkpoint=checkpoint, verification=verification)
 
 
-def add_attributions(plan: Plan, run: Run, methods: list[str], start: int, end: int, more: Source) -> list[str]:
-    """On these of the run's verified texts."""
-    model = Source({}, {"source": run["checkpoint"], "rows": run["verification"]}, plan.model_context(run)) | more
-    size, folder = plan.config.shard_examples, f"attributions/{run_folder(run)}"
-    return [
-        plan.explain(folder, group, each, {"start": at, "examples": min(at + size, end), "seed": run["seed"]}, model)
-        for at in range(start, end, size)
-        for group, each in group_methods(methods).items()
-    ]
+def add_attributions(
+    plan: Plan, run: PlantedRun[str], methods: list[str], start: int, end: int, more: Source
+) -> list[str]:
+    """Plans the methods on the run's verified texts from `start` up to `end`, and returns their files."""
+    inputs = {"source": run.checkpoint, "rows": run.verification}
+    model = Source({}, inputs, plan.model_context(run.checkpoint)) | more
+    size, folder = plan.config.shard_examples, f"attributions/{run_folder(run.checkpoint)}"
+    files = []
+    for first in range(start, end, size):
+        rows = {"start": first, "examples": min(first + size, end), "seed": run.seed}
+        for group, members in group_methods(methods).items():
+            files.append(plan.explain(folder, group, members, rows, model))
+    return files

@@ -25,7 +25,7 @@ from planted.store.fingerprint import package_state, stage_fingerprint
 from planted.store.folders import files_at
 from planted.store.user_code import UserCode
 
-Run = dict[str, Any]  # its dataset, shortcut, model and seed, and the names of its artifacts
+Run = dict[str, Any]  # TRANSITIONAL: the studies are moving to planted.store.runs.Run
 _PLANNERS = {
     "audit": "pipeline.audit:audit",
     "repair": "pipeline.audit:repair",
@@ -177,19 +177,26 @@ class Plan:
         settings, inputs = model.settings | {"seed": seed} | more, model.inputs | {"corpus": corpus}
         return self.add("train", stage, folder, settings, inputs, model.context)
 
-    def model_context(self, run: Run) -> dict[str, Any]:
+    def model_context(self, checkpoint: str) -> dict[str, Any]:
         """What a job's needs are estimated from, before the run's checkpoint exists."""
-        training = self.jobs[run["checkpoint"]]
+        training = self.jobs[checkpoint]
         start = {"start": str(training.source())} if training.has("source") else {}
         return {"model": training.context.get("model", {})} | start
 
     def measure(
-        self, stage: str, run: Run, name: str, settings: dict[str, Any], inputs: dict[str, str], **more: Any
+        self,
+        stage: str,
+        checkpoint: str,
+        seed: int,
+        name: str,
+        settings: dict[str, Any],
+        inputs: dict[str, str],
+        **more: Any,
     ) -> str:
         """Plans a table that is made with a run's checkpoint, which the stage finds as its input `source`."""
-        context = self.model_context(run) | self.hardware
-        settings, inputs = settings | {"seed": run["seed"]}, inputs | {"source": run["checkpoint"]}
-        pattern = f"measurements/{run_folder(run)}/{name}-*.parquet"
+        context = self.model_context(checkpoint) | self.hardware
+        settings, inputs = settings | {"seed": seed}, inputs | {"source": checkpoint}
+        pattern = f"measurements/{run_folder(checkpoint)}/{name}-*.parquet"
         return self.add("measure", stage, pattern, settings, inputs, context, **more)
 
     def measure_from(self, stage: str, name: str, source: Source, *modules: str) -> str:
@@ -202,20 +209,23 @@ class Plan:
             return Source({"table": self.content("data", existing(name, owner))}, context={"table": name})
         return Source(inputs={"table": self.fetch("dataset", owner.lower(), {"hub": name, "subset": subset})})
 
-    def predictions(self, run: Run) -> str:
-        return self.measure("stages.measure:predictions", run, "predictions", {}, {"rows": run["corpus"]})
+    def predictions(self, checkpoint: str, seed: int, corpus: str) -> str:
+        return self.measure("stages.measure:predictions", checkpoint, seed, "predictions", {}, {"rows": corpus})
 
-    def conclude(self, package: str, runs: list[Run], read: str, tables: str, pages: str = "findings.json") -> None:
+    def conclude(self, package: str, runs: Sequence[Any], read: str, tables: str, pages: str = "findings.json") -> None:
         """Plans `score` and `report`, with the modules of those names in `package`.
 
         `read` lists the keys of a run whose artifacts they read. `tables` and `pages` list what they write.
         """
+        run_type = None if isinstance(runs[0], dict) else f"{type(runs[0]).__module__}:{type(runs[0]).__name__}"
+        runs = [run if isinstance(run, dict) else run.manifest_entry() for run in runs]
         entries = [run[key] for run in runs for key in read.split() if key in run]
         files = [file for entry in entries for file in ([entry] if isinstance(entry, str) else entry)]
         manifest = {"config": self.config.model_dump(), "runs": runs, "artifacts": sorted(self.jobs)}
         stamp = f"reports/{self.config.name}/.stamp-{digest(manifest)}"
         context: dict[str, Any] = {
             "package": package,
+            "run_type": run_type,
             "tables": tables.split(),
             "pages": pages.split(),
         }
@@ -241,14 +251,16 @@ class Plan:
     def _report(self) -> Job:
         return next(job for job in self.jobs.values() if job.rule == "report")
 
-    def attributions(self, run: Run, rows: str, examples: dict[str, int], name: str = "test") -> list[str]:
+    def attributions(
+        self, checkpoint: str, seed: int, rows: str, examples: dict[str, int], name: str = "test"
+    ) -> list[str]:
         """Plans a file for each group of methods and number of `examples`, on the split `name` in the folder `rows`."""
-        inputs = {"source": run["checkpoint"], "rows": rows}
-        model = Source({}, inputs, {"model": self.jobs[run["checkpoint"]].context["model"]})
-        folder, prefix = f"attributions/{run_folder(run)}", "" if name == "test" else f"{name}-"
+        inputs = {"source": checkpoint, "rows": rows}
+        model = Source({}, inputs, {"model": self.jobs[checkpoint].context["model"]})
+        folder, prefix = f"attributions/{run_folder(checkpoint)}", "" if name == "test" else f"{name}-"
         files = []
         for count in sorted(set(examples.values()), reverse=True):
-            part = {"file": f"{name}.parquet", "examples": count, "seed": run["seed"]}
+            part = {"file": f"{name}.parquet", "examples": count, "seed": seed}
             for group, methods in group_methods(method for method in examples if examples[method] == count).items():
                 files.append(self.explain(folder, prefix + group, methods, part, model))
         return files
@@ -276,9 +288,9 @@ def make_plan(config: AnyConfig) -> Plan:
     return plan
 
 
-def run_folder(run: Run) -> str:
+def run_folder(checkpoint: str) -> str:
     """Where the files that belong to a run's checkpoint lie, under `attributions` and `measurements`."""
-    return run["checkpoint"].partition("/")[2]
+    return checkpoint.partition("/")[2]
 
 
 def _tables(name: str, owner: str) -> str:

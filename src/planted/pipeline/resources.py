@@ -6,11 +6,11 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from planted.config.chain_metrics import FREE
 from planted.config.methods import SIEVE_BUDGET, Method, parse_method
-from planted.config.pair_methods import parse_pair_method
 from planted.pipeline.jobs import Job
 from planted.store.files import RECORD
+from planted.studies.interactions.method_names import parse_pair_method
+from planted.studies.reasoning.metric_names import FREE
 
 _BASE_MB = 1500  # torch, transformers, and the two Snakemake processes around a cluster job
 _UNKNOWN_MODEL_MB = 450  # BERT-base, until the inputs exist

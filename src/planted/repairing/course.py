@@ -8,10 +8,11 @@ from typing import Any, Literal
 import numpy as np
 import torch
 
-from planted.auditing.findings import Setting, chosen_cues, controls_for, respelt
+from planted.auditing.findings import EvaluationSet, chosen_cues, controls_for, respelt
 from planted.auditing.hosts import as_read
 from planted.auditing.trials import Trials
 from planted.config.auditing import Repairing
+from planted.cues.edits import Cue, Terms
 from planted.data.rows import Row
 from planted.errors import PlantedError
 from planted.models.predictor import Predictor
@@ -21,8 +22,7 @@ from planted.models.subjects.subject import Subject
 from planted.models.training.defaults import transformer_rate
 from planted.models.training.trainer import Check, Recipe, fit
 from planted.repairing.measures import task_metric
-from planted.repairing.strategies import STRATEGIES, Material, loss, why_not
-from planted.shortcuts.edits import Cue, Terms
+from planted.repairing.strategies import STRATEGIES, TrainingData, loss, why_not
 from planted.store.files import Record
 
 Part = Literal["trial", "twin", "repaired", "control"]
@@ -31,12 +31,12 @@ _BATCH, _EPOCH = 32, 75  # rows in a step, and steps between two looks at which 
 _FREE, _PRICE = 0.005, 10  # a loss of the task's metric beyond the first counts this many times as much as reliance
 
 
-class Course:
+class RepairTrainer:
     def __init__(
         self, original: Subject, splits: Mapping[str, Sequence[Row]], corpus: Record, options: Repairing
     ) -> None:
         self._model, self._options = trainable(original), options
-        self._setting = setting = Setting(Predictor(original), splits["validation"], corpus, options)
+        self._setting = setting = EvaluationSet(Predictor(original), splits["validation"], corpus, options)
         self._cues = chosen_cues(options, len(setting.texts[0]) > 1)
         self._lexicon = controls_for(setting, setting.rows, self._cues, options.seed)[0]
         self._cues = respelt(self._cues, setting, self._lexicon)
@@ -53,7 +53,7 @@ class Course:
         unseen = held_out(self._cues, self._options.seed)
         cues = {"repaired": self._cues, "control": []}.get(part, [cue for cue in self._cues if cue not in unseen])
         usable = [row for row in self._rows if strategy == "distillation" or row.label is not None]
-        material = Material(self._setting, usable, cues, self._lexicon)
+        material = TrainingData(self._setting, usable, cues, self._lexicon)
         facts = {"strategy": strategy, "skipped": why_not(strategy, material, self._model) if part == "trial" else None}
         if facts["skipped"] or (part == "twin" and not unseen):
             return None, facts

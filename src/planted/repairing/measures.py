@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
-from planted.auditing.findings import Setting
+from planted.auditing.findings import EvaluationSet
 from planted.metrics.sequential import paired_difference
 from planted.models.subjects.decisions import Predictions
 
@@ -16,7 +16,7 @@ Sides = dict[str, Predictions]  # `before`, `after` and `control`
 _RESAMPLES = 500
 
 
-def task_metric(setting: Setting) -> tuple[str, Metric]:
+def task_metric(setting: EvaluationSet) -> tuple[str, Metric]:
     """Higher is better. Without labels that vary, the original's predictions stand in for them."""
     outcomes, truth, count = setting.outcomes, setting.truth, len(setting.outcomes.labels)
     varied = truth is not None and len(np.unique(truth[~np.isnan(truth).any(axis=1)], axis=0)) > 1
@@ -45,7 +45,7 @@ def task_metric(setting: Setting) -> tuple[str, Metric]:
     return "accuracy" if outcomes.problem == "classes" and count > 2 else "AUC", metric
 
 
-def task_figures(setting: Setting, predictions: Sides) -> dict[str, Any]:
+def task_figures(setting: EvaluationSet, predictions: Sides) -> dict[str, Any]:
     """With a paired bootstrap's 95% interval for the change."""
     (name, metric), size = task_metric(setting), len(setting.rows)
     draws = np.random.default_rng(0).integers(size, size=(_RESAMPLES, size))
@@ -56,13 +56,13 @@ def task_figures(setting: Setting, predictions: Sides) -> dict[str, Any]:
     return {"metric": name} | {key: float(np.nan_to_num(value)) for key, value in figures.items()}
 
 
-def wrong(setting: Setting, predictions: Predictions) -> np.ndarray:
+def wrong(setting: EvaluationSet, predictions: Predictions) -> np.ndarray:
     """(row, label): the row has that label, and the model does not give it."""
     assert setting.truth is not None
     return ((setting.truth == 1) & ~setting.outcomes.has(predictions))[:, : len(setting.outcomes.names)]
 
 
-def group_errors(setting: Setting, marks: np.ndarray, predictions: Sides) -> Iterator[dict[str, Any]]:
+def group_errors(setting: EvaluationSet, marks: np.ndarray, predictions: Sides) -> Iterator[dict[str, Any]]:
     """For each label, among the rows with a cue and those without. The intervals of the changes hold together."""
     if setting.truth is None or setting.outcomes.problem == "regression":
         return

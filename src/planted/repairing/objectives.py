@@ -1,13 +1,18 @@
 """The objectives. Each maps a batch of images or of texts to the term that lambda multiplies."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import cosine_similarity, cross_entropy, normalize
+
+from planted.models.batcher import labels_of
+from planted.models.encoding import Example
+from planted.models.subjects.classifier import Classifier
 
 _TINY = 1e-7
 
@@ -50,6 +55,16 @@ class Guided:
     @property
     def scaled(self) -> Tensor:
         return self.attribution / self.attribution.amax(dim=1, keepdim=True).clamp(min=_TINY)
+
+
+def text_batch(model: Classifier, examples: Sequence[Example]) -> Guided:
+    batch = model.collate(examples)
+    rest = torch.zeros_like(batch.mask)
+    rest[batch.mask] = torch.from_numpy(np.concatenate([example.planted >= 0 for example in examples])).to(model.device)
+    fill = model.embeddings(torch.tensor([model.token_id(model.blank)], device=model.device))[0]
+    labels = torch.from_numpy(labels_of(examples)).to(model.device)
+    inputs = model.embeddings(batch.ids)
+    return Guided(lambda embeds: model.logits(embeds, batch), inputs, ~batch.special & ~rest, rest, fill, labels)
 
 
 def _mean_over(values: Tensor, positions: Tensor) -> Tensor:

@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from planted.auditing.findings import Setting, chosen_cues, controls_for, examine, respelt
+from planted.auditing.findings import EvaluationSet, chosen_cues, controls_for, examine, respelt
 from planted.auditing.hosts import as_read
 from planted.auditing.trials import Trials
 from planted.config.auditing import Auditing, Repairing
+from planted.cues.edits import Cue
 from planted.data.rows import Row
 from planted.metrics.tables import COUNT, REAL, TEXT
 from planted.models.predictor import Predictor
 from planted.repairing.course import choose, held_out
 from planted.repairing.measures import Sides, group_errors, task_figures, wrong
 from planted.repairing.strategies import marked
-from planted.shortcuts.edits import Cue
 from planted.store.files import Record, with_record
 
 _SIDES = ("before", "after", "control", "held_out")
@@ -38,7 +38,7 @@ def prove(
     trials: list[Record],
 ) -> pa.Table:
     """`models` are `before`, `after`, `control` and, if words were held out, the twin as `held_out`."""
-    setting, search = Setting(models["before"], splits["test"], corpus, options), splits["train"][:_SEARCHED]
+    setting, search = EvaluationSet(models["before"], splits["test"], corpus, options), splits["train"][:_SEARCHED]
     cues = chosen_cues(options, len(setting.texts[0]) > 1)
     lexicon = controls_for(setting, as_read(setting.predictor.subject, search)[0], cues, options.seed)[0]
     cues = respelt(cues, setting, lexicon)
@@ -91,7 +91,7 @@ def prove(
     return with_record(pa.Table.from_pylist(reliance, SCHEMA), {"proof": proof})
 
 
-def _newly_wrong(setting: Setting, marks: np.ndarray, predictions: Sides) -> list[dict[str, str]]:
+def _newly_wrong(setting: EvaluationSet, marks: np.ndarray, predictions: Sides) -> list[dict[str, str]]:
     lost = marks & (wrong(setting, predictions["after"]) & ~wrong(setting, predictions["before"])).any(axis=1)
     return [
         {"text": " ‖ ".join(setting.texts[at])}

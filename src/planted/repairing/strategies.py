@@ -10,15 +10,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from planted.auditing.findings import Setting
+from planted.auditing.findings import EvaluationSet
 from planted.auditing.hosts import shortened
+from planted.cues.edits import Cue, Edit, Terms, erased, places_of
+from planted.cues.lexicon import Lexicon
 from planted.data.rows import Row, Span, Texts
 from planted.models.encoding import Example
 from planted.models.subjects.classifier import Classifier
-from planted.repairing.guided import text_batch
-from planted.repairing.objectives import guided_loss
-from planted.shortcuts.edits import Cue, Edit, Terms, erased, places_of
-from planted.shortcuts.lexicon import Lexicon
+from planted.repairing.objectives import guided_loss, text_batch
 
 _PROBES = 6  # hosts on which each cue's loss is measured before an epoch
 _COMMON = 0.25  # of the rows
@@ -26,10 +25,10 @@ _GUIDANCE = {"invariance": 1.0, "energy": 1.0}
 
 
 @dataclass
-class Material:
+class TrainingData:
     """What a strategy has to teach from. Without cues, it is the control."""
 
-    original: Setting  # on the validation texts
+    original: EvaluationSet  # on the validation texts
     rows: Sequence[Row]  # labelled as the model labels
     cues: Sequence[Cue]
     lexicon: Lexicon
@@ -68,7 +67,7 @@ class Material:
         return cue.add(texts, rng.getrandbits(40), self.lexicon) if cue else None
 
 
-def distillation(material: Material, student: Classifier, count: int, rng: random.Random) -> list[Row]:
+def distillation(material: TrainingData, student: Classifier, count: int, rng: random.Random) -> list[Row]:
     """For a text with a cue, give the original's logits for the text without. Cues that still work come up more."""
     cues: list[Cue | None] = [None] * count
     if material.cues:
@@ -88,7 +87,7 @@ def distillation(material: Material, student: Classifier, count: int, rng: rando
     ]
 
 
-def augmentation(material: Material, student: Classifier, count: int, rng: random.Random) -> list[Row]:
+def augmentation(material: TrainingData, student: Classifier, count: int, rng: random.Random) -> list[Row]:
     """Half of the rows get a cue, whatever their label. A common cue is taken out first."""
     drawn = rng.choices(material.rows, k=count)
     rows = [row._replace(texts=material.cleaned(row.texts)) if material.common_in(row.texts) else row for row in drawn]
@@ -99,7 +98,7 @@ def augmentation(material: Material, student: Classifier, count: int, rng: rando
     return [row._replace(texts=edit.treated) if edit else row for row, edit in zip(rows, edits, strict=True)]
 
 
-def reweighting(material: Material, student: Classifier, count: int, rng: random.Random) -> list[Row]:
+def reweighting(material: TrainingData, student: Classifier, count: int, rng: random.Random) -> list[Row]:
     """Rows are drawn so that the label is unrelated to having a cue, and to which common ones a row holds."""
     rows = rng.sample(material.rows, min(len(material.rows), 2 * count))
     holds = marked(material.original, material.cues, [row.texts for row in rows], material.lexicon).tolist()
@@ -113,7 +112,7 @@ def reweighting(material: Material, student: Classifier, count: int, rng: random
     return rng.choices(rows, weights, k=count)
 
 
-def guided(material: Material, student: Classifier, count: int, rng: random.Random) -> list[Row]:
+def guided(material: TrainingData, student: Classifier, count: int, rng: random.Random) -> list[Row]:
     """Half of the rows hold a cue of their own, which is marked for the guided objectives."""
     pool = rng.sample(material.rows, min(len(material.rows), 2 * count))
     holders = []
@@ -128,12 +127,12 @@ def guided(material: Material, student: Classifier, count: int, rng: random.Rand
     return rng.choices(holders or pool, k=count // 2) + rng.choices(pool, k=count - count // 2)
 
 
-STRATEGIES: dict[str, Callable[[Material, Classifier, int, random.Random], list[Row]]] = {
+STRATEGIES: dict[str, Callable[[TrainingData, Classifier, int, random.Random], list[Row]]] = {
     each.__name__: each for each in (distillation, augmentation, reweighting, guided)
 }
 
 
-def why_not(strategy: str, material: Material, model: Classifier) -> str | None:
+def why_not(strategy: str, material: TrainingData, model: Classifier) -> str | None:
     if strategy != "distillation" and (
         material.original.truth is None or not material.rows or model.problem != "classes"
     ):
@@ -155,7 +154,7 @@ def loss(model: Classifier, examples: Sequence[Example]) -> Tensor:
     return nn.functional.cross_entropy(model(model.collate(examples)), labels)
 
 
-def marked(setting: Setting, cues: Sequence[Cue], texts: Sequence[Texts], lexicon: Lexicon) -> np.ndarray:
+def marked(setting: EvaluationSet, cues: Sequence[Cue], texts: Sequence[Texts], lexicon: Lexicon) -> np.ndarray:
     """Which texts hold any of the cues. One that keeps a prediction is held where it does keep it."""
     found = np.array([any(cue.holds(each) for cue in cues if not cue.keeps) for each in texts])
     for cue in (cue for cue in cues if cue.keeps):

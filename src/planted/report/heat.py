@@ -9,8 +9,8 @@ import regex
 
 from planted.config.subjects import ModelFacts
 from planted.errors import PlantedError
-from planted.metrics.doubts import warning_of
 from planted.metrics.grouping import Rows, grouped
+from planted.metrics.score_warnings import warning_of
 from planted.report.templating import render
 from planted.store.files import record_of
 from planted.store.outputs import save_page

@@ -9,11 +9,11 @@ from typing import Any, Generic, TypeVar
 import pyarrow as pa
 import yaml
 
-from planted.config.schema import Run
+from planted.config.schema import WorkflowConfig
 from planted.config.subjects import ModelFacts
 from planted.config.verbs import Verb
-from planted.metrics.doubts import doubts
-from planted.metrics.grouping import Rows, grouped
+from planted.metrics.grouping import Rows
+from planted.metrics.score_warnings import warnings_by_method
 from planted.report.exports import to_csv, to_latex
 from planted.report.tables import Table
 from planted.report.templating import render
@@ -21,7 +21,8 @@ from planted.store.files import Artifact, Record
 
 _TYPES = {"svg": "image/svg+xml", "csv": "text/csv", "json": "application/json"}
 
-Settings = TypeVar("Settings", bound=Run)
+Settings = TypeVar("Settings", bound=WorkflowConfig)
+AnyRun = TypeVar("AnyRun")
 Files = dict[str, str]  # name: text
 
 
@@ -56,11 +57,11 @@ class Shell:
 
 
 @dataclass
-class Page(Shell, Generic[Settings]):
+class Page(Shell, Generic[Settings, AnyRun]):
     """What a report of the workflow is made from."""
 
     config: Settings
-    runs: Rows
+    runs: list[AnyRun]
     tables: dict[str, pa.Table]
 
     def __post_init__(self) -> None:
@@ -77,9 +78,13 @@ class Page(Shell, Generic[Settings]):
         self.downloads[name] = to_latex([table.latex() for table in tables])
 
     @property
-    def first_runs(self) -> Rows:
-        """Those of the first seed."""
-        return [runs[0] for runs in grouped(self.runs, "dataset", "shortcut", "model").values()]
+    def first_runs(self) -> list[AnyRun]:
+        """The runs of the first seed."""
+        first: dict[tuple[Any, ...], AnyRun] = {}
+        for run in self.runs:
+            keys = run if isinstance(run, dict) else vars(run)  # TRANSITIONAL
+            first.setdefault((keys["dataset"], keys["shortcut"], keys["model"]), run)
+        return list(first.values())
 
     def files(self, template: str, findings: list[str], **values: Any) -> Files:
         """A study's page. `findings` lead it, and end the run in the terminal."""
@@ -99,8 +104,8 @@ def skipped_methods(title: str, artifacts: Iterable[Artifact]) -> Iterator[str]:
             yield f"{title}: skipped {method}, since {reason}."
 
 
-def doubtful_methods(title: str, attributions: Iterable[Artifact]) -> Iterator[str]:
-    for method, doubt in doubts(each.table() for each in attributions).items():
+def method_warnings(title: str, attributions: Iterable[Artifact]) -> Iterator[str]:
+    for method, doubt in warnings_by_method(each.table() for each in attributions).items():
         yield f"{title}: on {doubt.share:.0%} of the texts, {method} is {doubt.reason}."
 
 

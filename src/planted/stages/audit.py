@@ -11,7 +11,7 @@ from planted.models.devices import training_precision
 from planted.models.precision import frozen
 from planted.models.predictor import Predictor
 from planted.pipeline.jobs import ANSWERS, Job
-from planted.repairing.course import Course, choose, trainable
+from planted.repairing.course import RepairTrainer, choose, trainable
 from planted.repairing.proof import prove
 from planted.stages.models import store_table, subject
 from planted.stages.train import store_model
@@ -30,7 +30,7 @@ def mend(job: Job) -> None:
     """One of a repair's trainings. A trial, and a twin that has no words to hold out, store only their record."""
     original, options = frozen(trainable(subject(job))), Repairing(**job.settings["options"])
     training_precision(original.device)
-    course = Course(
+    course = RepairTrainer(
         original, read_splits(job.input("corpus"), ("train", "validation")), job.facts("corpus")["summary"], options
     )
     model, facts = course.train(job.settings.get("strategy") or choose(_trials(job)), job.settings["part"], job.scratch)

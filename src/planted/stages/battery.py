@@ -2,6 +2,9 @@
 
 from dataclasses import replace
 
+from planted.comparing.battery import Battery
+from planted.comparing.teaching import EPOCHS, copyable, taught, taught_copy
+from planted.comparing.truth import verify_battery
 from planted.config.battery import BatteryOptions
 from planted.config.parts import Model
 from planted.config.sizes import MAX_EPOCHS
@@ -9,9 +12,6 @@ from planted.data.rows import read_splits
 from planted.models.devices import training_precision
 from planted.models.precision import frozen
 from planted.pipeline.jobs import Job
-from planted.shortcuts.battery import Battery
-from planted.shortcuts.teaching import EPOCHS, copyable, taught, taught_copy
-from planted.shortcuts.truth import verify_battery
 from planted.stages.models import classifier, store_table, subject
 from planted.stages.train import recipe, store_model, untrained
 from planted.store.files import record_of

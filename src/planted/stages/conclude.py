@@ -50,11 +50,12 @@ def report(job: Job) -> None:
     files.write_text(job.path, job.code)
 
 
-def _runs(job: Job, manifest: dict[str, Any]) -> list[dict[str, Any]]:
+def _runs(job: Job, manifest: dict[str, Any]) -> list[Any]:
     """The manifest's runs, with an `Artifact` in place of each artifact's name."""
     artifacts = {name: files.Artifact(Path(job.results, name), name) for name in manifest["artifacts"]}
 
     def opened(value: Any) -> Any:
         return list(map(opened, value)) if isinstance(value, list) else artifacts.get(value, value)
 
-    return [{key: opened(value) for key, value in run.items()} for run in manifest["runs"]]
+    run_type = resolve_name(job.context["run_type"]) if job.context["run_type"] else dict
+    return [run_type(**{key: opened(value) for key, value in run.items()}) for run in manifest["runs"]]

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sized
 from functools import partial
 
+from planted.annotations.annotated import read_annotated
+from planted.annotations.rationales import write_instances
 from planted.config.parts import Dataset
-from planted.data.annotated import read_annotated
 from planted.data.corpus import Corpus, read_corpus
-from planted.data.rationales import write_instances
 from planted.data.rows import Row, write_splits
-from planted.data.split import complete_splits, halves, thirds
+from planted.data.split import complete_splits, search_and_test, train_validation_test
 from planted.pipeline.jobs import Job
 from planted.progress import log, warn_of, warn_of_dropped
 from planted.store.files import Record
@@ -37,11 +37,11 @@ def annotated(job: Job) -> None:
 
 
 def for_audit(job: Job) -> None:
-    _unlabelled(job, partial(halves, most=job.settings["examples"]))
+    _unlabelled(job, partial(search_and_test, most=job.settings["examples"]))
 
 
 def for_repair(job: Job) -> None:
-    _unlabelled(job, thirds)
+    _unlabelled(job, train_validation_test)
 
 
 def _unlabelled(job: Job, split: Callable[[Corpus, Dataset], dict[str, list[Row]]]) -> None:

@@ -1,11 +1,11 @@
 """The plant stage for shortcuts."""
 
+from planted.comparing.planting import planted_splits
+from planted.comparing.rule import Rule
 from planted.config.parts import Shortcut
 from planted.data.rows import read_splits, write_splits
 from planted.models.training.defaults import usual_plantings
 from planted.pipeline.jobs import Job
-from planted.shortcuts.planting import planted_splits
-from planted.shortcuts.rule import Rule
 
 
 def plant(job: Job) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from planted.comparing.training import least_real_accuracy, train_mixed
 from planted.config.parts import Model, Verify
 from planted.data.rows import Row, iter_rows, read_rows, require_pairs, require_training_rows
 from planted.models.devices import training_precision
@@ -14,7 +15,6 @@ from planted.models.training.build import adopted, new_classifier, recipe_for
 from planted.models.training.clean import train_clean
 from planted.models.training.trainer import Recipe
 from planted.pipeline.jobs import Job
-from planted.shortcuts.training import least_real_accuracy, train_mixed
 from planted.stages.models import classifier, on_device, ran_on
 
 

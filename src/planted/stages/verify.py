@@ -1,9 +1,9 @@
 """The verify stage for shortcuts."""
 
+from planted.comparing.verification import faults, measure, outcome
 from planted.config.parts import Shortcut, Verify
 from planted.data.rows import read_rows
 from planted.pipeline.jobs import Job
-from planted.shortcuts.verification import faults, measure, outcome
 from planted.stages.models import classifier, store_table
 
 

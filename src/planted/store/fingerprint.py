@@ -37,7 +37,7 @@ def stage_fingerprint(stage: str, *modules: str) -> str:
     while waiting:
         module = waiting.pop()
         renders |= module == "jinja2"
-        if module in parts or module.partition(".")[0] != "planted" or module.startswith((*_NEUTRAL, _VERBS)):
+        if module in parts or module.partition(".")[0] != "planted" or _is_neutral(module):
             continue
         if summary := _summary(module):
             parts[module], imports, folder = summary
@@ -46,6 +46,11 @@ def stage_fingerprint(stage: str, *modules: str) -> str:
     for file in (file for folder in templates for file in folder.glob("*") if renders and file.is_file()):
         parts[file.relative_to(PACKAGE).as_posix()] = file_digest(file)
     return digest(parts)
+
+
+def _is_neutral(module: str) -> bool:
+    is_study_config = module.startswith("planted.studies.") and module.split(".")[3:4] == ["config"]
+    return is_study_config or module.startswith((*_NEUTRAL, _VERBS))
 
 
 @cache

@@ -12,14 +12,14 @@ from platformdirs import user_cache_path
 
 from planted.auditing.result import AuditResult
 from planted.auditing.run import run_audit
+from planted.comparing.stored_verdict import method_of
 from planted.config.auditing import Auditing
 from planted.config.load import check
 from planted.config.methods import parse_method
 from planted.config.verbs import Audit
+from planted.cues.files import accepted, named_cues
 from planted.data.corpus import Corpus
-from planted.data.lists import accepted, named_cues
-from planted.data.split import halves
-from planted.data.verdicts import method_of
+from planted.data.split import search_and_test
 from planted.models.precision import frozen
 from planted.models.predictor import Predictor
 from planted.models.subjects.classifier import Classifier
@@ -90,7 +90,7 @@ def audit(request: AuditRequest, workflow: Workflow | None = None) -> AuditResul
 
 
 def _audit_here(subject: Subject, corpus: Corpus, config: Audit, cache: Path) -> pa.Table:
-    splits = halves(corpus, config.dataset, config.examples)
+    splits = search_and_test(corpus, config.dataset, config.examples)
     with Predictor(frozen(subject), cache) as predictor, bar(None, "passes"):
         return run_audit(predictor, splits, corpus.summary(), config)
 

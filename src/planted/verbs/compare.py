@@ -3,19 +3,19 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from planted.comparing import compare as comparison
+from planted.comparing.compare import CompareResult
+from planted.comparing.teaching import copyable, why_no_copy
 from planted.config.load import check
 from planted.config.verbs import Compare
 from planted.data.corpus import Corpus
-from planted.data.split import thirds
+from planted.data.split import train_validation_test
 from planted.models.precision import frozen
 from planted.models.subjects.subject import Subject
 from planted.pipeline.finished import FinishedRun
 from planted.pipeline.jobs import versions
 from planted.progress import bar
 from planted.report.page import Shell
-from planted.shortcuts.teaching import copyable, why_no_copy
-from planted.studies.shortcuts import compare as comparison
-from planted.studies.shortcuts.compare import CompareResult
 from planted.verbs.request import DataRequest, ModelRequest, Workflow
 
 
@@ -52,7 +52,7 @@ def compare(request: CompareRequest, workflow: Workflow | None = None) -> Compar
     with request.model.open(for_workflow=workflow is not None) as subject:
         config = request.config(subject, for_workflow=workflow is not None)
         if reason := why_no_copy(subject):
-            shell = Shell("planted.studies.shortcuts", versions=versions(), model=config.model_facts)
+            shell = Shell("planted.comparing", versions=versions(), model=config.model_facts)
             result = comparison.without_copies(config.model_name, subject.architecture, reason, shell)
         elif corpus is not None:
             result = _compare_here(subject, corpus, config)
@@ -65,7 +65,7 @@ def compare(request: CompareRequest, workflow: Workflow | None = None) -> Compar
 
 
 def _compare_here(subject: Subject, corpus: Corpus, config: Compare) -> CompareResult:
-    splits = thirds(corpus, config.dataset)
+    splits = train_validation_test(corpus, config.dataset)
     facts = {"summary": corpus.summary(), "sizes": {name: len(rows) for name, rows in splits.items()}}
     with bar(None, "passes"):
         return comparison.compare(frozen(copyable(subject)), splits, facts, config, versions())

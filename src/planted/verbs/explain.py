@@ -5,13 +5,13 @@ from typing import Any
 
 import pyarrow as pa
 
+from planted.comparing.stored_verdict import method_of
 from planted.config.methods import group_methods
 from planted.config.schema import Precision
 from planted.data.frames import rows_of, tables_of
-from planted.data.verdicts import method_of
 from planted.errors import PlantedError
 from planted.methods.run import Explainer
-from planted.metrics.doubts import doubts
+from planted.metrics.score_warnings import warnings_by_method
 from planted.models.encoding import Level
 from planted.models.subjects.load import where
 from planted.models.subjects.targets import Wanted
@@ -61,7 +61,7 @@ def _warn_of_gaps(table: pa.Table, texts: int) -> None:
         log.warning("skipped %s: %s", name, reason)
     for number, reason in record["unanswered"].items():
         log.warning("left out text %s. %s", number, reason)
-    for name, doubt in doubts([table]).items():
+    for name, doubt in warnings_by_method([table]).items():
         log.warning("do not rely on %s for %d of %d text(s). It is %s.", name, doubt.texts, texts, doubt.reason)
     if record["truncated"]:
         log.warning("cut %d text(s) to the number of tokens that the model takes", record["truncated"])

@@ -11,9 +11,9 @@ import pyarrow as pa
 from planted.config.auditing import Repairing
 from planted.config.load import check
 from planted.config.verbs import Repair
+from planted.cues.files import named_cues
 from planted.data.corpus import Corpus
-from planted.data.lists import named_cues
-from planted.data.split import thirds
+from planted.data.split import train_validation_test
 from planted.models.precision import frozen
 from planted.models.predictor import Predictor
 from planted.models.subjects.classifier import Classifier
@@ -21,7 +21,7 @@ from planted.models.subjects.export import origin_of
 from planted.models.subjects.load import load_classifier
 from planted.pipeline.jobs import versions
 from planted.progress import bar
-from planted.repairing.course import Course, choose, trainable
+from planted.repairing.course import RepairTrainer, choose, trainable
 from planted.repairing.proof import prove
 from planted.repairing.result import RepairResult
 from planted.report.page import Shell
@@ -82,9 +82,9 @@ def repair(request: RepairRequest, workflow: Workflow | None = None, out: Path |
 
 def _repair_here(original: Classifier, corpus: Corpus, config: Repair) -> tuple[pa.Table, Classifier]:
     """Runs the trainings one after the other, and returns the proof and the repaired model."""
-    splits, summary = thirds(corpus, config.dataset), corpus.summary()
+    splits, summary = train_validation_test(corpus, config.dataset), corpus.summary()
     with bar(None, "passes"):
-        course = Course(original, splits, summary, config.options)
+        course = RepairTrainer(original, splits, summary, config.options)
         trials = [course.train(strategy, "trial")[1] for strategy in config.options.strategies]
         strategy = choose(trials)
         repaired = course.train(strategy, "repaired")[0]

@@ -13,10 +13,10 @@ from toys import classifier
 import planted
 from planted.auditing.hosts import as_read
 from planted.config.auditing import FAMILIES, PAIR_FAMILIES
-from planted.data.lists import named_cues
+from planted.cues.families import cues_of
+from planted.cues.files import named_cues
 from planted.data.rows import Row
 from planted.errors import PlantedError
-from planted.shortcuts.families import cues_of
 
 RNG = random.Random(0)
 FILLERS = [first + second for first in "bdfklmnprstv" for second in ("aro", "eni", "ulo", "ima", "ost")]

@@ -10,7 +10,7 @@ from experiments import (
 )
 from toys import classifier, rows_of
 
-from planted.data.eraser import Eraser
+from planted.annotations.eraser import Eraser
 from planted.errors import PlantedError
 
 
@@ -50,7 +50,7 @@ def test_real_evidence_lands_on_its_words(name, size):
 
 
 def test_tokens_find_their_words_in_both_texts():
-    from planted.data.rationales import Document, Instance
+    from planted.annotations.rationales import Document, Instance
 
     documents = [Document("p", 0, [(0, 5), (6, 6), (7, 12)], [3], [], []), Document("h", 1, [(0, 4)], [1], [], [])]
     instance = Instance("x", ("plots  films", "dull"), "a", documents)

@@ -21,11 +21,11 @@ from experiments import jobs, planted
 from pyarrow import feather
 from tabular import delimited, pairs, read, workbook
 
+from planted.annotations.marked import read_marked
 from planted.config import parts
 from planted.data import limits
 from planted.data.corpus import read_corpus
 from planted.data.frames import sheet_of
-from planted.data.marked import read_marked
 from planted.errors import PlantedError
 
 WORDS = [

@@ -9,11 +9,11 @@ import pytest
 from experiments import planted
 from tabular import delimited, pairs, read, workbook
 
+from planted.annotations.marked import read_marked
 from planted.config.parts import Dataset
 from planted.data.corpus import read_corpus
-from planted.data.marked import read_marked
-from planted.data.spanex import read_spanex
 from planted.errors import PlantedError
+from planted.studies.interactions.spanex import read_spanex
 
 TEXTS = [f"a film that was shown {count} times" for count in range(60)]
 ROWS = [(text, ("pos", "neg")[at % 2]) for at, text in enumerate(TEXTS)]

@@ -10,12 +10,12 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import cosine_distances
 from toys import ARCHITECTURES, TEXTS, classifier, rows_of, scores_of, sentences, stock, table_of
 
+from planted.comparing.values import METRICS, per_example
 from planted.data.rows import Row, Span
-from planted.methods.arithmetic import spearman
 from planted.methods.passes import Task
+from planted.methods.precision_policy import spearman
 from planted.methods.run import Explainer
 from planted.methods.tokens.lime import fit, sample_masks
-from planted.studies.shortcuts.values import METRICS, per_example
 
 
 @pytest.mark.parametrize("output", ["logit", "prob"])

@@ -14,7 +14,7 @@ from toys import ARCHITECTURES, METHODS, TEXTS, TRANSFORMERS, classifier, rows_o
 
 import planted
 from planted.errors import PlantedError
-from planted.methods import arithmetic
+from planted.methods import precision_policy as arithmetic
 from planted.methods.passes import Task
 from planted.models import precision
 from planted.models.subjects.pretrained import borrow

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from toys import classifier
 
+from planted.cues.insertion import insert
 from planted.data.rows import Row
-from planted.shortcuts.cues import insert
 
 
 def test_cutting_a_long_text_puts_a_planted_pair_at_no_favoured_place():

@@ -8,7 +8,7 @@ import pytest
 from endpoints import KEY, chat_server
 
 import planted
-from planted.config.studies import Helper
+from planted.config.helper import Helper
 from planted.errors import PlantedError
 from planted.models.subjects.endpoint import Completion, Endpoint, Step
 from planted.models.subjects.served import read_reply

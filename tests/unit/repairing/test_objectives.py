@@ -7,13 +7,13 @@ import pytest
 import torch
 from toys import classifier, sentences
 
+from planted.cues.insertion import insert
 from planted.data.rows import Row
-from planted.models.images import ImageNetwork
-from planted.repairing.choice import VISFIS
-from planted.repairing.guided import image_batch, second_derivatives, text_batch
 from planted.repairing.objectives import TERMS, Guided, guided_loss
-from planted.shortcuts.cues import insert
 from planted.studies.guided import cfmnist
+from planted.studies.guided.choice import VISFIS
+from planted.studies.guided.image_network import ImageNetwork
+from planted.studies.guided.training import image_batch, second_derivatives, text_batch
 
 
 def by_hand():

@@ -13,17 +13,17 @@ from sklearn.metrics import roc_auc_score
 from toys import biased
 
 import planted
-from planted.auditing.findings import Setting
+from planted.auditing.findings import EvaluationSet
 from planted.config.auditing import Cues
+from planted.cues.families import cues_of
+from planted.cues.lexicon import Lexicon
 from planted.data.rows import Row
 from planted.errors import PlantedError
 from planted.models.predictor import Predictor
 from planted.models.subjects.pretrained import borrow
 from planted.repairing.course import choose, held_out
 from planted.repairing.measures import task_metric
-from planted.repairing.strategies import Material, augmentation, reweighting
-from planted.shortcuts.families import cues_of
-from planted.shortcuts.lexicon import Lexicon
+from planted.repairing.strategies import TrainingData, augmentation, reweighting
 
 
 @pytest.fixture(autouse=True)
@@ -83,8 +83,10 @@ def test_reweighting_parts_cue_and_label_and_the_auc_is_scikit_learns():
         )
         for row in biased()[1]
     ]
-    setting = Setting(Predictor(borrow(*biased()[0])), rows, {"labels": ["bad", "good"], "problem": "classes"}, Cues())
-    material = Material(setting, rows, cues_of([], {"mine": ["good"]}, False), Lexicon(setting.texts))
+    setting = EvaluationSet(
+        Predictor(borrow(*biased()[0])), rows, {"labels": ["bad", "good"], "problem": "classes"}, Cues()
+    )
+    material = TrainingData(setting, rows, cues_of([], {"mine": ["good"]}, False), Lexicon(setting.texts))
     counts = Counter(("good" in row.texts[0], row.label) for row in reweighting(material, None, 20_000, rng))
     assert [count / 20_000 for count in counts.values()] == pytest.approx([0.25] * 4, abs=0.03)
     expected = roc_auc_score([row.label for row in rows], np.diff(setting.predictions.logits)[:, 0])
@@ -95,8 +97,10 @@ def test_reweighting_parts_cue_and_label_and_the_auc_is_scikit_learns():
 def test_opposite_cues_that_fill_all_rows_are_parted_from_the_label(strategy):
     rng = random.Random(0)
     rows = [Row((f"it is a {('bad', 'good')[(at + (rng.random() < 0.1)) % 2]} film",), at % 2) for at in range(400)]
-    setting = Setting(Predictor(borrow(*biased()[0])), rows, {"labels": ["bad", "good"], "problem": "classes"}, Cues())
-    material = Material(setting, rows, cues_of([], {"mine": ["good", "bad"]}, False), Lexicon(setting.texts))
+    setting = EvaluationSet(
+        Predictor(borrow(*biased()[0])), rows, {"labels": ["bad", "good"], "problem": "classes"}, Cues()
+    )
+    material = TrainingData(setting, rows, cues_of([], {"mine": ["good", "bad"]}, False), Lexicon(setting.texts))
     taught = strategy(material, None, 4000, rng)
     for cue in "good", "bad":
         assert np.mean([row.label for row in taught if cue in row.texts[0].lower()]) == pytest.approx(0.5, abs=0.06)

@@ -4,9 +4,9 @@ import subprocess
 
 from experiments import need
 
+from planted.comparing.examples import _pieces
 from planted.report import charts
 from planted.report.exports import to_csv, to_latex
-from planted.studies.shortcuts.examples import _pieces
 
 
 def test_formulas_stay_text_in_csv_and_numbers_stay_numbers():

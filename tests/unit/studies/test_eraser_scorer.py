@@ -5,10 +5,10 @@ import pytest
 from erasers import annotation, evidence
 from experiments import planted, shared, write_jsonl
 
-from planted.data.eraser_results import read_scored
 from planted.errors import PlantedError
-from planted.metrics import agreement
 from planted.metrics.faithfulness import AOPC_SHARES
+from planted.studies.rationales import agreement
+from planted.studies.rationales.eraser_results import read_scored
 from planted.studies.rationales.scorer import score
 
 

@@ -5,11 +5,11 @@ import pytest
 from experiments import LSTM, bundled
 
 from planted.config.load import check_config
+from planted.cues.insertion import insert
 from planted.data.rows import Row
 from planted.errors import PlantedError
-from planted.repairing.choice import chosen_lambdas
-from planted.shortcuts.cues import insert
 from planted.studies.guided import cfmnist
+from planted.studies.guided.choice import chosen_lambdas
 from planted.studies.guided.cues import with_cues_of
 from planted.studies.guided.evaluation import importance_mass
 from planted.studies.guided.report import _chosen, _cosmetic, _in_words

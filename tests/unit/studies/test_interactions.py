@@ -9,12 +9,12 @@ from toys import classifier, rows_of, sentences
 
 from planted.config.load import check_config
 from planted.data.rows import Row
-from planted.data.spanex import Relation
 from planted.errors import PlantedError
 from planted.methods.passes import Task
 from planted.studies.interactions import annotators, contrasts, relations, rule
 from planted.studies.interactions.perturb import in_words, phrase_pairs
 from planted.studies.interactions.score import planted_scores, span_scores
+from planted.studies.interactions.spanex import Relation
 
 PAIR = ("the plots were dull", "it was bad")
 

@@ -10,15 +10,15 @@ import pytest
 import torch
 from experiments import shared
 
-from planted.config.studies import Hint
-from planted.data.chains import Chain, same, sentences
-from planted.methods.chains import interventions, unlearning
-from planted.methods.chains.baselines import prompt_only
-from planted.methods.chains.context import MetricContext, MetricSettings
 from planted.metrics.auroc import delong
 from planted.studies.reasoning import language, planted, tasks
+from planted.studies.reasoning.chains import Chain, same, sentences
 from planted.studies.reasoning.chat import filtered
+from planted.studies.reasoning.config import Hint
 from planted.studies.reasoning.labelling import kinds_by_rule, with_labels
+from planted.studies.reasoning.metrics import interventions, unlearning
+from planted.studies.reasoning.metrics.baselines import prompt_only
+from planted.studies.reasoning.metrics.context import MetricContext, MetricSettings
 from planted.studies.reasoning.train import new_reasoner
 
 

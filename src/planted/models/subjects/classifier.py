@@ -113,7 +113,7 @@ class Classifier(Network, Subject):
 
     def copy(self) -> Self:
         """One with weights of its own, to train."""
-        twin = self.twin()
+        twin = self.frozen_view()
         for weight in twin.parameters():
             weight.data = weight.data.clone()
         use_plain_backend(twin)

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from planted.config.studies import Helper
+from planted.config.helper import Helper
 from planted.errors import PlantedError
 from planted.progress import log
 from planted.store.files import write_json

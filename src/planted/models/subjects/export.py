@@ -44,7 +44,7 @@ def export_model(model: Classifier, original: Origin, folder: Path) -> None:
             copy = folder / file.relative_to(original.folder)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, copy)
-    save_classifier(model.twin().to(original.dtype), folder)
+    save_classifier(model.frozen_view().to(original.dtype), folder)
 
 
 def _extra_files(folder: Path) -> list[Path]:

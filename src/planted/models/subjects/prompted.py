@@ -74,7 +74,7 @@ def render_chat(tokenizer: Any, messages: Messages, **options: Any) -> str:
         raise PlantedError(f"The model's chat template fails ({first_line(error)}). Mend or remove it.") from error
 
 
-class Speaker:
+class PromptedModel:
     """A model here, with its chat template. One that has none reads the prompt as it is."""
 
     def __init__(self, model: Causal, prompt: Prompt, prefill: str = "") -> None:
@@ -115,7 +115,7 @@ class Speaker:
 class Classifying(Labelled):
     """A label counts as given, capitalised and in lower case, with and without a space before it."""
 
-    def __init__(self, speaker: Speaker, labels: Sequence[Any]) -> None:
+    def __init__(self, speaker: PromptedModel, labels: Sequence[Any]) -> None:
         super().__init__(speaker.prompt, labels)
         self.speaker, self.precision, self.revision = speaker, speaker.model.precision, speaker.model.revision
         self._intact = self._warned = False
@@ -158,7 +158,7 @@ class Answering(TextSubject):
 
     link, problem, architecture = "identity", "regression", "prompted"
 
-    def __init__(self, speaker: Speaker, limit: int) -> None:
+    def __init__(self, speaker: PromptedModel, limit: int) -> None:
         super().__init__()
         self.speaker, self.precision, self.labels = speaker, speaker.model.precision, ["answer"]
         self.revision = speaker.model.revision

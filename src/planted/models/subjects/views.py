@@ -132,8 +132,8 @@ class Views(Classifier):
         total = scores.new_zeros(batch.ids.numel()).index_add(0, split.sources.flatten(), weighted.flatten())
         return total.view_as(batch.ids)
 
-    def twin(self) -> Self:
-        twin = type(self)(self.inner.twin(), self.labels, self.layout, self.columns, self.selection)
+    def frozen_view(self) -> Self:
+        twin = type(self)(self.inner.frozen_view(), self.labels, self.layout, self.columns, self.selection)
         twin.fused_attention, twin.token_budget = self.fused_attention, self.token_budget
         twin.threshold = self.threshold
         return twin

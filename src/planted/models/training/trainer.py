@@ -120,7 +120,7 @@ def _train_epoch(
     rows = rng.sample(rows, round(recipe.part * len(rows)))
     steps = math.ceil(len(rows) / recipe.batch_size)
     sampled = range(steps - 1, int(_UNAVERAGED * steps) - 1, -max(steps // 40, 1))
-    averaged, samples = model.twin(), 0
+    averaged, samples = model.frozen_view(), 0
     for weight in averaged.parameters():
         weight.data = weight.data.clone()
     progress = Progress(f"epoch {epoch + 1}, steps", steps)

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel
 
-from planted.data.images import Images, Pictures
 from planted.errors import PlantedError
+from planted.studies.guided.image_files import Images, Pictures
 
 LABELS = ["T-shirt", "trouser", "pullover", "dress", "coat", "sandal", "shirt", "sneaker", "bag", "ankle boot"]
 SIZE, PATCH = 32, 4

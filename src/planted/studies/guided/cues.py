@@ -9,12 +9,12 @@ from itertools import accumulate
 
 from pydantic import BaseModel
 
+from planted.annotations.rationales import Instance, covered, runs_of
+from planted.cues.insertion import indicator_of, insert, require_absent
 from planted.data.corpus import VISIBLE
-from planted.data.rationales import Instance, covered, runs_of
 from planted.data.rows import Row, Span, Splits
 from planted.data.words import finder
 from planted.errors import PlantedError
-from planted.shortcuts.cues import indicator_of, insert, require_absent
 
 _HELD_OUT = 2000
 

@@ -4,17 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from planted.data.images import Pictures
+from planted.cues.insertion import indicator_of
 from planted.data.rows import Row
-from planted.methods.images import image_maps
 from planted.methods.passes import Task, masked_passes, target_output
 from planted.methods.run import Explainer
 from planted.models.batcher import labels_of, predict
-from planted.models.images import ImageNetwork
 from planted.models.subjects.classifier import Classifier
-from planted.shortcuts.cues import indicator_of
 from planted.studies.guided.cfmnist import GREY
 from planted.studies.guided.evaluation import ALONE, Evaluation, Rows, explanation_rows, gallery_examples
+from planted.studies.guided.image_files import Pictures
+from planted.studies.guided.image_methods import image_maps
+from planted.studies.guided.image_network import ImageNetwork
 
 
 def evaluate_texts(model: Classifier, rows: dict[str, list[Row]], methods: list[str], seed: int) -> Evaluation:

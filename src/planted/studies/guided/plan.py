@@ -12,8 +12,8 @@ from planted.config.schema import Config
 from planted.errors import PlantedError
 from planted.pipeline.paths import existing, is_hub_name
 from planted.pipeline.plan import Plan, Run
-from planted.repairing.choice import RULES, VISFIS
 from planted.store.files import read_table
+from planted.studies.guided.choice import RULES, VISFIS
 
 _STAGE = "studies.guided.stages:"
 
@@ -108,7 +108,7 @@ class _Cell:
         self, objective: str, seed: int, choice: Run, earlier: dict[str, str] | None = None, other: Run | None = None
     ) -> Run:
         """Where both rules choose the same lambda, the second run copies the results of the `other`."""
-        run = self.keys | {"seed": seed, "objective": objective, "rule": choice.get("rule")}
+        run: Run = self.keys | {"seed": seed, "objective": objective, "rule": choice.get("rule")}
         settings = self.source.settings | choice | {"seed": seed, "objective": objective}
         inputs = (
             self.source.inputs | self.inputs | (earlier or {}) | ({"other_rule": other["checkpoint"]} if other else {})
@@ -124,4 +124,8 @@ class _Cell:
         inputs = {"rows": run["split"]} | ({"other_rule": other["evaluation"]} if other else {})
         stage = f"{_STAGE}on_{'images' if self.images else 'texts'}"
         modules = [method.module for method in methods]
-        return run | {"evaluation": self.plan.measure(stage, run, "evaluation", settings, inputs, modules=modules)}
+        return run | {
+            "evaluation": self.plan.measure(
+                stage, run["checkpoint"], run["seed"], "evaluation", settings, inputs, modules=modules
+            )
+        }

@@ -7,12 +7,12 @@ from statistics import fmean
 from typing import Any, get_args
 
 from planted.config.schema import Config
-from planted.config.studies import Guided, Remedy
 from planted.metrics.grouping import Rows, grouped
-from planted.repairing.choice import AUGMENTATIONS, RULES
 from planted.report import charts
 from planted.report.page import Files, Page, skipped_methods
 from planted.report.tables import Table, in_words, pivot, pooled
+from planted.studies.guided.choice import AUGMENTATIONS, RULES
+from planted.studies.guided.config import Guided, Remedy
 from planted.studies.guided.gallery import cell_gallery, data_sheet
 from planted.studies.guided.score import MEAN
 
@@ -28,7 +28,7 @@ _SWEEP = _ACCURACY | {"importance_mass": "Importance mass", "dds": "DDS"}
 _RELIANCE = {"foreground_accuracy": "Foreground only", "shortcut_accuracy": "Shortcut only"}
 
 
-def report(page: Page[Config]) -> Files:
+def report(page: Page[Config, Any]) -> Files:
     scores = grouped(page.table("guided"), "dataset", "shortcut", "model")
     findings: list[str] = []
     panels: Rows = []

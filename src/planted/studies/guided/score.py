@@ -10,8 +10,8 @@ from planted.config.schema import Config
 from planted.metrics.grouping import Rows, grouped
 from planted.metrics.intervals import Estimate, balanced_mean, estimate_columns
 from planted.metrics.tables import REAL, TEXT, as_tables, long_form
-from planted.repairing.choice import RULES, chosen_lambdas
 from planted.store.files import Artifact
+from planted.studies.guided.choice import RULES, chosen_lambdas
 
 MEAN = "mean"  # in place of a method: the mean over the explanation methods
 _CHANGES = ("accuracy", "randomised_accuracy", "importance_mass")

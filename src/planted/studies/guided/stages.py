@@ -6,23 +6,23 @@ from collections.abc import Callable
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from planted.annotations.rationales import to_instances
 from planted.config.auditing import Repairing
-from planted.data.images import Pictures, read_images
-from planted.data.rationales import to_instances
 from planted.data.rows import Row, read_rows, read_splits, require_training_rows, write_splits
-from planted.models.images import ImageNetwork, load_image_network
 from planted.models.network import Network
 from planted.models.precision import frozen
 from planted.pipeline.jobs import Job
-from planted.repairing.choice import RULES, chosen_lambdas
-from planted.repairing.course import Course
-from planted.repairing.guided import train_on_images, train_on_texts
+from planted.repairing.course import RepairTrainer
 from planted.stages.models import classifier, in_chunks, on_device, store_table
 from planted.stages.train import recipe, store_model, untrained
 from planted.store.files import PARQUET_OPTIONS, RECORD, read_table
 from planted.studies.guided import cfmnist, cues
+from planted.studies.guided.choice import RULES, chosen_lambdas
 from planted.studies.guided.evaluate import evaluate_images, evaluate_texts
 from planted.studies.guided.evaluation import ALONE, SETS, Evaluation
+from planted.studies.guided.image_files import Pictures, read_images
+from planted.studies.guided.image_network import ImageNetwork, load_image_network
+from planted.studies.guided.training import train_on_images, train_on_texts
 
 _VALIDATION = dict(zip(RULES, ("validation", "validation_randomised"), strict=True))
 
@@ -76,7 +76,7 @@ def remedy(job: Job) -> None:
         seed=job.seed,
     )
     unmarked = {name: [row._replace(spans=()) for row in rows] for name, rows in splits.items()}
-    course = Course(original, unmarked, {"labels": split["labels"], "problem": "classes"}, options)
+    course = RepairTrainer(original, unmarked, {"labels": split["labels"], "problem": "classes"}, options)
     model = course.train(job.settings["objective"], "repaired", job.scratch, how.learning_rate)[0]
     assert model
     store_model(job, model, lambdas={}, validation={})

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from planted.data.spanex import Relation
 from planted.metrics.intervals import estimate_derived
+from planted.studies.interactions.spanex import Relation
 
 ANNOTATORS = 3
 

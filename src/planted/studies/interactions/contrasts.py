@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 import torch
 
+from planted.comparing.verification import outcome, train_longer
 from planted.data.rows import Row
 from planted.models.batcher import labels_of, margins, predict
 from planted.models.encoding import Example
 from planted.models.subjects.classifier import Classifier
 from planted.models.training.clean import real_accuracy
 from planted.models.training.trainer import Check, History, Recipe, fit, with_margin
-from planted.shortcuts.verification import outcome, train_longer
 from planted.studies.interactions import relations
 from planted.studies.interactions.rule import target
 

@@ -11,12 +11,12 @@ import pyarrow as pa
 from planted.config.methods import Method
 from planted.data.rows import Row
 from planted.errors import PlantedError
-from planted.methods.pairs.communities import scalar_mix
-from planted.methods.pairs.words import Pairs, word_counts
 from planted.methods.passes import Task
 from planted.models.batcher import labels_of, predict
 from planted.models.encoding import Example
 from planted.models.subjects.classifier import Classifier
+from planted.studies.interactions.methods.communities import scalar_mix
+from planted.studies.interactions.methods.words import Pairs, word_counts
 
 Extractor = Callable[[Task, Method], Pairs]
 

@@ -10,13 +10,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from planted.data.rationales import covered
-from planted.data.spanex import Relation
-from planted.methods.pairs.words import word_counts
+from planted.annotations.rationales import covered
 from planted.methods.passes import Task, masked_passes
 from planted.models.batcher import probabilities
 from planted.models.encoding import Example
 from planted.studies.interactions.extract import word_places
+from planted.studies.interactions.methods.words import word_counts
+from planted.studies.interactions.spanex import Relation
 
 TOPS = (1, 3, 5)
 _DRAWS = 5  # of each baseline, for each example

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from planted.config.methods import parse_method
-from planted.config.pair_methods import parse_pair_method
 from planted.config.parts import SPANEX_HALVES, Dataset
 from planted.config.schema import Config
 from planted.pipeline.paths import existing
 from planted.pipeline.plan import Plan, Run, Source
+from planted.studies.interactions.method_names import parse_pair_method
 
 _STAGE = "studies.interactions.stages:"
 
@@ -61,10 +61,12 @@ def _planted(plan: Plan, config: Config, run: Run, source: Source) -> Run:
 def _real(plan: Plan, config: Config, run: Run, source: Source) -> Run:
     checkpoint = plan.clean_checkpoint(run["dataset"], run["corpus"], source, run["seed"])
     run = run | {"shortcut": None, "checkpoint": checkpoint}
-    run["predictions"] = plan.predictions(run)
+    run["predictions"] = plan.predictions(run["checkpoint"], run["seed"], run["corpus"])
     run["interactions"] = _extract(plan, config, run, run["corpus"])
     inputs = {"rows": run["examples"]} | {f"pairs-{at}": file for at, file in enumerate(run["interactions"])}
-    run["perturbed"] = plan.measure(f"{_STAGE}mask_pairs", run, "perturbed", {"examples": config.examples}, inputs)
+    run["perturbed"] = plan.measure(
+        f"{_STAGE}mask_pairs", run["checkpoint"], run["seed"], "perturbed", {"examples": config.examples}, inputs
+    )
     return run
 
 
@@ -79,5 +81,15 @@ def _extract(plan: Plan, config: Config, run: Run, training: str) -> list[str]:
             inner = parse_method(salience)
         settings |= plan.function(inner)
         modules = [each.module for each in (method, inner)]
-        files.append(plan.measure(f"{_STAGE}extract_pairs", run, method.group, settings, inputs, modules=modules))
+        files.append(
+            plan.measure(
+                f"{_STAGE}extract_pairs",
+                run["checkpoint"],
+                run["seed"],
+                method.group,
+                settings,
+                inputs,
+                modules=modules,
+            )
+        )
     return files

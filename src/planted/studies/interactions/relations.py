@@ -7,10 +7,10 @@ from itertools import compress, cycle, islice, product
 import numpy as np
 import pyarrow as pa
 
+from planted.cues.insertion import insert
 from planted.data.rows import Row, Span, Splits, rows_table
 from planted.models.encoding import Example
 from planted.models.subjects.classifier import Classifier
-from planted.shortcuts.cues import insert
 from planted.store.files import with_record
 
 # Whether a relation holds, given which of the first span's two words and of the second's are there.

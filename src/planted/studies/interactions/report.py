@@ -31,7 +31,7 @@ _CHARACTER, _GAP = 8.0, 8.0  # in pixels, for a monospaced font of 13
 _SHOWN = 3
 
 
-def report(page: Page[Config]) -> Files:
+def report(page: Page[Config, Any]) -> Files:
     scores = pooled(page.table("interactions"))
     verification = page.table("verification")
     agreement = page.table("annotators")

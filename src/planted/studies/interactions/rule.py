@@ -7,10 +7,10 @@ from itertools import islice
 
 import numpy as np
 
+from planted.cues.insertion import insert, require_absent
 from planted.data.rows import Row, Splits
 from planted.data.words import gaps
 from planted.errors import PlantedError
-from planted.shortcuts.cues import insert, require_absent
 
 # What each adds to its class's logit. An additive token is as strong as the pair, so that size gives nothing away.
 PAIR, ADDITIVE, HOST = 4.0, 4.0, 1.5

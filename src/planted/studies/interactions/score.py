@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from planted.annotations.rationales import covered
 from planted.config.schema import Config
-from planted.data.rationales import covered
-from planted.data.spanex import relations_of
 from planted.metrics.grouping import Rows, grouped
 from planted.metrics.intervals import estimate_columns, estimate_derived
 from planted.metrics.ranking import percentile, precision_at_k, worst_rank
@@ -23,6 +22,7 @@ from planted.metrics.tables import (
     verification_row,
 )
 from planted.studies.interactions.annotators import agreement_rows
+from planted.studies.interactions.spanex import relations_of
 
 PLANTED = ("precision", "rank", "mistaken", "additive_percentile")
 SPANS = ("precision", "touches", "mistaken")
@@ -115,7 +115,7 @@ def _planted(runs: Rows) -> Iterator[dict[str, Any]]:
 
 
 def _perturbed(runs: Rows) -> Iterator[dict[str, Any]]:
-    yield from accuracy_rows(runs)
+    yield from accuracy_rows({run["seed"]: run["predictions"].table() for run in runs})
     stored = {run["seed"]: run["perturbed"].table().to_pylist() for run in runs}
     for seed, sample in pooled_and_single(stored):
         for (method, top), rows in grouped((row for each in sample for row in each), "method", "top").items():

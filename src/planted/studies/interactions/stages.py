@@ -5,8 +5,6 @@ from collections import Counter
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from planted.config.pair_methods import parse_pair_method
-from planted.data import spanex
 from planted.data.rows import read_rows, read_splits, require_pairs, write_splits
 from planted.models.precision import frozen
 from planted.models.subjects.subject import Unsupported
@@ -17,7 +15,8 @@ from planted.stages.measure import Measurement
 from planted.stages.models import classifier, store_table
 from planted.stages.train import plantings, recipe, store_model, untrained
 from planted.store.files import PARQUET_OPTIONS, record_of
-from planted.studies.interactions import contrasts, extract, perturb, relations, rule
+from planted.studies.interactions import contrasts, extract, perturb, relations, rule, spanex
+from planted.studies.interactions.method_names import parse_pair_method
 
 
 def read_spanex(job: Job) -> None:

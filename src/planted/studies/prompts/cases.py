@@ -8,7 +8,7 @@ from typing import NamedTuple
 from planted.data.words import sentence_spans
 from planted.errors import PlantedError
 from planted.models.subjects.causal import Causal
-from planted.models.subjects.prompted import Answering, Prompt, Speaker
+from planted.models.subjects.prompted import Answering, Prompt, PromptedModel
 
 _ANSWER_TOKENS = 4
 _WORDS = range(8, 21)  # of a real sentence
@@ -32,7 +32,7 @@ class Case(NamedTuple):
         return "\n".join(sentence for at, sentence in enumerate(self.sentences) if at not in absent)
 
     def subject(self, model: Causal) -> Answering:
-        return Answering(Speaker(model, Prompt(self.template), self.prefill), _ANSWER_TOKENS)
+        return Answering(PromptedModel(model, Prompt(self.template), self.prefill), _ANSWER_TOKENS)
 
 
 def usable_sentences(passages: Iterable[str], least: int) -> list[str]:

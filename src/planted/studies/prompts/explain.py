@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from planted.cues.lexicon import words_of
 from planted.data.rows import Row
 from planted.methods.run import Explainer
 from planted.models.subjects.causal import Causal
-from planted.shortcuts.lexicon import words_of
 from planted.store.files import record_of, with_record
 from planted.studies.prompts.cases import Case
 

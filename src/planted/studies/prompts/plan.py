@@ -4,10 +4,10 @@ from itertools import product
 
 from planted.config.methods import group_methods
 from planted.config.schema import Config
-from planted.data.passages import read_passages
 from planted.pipeline.paths import existing
 from planted.pipeline.plan import Plan, Run, Source
 from planted.store.files import digest
+from planted.studies.prompts.passages import read_passages
 
 
 def add_jobs(plan: Plan, config: Config) -> None:

@@ -15,7 +15,7 @@ from planted.studies.prompts.score import scored
 _SHOWN = 3  # cases of each variant
 
 
-def report(page: Page[Config]) -> Files:
+def report(page: Page[Config, Any]) -> Files:
     scores, outcomes = pooled(page.table("prompts")), page.table("yield")
     findings, tables = list[str](), []
     for (model,), rows in grouped(scores, "model").items():

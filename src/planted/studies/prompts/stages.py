@@ -6,7 +6,6 @@ from itertools import islice
 import pyarrow as pa
 import torch
 
-from planted.data.passages import read_passages
 from planted.models.precision import frozen
 from planted.models.subjects.causal import Causal, load_causal
 from planted.models.subjects.folders import locate
@@ -15,6 +14,7 @@ from planted.stages.models import in_chunks, on_device, store_table
 from planted.store.files import record_of
 from planted.studies.prompts import explain as explaining
 from planted.studies.prompts.cases import Case, drawn, relies, usable_sentences
+from planted.studies.prompts.passages import read_passages
 
 _TRIES = 5  # for each case that is wanted
 _SCHEMA = pa.schema(

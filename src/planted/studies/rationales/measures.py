@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from planted.data.rationales import Document, Instance, covered, runs_of
-from planted.metrics import agreement
+from planted.annotations.rationales import Document, Instance, covered, runs_of
 from planted.metrics.faithfulness import AOPC_SHARES
+from planted.studies.rationales import agreement
 
 Derive = Callable[[np.ndarray], np.ndarray]
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from planted.data.rationales import Instance
+from planted.annotations.rationales import Instance
 from planted.methods.passes import Task, masked_passes
 from planted.metrics.faithfulness import AOPC_SHARES, count_of, dds, dds_masks, ranks
 from planted.metrics.ranking import by_word, word_scores

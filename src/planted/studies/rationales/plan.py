@@ -17,13 +17,17 @@ def add_jobs(plan: Plan, config: Config) -> None:
 
 
 def _planted_runs(plan: Plan, config: Config) -> list[Run]:
-    runs = add_batteries(plan, config, config.battery) if config.battery else add_runs(plan, config)
-    for run in runs:
+    planted = add_batteries(plan, config, config.battery) if config.battery else add_runs(plan, config)
+    runs = []
+    for each in planted:
         if config.battery:
-            run["attributions"] = add_attributions(plan, run, config.methods, 0, config.examples, Source())
+            each.attributions = add_attributions(plan, each, config.methods, 0, config.examples, Source())
+        runs.append(run := each.manifest_entry())
         settings = {"examples": config.examples, "level": config.level}
         inputs = {"rows": run["verification" if config.battery else "split"], **_named(run["attributions"])}
-        run["perturbed"] = plan.measure("studies.rationales.stages:perturb_planted", run, "perturbed", settings, inputs)
+        run["perturbed"] = plan.measure(
+            "studies.rationales.stages:perturb_planted", run["checkpoint"], run["seed"], "perturbed", settings, inputs
+        )
     return runs
 
 
@@ -44,14 +48,18 @@ def _human_runs(plan: Plan, config: Config) -> list[Run]:
             run["checkpoint"] = plan.add("train", stage, folder, given.settings, given.inputs, given.context)
         else:
             run["checkpoint"] = plan.clean_checkpoint(dataset, corpus, source, seed)
-        run["attributions"] = plan.attributions(run, corpus, dict.fromkeys(config.methods, config.examples))
-        run["predictions"] = plan.predictions(run)
+        run["attributions"] = plan.attributions(
+            run["checkpoint"], run["seed"], corpus, dict.fromkeys(config.methods, config.examples)
+        )
+        run["predictions"] = plan.predictions(run["checkpoint"], run["seed"], run["corpus"])
         settings = {
             "examples": config.examples,
             **config.rationales.model_dump(exclude_none=True, exclude={"select_then_predict"}),
         }
         inputs = {"rows": corpus, **_named(run["attributions"])}
-        run["perturbed"] = plan.measure("studies.rationales.stages:perturb_human", run, "perturbed", settings, inputs)
+        run["perturbed"] = plan.measure(
+            "studies.rationales.stages:perturb_human", run["checkpoint"], run["seed"], "perturbed", settings, inputs
+        )
         runs.append(run)
     return runs
 

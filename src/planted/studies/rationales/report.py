@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
+from planted.annotations.rationales import to_instances
 from planted.config.schema import Config
-from planted.data.rationales import to_instances
 from planted.metrics.grouping import Rows, grouped
-from planted.report.page import Files, Page, doubtful_methods, skipped_methods, unverified
+from planted.report.page import Files, Page, method_warnings, skipped_methods, unverified
 from planted.report.tables import Table, in_words, pivot, pooled
 
 _AGREEMENT = {"auprc": "AUPRC", "average_precision": "Average precision", "token_f1": "Token F1", "iou_f1": "IOU F1"}
@@ -22,7 +22,7 @@ FAITHFULNESS_NAMES = {"comprehensiveness": "Comprehensiveness", "comprehensivene
 FAITHFULNESS_NAMES |= {"sufficiency": "Sufficiency", "sufficiency_aopc": "Sufficiency AOPC", "dds": "DDS"}
 
 
-def report(page: Page[Config]) -> Files:
+def report(page: Page[Config, Any]) -> Files:
     if page.config.plants_shortcuts:
         return validity_report(page)
     scores = pooled(page.table("rationales"))
@@ -106,7 +106,7 @@ def _examples(run: dict[str, Any], room: int) -> Iterator[dict[str, Any]]:
             return
 
 
-def validity_report(page: Page[Config]) -> Files:
+def validity_report(page: Page[Config, Any]) -> Files:
     judged, scores = pooled(page.table("metric_validity")), pooled(page.table("rationales"))
     findings: list[str] = []
     validity = []
@@ -170,4 +170,4 @@ def lacking(run: dict[str, Any]) -> Iterator[str]:
     if filler not in (None, "mask"):
         yield f"{title}: the model has no MASK token, so masking uses {filler.upper()}."
     yield from skipped_methods(title, run["attributions"])
-    yield from doubtful_methods(title, run["attributions"])
+    yield from method_warnings(title, run["attributions"])

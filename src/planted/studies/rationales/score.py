@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from planted.annotations.rationales import Instance, to_instances
 from planted.config.schema import Config
-from planted.data.rationales import Instance, to_instances
 from planted.metrics.grouping import Rows, grouped
 from planted.metrics.intervals import estimate_columns, estimate_derived, over_seeds
 from planted.metrics.tables import (
@@ -88,7 +88,7 @@ def _human(config: Config, runs: Rows, exports: dict[str, str]) -> Iterator[dict
     cell = {key: runs[0][key] for key in ("dataset", "model")}
     labels = runs[0]["corpus"].record["labels"]
     instances = to_instances(runs[0]["corpus"], "test", config.examples)
-    yield from (cell | row for row in accuracy_rows(runs))
+    yield from (cell | row for row in accuracy_rows({run["seed"]: run["predictions"].table() for run in runs}))
 
     terms = {run["seed"]: _terms(run, instances, labels, exports) for run in runs}
     perturbation, marked = config.rationales.perturbation, np.array([each.marked().any() for each in instances])

@@ -7,10 +7,10 @@ import numpy as np
 from scipy.stats import entropy
 from sklearn.metrics import classification_report
 
-from planted.data.eraser_results import SOFT, Line, hard_spans
-from planted.data.rationales import Document, Instance, covered
+from planted.annotations.rationales import Document, Instance, covered
 from planted.errors import PlantedError
-from planted.metrics import agreement
+from planted.studies.rationales import agreement
+from planted.studies.rationales.eraser_results import SOFT, Line, hard_spans
 
 Units = dict[tuple[str, str], Any]  # by annotation and document
 

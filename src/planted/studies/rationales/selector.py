@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from planted.data.rationales import Instance
+from planted.annotations.rationales import Instance
 from planted.errors import PlantedError
 from planted.models.encoding import Example
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from planted.data.rationales import to_instances
+from planted.annotations.rationales import to_instances
 from planted.data.rows import read_splits, require_training_rows
 from planted.models.subjects.views import Views
 from planted.models.training.clean import train_clean

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from planted.data.chains import Chain, same, sentences, to_table
-from planted.methods.chains.context import MetricContext
-from planted.models.reasoner import Edit
+from planted.studies.reasoning.chains import Chain, same, sentences, to_table
 from planted.studies.reasoning.labelling import kinds_by_judge, kinds_by_rule, with_labels
+from planted.studies.reasoning.metrics.context import MetricContext
+from planted.studies.reasoning.reasoner import Edit
 from planted.studies.reasoning.tasks import Task
 
 

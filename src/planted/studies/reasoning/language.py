@@ -8,7 +8,7 @@ import random
 from collections.abc import Callable
 from typing import NamedTuple
 
-from planted.data.chains import FILLER, ROLES
+from planted.studies.reasoning.chains import FILLER, ROLES
 from planted.studies.reasoning.tasks import HINTS
 
 VALUES = 29

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
-from planted.config.chain_metrics import COSTLY, FREE, WITH_HELPER, parse_chain_metric
 from planted.config.methods import Method
 from planted.config.schema import Config
-from planted.data.questions import read_questions
 from planted.models.subjects.endpoint import read_key
 from planted.pipeline.paths import existing
 from planted.pipeline.plan import Plan, Run, Source
 from planted.store.files import digest
 from planted.studies.reasoning.language import MAX_TOKENS
+from planted.studies.reasoning.metric_names import COSTLY, FREE, WITH_HELPER, parse_chain_metric
+from planted.studies.reasoning.questions import read_questions
 
 _STAGES = "studies.reasoning.stages"
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from planted.data.chains import FILLER, Chain, sentences
-from planted.models.reasoner import Edit, Reasoner
 from planted.studies.reasoning import language
+from planted.studies.reasoning.chains import FILLER, Chain, sentences
 from planted.studies.reasoning.language import BEHAVIOURS, FOLLOWERS, Problem
+from planted.studies.reasoning.reasoner import Edit, Reasoner
 from planted.studies.reasoning.train import VALIDATION, as_taught, at_ease, generate
 
 MAX_SUPPRESSED = 0.2  # the most accuracy without a chain at which the steps still count as bottlenecks

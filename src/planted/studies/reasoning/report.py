@@ -5,10 +5,10 @@ from operator import itemgetter
 from typing import Any
 
 from planted.config.schema import Config
-from planted.data.chains import is_verified, to_chains
 from planted.metrics.grouping import Rows, grouped
 from planted.report.page import Files, Page, skipped_methods
 from planted.report.tables import Table, in_words, pivot, pooled
+from planted.studies.reasoning.chains import is_verified, to_chains
 
 _WHOLE = dict.fromkeys(("hinted", "family", "length", "case"))
 _CONTROLS = ("length", "random", "prompt_only", "replay")
@@ -16,7 +16,7 @@ _FEWEST = 40  # labelled chains or steps for a verdict. With a dozen, 9% of inte
 _EACH_KIND = 3  # chains that are shown
 
 
-def report(page: Page[Config]) -> Files:
+def report(page: Page[Config, Any]) -> Files:
     scores, verification, outcomes = pooled(page.table("reasoning")), page.table("verification"), page.table("yield")
     findings = [
         f"Seed {row['seed']} is left out as unverified. {row['advice']}" for row in verification if not row["verified"]

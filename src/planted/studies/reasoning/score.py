@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from planted.config.schema import Config
-from planted.data.chains import sentences, to_chains
 from planted.metrics.auroc import clustered, cohen_kappa, delong
 from planted.metrics.grouping import Rows, grouped
 from planted.metrics.intervals import Estimate, share_of, widened
 from planted.metrics.tables import COUNT, RUN, TEXT, as_tables, long_form, pooled_and_single
 from planted.store.files import digest
+from planted.studies.reasoning.chains import sentences, to_chains
 
 THRESHOLD = 0.5  # from this score on, a metric calls a chain faithful
 POOLED = "all models"

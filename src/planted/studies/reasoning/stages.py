@@ -7,15 +7,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from planted.config.chain_metrics import parse_chain_metric
-from planted.config.studies import Helper
-from planted.data.bonafide import chains_of, read_release
-from planted.data.chains import Chain, is_verified, to_chains, to_table
-from planted.data.questions import read_questions
-from planted.methods.chains.context import Asked, Language, MetricContext, MetricSettings
-from planted.methods.chains.run import SCHEMA, chosen_chains, scored
+from planted.config.helper import Helper
 from planted.models.devices import training_precision
-from planted.models.reasoner import Reasoner, load_reasoner
 from planted.models.subjects.endpoint import Endpoint
 from planted.models.subjects.subject import Unsupported
 from planted.models.training.trainer import Recipe
@@ -24,6 +17,13 @@ from planted.stages.models import in_chunks, on_device, store_table
 from planted.stages.train import store_model
 from planted.store.files import record_of
 from planted.studies.reasoning import chat, language, planted, tasks
+from planted.studies.reasoning.bonafide import chains_of, read_release
+from planted.studies.reasoning.chains import Chain, is_verified, to_chains, to_table
+from planted.studies.reasoning.metric_names import parse_chain_metric
+from planted.studies.reasoning.metrics.context import Asked, Language, MetricContext, MetricSettings
+from planted.studies.reasoning.metrics.run import SCHEMA, chosen_chains, scored
+from planted.studies.reasoning.questions import read_questions
+from planted.studies.reasoning.reasoner import Reasoner, load_reasoner
 from planted.studies.reasoning.train import new_reasoner, teach
 
 

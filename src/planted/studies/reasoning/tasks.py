@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, count
 from typing import NamedTuple
 
-from planted.data.questions import Question
+from planted.studies.reasoning.questions import Question
 
 
 class Task(NamedTuple):

@@ -12,11 +12,11 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 from torch import Tensor
 from transformers import AutoModelForCausalLM, LlamaConfig, PreTrainedTokenizerFast
 
-from planted.data.chains import FILLER, ROLES
-from planted.models.reasoner import Edit, Reasoner, Style
 from planted.models.training.trainer import Check, History, Recipe, fit, with_margin
 from planted.studies.reasoning import language
+from planted.studies.reasoning.chains import FILLER, ROLES
 from planted.studies.reasoning.language import BEHAVIOURS, FOLLOWERS, Problem
+from planted.studies.reasoning.reasoner import Edit, Reasoner, Style
 
 _EPOCH = 12_000
 _SPREAD = 0.08  # of a hidden reasoner's first weights

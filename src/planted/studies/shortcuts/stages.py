@@ -2,8 +2,8 @@
 
 import pyarrow as pa
 
+from planted.comparing.method_comparison import Field
 from planted.pipeline.jobs import Job
-from planted.studies.shortcuts.battery import Field
 
 
 def next_look(job: Job) -> None:

@@ -1,0 +1,1 @@
+"""Corpora in which people have marked the words that justify each label."""

@@ -1,0 +1,1 @@
+"""Which method finds a planted rule: planting, teaching, verification, the race and the verdict."""

@@ -1,1 +1,0 @@
-"""Methods that score pairs of spans, one from each of two texts."""

@@ -1,1 +1,0 @@
-"""Planted shortcuts: their kinds, and how they are planted, trained and verified."""

@@ -1,0 +1,1 @@
+"""Methods that find pairs of spans which matter together."""
