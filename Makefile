@@ -7,8 +7,9 @@ READY := .venv/.ready
 run: $(READY)
 	$(BIN)/snakemake --cores all
 
+# The workflow's long files go first, so that the short ones fill the time of whichever worker is free.
 test: $(READY)
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder tests/workflow tests/system tests/unit
 
 test-unit: $(READY)
 	$(BIN)/pytest --numprocesses 2 tests/unit

@@ -21,6 +21,7 @@ from planted.pipeline.plan import make_plan
 
 ROOT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
+PYTHON = [sys.executable, "-X", "forked"]  # in a workflow test it starts from the fork server, as `planted` does
 # Every text and label carries something that would be markup, LaTeX, a formula or a command if not kept as text.
 HOSTILE = [
     "</script><script>window.hacked=1</script>",
@@ -165,4 +166,10 @@ def reinstall(folder, *edits):
     for file, line in edits:
         with (copy / "planted" / file).open("a") as source:
             source.write(line)
-    return {"root": copy, "env": os.environ | {"PYTHONPATH": str(copy)}}
+    return {"root": copy, "env": with_first_on_path(copy)}
+
+
+def with_first_on_path(folder):
+    """Returns the environment, with this folder at the head of PYTHONPATH."""
+    paths = [str(folder), os.environ.get("PYTHONPATH")]
+    return os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}

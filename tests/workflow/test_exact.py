@@ -20,6 +20,7 @@ from experiments import (
     table,
     tiny,
     wait_for,
+    with_first_on_path,
     write_corpus,
 )
 from toys import stock
@@ -157,7 +158,7 @@ def test_results_that_are_older_than_the_code_are_named_until_they_are_rerun_or_
 def test_a_new_library_is_named(library, folder, tmp_path):
     (tmp_path / f"{library}-99.dist-info").mkdir()
     (tmp_path / f"{library}-99.dist-info" / "METADATA").write_text(f"Name: {library}\nVersion: 99\n")
-    newer = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")])}
+    newer = with_first_on_path(tmp_path)
     output = snakemake(folder, BASE, env=newer)
     assert f"Older than {library} 99 (made with " in output
     assert "2 in checkpoints/, 1 in verification/, 3 in attributions/" in output

@@ -3,10 +3,9 @@
 import json
 import os
 import shutil
-import sys
 
 import pytest
-from experiments import ROOT, call, report, snakemake, tiny, write_corpus
+from experiments import PYTHON, ROOT, call, report, snakemake, tiny, write_corpus
 
 STUDY = {
     "plan.py": """
@@ -48,7 +47,7 @@ def test_a_method_is_a_function_and_one_line(package, tmp_path):
     insert(package / "config" / "methods.py", '"chance:random", None),', '"by-id": ("by-id", "mine:by_id", None),')
     model = next(ROOT.glob("tests/stored/format-1/results/checkpoints/toy/clean/lstm/*"))
     code = f"import planted; [row] = planted.explain({str(model)!r}, 'a film', 'by-id').to_pylist()"
-    assert call([sys.executable, "-c", f"{code}; print(row['scores'] == row['input_ids'])"], tmp_path) == "True\n"
+    assert call([*PYTHON, "-c", f"{code}; print(row['scores'] == row['input_ids'])"], tmp_path) == "True\n"
 
 
 def test_a_study_is_a_folder_and_one_line(package, tmp_path):

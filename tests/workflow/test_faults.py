@@ -59,6 +59,7 @@ def logs(folder):
     return "".join(log.read_text() for log in folder.glob("results/logs/**/*.log"))
 
 
+@pytest.mark.real_processes
 def test_a_kill_at_any_stage_changes_no_score(finished, tmp_path):
     folder = prepared(tmp_path)
     (folder / "hold").touch()
@@ -78,6 +79,7 @@ def test_a_kill_at_any_stage_changes_no_score(finished, tmp_path):
     assert not [*folder.glob("results/**/*.tmp"), *folder.glob("results/.state/work/*")]
 
 
+@pytest.mark.real_processes
 def test_a_second_run_is_refused_and_a_surviving_job_is_waited_for(folder):
     config = CONFIG | {"examples": 60}
     (folder / "hold").touch()
@@ -92,6 +94,7 @@ def test_a_second_run_is_refused_and_a_surviving_job_is_waited_for(folder):
     assert len(all_scores(folder)) == 2 * 60
 
 
+@pytest.mark.real_processes
 def test_a_full_disk_is_named_and_leaves_nothing_behind(folder):
     def small_files_only():
         resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))

@@ -116,6 +116,7 @@ def test_going_back_costs_only_the_report_and_clean_frees_the_rest(folder):
     assert would_run(folder, BASE) == {}
 
 
+@pytest.mark.real_processes  # so that the two runs also differ in their hash seeds
 def test_scores_depend_neither_on_cores_nor_on_shards(finished, tmp_path):
     write_corpus(tmp_path / "toy.csv")
     assert jobs(snakemake(tmp_path, BASE | {"shard_examples": 25}, "--cores", "1"))["merge"] == 2

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import shutil
 import signal
 import stat
 import subprocess
@@ -11,7 +12,9 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from experiments import all_scores, command, snakemake, tiny, wait_for, write_corpus
+from experiments import all_scores, command, in_process, snakemake, tiny, wait_for, with_first_on_path, write_corpus
+
+pytestmark = pytest.mark.real_processes
 
 METHODS = """
 import os, pathlib, time, torch
@@ -43,26 +46,46 @@ sys.addaudithook(count)
 """
 
 
+def prepared(folder):
+    write_corpus(folder / "toy.csv")
+    (folder / "mine.py").write_text(METHODS)
+    return folder
+
+
 @pytest.fixture
 def folder(tmp_path):
-    write_corpus(tmp_path / "toy.csv")
-    (tmp_path / "mine.py").write_text(METHODS)
-    return tmp_path
+    return prepared(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    folder = prepared(tmp_path_factory.mktemp("start"))
+    with pytest.MonkeyPatch.context() as patch:
+        in_process(folder, CONFIG | {"methods": ["gxi-logit"]}, patch)
+    return folder
+
+
+@pytest.fixture
+def trained(finished, tmp_path):
+    """A folder in which the models are trained, and the user's methods have yet to run."""
+    return shutil.copytree(finished, tmp_path / "copy")
 
 
 def with_site(folder, code, **variables):
+    """Returns an environment in which each Python process starts by running this code."""
     (folder / "site").mkdir()
     (folder / "site" / "sitecustomize.py").write_text(code)
-    paths = os.pathsep.join([str(folder / "site"), os.environ.get("PYTHONPATH", "")])
-    return os.environ | {"PYTHONPATH": paths, "TMPDIR": str(folder / "site"), **variables}
+    return with_first_on_path(folder / "site") | {"TMPDIR": str(folder / "site"), **variables}
 
 
 def living_in(folder):
-    found = []
+    """Returns the ids of the processes that work in this folder."""
+    processes = []
     for link in Path("/proc").glob("[0-9]*/cwd"):
         with suppress(OSError):
-            found += [link.parent.name] * (link.resolve(strict=True) == folder)
-    return found
+            if link.resolve(strict=True) == folder:
+                processes.append(link.parent.name)
+    return processes
 
 
 def test_torch_is_imported_once_and_gives_the_scores_of_separate_processes(folder, tmp_path_factory):
@@ -80,9 +103,7 @@ def test_torch_is_imported_once_and_gives_the_scores_of_separate_processes(folde
     assert not list(folder.glob("site/planted-*/jobs"))
 
     # Here importing torch starts a pretend CUDA, so nothing may be forked from then on.
-    cold = tmp_path_factory.mktemp("cold")
-    write_corpus(cold / "toy.csv")
-    (cold / "mine.py").write_text(METHODS)
+    cold = prepared(tmp_path_factory.mktemp("cold"))
     pretend = "import os; real = os.path.realpath\nos.path.realpath = lambda path, **more: '/dev/nvidia-uvm' "
     pretend += "if str(path) == '/proc/self/fd/0' and 'torch' in sys.modules else real(path, **more)"
     snakemake(cold, CONFIG, env=with_site(cold, COUNT + pretend, COUNTS=str(cold / "counts")))
@@ -91,7 +112,8 @@ def test_torch_is_imported_once_and_gives_the_scores_of_separate_processes(folde
 
 
 @pytest.mark.parametrize("whom", ["all", "snakemake"])
-def test_the_socket_is_private_and_a_kill_leaves_no_process(whom, folder):
+def test_the_socket_is_private_and_a_kill_leaves_no_process(whom, trained):
+    folder = trained
     (folder / "hold").touch()
     run = subprocess.Popen(command(folder, CONFIG), cwd=folder, start_new_session=True, env=with_site(folder, ""))
     wait_for(lambda: (folder / "address").exists() and (folder / "address").read_text(), run)
@@ -106,8 +128,8 @@ def test_the_socket_is_private_and_a_kill_leaves_no_process(whom, folder):
         time.sleep(0.1)
 
 
-def test_a_job_that_is_killed_fails_and_is_tried_again(folder):
-    output = snakemake(folder, CONFIG | {"methods": ["mine:dies"]}, "--retries", "1", ok=False)
+def test_a_job_that_is_killed_fails_and_is_tried_again(trained):
+    output = snakemake(trained, CONFIG | {"methods": ["mine:dies"]}, "--retries", "1", ok=False)
     assert output.count("was killed. If memory ran out") == 2
 
 
