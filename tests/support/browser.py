@@ -8,21 +8,24 @@ from playwright.sync_api import sync_playwright
 
 @contextmanager
 def opened(folder):
-    """The page's `faults` gather its errors, and its requests to anything outside it."""
+    """Opens the report. The page's `faults` list its errors, and its requests to anything outside it."""
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=need("chromium")).new_page()
         page.faults = []
+
+        def note_outside_request(request):
+            if not request.url.startswith(("file:", "data:")):
+                page.faults.append(request.url)
+
         page.on("pageerror", lambda error: page.faults.append(error))
         page.on("console", lambda message: page.faults.append(message.text))
-        page.on(
-            "request", lambda request: request.url.startswith(("file:", "data:")) or page.faults.append(request.url)
-        )
+        page.on("request", note_outside_request)
         page.goto((report(folder) / "index.html").as_uri())
         yield page
 
 
 def browse(folder):
-    """All the text that the page shows as each menu goes through its choices. The page must also fit a phone."""
+    """Returns the text that the page shows as each menu goes through its choices. The page must also fit a phone."""
     with opened(folder) as page:
         shown = page.inner_text("main")
         for menu in page.locator("select:visible").all():

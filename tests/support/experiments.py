@@ -63,12 +63,13 @@ def tiny(**changes):
 
 
 def command(folder, config, *options, root=ROOT):
+    """Writes the config into the folder, and returns the command that runs it there."""
     (folder / "my.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
     return [BIN / "snakemake", "-s", root / "Snakefile", "--cores", "2", *options, "--configfile", "my.yaml"]
 
 
 def call(arguments, folder, ok=True, **options):
-    """All that the command printed."""
+    """Runs a command, checks that it succeeds or, without `ok`, fails, and returns all that it printed."""
     done = subprocess.run(
         arguments, cwd=folder, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **{"timeout": 900} | options
     )
@@ -85,7 +86,7 @@ def planted(folder, *arguments, ok=True, **process):
 
 
 def jobs(output):
-    """Rule: count, from Snakemake's table of jobs."""
+    """Returns how many jobs of each rule Snakemake's table lists."""
     assert "Job stats" in output or "Nothing to be done" in output, output
     counts = re.findall(r"^(\w+) +(\d+)$", output, re.MULTILINE)
     return {rule: int(count) for rule, count in counts if rule not in ("all", "total")}
@@ -104,15 +105,17 @@ def manifest(folder, name="tiny"):
 
 
 def all_scores(folder, name="tiny"):
-    return {
-        (run["shortcut"], run["model"], run["seed"], row["method"], row["example_id"]): row["scores"]
-        for run in manifest(folder, name)["runs"]
-        for file in run["attributions"]
-        for row in pq.read_table(folder / "results" / file).to_pylist()
-    }
+    """Returns an experiment's attributions, by shortcut, model, seed, method and example."""
+    scores = {}
+    for run in manifest(folder, name)["runs"]:
+        for file in run["attributions"]:
+            for row in pq.read_table(folder / "results" / file).to_pylist():
+                scores[run["shortcut"], run["model"], run["seed"], row["method"], row["example_id"]] = row["scores"]
+    return scores
 
 
 def need(program):
+    """Returns a program's path. If it is missing, the test is skipped, except in CI."""
     if not shutil.which(program) and not os.environ.get("CI"):
         pytest.skip(f"{program} is not installed")
     return shutil.which(program)
@@ -127,7 +130,7 @@ def wait_for(condition, process, seconds=120):
 
 
 def shared(name):
-    """A real corpus beside the repository."""
+    """Returns the path of a real corpus beside the repository, or skips the test."""
     path = ROOT.parent / "shared" / "data" / name
     if not path.exists():
         pytest.skip(f"{path} is absent")
@@ -152,12 +155,13 @@ def bundled(name, /, **changes):
 
 
 def value_of(rows, **keys):
+    """Returns the value of the one row with these keys. Without a `seed`, that is the row for all seeds."""
     [row] = [row for row in rows if all(row[key] == value for key, value in ({"seed": None} | keys).items())]
     return row["value"]
 
 
 def reinstall(folder, *edits):
-    """Options for a run from a fresh copy of the package, with lines added to some of its files."""
+    """Copies the package, adds lines to some of its files, and returns the options that run the copy."""
     copy = folder.parent / "installed"
     shutil.copytree(ROOT / "src", copy, copy_function=shutil.copy)
     for part in "rules", "profiles", "envs":

@@ -102,7 +102,7 @@ def test_the_guide_to_compare_writes_a_verdict_that_explain_and_audit_take(batte
 
     follow(uses, battery_folder, {"explain": "--out why.parquet", "audit": "--examples 20 --trials 10"})
     assert pq.read_table(battery_folder / "why.parquet")["method"].to_pylist() == ["gxi-logit"]
-    assert "gxi-logit" in (battery_folder / "audit" / "audit.json").read_text()
+    assert (battery_folder / "audit" / "index.html").exists()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

@@ -224,6 +224,6 @@ def test_after_any_edits_the_results_are_those_of_a_fresh_run(seed, folder, tmp_
             change()
         fresh = Path(tmp_path, str(step))
         shutil.copytree(folder, fresh, ignore=shutil.ignore_patterns("results", ".snakemake", "__pycache__"))
-        for each in folder, fresh:
-            snakemake(each, config)
+        snakemake(folder, config)
+        snakemake(fresh, config)
         assert_same(folder, fresh)
