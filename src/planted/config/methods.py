@@ -1,10 +1,11 @@
-"""Method names: what each means, and which share their model passes."""
+"""Parses method names, such as `ig-mask-100-logit`, and groups the methods that share their model passes."""
 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 from importlib.metadata import entry_points
+from itertools import product
 from pkgutil import resolve_name
 from typing import Any
 from urllib.parse import quote
@@ -13,7 +14,10 @@ from planted.errors import PlantedError
 
 ENTRY_POINTS = "planted.methods"
 SIEVE_BUDGET = 100
-_PARTS = {
+_ADAPTIVE_IG_STEPS = 256  # a guess, for estimates of cost
+
+# The regular expression for each option in a method's name.
+_OPTION_PATTERNS = {
     "reduction": "l1|l2|mean",
     "output": "logit|prob",
     "baseline": "zero|unk|mask|pad",
@@ -25,10 +29,12 @@ _PARTS = {
     "tolerance": r"0\.0*[1-9][0-9]*",
 }
 
-_GRADIENT_PROBE, _MASK_PROBE = "ig-zero-4-logit", "lime-erase-24"
+_GRADIENT_PROBE = "ig-zero-4-logit"
+_MASK_PROBE = "lime-erase-24"
 
 # name pattern: (group, function in planted.methods.tokens, probe). One function computes all methods of a group.
-# `precision: auto` tries bf16 on the probe. Methods without one stay in fp32: they are cheap, or average no noise away.
+# The probe is a cheap method of the same kind, on which `precision: auto` tries bf16. Methods without one stay in fp32:
+# they are cheap, or average no noise away.
 _FAMILIES: dict[str, tuple[str, str, str | None]] = {
     "grad-{reduction}-{output}": ("gradient", "gradient:gradients", None),
     "gxi-{output}": ("gradient", "gradient:gradients", None),
@@ -56,63 +62,110 @@ _FAMILIES: dict[str, tuple[str, str, str | None]] = {
 
 @dataclass(frozen=True)
 class Method:
+    """A parsed method name."""
+
     name: str
-    group: str
+    group: str  # methods of one group share their model passes, and are computed by one call
     function: str  # module:function, which takes a task and the methods of a group
-    options: dict[str, str]
-    probe: str | None = None
+    options: dict[str, str]  # the settings in the name. A user's own method has its module:function under "target".
+    probe: str | None = None  # the method on which `precision: auto` tries bf16
 
     @property
     def module(self) -> str:
+        """Returns the name of the module that computes the method."""
         return self.function.partition(":")[0]
 
     def passes(self, units: int) -> int:
-        """The most that it takes for a text of so many units, or a guess for a user's own."""
+        """Estimates the most model passes that the method takes for a text of so many tokens, words or sentences.
+
+        For adaptive IG and for a user's own method, that is a guess.
+        """
         family = self.name.partition("-")[0]
-        usual = {"ig": 256, "sieve": SIEVE_BUDGET}.get(family, 1)
-        draws = int(self.options.get("steps") or self.options.get("samples") or self.options.get("budget") or usual)
-        return draws * (units if family in ("sig", "shapley", "occlusion") or "target" in self.options else 1)
+        repeats = {"ig": _ADAPTIVE_IG_STEPS, "sieve": SIEVE_BUDGET}.get(family, 1)
+        for option in ("steps", "samples", "budget"):
+            if option in self.options:
+                repeats = int(self.options[option])
+        is_custom = "target" in self.options
+        if is_custom or family in ("sig", "shapley", "occlusion"):
+            return repeats * units
+        return repeats
 
     def load(self) -> Any:
+        """Imports and returns the function that computes the method's group."""
         return resolve_name(self.function)
 
 
 def parse_method(name: str) -> Method:
-    groups = {part: f"(?P<{part}>{choices})" for part, choices in _PARTS.items()}
+    """Returns the built-in or user's method with this name. For an unknown name, the error suggests a valid one."""
+    named_groups = {option: f"(?P<{option}>{regex})" for option, regex in _OPTION_PATTERNS.items()}
     for pattern, (group, function, probe) in _FAMILIES.items():
-        if match := re.fullmatch(pattern.format(**groups), name):
+        match = re.fullmatch(pattern.format(**named_groups), name)
+        if match:
             options = match.groupdict()
             return Method(name, group.format(**options), f"planted.methods.tokens.{function}", options, probe)
-    if custom := custom_method(name, ENTRY_POINTS, "planted.methods.custom:custom"):
-        return custom
-    raise PlantedError(f"unknown method '{name}'. {_hint(name)}")
+    method = custom_method(name, ENTRY_POINTS, "planted.methods.custom:custom")
+    if method is None:
+        raise PlantedError(f"unknown method '{name}'. {_suggestion(name)}")
+    return method
 
 
 def custom_method(name: str, entry_group: str, function: str) -> Method | None:
-    """A user's `module:function`, or an entry point's name. `function` is ours, and calls theirs."""
-    targets = [name] if ":" in name else [point.value for point in entry_points(group=entry_group, name=name)]
-    if not (targets and re.fullmatch(r"\w+(\.\w+)*:\w+", targets[0])):
+    """Returns a user's method, or None if the name is neither a `module:function` nor an entry point of `entry_group`.
+
+    `function` is the function of planted that will call the user's.
+    """
+    if ":" in name:
+        target = name
+    else:
+        registered = list(entry_points(group=entry_group, name=name))
+        if not registered:
+            return None
+        target = registered[0].value
+    if not re.fullmatch(r"\w+(\.\w+)*:\w+", target):
         return None
-    group = "own-" + quote(name.replace(":", "-"), safe="").replace("%", "_")
-    return Method(name, group, function, {"target": targets[0]})
+    safe_in_file_names = quote(name.replace(":", "-"), safe="").replace("%", "_")
+    return Method(name, f"own-{safe_in_file_names}", function, {"target": target})
 
 
 def group_methods(names: Iterable[str]) -> dict[str, list[Method]]:
+    """Parses the distinct names in alphabetical order, and returns the methods under the names of their groups."""
     groups: dict[str, list[Method]] = {}
-    for method in map(parse_method, sorted(set(names))):
+    for name in sorted(set(names)):
+        method = parse_method(name)
         groups.setdefault(method.group, []).append(method)
     return groups
 
 
-def _hint(name: str) -> str:
-    count = next(iter(re.findall(r"(?<=-)[1-9]\d*", name)), "100")
-    names = list(_FAMILIES)
-    for part, choices in _PARTS.items():
-        values = choices.split("|") if "|" in choices else ["0.01" if part == "tolerance" else count]
-        names = list(dict.fromkeys(known.replace(f"{{{part}}}", value) for known in names for value in values))
-    if near := get_close_matches(name.lower(), names, n=1):
-        return f"Did you mean '{near[0]}'?"
-    forms = {
-        part: "{" + (choices.replace("|", ",") if "|" in choices else part) + "}" for part, choices in _PARTS.items()
-    }
-    return f"The forms are: {', '.join(pattern.format(**forms) for pattern in _FAMILIES)}, module:function."
+def _suggestion(unknown_name: str) -> str:
+    """Returns a sentence with the nearest valid method name or, if none is near, with the forms of all names."""
+    number_in_name = re.search(r"(?<=-)[1-9]\d*", unknown_name)
+    count = number_in_name.group() if number_in_name else "100"
+    nearest = get_close_matches(unknown_name.lower(), _valid_names(count), n=1)
+    if nearest:
+        return f"Did you mean '{nearest[0]}'?"
+
+    placeholders = {}
+    for option, regex in _OPTION_PATTERNS.items():
+        shown = regex.replace("|", ",") if "|" in regex else option
+        placeholders[option] = "{" + shown + "}"
+    forms = ", ".join(pattern.format(**placeholders) for pattern in _FAMILIES)
+    return f"The forms are: {forms}, module:function."
+
+
+def _valid_names(count: str) -> list[str]:
+    """Returns every built-in method name that has `count` as its steps, samples or budget, and a tolerance of 0.01."""
+    names = []
+    for pattern in _FAMILIES:
+        options = re.findall(r"{(\w+)}", pattern)
+        choices = [_example_values(option, count) for option in options]
+        for values in product(*choices):
+            names.append(pattern.format(**dict(zip(options, values, strict=True))))
+    return names
+
+
+def _example_values(option: str, count: str) -> list[str]:
+    """Returns all values of an option that is a choice of words, and one example for an option that is a number."""
+    regex = _OPTION_PATTERNS[option]
+    if "|" in regex:
+        return regex.split("|")
+    return ["0.01"] if option == "tolerance" else [count]

@@ -1,1 +1,1 @@
-"""Salience methods, one family a module."""
+"""Salience methods, which score the parts of a text by their importance, and the code that runs them."""

@@ -1,4 +1,4 @@
-"""A user's own method: one function from an example to a score for each token."""
+"""Runs a user's own method: one function from an example to a score for each token."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -13,17 +13,19 @@ from planted.config.methods import Method
 from planted.errors import PlantedError
 from planted.methods.passes import Salience, Task
 from planted.models.batcher import forward_passes
-from planted.models.subjects.classifier import Batch
+from planted.models.subjects.classifier import Batch, Classifier
 from planted.models.subjects.subject import Unsupported
 from planted.store.user_code import imported
 
 
 class CustomExample:
-    """What the function is given (docs/guides/write-a-method.md). It does not show which tokens were planted."""
+    """The argument of a user's function (docs/guides/write-a-method.md). It does not show which tokens were planted."""
 
     def __init__(self, task: Task) -> None:
-        self._task, self._model = task, task.model
-        batch = self._batch(1)
+        """Takes a task with a single example."""
+        self._task = task
+        self._model = task.model
+        batch = self._repeated(1)
         self.tokens = self._model.encoder.tokens(task.examples[0])
         self.input_ids = batch.ids[0]
         self.special = batch.special[0]
@@ -32,64 +34,85 @@ class CustomExample:
         self.rng = task.rng(0, "own")
 
     def token_id(self, name: str) -> int:
+        """Returns the id of the `unk`, `mask` or `pad` token. If the model lacks it, the method is skipped."""
         return self._model.token_id(name)
 
     def logits(self, input_ids: Tensor) -> Tensor:
-        """(variant, token) ids to (variant, class) logits, in batches that fit the memory."""
-        self._check(input_ids, "logits", self.input_ids.shape)
-        ids = input_ids.to(self._model.device)
-        lengths = [len(self.tokens)] * len(ids)
-        found = forward_passes(self._model, lengths, lambda rows: replace(self._batch(len(rows)), ids=ids[rows]))
-        self._task.work += len(ids)
-        return torch.from_numpy(found).to(self._model.device)
+        """Returns the (variant, class) logits of (variant, token) ids, computed in batches that fit the memory."""
+        _check_shape("logits", input_ids, self.input_ids.shape)
+        variants = input_ids.to(self._model.device)
+
+        def make_batch(rows: np.ndarray) -> Batch:
+            return replace(self._repeated(len(rows)), ids=variants[rows])
+
+        lengths = [len(self.tokens)] * len(variants)
+        logits = forward_passes(self._model, lengths, make_batch)
+        self._task.work += len(variants)
+        return torch.from_numpy(logits).to(self._model.device)
 
     def logits_from_embeddings(self, embeddings: Tensor) -> Tensor:
-        """(variant, token, dim) embeddings to differentiable (variant, class) logits."""
-        self._check(embeddings, "logits_from_embeddings", self.embeddings.shape)
+        """Returns the differentiable (variant, class) logits of (variant, token, dim) embeddings."""
+        _check_shape("logits_from_embeddings", embeddings, self.embeddings.shape)
         self._task.work += len(embeddings)
-        return self._model.logits(embeddings, self._batch(len(embeddings)))
+        return self._model.logits(embeddings, self._repeated(len(embeddings)))
 
-    def _batch(self, rows: int) -> Batch:
-        return self._task.batch(np.zeros(rows, dtype=int))
+    def _repeated(self, count: int) -> Batch:
+        """Returns a batch that holds the example `count` times."""
+        return self._task.batch(np.zeros(count, dtype=int))
 
-    @staticmethod
-    def _check(given: Tensor, name: str, shape: torch.Size) -> None:
-        if given.shape[1:] != shape:
-            raise ValueError(
-                f"{name} takes the shape (variants, {', '.join(map(str, shape))}), not {tuple(given.shape)}"
-            )
+
+def _check_shape(function_name: str, variants: Tensor, expected: torch.Size) -> None:
+    """Raises a ValueError unless each variant has the expected shape."""
+    if variants.shape[1:] != expected:
+        sizes = ", ".join(map(str, expected))
+        raise ValueError(f"{function_name} takes the shape (variants, {sizes}), not {tuple(variants.shape)}")
 
 
 def custom(task: Task, methods: Sequence[Method]) -> dict[str, list[Salience]]:
+    """Calls each of the user's functions on each example, and counts the passes that it makes."""
     if task.against is not None:
         raise Unsupported("a method of your own is told one label, and cannot set it against another")
-
-    def salience(method: Method, part: Task) -> Salience:
-        size = len(part.examples[0])
-        wanted = f"one score for each of the {size} tokens, special ones included"
-        return Salience(call_custom(method, CustomExample(part), part, (size,), wanted), passes=part.work)
-
-    return {method.name: [salience(method, part) for part in task.runs(1)] for method in methods}
+    results: dict[str, list[Salience]] = {}
+    for method in methods:
+        results[method.name] = []
+        for single in task.runs(1):
+            length = len(single.examples[0])
+            shape_in_words = f"one score for each of the {length} tokens, special ones included"
+            scores = call_custom(method, CustomExample(single), single, (length,), shape_in_words)
+            results[method.name].append(Salience(scores, passes=single.work))
+    return results
 
 
 def call_custom(method: Method, given: CustomExample, task: Task, shape: tuple[int, ...], wanted: str) -> np.ndarray:
-    """`wanted` says in words what has that shape."""
+    """Calls the user's function on `given`, the task's one example, and returns its scores in float64.
+
+    The scores must have this `shape`. `wanted` describes that shape in words, for the error message.
+    """
     where = f"The method '{method.name}', on {task.describe(0)},"
-    fused, task.model.fused_attention = task.model.fused_attention, False  # it may take second derivatives
-    with custom_function(method) as function, torch.enable_grad(), blamed(where):
-        try:
-            found = function(given)
-            scores = np.array(found.detach().cpu().double().numpy() if isinstance(found, Tensor) else found, np.float64)
-        finally:
-            task.model.fused_attention = fused
+    with _eager_attention(task.model), custom_function(method) as function, torch.enable_grad(), blamed(where):
+        returned = function(given)
+        if isinstance(returned, Tensor):
+            returned = returned.detach().cpu().double().numpy()
+        scores = np.array(returned, np.float64)
     if scores.shape != shape:
         raise PlantedError(f"{where} returned the shape {scores.shape}. Return {wanted}.")
     return scores
 
 
 @contextmanager
+def _eager_attention(model: Classifier) -> Iterator[None]:
+    """Switches fused attention off within the block, since a user's function may take second derivatives."""
+    was_fused = model.fused_attention
+    model.fused_attention = False
+    try:
+        yield
+    finally:
+        model.fused_attention = was_fused
+
+
+@contextmanager
 def blamed(where: str) -> Iterator[None]:
-    """Turns a failure of the user's code into an error that starts with `where`."""
+    """Turns an exception from the user's code into an error message that starts with `where`."""
     try:
         yield
     except Unsupported:
@@ -99,4 +122,5 @@ def blamed(where: str) -> Iterator[None]:
 
 
 def custom_function(method: Method) -> AbstractContextManager[Callable[..., Any]]:
+    """Returns a context manager that imports the user's function."""
     return imported(method.options["target"], "method")

@@ -1,6 +1,6 @@
-"""The attribution table: a row for each example and method."""
+"""Builds and joins attribution tables, which have a row for each example and method."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -47,115 +47,170 @@ SCHEMA = pa.schema(
 
 
 def to_table(task: "Task", results: dict[str, list["Salience"]], warnings: dict[str, str | None]) -> pa.Table:
-    """`warnings` hold for all rows of a method."""
-    return pa.Table.from_pylist(list(_rows(task, results, warnings)), SCHEMA)
+    """Returns the attribution table for each method's results on a task.
+
+    A method's entry in `warnings` goes on all of its rows, and takes precedence over a warning about one text.
+    """
+    predictions = task.predictions
+    target_values = task.value(task.logits, np.arange(len(task.examples)), "prob")
+    rows = []
+    for index, example in enumerate(task.examples):
+        shared_columns = _example_columns(task, index) | _prediction_columns(task.subject, predictions[index])
+        shared_columns["target_value"] = target_values[index]
+        for method, saliences in results.items():
+            score_columns = _score_columns(example, saliences[index], warnings.get(method))
+            rows.append({"method": method, **shared_columns, **score_columns})
+    return pa.Table.from_pylist(rows, SCHEMA)
 
 
 def join(parts: Sequence[pa.Table]) -> pa.Table:
-    """Joins the tables of consecutive examples, adding up what their records count."""
+    """Joins the tables of consecutive examples, adding up the seconds and truncated texts in their records."""
     records = [record_of(part) for part in parts]
-    seconds = {name: sum(record["seconds"].get(name, 0) for record in records) for name in records[0]["seconds"]}
-    skipped = {name: reason for record in records for name, reason in record["skipped"].items()}
-    totals = {"seconds": seconds, "skipped": skipped, "truncated": sum(record["truncated"] for record in records)}
-    return with_record(pa.concat_tables(parts, promote_options="default"), records[0] | totals)
+    seconds = {}
+    for method in records[0]["seconds"]:
+        seconds[method] = sum(record["seconds"].get(method, 0) for record in records)
+    skipped = {}
+    truncated = 0
+    for record in records:
+        skipped.update(record["skipped"])
+        truncated += record["truncated"]
+    table = pa.concat_tables(parts, promote_options="default")
+    return with_record(table, records[0] | {"seconds": seconds, "skipped": skipped, "truncated": truncated})
 
 
 def excerpt(table: pa.Table, methods: Collection[str], examples: range) -> pa.Table:
-    """Some of its rows, with their share of the seconds."""
+    """Returns the rows of these methods and example ids, with their share of the seconds in the record."""
+    is_kept = []
+    for method, example_id in zip(table["method"].to_pylist(), table["example_id"].to_pylist(), strict=True):
+        is_kept.append(method in methods and example_id in examples)
     record = record_of(table)
-    keys = zip(table["method"].to_pylist(), table["example_id"].to_pylist(), strict=True)
-    rows = table.filter([method in methods and example in examples for method, example in keys])
-    share = len(examples) * len(record["seconds"]) / len(table)
-    seconds = {name: record["seconds"][name] * share for name in methods}
-    return with_record(rows, {"seconds": seconds, "skipped": {}, "precision": record["precision"]})
+    method_count = len(record["seconds"])
+    share_of_examples = len(examples) * method_count / len(table)
+    seconds = {method: record["seconds"][method] * share_of_examples for method in methods}
+    return with_record(table.filter(is_kept), {"seconds": seconds, "skipped": {}, "precision": record["precision"]})
 
 
 def side_by_side(parts: Sequence[pa.Table]) -> pa.Table:
-    """Joins tables of one group's methods. The first one's record speaks for all of the examples."""
-    records, seconds = [record_of(part) for part in parts], dict[str, float]()
-    for name, spent in sorted(each for record in records for each in record["seconds"].items()):
-        seconds[name] = seconds.get(name, 0) + spent
-    facts = {"seconds": seconds, "skipped": {key: why for record in records for key, why in record["skipped"].items()}}
-    precision = ", ".join(sorted({each for record in records for each in record["precision"].split(", ") if each}))
+    """Merges tables that each hold some methods or examples of one chunk, sorted by example and method.
+
+    Their seconds, skipped methods and precisions are combined. The rest of the record is the first table's, which must
+    therefore describe all of the examples.
+    """
+    records = [record_of(part) for part in parts]
+    timings: list[tuple[str, float]] = []
+    skipped = {}
+    precisions = set()
+    for record in records:
+        timings.extend(record["seconds"].items())
+        skipped.update(record["skipped"])
+        if record["precision"]:
+            precisions.update(record["precision"].split(", "))
+    seconds: dict[str, float] = {}
+    for method, elapsed in sorted(timings):
+        seconds[method] = seconds.get(method, 0) + elapsed
+
     table = pa.concat_tables(parts).sort_by([("example_id", "ascending"), ("method", "ascending")])
-    return with_record(table, records[0] | facts | {"precision": precision})
+    combined = {"seconds": seconds, "skipped": skipped, "precision": ", ".join(sorted(precisions))}
+    return with_record(table, records[0] | combined)
 
 
-def _rows(
-    task: "Task", results: dict[str, list["Salience"]], warnings: dict[str, str | None]
-) -> Iterator[dict[str, Any]]:
-    subject, against = task.subject, "" if task.against is None else f" against {task.subject.labels[task.against]}"
-    values = task.value(task.logits, np.arange(len(task.examples)), "prob")
-    predictions = task.predictions
-    for index, example in enumerate(task.examples):
-        row = example.row
-        shared = {
-            "example_id": task.ids[index],
-            "label": row.label,
-            **_prediction(subject, predictions[index]),
-            "target": int(task.targets[index]),
-            "target_name": subject.name_of(example, task.targets[index]) + against,
-            "target_value": values[index],
-            "text": row.texts[0],
-            "text_pair": row.texts[1] if len(row.texts) > 1 else None,
-            "truncated": example.truncated,
-            **(_by_token(example, subject.tokens(example)) if example.level == "token" else _by_unit(example)),
-        }
-        for method, found in results.items():
-            scores, passes, _, error, accounted = found[index]
-            units = example.gather(scores).tolist()
-            yield shared | {
-                "method": method,
-                "scores": scores.tolist() if example.level == "token" else units,
-                "passes": passes,
-                "completeness_error": error,
-                "accounted": accounted,
-                "warning": warnings.get(method) or warning_for(units, error, accounted),
-            }
+def _example_columns(task: "Task", index: int) -> dict[str, Any]:
+    """Returns the columns that describe one example: its text, its tokens or units, and the label explained."""
+    example = task.examples[index]
+    texts = example.row.texts
+    target_name = task.subject.name_of(example, task.targets[index])
+    if task.against is not None:
+        target_name += f" against {task.subject.labels[task.against]}"
+    columns = {
+        "example_id": task.ids[index],
+        "label": example.row.label,
+        "target": int(task.targets[index]),
+        "target_name": target_name,
+        "text": texts[0],
+        "text_pair": texts[1] if len(texts) > 1 else None,
+        "truncated": example.truncated,
+    }
+    if example.level == "token":
+        return columns | _token_columns(example, task.subject.tokens(example))
+    return columns | _unit_columns(example)
 
 
-def _prediction(subject: Subject, prediction: Predictions) -> dict[str, Any]:
+def _score_columns(example: Example, salience: "Salience", method_warning: str | None) -> dict[str, Any]:
+    """Returns the columns that hold one method's result for one example."""
+    unit_scores = example.gather(salience.scores).tolist()
+    return {
+        "scores": salience.scores.tolist() if example.level == "token" else unit_scores,
+        "passes": salience.passes,
+        "completeness_error": salience.completeness_error,
+        "accounted": salience.accounted,
+        "warning": method_warning or warning_for(unit_scores, salience.completeness_error, salience.accounted),
+    }
+
+
+def _prediction_columns(subject: Subject, prediction: Predictions) -> dict[str, Any]:
     """Returns the columns that say what the model decided for one text. They are null if it gave no label."""
-    given = [subject.labels[label] for label in np.flatnonzero(prediction.decisions)]
+    decided_labels = [subject.labels[label] for label in np.flatnonzero(prediction.decisions)]
     is_regressor = subject.problem == "regression"
-    if not given and not is_regressor:
+    if not decided_labels and not is_regressor:
         return {"decision": []}
     label = int(prediction.leading)
     return {
-        "decision": None if is_regressor else given,
+        "decision": None if is_regressor else decided_labels,
         "predicted": label,
         "predicted_name": subject.labels[label],
         "probability": None if subject.link == "identity" else linked(prediction.logits, subject.link)[label],
     }
 
 
-def _by_token(example: Example, tokens: list[str]) -> dict[str, Any]:
-    roles = [span.role for span in example.row.spans]
-    # On a placebo probe the placebo is what is looked for, and the rule's own tokens are neither hit nor miss.
-    marks = [role == "placebo" or None if "placebo" in roles else role not in BYSTANDERS for role in roles] + [False]
+def _token_columns(example: Example, tokens: list[str]) -> dict[str, Any]:
+    """Returns the columns that have an entry for each token. A special token's word id is null."""
     return {
         "input_ids": example.ids,
         "tokens": tokens,
         "offsets": example.offsets.tolist(),
         "segment_ids": example.segments.tolist(),
         "word_ids": [None if word < 0 else word for word in example.words.tolist()],
-        "truth": [marks[span] for span in example.planted] if roles else None,
+        "truth": _token_truth(example),
     }
 
 
-def _by_unit(example: Example) -> dict[str, Any]:
-    """Each word or sentence as the text spells it, without the spaces around it."""
-    found: dict[str, list[Any]] = {"tokens": [], "offsets": [], "segment_ids": [], "word_ids": [*range(example.size)]}
-    ordinary = np.flatnonzero(~example.special)
-    for tokens in np.split(ordinary, np.flatnonzero(np.diff(example.units)) + 1):
-        segment, start, end = (
-            int(example.segments[tokens[0]]),
-            example.offsets[tokens].min(),
-            example.offsets[tokens].max(),
-        )
-        text = example.row.texts[segment][start:end]
-        start += len(text) - len(text.lstrip())
-        found["tokens"].append(text.strip())
-        found["offsets"].append([start, start + len(text.strip())])
-        found["segment_ids"].append(segment)
-    return found
+def _token_truth(example: Example) -> list[bool | None] | None:
+    """Says for each token whether a method ought to find it. Returns None if nothing was planted in the example.
+
+    In an example with a placebo, the placebo is what is looked for. The rule's own tokens are then neither hit nor
+    miss, and get None.
+    """
+    roles = [span.role for span in example.row.spans]
+    if not roles:
+        return None
+    truth: list[bool | None] = []
+    for span_index in example.planted:
+        if span_index < 0:
+            truth.append(False)
+        elif "placebo" not in roles:
+            truth.append(roles[span_index] not in BYSTANDERS)
+        elif roles[span_index] == "placebo":
+            truth.append(True)
+        else:
+            truth.append(None)
+    return truth
+
+
+def _unit_columns(example: Example) -> dict[str, Any]:
+    """Returns the columns that have an entry for each word or sentence, as the text spells it without outer spaces."""
+    ordinary_positions = np.flatnonzero(~example.special)
+    unit_starts = np.flatnonzero(np.diff(example.units)) + 1
+    spellings = []
+    offsets = []
+    segments = []
+    for positions in np.split(ordinary_positions, unit_starts):
+        segment = int(example.segments[positions[0]])
+        start = example.offsets[positions].min()
+        end = example.offsets[positions].max()
+        with_spaces = example.row.texts[segment][start:end]
+        spelling = with_spaces.strip()
+        start += len(with_spaces) - len(with_spaces.lstrip())
+        spellings.append(spelling)
+        offsets.append([start, start + len(spelling)])
+        segments.append(segment)
+    return {"tokens": spellings, "offsets": offsets, "segment_ids": segments, "word_ids": list(range(example.size))}

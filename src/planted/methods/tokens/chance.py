@@ -1,4 +1,4 @@
-"""The random reference."""
+"""Random scores, as the reference that any method should beat."""
 
 from collections.abc import Sequence
 
@@ -7,8 +7,11 @@ from planted.methods.passes import Salience, Task
 
 
 def random(task: Task, methods: Sequence[Method]) -> dict[str, list[Salience]]:
-    draws = [task.rng(index, "random").random(len(example)) for index, example in enumerate(task.examples)]
+    """Gives each token, word or sentence a uniform random score, without running the model."""
+    saliences = []
     for index, example in enumerate(task.examples):
-        if example.level != "token":  # a sum of draws would favour long units
-            draws[index] = example.spread(draws[index][: example.size])
-    return {"random": [Salience(scores, passes=0) for scores in draws]}
+        scores = task.rng(index, "random").random(len(example))
+        if example.level != "token":  # one draw for each unit, since a sum of draws would favour long units
+            scores = example.spread(scores[: example.size])
+        saliences.append(Salience(scores, passes=0))
+    return {"random": saliences}

@@ -8,50 +8,73 @@ from planted.config.methods import Method
 from planted.methods.passes import Salience, Task, distinct_masks, masked_passes
 
 KERNEL_WIDTH = 25.0
-RIDGE = 1.0
-_BLOCK = 500
+RIDGE = 1.0  # the strength of the L2 penalty
+_DISTANCE_SCALE = 100  # multiplies the cosine distance before the kernel is applied
+_BLOCK = 500  # masks that are held as floats at once
 
 
 def lime(task: Task, methods: Sequence[Method]) -> dict[str, list[Salience]]:
-    """Fewer samples are the first of more, so the largest setting's passes serve all."""
-    most = max(int(method.options["samples"]) for method in methods)
+    """Scores each unit by its coefficient in a linear fit of the target's probability under random masks.
+
+    A setting with fewer samples takes the first of the largest setting's, so those passes serve all.
+    """
+    max_samples = max(int(method.options["samples"]) for method in methods)
     results: dict[str, list[Salience]] = {method.name: [] for method in methods}
-    for part in task.parts(most):
-        sizes = [example.size for example in part.examples]
-        masks = [sample_masks(part.rng(index, "lime"), size, most) for index, size in enumerate(sizes)]
-        logits = masked_passes(part, masks, methods[0].options["filler"])
-        for index, example in enumerate(part.examples):
-            probs = part.value(logits[index], index, "prob")
+    for subtask in task.split_for_masks(max_samples):
+        masks = []
+        for index, example in enumerate(subtask.examples):
+            masks.append(sample_masks(subtask.rng(index, "lime"), example.size, max_samples))
+        logits = masked_passes(subtask, masks, methods[0].options["filler"])
+
+        for index, example in enumerate(subtask.examples):
+            probabilities = subtask.value(logits[index], index, "prob")
             for method in methods:
-                used = slice(int(method.options["samples"]) + 1)
-                scores = example.spread(fit(masks[index][used], probs[used]))
-                results[method.name].append(Salience(scores, passes=len(distinct_masks(masks[index][used])[0])))
+                count = 1 + int(method.options["samples"])  # the intact text comes first
+                method_masks = masks[index][:count]
+                coefficients = fit(method_masks, probabilities[:count])
+                evaluated_masks, _ = distinct_masks(method_masks)
+                results[method.name].append(Salience(example.spread(coefficients), passes=len(evaluated_masks)))
     return results
 
 
 def sample_masks(rng: np.random.Generator, size: int, samples: int) -> np.ndarray:
-    """(1 + samples, size) keep-masks: the intact text, then texts with 1 to `size` random positions switched off."""
+    """Returns (1 + samples, size) keep-masks: the intact text, then texts with 1 to `size` random units switched off.
+
+    Each sample uses its own row of draws, so fewer samples from the same generator are a prefix of more.
+    """
     masks = np.ones((1 + samples, size), dtype=bool)
     for start in range(0, samples, _BLOCK):
-        draws = rng.random((min(_BLOCK, samples - start), 1 + size))  # a row for each sample, so samples nest
-        last_off = (draws[:, :1] * size).astype(np.int64)
-        threshold = np.take_along_axis(np.sort(draws[:, 1:], axis=1), last_off, axis=1)
-        masks[1 + start : 1 + start + len(draws)] = draws[:, 1:] > threshold
+        count = min(_BLOCK, samples - start)
+        draws = rng.random((count, 1 + size))
+        # The first draw says how many units are switched off, and those with the lowest of the other draws are.
+        last_rank_off = (draws[:, :1] * size).astype(np.int64)
+        unit_draws = draws[:, 1:]
+        threshold = np.take_along_axis(np.sort(unit_draws, axis=1), last_rank_off, axis=1)
+        masks[1 + start : 1 + start + count] = unit_draws > threshold
     return masks
 
 
 def fit(masks: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-    """The coefficients of a weighted ridge regression with an intercept, in float64."""
-    distance = 100 * (1 - np.sqrt(masks.mean(axis=1)))  # cosine distance from the intact text
+    """Returns the coefficients of a ridge regression of the outputs on the masks, with an intercept, in float64.
+
+    A mask weighs less the further it is from the intact text, which comes first. The result is that of scikit-learn's
+    Ridge, but the normal equations are built in blocks, so that memory does not grow with the samples.
+    """
+    cosine_distance = 1 - np.sqrt(masks.mean(axis=1))
+    distance = _DISTANCE_SCALE * cosine_distance
     weights = np.exp(-0.5 * (distance / KERNEL_WIDTH) ** 2)
-    centred = outputs - outputs[0]  # so that a constant output gives exact zeros, which tie
-    centred -= np.average(centred, weights=weights)
+    centred_outputs = outputs - outputs[0]  # so that a constant output gives exact zeros, which tie
+    centred_outputs -= np.average(centred_outputs, weights=weights)
+
     size = masks.shape[1]
-    gram, moment, mean = RIDGE * np.eye(size), np.zeros(size), np.zeros(size)
+    gram = RIDGE * np.eye(size)
+    output_products = np.zeros(size)
+    weighted_sums = np.zeros(size)
     for start in range(0, len(masks), _BLOCK):
         block = slice(start, start + _BLOCK)
-        weighted = masks[block].T * weights[block]
-        gram += weighted @ masks[block]
-        moment += weighted @ centred[block]
-        mean += weighted.sum(axis=1)
-    return np.linalg.solve(gram - np.outer(mean, mean) / weights.sum(), moment)
+        weighted_masks = masks[block].T * weights[block]
+        gram += weighted_masks @ masks[block]
+        output_products += weighted_masks @ centred_outputs[block]
+        weighted_sums += weighted_masks.sum(axis=1)
+    centred_gram = gram - np.outer(weighted_sums, weighted_sums) / weights.sum()
+    return np.linalg.solve(centred_gram, output_products)

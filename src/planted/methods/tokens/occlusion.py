@@ -1,4 +1,4 @@
-"""Occlusion: how far the output falls when one unit is replaced or erased."""
+"""Occlusion, which is also called leave-one-out."""
 
 from collections.abc import Sequence
 
@@ -9,11 +9,18 @@ from planted.methods.passes import Salience, Task, masked_passes
 
 
 def occlusion(task: Task, methods: Sequence[Method]) -> dict[str, list[Salience]]:
-    sizes = [example.size for example in task.examples]
-    masks = [~np.eye(size + 1, size, k=-1, dtype=bool) for size in sizes]  # the intact text, then one unit off in each
+    """Scores each unit by how far the output falls when that unit alone is replaced or erased."""
+    masks = [_leave_one_out_masks(example.size) for example in task.examples]
+    logits = masked_passes(task, masks, methods[0].options["filler"])
     results: dict[str, list[Salience]] = {method.name: [] for method in methods}
-    for index, logits in enumerate(masked_passes(task, masks, methods[0].options["filler"])):
+    for index, example in enumerate(task.examples):
         for method in methods:
-            outputs = task.value(logits, index, method.options["output"])
-            results[method.name].append(Salience(task.examples[index].spread(outputs[0] - outputs[1:]), len(outputs)))
+            outputs = task.value(logits[index], index, method.options["output"])
+            drops = outputs[0] - outputs[1:]
+            results[method.name].append(Salience(example.spread(drops), passes=len(outputs)))
     return results
+
+
+def _leave_one_out_masks(size: int) -> np.ndarray:
+    """Returns (1 + size, size) keep-masks: the intact text, and then the text without each unit in turn."""
+    return ~np.eye(size + 1, size, k=-1, dtype=bool)

@@ -7,35 +7,46 @@ import torch
 from torch import Tensor
 
 from planted.config.methods import Method
-from planted.methods.passes import Salience, Task, baseline, gradient_passes
+from planted.methods.passes import Salience, Task, baseline_embeddings, gradient_passes, outputs_of
 from planted.models.subjects.classifier import Batch
 
 
 def sequential_ig(task: Task, methods: Sequence[Method]) -> dict[str, list[Salience]]:
-    start, steps = methods[0].options["baseline"], int(methods[0].options["steps"])
-    outputs = sorted({method.options["output"] for method in methods})
-    found = [_one_example(part, start, steps, outputs) for part in task.runs(1)]
-    return {method.name: [each[method.options["output"]] for each in found] for method in methods}
+    """Computes sequential IG for settings that share a baseline and a number of steps."""
+    baseline = methods[0].options["baseline"]
+    steps = int(methods[0].options["steps"])
+    results: dict[str, list[Salience]] = {method.name: [] for method in methods}
+    for single in task.runs(1):
+        salience_by_output = _explain_one_example(single, baseline, steps, outputs_of(methods))
+        for method in methods:
+            results[method.name].append(salience_by_output[method.options["output"]])
+    return results
 
 
-def _one_example(task: Task, start: str, steps: int, outputs: list[str]) -> dict[str, Salience]:
+def _explain_one_example(task: Task, baseline: str, steps: int, outputs: list[str]) -> dict[str, Salience]:
+    """Returns each output's sequential IG for a task with one example. Each token gets `steps` consecutive passes."""
     [example] = task.examples
-    positions = np.flatnonzero(~example.special)
+    ordinary_positions = np.flatnonzero(~example.special)
     totals = {output: np.zeros(len(example)) for output in outputs}
 
-    def direction(passes: np.ndarray, embeds: Tensor, batch: Batch) -> Tensor:
-        moving = torch.from_numpy(positions[passes // steps, None] == np.arange(len(example))).to(embeds.device)
-        return (embeds - baseline(task.model, start, embeds, batch)) * moving[..., None]
+    def path_direction(passes: np.ndarray, embeds: Tensor, batch: Batch) -> Tensor:
+        """Returns embedding - baseline at the token that each pass moves, and zeros at all other tokens."""
+        moving_positions = ordinary_positions[passes // steps]
+        is_moving = torch.from_numpy(moving_positions[:, None] == np.arange(len(example))).to(embeds.device)
+        difference = embeds - baseline_embeddings(task.model, baseline, embeds, batch)
+        return torch.where(is_moving[..., None], difference, 0.0)
 
-    def move(passes: np.ndarray, embeds: Tensor, batch: Batch) -> Tensor:
-        remaining = torch.from_numpy(1 - (passes % steps + 1) / steps).float().to(embeds.device)
-        return embeds - remaining[:, None, None] * direction(passes, embeds, batch)
+    def interpolate(passes: np.ndarray, embeds: Tensor, batch: Batch) -> Tensor:
+        progress = (passes % steps + 1) / steps
+        remaining = torch.from_numpy(1 - progress).float().to(embeds.device)
+        return embeds - remaining[:, None, None] * path_direction(passes, embeds, batch)
 
-    def use(passes: np.ndarray, embeds: Tensor, batch: Batch, gradients: dict[str, Tensor]) -> None:
-        along = direction(passes, embeds, batch)
+    def collect(passes: np.ndarray, embeds: Tensor, batch: Batch, gradients: dict[str, Tensor]) -> None:
+        direction = path_direction(passes, embeds, batch)
         for output, gradient in gradients.items():
-            totals[output] += (gradient * along).sum(dim=-1).cpu().double().sum(dim=0).numpy()
+            scores_by_pass = (gradient * direction).sum(dim=-1).cpu().double()
+            totals[output] += scores_by_pass.sum(dim=0).numpy()
 
-    count = len(positions) * steps
-    gradient_passes(task, np.zeros(count, dtype=np.int32), outputs, use, move)
-    return {output: Salience(total / steps, passes=count, backward=count) for output, total in totals.items()}
+    pass_count = len(ordinary_positions) * steps
+    gradient_passes(task, np.zeros(pass_count, dtype=np.int32), outputs, collect, interpolate)
+    return {output: Salience(total / steps, pass_count, backward=pass_count) for output, total in totals.items()}

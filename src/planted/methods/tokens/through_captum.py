@@ -14,138 +14,184 @@ from captum.attr._core.deep_lift import SUPPORTED_NON_LINEAR
 from torch import Tensor, nn
 
 from planted.config.methods import Method
-from planted.methods.passes import Family, Salience, Task, baseline, masked_passes
+from planted.methods.passes import GroupFunction, Salience, Task, baseline_embeddings, masked_passes
 from planted.models.batcher import run_packed
 from planted.models.subjects.classifier import Classifier
 from planted.models.subjects.subject import Unsupported
 
 _SAMPLE_BLOCK = 5  # GradientSHAP's samples in one call. It is fixed, so that the draws do not depend on the budget.
-_MASK_BLOCK = 256
+_MASK_BLOCK = 256  # masks that Captum asks for at once
+_DEEPLIFT_PASSES = 2  # the example and its baseline
+_MIN_KERNEL_SAMPLES = 2  # KernelSHAP's first two are the intact and the empty text
+_SINGULAR_CUTOFF = 1e-10  # KernelSHAP's fit treats relatively smaller singular values as zero
+_NONLINEAR_MODULES = ("transformers.activations", "torch.nn.modules.activation", "torch.nn.modules.rnn")
 
 
-def _each_example(one: Callable[[Task, dict[str, str]], Salience]) -> Family:
-    @wraps(one)
-    def family(task: Task, methods: Sequence[Method]) -> dict[str, list[Salience]]:
+def _for_each_example(explain_one: Callable[[Task, dict[str, str]], Salience]) -> GroupFunction:
+    """Decorates a function of a one-example task and a method's options, so that it takes a task of any size."""
+
+    @wraps(explain_one)
+    def explain_all(task: Task, methods: Sequence[Method]) -> dict[str, list[Salience]]:
         [method] = methods
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="captum")  # notices about hooks and about sample counts
-            return {method.name: [one(part, method.options) for part in task.runs(1)]}
+            return {method.name: [explain_one(single, method.options) for single in task.runs(1)]}
 
-    return family
+    return explain_all
 
 
 @contextmanager
-def _seeded(rng: np.random.Generator, device: torch.device) -> Iterator[None]:
-    """Captum draws from the global generators, so they are seeded for the block and put back after it."""
-    state, seed = np.random.get_state(), int(rng.integers(2**32))
+def _seeded_globally(rng: np.random.Generator, device: torch.device) -> Iterator[None]:
+    """Seeds the global generators of torch and NumPy, from which Captum draws, and restores them after the block."""
+    numpy_state = np.random.get_state()
+    seed = int(rng.integers(2**32))
     with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
         torch.default_generator.manual_seed(seed)
         np.random.seed(seed)
         try:
             yield
         finally:
-            np.random.set_state(state)
+            np.random.set_state(numpy_state)
 
 
-class _Output(nn.Module):
-    """The target's logit or probability as a function of one example's embeddings."""
+class _TargetOutput(nn.Module):
+    """The target's logit or probability as a function of one example's embeddings, in the form that Captum takes."""
 
     def __init__(self, task: Task, options: dict[str, str]) -> None:
         super().__init__()
-        self.model, self.task, self.output = task.model, task, options["output"]
+        self.model = task.model
+        self.task = task
+        self.link = task.subject.link if options["output"] == "prob" else "identity"
         batch = task.batch(np.zeros(1, dtype=int))
         self.embeds = task.model.embeddings(batch.ids).detach()
-        self.start = baseline(task.model, options["baseline"], self.embeds, batch)
+        self.baseline = baseline_embeddings(task.model, options["baseline"], self.embeds, batch)
 
     def forward(self, embeds: Tensor) -> Tensor:
-        logits = self.model.logits(embeds, self.task.batch(np.zeros(len(embeds), dtype=int))).cpu().double()
-        link = self.task.subject.link if self.output == "prob" else "identity"
-        values = logits.softmax(dim=1) if link == "softmax" else logits.sigmoid() if link == "sigmoid" else logits
-        return values[:, self.task.targets[0]] - (0 if self.task.against is None else values[:, self.task.against])
+        """Returns the explained output for each row of (variant, token, dim) embeddings."""
+        batch = self.task.batch(np.zeros(len(embeds), dtype=int))
+        values = self.model.logits(embeds, batch).cpu().double()
+        if self.link == "softmax":
+            values = values.softmax(dim=1)
+        elif self.link == "sigmoid":
+            values = values.sigmoid()
+        target_values = values[:, self.task.targets[0]]
+        if self.task.against is None:
+            return target_values
+        return target_values - values[:, self.task.against]
 
-    def scores(self, attribute: Callable[[Tensor], Tensor], rows: int) -> np.ndarray:
-        """Runs a call that takes `rows` passes at once, through the batcher for its handling of memory."""
-        found = []
+    def token_scores(self, attribute: Callable[[Tensor], Tensor], passes: int) -> np.ndarray:
+        """Calls a Captum method on the example's embeddings, and sums its attributions for each token.
+
+        The call makes `passes` passes at once. It goes through the batcher, which handles running out of memory.
+        """
+        scores = np.empty(0)
 
         @torch.enable_grad()
         def run(_: np.ndarray) -> None:
-            found.append(attribute(self.embeds.clone().requires_grad_())[0].detach().cpu().double().sum(dim=-1).numpy())
+            nonlocal scores
+            attributions = attribute(self.embeds.clone().requires_grad_())[0]
+            scores = attributions.detach().cpu().double().sum(dim=-1).numpy()
 
-        run_packed(self.model, [rows * self.embeds.shape[1]], run)
-        return found[0]
+        tokens_in_call = passes * self.embeds.shape[1]
+        run_packed(self.model, [tokens_in_call], run)
+        return scores
 
 
-@_each_example
+@_for_each_example
 def deeplift(task: Task, options: dict[str, str]) -> Salience:
-    if unknown := _without_rule(task.model):
-        raise Unsupported(f"Captum's DeepLIFT has no rule for {', '.join(unknown)}")
-    output = _Output(task, options)
-    return Salience(output.scores(lambda embeds: DeepLift(output).attribute(embeds, output.start), 2), 2, 2)
+    """Computes DeepLIFT. Raises Unsupported if the model has an activation for which Captum has no rule."""
+    unsupported = _layers_without_deeplift_rule(task.model)
+    if unsupported:
+        raise Unsupported(f"Captum's DeepLIFT has no rule for {', '.join(unsupported)}")
+    output = _TargetOutput(task, options)
+    scores = output.token_scores(lambda embeds: DeepLift(output).attribute(embeds, output.baseline), _DEEPLIFT_PASSES)
+    return Salience(scores, passes=_DEEPLIFT_PASSES, backward=_DEEPLIFT_PASSES)
 
 
-def _without_rule(model: Classifier) -> list[str]:
-    homes = ("transformers.activations", "torch.nn.modules.activation", "torch.nn.modules.rnn")
-    kinds = {type(module) for module in model.modules()}
-    return sorted(kind.__name__ for kind in kinds - set(SUPPORTED_NON_LINEAR) if kind.__module__ in homes)
+def _layers_without_deeplift_rule(model: Classifier) -> list[str]:
+    """Returns the class names of the model's activations and recurrent layers that Captum's DeepLIFT does not cover."""
+    names = []
+    for layer_type in {type(module) for module in model.modules()}:
+        if layer_type.__module__ in _NONLINEAR_MODULES and layer_type not in SUPPORTED_NON_LINEAR:
+            names.append(layer_type.__name__)
+    return sorted(names)
 
 
-@_each_example
+@_for_each_example
 def gradient_shap(task: Task, options: dict[str, str]) -> Salience:
-    samples, output = int(options["samples"]), _Output(task, options)
+    """Computes GradientSHAP, a few samples at a time."""
+    samples = int(options["samples"])
+    output = _TargetOutput(task, options)
 
-    def block_sum(first: int) -> np.ndarray:
-        size = min(_SAMPLE_BLOCK, samples - first)
-        with _seeded(task.rng(0, "gradientshap", first), task.model.device):
-            return size * output.scores(lambda embeds: GradientShap(output).attribute(embeds, output.start, size), size)
+    def mean_over_samples(count: int) -> np.ndarray:
+        return output.token_scores(lambda embeds: GradientShap(output).attribute(embeds, output.baseline, count), count)
 
     total = np.zeros(len(task.examples[0]))
-    for first in range(0, samples, _SAMPLE_BLOCK):
-        total += block_sum(first)
+    for first_sample in range(0, samples, _SAMPLE_BLOCK):
+        count = min(_SAMPLE_BLOCK, samples - first_sample)
+        with _seeded_globally(task.rng(0, "gradientshap", first_sample), task.model.device):
+            total += count * mean_over_samples(count)
     return Salience(total / samples, passes=samples, backward=samples)
 
 
-class _Fit(SkLearnLinearRegression):
-    """Captum fits in fp32, where its weights of a million turn rounding noise in the outputs into different scores."""
+class _Float64Regression(SkLearnLinearRegression):
+    """KernelSHAP's weighted linear regression, in float64.
+
+    Captum fits in fp32, where its weights of a million turn rounding noise in the outputs into different scores.
+    """
 
     def fit(self, train_data: Any, **_: Any) -> None:
-        masks, outputs, weights = (torch.cat(part).double().numpy() for part in zip(*train_data, strict=True))
-        masks, outputs = (values - np.average(values, axis=0, weights=weights) for values in (masks, outputs))
+        """Fits the coefficients, with an intercept, to batches of (masks, outputs, weights)."""
+        mask_batches, output_batches, weight_batches = zip(*train_data, strict=True)
+        masks = torch.cat(mask_batches).double().numpy()
+        outputs = torch.cat(output_batches).double().numpy()
+        weights = torch.cat(weight_batches).double().numpy()
+        centred_masks = masks - np.average(masks, axis=0, weights=weights)
+        centred_outputs = outputs - np.average(outputs, axis=0, weights=weights)
         scale = np.sqrt(weights)
-        self.coefficients = np.linalg.lstsq(masks * scale[:, None], outputs * scale, rcond=1e-10)[0]
+        solution = np.linalg.lstsq(centred_masks * scale[:, None], centred_outputs * scale, rcond=_SINGULAR_CUTOFF)
+        self.coefficients = solution[0]
 
     def representation(self) -> Tensor:
+        """Returns the coefficients in the (1, unit) shape that Captum expects."""
         return torch.from_numpy(self.coefficients).float()[None]
 
 
-class _KernelShap(KernelShap):
+class _Float64KernelShap(KernelShap):
+    """Captum's KernelSHAP, with its regression in float64."""
+
     def __init__(self, payoff: Callable[[Tensor], Tensor]) -> None:
         super().__init__(payoff)
-        self.interpretable_model = _Fit()
+        self.interpretable_model = _Float64Regression()
 
 
-@_each_example
+@_for_each_example
 def kernel_shap(task: Task, options: dict[str, str]) -> Salience:
-    one_token = task.examples[0].size == 1  # KernelSHAP then has no coalition to draw
-    samples = max(int(options["samples"]), 2)  # the first two are the intact and the empty text
-    return _shapley(ShapleyValueSampling if one_token else _KernelShap, task, options["filler"], samples)
+    """Estimates Shapley values by KernelSHAP's weighted regression on random masks."""
+    has_one_unit = task.examples[0].size == 1  # KernelSHAP then has no coalition to draw
+    estimator = ShapleyValueSampling if has_one_unit else _Float64KernelShap
+    samples = max(int(options["samples"]), _MIN_KERNEL_SAMPLES)
+    return _shapley_values(estimator, task, options["filler"], samples)
 
 
-@_each_example
+@_for_each_example
 def shapley_sampling(task: Task, options: dict[str, str]) -> Salience:
-    return _shapley(ShapleyValueSampling, task, options["filler"], int(options["samples"]))
+    """Estimates Shapley values by adding the units in random orders."""
+    return _shapley_values(ShapleyValueSampling, task, options["filler"], int(options["samples"]))
 
 
-def _shapley(estimator: type, task: Task, filler: str, samples: int) -> Salience:
-    """The players are the units, and the pay-off is the target's probability."""
-    [example], before = task.examples, task.work
+def _shapley_values(estimator: type, task: Task, filler: str, samples: int) -> Salience:
+    """Runs a Captum estimator on one example. The players are its units, and the pay-off the target's probability."""
+    [example] = task.examples
+    passes_before = task.work
 
     def payoff(keep: Tensor) -> Tensor:
-        [logits] = masked_passes(task, [keep.numpy() > 0.5], filler)
+        masks = keep.numpy() > 0.5  # Captum gives them as zeros and ones
+        [logits] = masked_passes(task, [masks], filler)
         return torch.from_numpy(task.value(logits, 0, "prob"))
 
-    everyone = torch.ones(1, example.size, dtype=torch.float64)
-    with _seeded(task.rng(0, "shapley"), torch.device("cpu")):
-        values = estimator(payoff).attribute(
-            everyone, baselines=0, n_samples=samples, perturbations_per_eval=_MASK_BLOCK
-        )
-    return Salience(example.spread(values[0].numpy()), passes=task.work - before)
+    keep_all = torch.ones(1, example.size, dtype=torch.float64)
+    with _seeded_globally(task.rng(0, "shapley"), torch.device("cpu")):
+        explainer = estimator(payoff)
+        values = explainer.attribute(keep_all, baselines=0, n_samples=samples, perturbations_per_eval=_MASK_BLOCK)
+    return Salience(example.spread(values[0].numpy()), passes=task.work - passes_before)
