@@ -1,1 +1,1 @@
-"""Pure functions on arrays."""
+"""Metrics and confidence intervals, as pure functions on arrays and tables."""

@@ -1,48 +1,82 @@
-"""The area under the ROC curve, with ties as a half, and agreement between two raters."""
+"""The area under the ROC curve (AUROC), with ties as a half, and agreement between two raters.
+
+The values are scikit-learn's. They are computed here from parts that the intervals need: each pair's outcome for
+DeLong's variance, and means that the bootstrap can resample all at once.
+"""
 
 import numpy as np
 
 from planted.metrics.intervals import Estimate, Z, estimate_derived, wilson
 from planted.metrics.ranking import wins
 
+_DIGITS = 12  # beyond these, differences are rounding error
+_ROUNDING_ERROR = 1e-12
+
 
 def delong(scores: np.ndarray, positive: np.ndarray) -> Estimate | None:
-    """For independent examples. None unless each class has two."""
-    if min(positive.sum(), (~positive).sum()) < 2:
+    """Returns the AUROC of independent examples with DeLong's interval, or None unless each class has two examples."""
+    positives = int(positive.sum())
+    negatives = len(positive) - positives
+    smaller_class = min(positives, negatives)
+    if smaller_class < 2:
         return None
-    won = wins(scores[positive], scores[~positive])
-    half = Z * np.sqrt(sum(won.mean(axis=axis).var(ddof=1) / won.shape[1 - axis] for axis in (0, 1)))
-    value = float(won.mean())
-    return never_certain(Estimate(value, max(value - half, 0.0), min(value + half, 1.0), len(scores)), min(won.shape))
+    pair_wins = wins(scores[positive], scores[~positive])
+    variance_from_negatives = pair_wins.mean(axis=0).var(ddof=1) / negatives
+    variance_from_positives = pair_wins.mean(axis=1).var(ddof=1) / positives
+    half_width = Z * np.sqrt(variance_from_negatives + variance_from_positives)
+    auroc = float(pair_wins.mean())
+    estimate = Estimate(auroc, max(auroc - half_width, 0.0), min(auroc + half_width, 1.0), len(scores))
+    return never_certain(estimate, smaller_class)
 
 
 def clustered(scores: np.ndarray, positive: np.ndarray, clusters: np.ndarray) -> Estimate | None:
-    """Resamples whole clusters. None unless each class is in two of them."""
-    members = np.eye(len(np.unique(clusters)))[np.unique(clusters, return_inverse=True)[1]]
-    sides = members[positive], members[~positive]
-    if (fewer := min(int(side.any(axis=0).sum()) for side in sides)) < 2:
+    """Returns the AUROC with a bootstrap interval that resamples whole clusters of examples.
+
+    Returns None unless each class occurs in two clusters.
+    """
+    cluster_names, cluster_indices = np.unique(clusters, return_inverse=True)
+    one_hot = np.eye(len(cluster_names))
+    membership = one_hot[cluster_indices]  # (example, cluster)
+    positives_by_cluster = membership[positive].sum(axis=0)
+    negatives_by_cluster = membership[~positive].sum(axis=0)
+    fewest_clusters = int(min(np.count_nonzero(positives_by_cluster), np.count_nonzero(negatives_by_cluster)))
+    if fewest_clusters < 2:
         return None
-    won = sides[0].T @ wins(scores[positive], scores[~positive]) @ sides[1]
+    # (cluster, cluster): how often a positive example of the first outscores a negative one of the second.
+    cluster_wins = membership[positive].T @ wins(scores[positive], scores[~positive]) @ membership[~positive]
 
-    def area(weights: np.ndarray) -> np.ndarray:
-        pairs = (weights @ sides[0].sum(axis=0)) * (weights @ sides[1].sum(axis=0))
-        return np.round(((weights @ won) * weights).sum(axis=1) / pairs, 12)  # so that all ties give exactly a half
+    def weighted_auroc(weights: np.ndarray) -> np.ndarray:
+        """Returns the AUROC for each row of (resample, cluster) weights."""
+        pairs = (weights @ positives_by_cluster) * (weights @ negatives_by_cluster)
+        pairs_won = ((weights @ cluster_wins) * weights).sum(axis=1)
+        return np.round(pairs_won / pairs, _DIGITS)  # so that all ties give exactly a half
 
-    found = estimate_derived(np.eye(len(won)), area)
-    return found and never_certain(found._replace(n=len(scores)), fewer)
+    # The mean of resampled one-hot rows is each cluster's weight in that resample.
+    estimate = estimate_derived(one_hot, weighted_auroc)
+    if estimate is None:
+        return None
+    return never_certain(estimate._replace(n=len(scores)), fewest_clusters)
 
 
-def never_certain(found: Estimate, n: int) -> Estimate:
-    """A perfect separation has no variance, and takes Wilson's interval for the smaller class."""
-    edge = round(found.value)
-    return Estimate(edge, *wilson(edge, n), found.n) if abs(found.value - edge) < 1e-12 else found
+def never_certain(estimate: Estimate, n: int) -> Estimate:
+    """Gives an AUROC of exactly 0 or 1 Wilson's interval for `n` trials, and returns any other unchanged.
+
+    A perfect separation has no variance, so its own interval has no width. `n` is the size of the smaller class.
+    """
+    nearest_bound = round(estimate.value)
+    if abs(estimate.value - nearest_bound) >= _ROUNDING_ERROR:
+        return estimate
+    low, high = wilson(nearest_bound, n)
+    return Estimate(nearest_bound, low, high, estimate.n)
 
 
 def cohen_kappa(first: np.ndarray, second: np.ndarray) -> Estimate | None:
-    """Of two yes-or-no raters."""
+    """Returns Cohen's kappa of two yes-or-no raters with a bootstrap interval, or None where it is not defined."""
 
     def kappa(means: np.ndarray) -> np.ndarray:
-        by_chance = means[:, 0] * means[:, 1] + (1 - means[:, 0]) * (1 - means[:, 1])
-        return (means[:, 2] - by_chance) / (1 - by_chance)
+        first_yes, second_yes, agreement = means.T
+        chance_agreement = first_yes * second_yes + (1 - first_yes) * (1 - second_yes)
+        return (agreement - chance_agreement) / (1 - chance_agreement)
 
-    return estimate_derived(np.column_stack([first, second, first == second]).astype(float), kappa)
+    ratings = np.column_stack([first, second, first == second]).astype(float)
+    return estimate_derived(ratings, kappa)

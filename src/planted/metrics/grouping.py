@@ -1,6 +1,5 @@
-"""Rows as plain dicts. The plan groups them too, so nothing here is heavy."""
+"""Groups table rows that are plain dicts. The plan imports this too, so it must import nothing heavy."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,7 +7,9 @@ Rows = list[dict[str, Any]]
 
 
 def grouped(rows: Iterable[dict[str, Any]], *keys: str) -> dict[tuple[Any, ...], Rows]:
-    groups: defaultdict[tuple[Any, ...], Rows] = defaultdict(list)
+    """Groups rows by the tuple of their values in these columns, in the order in which they come."""
+    groups: dict[tuple[Any, ...], Rows] = {}
     for row in rows:
-        groups[tuple(row[key] for key in keys)].append(row)
-    return dict(groups)
+        values = tuple(row[key] for key in keys)
+        groups.setdefault(values, []).append(row)
+    return groups

@@ -1,4 +1,8 @@
-"""Intervals that stay valid however often one looks, and at any number of trials."""
+"""Confidence sequences: intervals that stay valid over any number of interim analyses, and at any number of trials.
+
+Each trial compares two paired yes-or-no outcomes. It is a win if only the first is yes, a loss if only the second is,
+and otherwise a tie. `risk` is alpha: the chance that the interval ever misses the truth.
+"""
 
 import math
 from bisect import bisect_left
@@ -7,43 +11,71 @@ import numpy as np
 
 from planted.metrics.intervals import Estimate
 
-_STAKES = (0.02, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 0.95)
+_STAKES = (0.02, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 0.95)  # the shares of its wealth that each bettor stakes
 _GRID = 1000  # bounds are multiples of its inverse
+_MAX_LOG_WEALTH = 600  # so that exp does not overflow
+_MAX_TRIALS = 100_000
+_SIZE_FACTOR = 1.25  # from one number of trials that `trials_to_decide` tries to the next
 
 
 def paired_difference(first: np.ndarray, second: np.ndarray, risk: float) -> Estimate:
-    """The difference of two shares of the same trials. The chance that it ever misses the truth is at most `risk`."""
-    return from_counts(int((first & ~second).sum()), int((second & ~first).sum()), len(first), risk)
+    """Returns the share of true values in `first` less that in `second`, on the same trials.
+
+    The chance that the interval ever misses the truth, as trials are added, is at most `risk`.
+    """
+    wins = int((first & ~second).sum())
+    losses = int((second & ~first).sum())
+    return from_counts(wins, losses, len(first), risk)
 
 
 def from_counts(wins: int, losses: int, n: int, risk: float) -> Estimate:
-    return Estimate((wins - losses) / n, _lower(wins, losses, n, risk / 2), -_lower(losses, wins, n, risk / 2), n)
+    """Returns (wins - losses) / n, with an interval that ever misses the truth with a chance of at most `risk`."""
+    low = _lower_bound(wins, losses, n, risk / 2)
+    high = -_lower_bound(losses, wins, n, risk / 2)
+    return Estimate((wins - losses) / n, low, high, n)
 
 
-def _lower(wins: int, losses: int, n: int, risk: float) -> float:
-    """The highest mean that betting refutes (Waudby-Smith and Ramdas 2024).
+def _lower_bound(wins: int, losses: int, n: int, alpha: float) -> float:
+    """Returns a lower bound on the mean outcome: the highest mean that betting refutes (Waudby-Smith and Ramdas 2024).
 
-    Were the mean true, a bet on outcomes above it would be fair. By Ville's inequality, a fortune that is shared among
-    fixed stakes then ever grows to 1 / risk with a chance of at most `risk`.
+    A win counts 1, a tie 0 and a loss -1. Were a mean true, a bet on outcomes above it would be fair. By Ville's
+    inequality, wealth that is shared among fixed stakes then ever grows to 1 / alpha with a chance of at most alpha.
     """
-    counts = {1: wins, 0: n - wins - losses, -1: losses}
+    outcome_counts = {1: wins, 0: n - wins - losses, -1: losses}
 
-    def stands(step: int) -> bool:
-        mean = step / _GRID
-        gains = [(count, (outcome - mean) / (1 + mean)) for outcome, count in counts.items()]
-        logs = [sum(count * math.log1p(stake * gain) for count, gain in gains) for stake in _STAKES]
-        return sum(math.exp(min(each, 600)) for each in logs) <= len(_STAKES) / risk
+    def is_plausible(grid_point: int) -> bool:
+        return _total_wealth(outcome_counts, grid_point / _GRID) <= len(_STAKES) / alpha
 
-    # The fortune falls as the mean rises.
-    return min((bisect_left(range(1 - _GRID, _GRID + 1), True, key=stands) - _GRID) / _GRID, (wins - losses) / n)
+    # Wealth falls as the mean rises, so the refuted means come first.
+    grid_points = range(1 - _GRID, _GRID + 1)
+    refuted_count = bisect_left(grid_points, True, key=is_plausible)
+    highest_refuted = (refuted_count - _GRID) / _GRID
+    return min(highest_refuted, (wins - losses) / n)
+
+
+def _total_wealth(outcome_counts: dict[int, int], mean: float) -> float:
+    """Returns the summed wealth of one bettor for each stake, who start at 1 and bet that outcomes exceed `mean`."""
+    wealths = []
+    for stake in _STAKES:
+        log_growths = []
+        for outcome, count in outcome_counts.items():
+            gain = (outcome - mean) / (1 + mean)
+            log_growths.append(count * math.log1p(stake * gain))
+        wealths.append(math.exp(min(sum(log_growths), _MAX_LOG_WEALTH)))
+    return sum(wealths)
 
 
 def trials_to_decide(wins: int, losses: int, n: int, risk: float, limit: float) -> int | None:
-    """About how many trials would put the interval on one side of `limit`, at these rates. None: over 100,000."""
+    """Estimates how many trials would put the interval on one side of `limit`, if wins and losses kept their rates.
 
-    def decides(size: int) -> bool:
-        found = from_counts(round(wins * size / n), round(losses * size / n), size, risk)
-        return found.low > limit or found.high < limit
+    Returns None if that takes over 100,000.
+    """
 
-    sizes = [math.ceil(n * 1.25**step) for step in range(1, math.ceil(math.log(100_000 / n, 1.25)))]
-    return [*sizes, None][bisect_left(sizes, True, key=decides)]
+    def is_decided(trials: int) -> bool:
+        estimate = from_counts(round(wins * trials / n), round(losses * trials / n), trials, risk)
+        return estimate.low > limit or estimate.high < limit
+
+    steps_to_maximum = math.ceil(math.log(_MAX_TRIALS / n, _SIZE_FACTOR))
+    sizes = [math.ceil(n * _SIZE_FACTOR**step) for step in range(1, steps_to_maximum)]
+    first_decided = bisect_left(sizes, True, key=is_decided)
+    return sizes[first_decided] if first_decided < len(sizes) else None

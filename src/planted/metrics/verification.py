@@ -26,9 +26,10 @@ class Verification:
 
     @classmethod
     def from_row(cls, row: Mapping[str, Any]) -> Self:
-        """Reads what `row` wrote."""
+        """Reads a verification back from the table row that the method `row` returned."""
         figures = dict(row)
-        verified, advice = figures.pop("verified"), figures.pop("advice")
+        verified = figures.pop("verified")
+        advice = figures.pop("advice")
         if "seed" not in figures:
             return cls(verified, advice, figures)
         keys = {key: figures.pop(key) for key in ("dataset", "shortcut", "model", "seed")}
@@ -58,10 +59,9 @@ def verifications_by_kind(stored: Artifact, advice: str) -> list[Verification]:
 def unverified_notes(verifications: Iterable[Verification]) -> list[str]:
     """Returns a sentence for each rule that failed its verification."""
     notes = []
-    for each in verifications:
-        if not each.verified and each.run:
-            run = each.run
-            notes.append(
-                f"Left out as unverified: {run.model} on {run.dataset}, {each.kind}, seed {run.seed}. {each.advice}"
-            )
+    for verification in verifications:
+        run = verification.run
+        if run and not verification.verified:
+            name = f"{run.model} on {run.dataset}, {verification.kind}, seed {run.seed}"
+            notes.append(f"Left out as unverified: {name}. {verification.advice}")
     return notes
