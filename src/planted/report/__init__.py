@@ -1,1 +1,1 @@
-"""Pages, charts and exports, made from tables alone."""
+"""HTML pages, charts and exports, made from result tables alone."""

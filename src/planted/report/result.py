@@ -1,4 +1,4 @@
-"""What the results of the Python verbs share."""
+"""The base class of what `compare`, `audit` and `repair` return."""
 
 import html
 import os
@@ -16,19 +16,27 @@ from planted.store.outputs import OutputFolder
 
 
 class Result(ABC):
+    """A verb's result. It prints as its summary, shows its page in a notebook, and can be saved to a folder."""
+
     verb: ClassVar[str]
     names: ClassVar[tuple[str, ...]]  # all that the verb may write into its folder
     summary: list[str]
     inputs: Sequence[Path] = ()  # the files and folders that the work read
 
     @abstractmethod
-    def tables(self) -> dict[str, pa.Table]: ...
+    def tables(self) -> dict[str, pa.Table]:
+        """Returns the tables to save as Parquet files, under their names without the extension."""
 
     @abstractmethod
-    def files(self) -> Files: ...
+    def files(self) -> Files:
+        """Returns the text files to save, under their names. One of them is index.html."""
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Writes what the command writes to its --out. It replaces nothing but that verb's own, unchanged files."""
+        """Writes the files that the verb's command writes to its --out.
+
+        Args:
+            folder: Where to write. Nothing in it is replaced but that verb's own, unchanged files.
+        """
         output = OutputFolder(Path(folder), self.verb, self.inputs)
         try:
             output.prepare(self.names)
@@ -37,16 +45,19 @@ class Result(ABC):
             raise PlantedError(f"Cannot write to {folder}: {error.strerror}. Name another folder.") from error
 
     def _write(self, folder: OutputFolder) -> None:
+        """Writes the tables and text files, and removes those of an earlier result that this one lacks."""
         tables = {f"{name}.parquet": table for name, table in self.tables().items()}
         files = self.files()
         for name, table in tables.items():
             folder.write_table(name, table)
         for name, text in files.items():
             folder.write_text(name, text)
-        for name in set(self.names) - {*tables, *files, "model"}:
+        kept = {*tables, *files, "model"}  # a repair's result looks after its `model` folder itself
+        for name in set(self.names) - kept:
             folder.remove(name)
 
     def _repr_html_(self) -> str:
+        """Returns the report's page in a sandboxed frame, for a notebook."""
         page = html.escape(self.files()["index.html"])
         return f'<iframe sandbox="allow-downloads" style="width:100%;height:45em;border:0" srcdoc="{page}"></iframe>'
 
