@@ -1,4 +1,4 @@
-"""The verbs, for Python."""
+"""The public Python functions. Each hands its arguments to the code that the command of its name also calls."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -55,18 +55,20 @@ def explain(
         texts: Strings, pairs of strings, or a table with a column of them.
         methods: Method names, such as `grad-l2-logit` or `lime-erase-1000`, or a verdict: what `compare` returned or
             saved.
-        precision: `auto`, `fp32` or `bf16`.
-        target: A label by name or index, or two to set against each other. Left out, the predicted one.
-        level: `token`, `word` or `sentence`.
-        seed: For the methods that sample.
-        device: `auto`, `cpu`, `cuda` or `mps`.
+        precision: `fp32`, `bf16`, or `auto`, which takes bf16 where it is fast and ranks tokens as fp32 does.
+        target: The label to explain, by name or index. With two labels, the first one's output less the second's is
+            explained. Left out, each text's predicted label.
+        level: What gets a score: each `token`, `word` or `sentence`. A model that takes only plain text has no tokens,
+            and gets a score for each word.
+        seed: Seeds the methods that draw samples.
+        device: Where the model runs: `auto`, `cpu`, `cuda` or `mps`.
         threshold: The score from which the model gives a label. One number is for the second of two classes, or for
             every label of a multi-label model. A dict names the labels. Left out, the model's own rule.
         revision: The branch, tag or commit of a hub name. Left out, the main branch.
 
     Returns:
-        A row for each text and method. A method that the model cannot run is left out, with a logged warning, and so
-        is a text that an endpoint does not answer.
+        A table with a row for each text and method, which `show` draws. A method that the model cannot run is left
+        out, with a logged warning, and so is a text that an endpoint does not answer.
     """
     request = ModelRequest(model, device, threshold, revision)
     return explain_verb.explain(request, texts, methods, precision, target, level, seed)
@@ -94,18 +96,21 @@ def prompted(
     Args:
         model: A hub name, a folder or a `(model, tokenizer)` pair. With `url`, the server's name for its model.
         template: The user's turn, with `{text}`, and `{text_pair}` for pairs. All other braces are text.
-        labels: The replies that count. Left out, the log-probability of the model's own answer is explained.
+        labels: The replies that count as classes. Left out, the log-probability of the model's own answer is explained.
         system: A system message. For a model without a system role, it goes before the user's turn.
         prefill: The start of the reply, written for the model.
-        max_tokens: The limit on its own answer.
-        device: Where a model that is loaded here runs.
-        revision: The branch, tag or commit of a hub name.
-        url: An OpenAI-compatible endpoint, up to `/chat/completions`. It needs `labels`.
+        max_tokens: The most tokens in the model's own answer, where there are no `labels`.
+        device: Where a model without a `url` runs: `auto`, `cpu`, `cuda` or `mps`.
+        revision: The branch, tag or commit of a hub name. Left out, the main branch.
+        url: The address of an OpenAI-compatible endpoint, up to `/chat/completions`. It needs `labels`.
         key_variable: The environment variable that holds the endpoint's key.
         max_calls: The most calls to the endpoint, over all uses of this subject. Work that would take more is refused.
         top_logprobs: How many tokens the endpoint lists at each step. Left out, 20, or 5 if it refuses that many.
         timeout: Seconds to wait for the endpoint.
         extra_body: Further fields for each request, such as those that switch thinking off or pin a provider.
+
+    Returns:
+        The prompted model, which takes texts as any other model does.
     """
     check_choice("device", device, Device)
     prompt = Prompt(template, system)
@@ -114,8 +119,11 @@ def prompted(
             raise PlantedError("`key_variable`, `top_logprobs` and `extra_body` are for an endpoint. Give its `url`.")
         if max_tokens < 1:
             raise PlantedError("An answer needs a token. Raise `max_tokens`.")
-        speaker = PromptedModel(open_causal(model, device, revision), prompt, prefill)
-        return Answering(speaker, max_tokens) if labels is None else Classifying(speaker, labels)
+        language_model = PromptedModel(open_causal(model, device, revision), prompt, prefill)
+        if labels is None:
+            return Answering(language_model, max_tokens)
+        return Classifying(language_model, labels)
+
     if labels is None or prefill:
         raise PlantedError("An endpoint cannot score a reply that is written for it. Give `labels`, and no `prefill`.")
     if revision is not None:
@@ -128,16 +136,21 @@ def prompted(
 
 
 def show(table: Any) -> View:
-    """Draws heat maps. A notebook shows the result, and its `save(path)` writes a page.
+    """Draws each text of an attribution table as a heat map, for each method.
 
     Args:
         table: What `explain` returned, also as a DataFrame or as the path of a Parquet file.
+
+    Returns:
+        The heat maps. A notebook shows them, and their `save(path)` writes an HTML page.
     """
     if isinstance(table, str | os.PathLike):
         if not Path(table).is_file():
             raise PlantedError(f"There is no file {table}. Give what planted.explain returns, or its Parquet file.")
         table = read_table(Path(table))
-    return View(pa.Table.from_pandas(table) if hasattr(table, "iloc") else table)
+    elif hasattr(table, "iloc"):  # a DataFrame, recognised without importing pandas
+        table = pa.Table.from_pandas(table)
+    return View(table)
 
 
 def compare(
@@ -160,26 +173,29 @@ def compare(
     threshold: Threshold = None,
     revision: str | None = None,
 ) -> CompareResult:
-    """Teaches copies of a model known rules, and says which methods find them. Nothing is cached.
+    """Trains copies of a model on known rules, and says which salience methods find those rules. Nothing is cached.
 
     Args:
         model: Anything that `explain` takes. Only a classifier with trainable weights gets a verdict.
         data: A path, a DataFrame, a `datasets.Dataset` or a list of texts. Labels are optional.
         methods: The methods to compare. Left out, those of the default experiment.
-        seeds: How many copies to teach. Fewer than five name no winner.
+        seeds: How many copies to train, each with its own seed. With fewer than five, no winner is named.
         examples: The most texts that a method explains on each copy.
         words: Texts are cut to this many words.
-        lessons: The planted rows in an epoch.
-        epochs: The most that a copy trains for.
-        trials: The texts of each kind of rule on which its truth table is checked.
-        max_drift: The share of predictions that a copy may change.
+        lessons: The number of planted training examples in an epoch.
+        epochs: The most epochs that a copy trains for.
+        trials: For each kind of rule, the number of texts on which a copy is checked to follow it.
+        max_drift: The largest share of the model's predictions that a copy may change.
         text: The text column, or two for pairs. Left out, it is guessed.
         label: The label column. Left out, it is guessed.
         reading: Further keys of a config's data set, such as `encoding`, `sheet`, `header` or `missing`.
         seed: The first copy's seed. It also seeds the split.
-        device: `auto`, `cpu`, `cuda` or `mps`.
-        threshold: As in `explain`.
-        revision: As in `explain`.
+        device: Where the copies train and run: `auto`, `cpu`, `cuda` or `mps`.
+        threshold: The score from which the model gives a label, as in `explain`.
+        revision: The branch, tag or commit of a hub name. Left out, the main branch.
+
+    Returns:
+        The comparison. It has the `verdict`, `explain` takes it as its `methods`, and `save(folder)` writes its report.
     """
     request = compare_verb.CompareRequest(
         ModelRequest(model, device, threshold, revision),

@@ -1,4 +1,4 @@
-"""`planted compare`."""
+"""The command `planted compare`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -14,20 +14,21 @@ def compare(
     data: options.Data,
     out: Annotated[Path, typer.Option(help="The folder for index.html and verdict.json.")],
     method: Annotated[
-        list[str] | None, typer.Option("--method", "--methods", help="Once for each. Left out, the default's.")
+        list[str] | None,
+        typer.Option("--method", "--methods", help="A method, once for each. Left out, the default experiment's."),
     ] = None,
-    seeds: Annotated[int, typer.Option(help="How many copies to teach. Fewer than five name no winner.")] = SEEDS,
-    seed: Annotated[int, typer.Option(help="The first copy's. It also seeds the split.")] = 0,
+    seeds: Annotated[int, typer.Option(help="How many copies to train. Fewer than five name no winner.")] = SEEDS,
+    seed: Annotated[int, typer.Option(help="The first copy's seed. It also seeds the split.")] = 0,
     examples: Annotated[int, typer.Option(help="The most texts that a method explains on each copy.")] = EXAMPLES,
     words: Annotated[int, typer.Option(help="Texts are cut to this many words.")] = WORDS,
-    lessons: Annotated[int, typer.Option(help="Planted rows in an epoch.")] = LESSONS,
-    epochs: Annotated[int, typer.Option(help="The most that a copy trains for.")] = MAX_EPOCHS,
-    trials: Annotated[int, typer.Option(help="Texts of each kind whose truth table is checked.")] = TRIALS,
+    lessons: Annotated[int, typer.Option(help="The planted training examples in an epoch.")] = LESSONS,
+    epochs: Annotated[int, typer.Option(help="The most epochs that a copy trains for.")] = MAX_EPOCHS,
+    trials: Annotated[int, typer.Option(help="The texts on which each kind of rule is verified.")] = TRIALS,
     max_drift: Annotated[float, typer.Option(help="The share of predictions that a copy may change.")] = MAX_DRIFT,
     threshold: options.Threshold = None,
     revision: options.Revision = None,
     device: options.DeviceName = "auto",
-    threads: Annotated[int, typer.Option(help="For each of the copies, which train side by side.")] = 1,
+    threads: Annotated[int, typer.Option(help="The threads for each copy. Copies train side by side.")] = 1,
     profile: options.Profile = None,
     results: options.Results = None,
     text: options.Text = None,
@@ -57,7 +58,8 @@ def compare(
         trials=trials,
         max_drift=max_drift,
     )
-    OutputFolder(out, verb.CompareResult.verb, request.data.files()).check(verb.CompareResult.names)
+    output = OutputFolder(out, verb.CompareResult.verb, request.data.files())
+    output.check(verb.CompareResult.names)  # so that a folder in the way is refused before the work
     result = verb.compare(request, workflow_for(out, results, threads, profile))
     result.save(out)
     if result.verdict["runs"]:

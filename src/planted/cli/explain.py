@@ -1,4 +1,4 @@
-"""`planted explain`."""
+"""The command `planted explain`."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -22,7 +22,7 @@ def explain(
     level: Annotated[str, typer.Option(help="token, word or sentence.")] = "token",
     out: Annotated[list[Path] | None, typer.Option(help="A .parquet file for the table, or an .html page.")] = None,
     precision: Annotated[str, typer.Option(help="auto, fp32 or bf16.")] = "auto",
-    seed: Annotated[int, typer.Option(help="For the methods that sample.")] = 0,
+    seed: Annotated[int, typer.Option(help="Seeds the methods that draw samples.")] = 0,
     threshold: options.Threshold = None,
     revision: options.Revision = None,
     device: options.DeviceName = "auto",
@@ -32,14 +32,17 @@ def explain(
     header: options.Header = None,
 ) -> None:
     """Show which words made a model say what it said."""
-    if bool(texts) == bool(data) or (pairs and len(texts or ()) % 2):
+    texts = texts or []
+    has_one_source = bool(texts) != bool(data)
+    has_unpaired_text = pairs and len(texts) % 2 == 1
+    if not has_one_source or has_unpaired_text:
         raise PlantedError("Give either texts or --data. With --pairs, give an even number of texts.")
     if against and not target:
         raise PlantedError("--against needs a --target. Name both labels.")
     outputs = [path.expanduser() for path in out or ()]
     _check_outputs(outputs, data)
     reading = {"text": text, "encoding": encoding, "sheet": sheet, "header": header}
-    inputs = _read_texts(texts or [], pairs, data, reading)
+    inputs = _read_texts(texts, pairs, data, reading)
 
     from planted.cli.heat import print_view
     from planted.cli.terminal import print_lines
@@ -49,9 +52,9 @@ def explain(
     from planted.verbs.request import ModelRequest
 
     request = ModelRequest(model, device, options.threshold_from(threshold), revision)
-    wanted = [target, against] if target and against else target
-    table = verb.explain(request, inputs, method or None, precision, wanted, level, seed)
-    if not table:
+    labels_to_explain = [target, against] if target and against else target
+    table = verb.explain(request, inputs, method or None, precision, labels_to_explain, level, seed)
+    if table.num_rows == 0:
         raise PlantedError("The model can run none of these methods. Leave --method out for some that it can.")
     view = View(table)
     print_view(view)
@@ -64,6 +67,7 @@ def explain(
 
 
 def _check_outputs(outputs: list[Path], data: Path | None) -> None:
+    """Refuses, before any work, an output of an unknown format or one that would overwrite a file of the user's."""
     from planted.store.folders import files_at
     from planted.store.outputs import check_file
 
@@ -75,12 +79,12 @@ def _check_outputs(outputs: list[Path], data: Path | None) -> None:
 
 
 def _read_texts(texts: list[str], pairs: bool, data: Path | None, reading: dict[str, Any]) -> Any:
-    """Returns the texts or the file's tables. Faulty ones are refused before torch is imported."""
+    """Returns the texts, the pairs or the data file's tables. Faulty ones are refused before torch is imported."""
     from planted.config.load import dataset_at
     from planted.data.frames import read_text_tables, rows_of
 
     if data:
         return read_text_tables(dataset_at(data, **reading))
-    grouped = list(zip(texts[::2], texts[1::2], strict=True)) if pairs else texts
-    rows_of(grouped)
-    return grouped
+    inputs = list(zip(texts[::2], texts[1::2], strict=True)) if pairs else texts
+    rows_of(inputs)  # only to check them
+    return inputs

@@ -1,4 +1,4 @@
-"""`planted inspect` and `planted init`."""
+"""The work of the commands `planted inspect` and `planted init`."""
 
 import json
 from pathlib import Path
@@ -13,47 +13,75 @@ from planted.escaping import printable
 from planted.pipeline.bundled import WORKFLOW
 from planted.store.files import write_text
 
-_KINDS = {"classes": "", "multi_label": " (several for each text)", "regression": " (a number to predict)"}
+_PROBLEM_NOTES = {"classes": "", "multi_label": " (several for each text)", "regression": " (a number to predict)"}
+_MIN_ROWS_TO_SPLIT = 3  # of a label: one each for the train, validation and test split
+_MAX_LISTED_LABELS = 10
 
 
 def describe(summary: dict[str, Any]) -> str:
-    text = summary["text"]
+    """Returns a corpus's summary as lines for the terminal: its rows, columns, labels and warnings."""
+    text_columns = summary["text"]
+    if not isinstance(text_columns, str):
+        text_columns = " and ".join(text_columns)
+    label_column = summary["label"] or "no column found; name one with --label"
+    dropped = ", ".join(f"{count:,} ({reason})" for reason, count in summary["dropped"].items())
+
     lines = [
         f"Rows:        {summary['rows']:,}",
-        f"Text:        {text if isinstance(text, str) else ' and '.join(text)}",
-        f"Label:       {summary['label'] or 'no column found; name one with --label'}{_KINDS[summary['problem']]}",
-        *(f"             {name}: {count:,}" for name, count in summary["labels"].items()),
-        f"Left out:    {', '.join(f'{count:,} ({reason})' for reason, count in summary['dropped'].items()) or 'none'}",
-        *[f"Encoding:    {summary['encoding']}"] * bool(summary["encoding"]),
-        f"Fingerprint: {summary['fingerprint']}",
-        *(f"Note:        {note}" for note in summary["notes"]),
-        *(f"Warning:     {warning}" for warning in summary["warnings"]),
+        f"Text:        {text_columns}",
+        f"Label:       {label_column}{_PROBLEM_NOTES[summary['problem']]}",
     ]
-    if rare := [
-        repr(name) for name, count in summary["labels"].items() if count < 3 and summary["problem"] == "classes"
-    ]:
-        lines.append(f"Warning:     too few rows to split have the label {', '.join(rare[:10])}. Is it misspelt?")
+    for label, count in summary["labels"].items():
+        lines.append(f"             {label}: {count:,}")
+    lines.append(f"Left out:    {dropped or 'none'}")
+    if summary["encoding"]:
+        lines.append(f"Encoding:    {summary['encoding']}")
+    lines.append(f"Fingerprint: {summary['fingerprint']}")
+    for note in summary["notes"]:
+        lines.append(f"Note:        {note}")
+    for warning in summary["warnings"]:
+        lines.append(f"Warning:     {warning}")
+    rare_labels = [repr(label) for label, count in summary["labels"].items() if count < _MIN_ROWS_TO_SPLIT]
+    if rare_labels and summary["problem"] == "classes":
+        listed = ", ".join(rare_labels[:_MAX_LISTED_LABELS])
+        lines.append(f"Warning:     too few rows to split have the label {listed}. Is it misspelt?")
     return printable("\n".join(lines))
 
 
 def write_config(out: Path, dataset: Dataset | None) -> None:
-    """The default config, with the user's data in place of the default's once it is known to be usable."""
+    """Writes the default config to a new file, with the user's data set, if there is one, in place of the default's."""
     if out.exists():
         raise PlantedError(f"{out} exists already. Move it away, or name another file with --out.")
-    lines = (WORKFLOW / "config.yaml").read_text(encoding="utf-8").splitlines()
-    body = "\n".join(line for line in lines if not line.startswith("#"))
+    default_lines = (WORKFLOW / "config.yaml").read_text(encoding="utf-8").splitlines()
+    body = "\n".join(line for line in default_lines if not line.startswith("#"))
     if dataset:
-        corpus = read_corpus(dataset)
-        if corpus.split_column and len(corpus.splits) == 1:
-            corpus = read_corpus(dataset := dataset.model_copy(update={"split": corpus.split_column}))
-        print(describe(corpus.summary()))
-        complete_splits(corpus, dataset)
-        entry = dataset.model_dump(exclude_defaults=True) | {"text": corpus.text_columns, "label": corpus.label_column}
-        keys = "\n    ".join(f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in entry.items())
-        advice = "# max_train: 10000  # trains on a sample, to save time"
-        start, end = body.index("datasets:"), body.index("\nmodels:")
-        body = f"{body[:start]}datasets:\n  - {keys}\n    {advice}\n{body[end:]}"
-    name = json.dumps(dataset.name if dataset else as_name(Path.cwd().name))
+        body = _replace_datasets(body, _checked_settings(dataset))
+    name = dataset.name if dataset else as_name(Path.cwd().name)
+    body = body.replace("name: default", f"name: {json.dumps(name)}", 1)
     heading = f"# Run it with: planted run {out}\n# Paths start from the folder that you run in.\n"
-    write_text(out, heading + body.replace("name: default", f"name: {name}", 1) + "\n")
+    write_text(out, heading + body + "\n")
     print(f"Wrote {out}. Next: planted run {out}")
+
+
+def _checked_settings(dataset: Dataset) -> dict[str, Any]:
+    """Reads the data, prints its summary and checks that it can be split. Returns its settings for a config file.
+
+    The settings spell out the columns that were guessed, including one that names each row's split.
+    """
+    corpus = read_corpus(dataset)
+    if corpus.split_column and len(corpus.splits) == 1:
+        dataset = dataset.model_copy(update={"split": corpus.split_column})
+        corpus = read_corpus(dataset)
+    print(describe(corpus.summary()))
+    complete_splits(corpus, dataset)  # raises if the data cannot be split
+    return dataset.model_dump(exclude_defaults=True) | {"text": corpus.text_columns, "label": corpus.label_column}
+
+
+def _replace_datasets(config_text: str, settings: dict[str, Any]) -> str:
+    """Replaces the `datasets` section of a config's YAML text, which `models` must follow, by this one data set."""
+    lines = [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in settings.items()]
+    lines.append("# max_train: 10000  # trains on a sample, to save time")
+    section = "datasets:\n  - " + "\n    ".join(lines) + "\n"
+    start = config_text.index("datasets:")
+    end = config_text.index("\nmodels:")
+    return config_text[:start] + section + config_text[end:]

@@ -1,4 +1,4 @@
-"""Heat maps in a terminal."""
+"""Prints heat maps in a terminal."""
 
 from rich.style import Style
 from rich.text import Text
@@ -6,36 +6,56 @@ from rich.text import Text
 from planted.cli.terminal import plain_console
 from planted.escaping import printable
 from planted.report.heat import HeatMap, View
-from planted.report.templating import tint
+from planted.report.templating import UNDERLINE_BELOW, tint
 
-_TOP = 5
+_LISTED_PIECES = 5
+_LISTED_CHARACTERS = 40  # of each piece
+_UNREAD_STYLE = "dim strike"
 
 
 def print_view(view: View) -> None:
-    """The top scores are also written out, for output without colours."""
+    """Prints each text's heat maps. Under each map its top scores are written out, for output without colours."""
     console = plain_console()
     if console.color_system:
-        console.print(Text.assemble(("lowers the output", _style(-1)), " ", ("raises it", _style(1))))
+        legend = Text.assemble(("lowers the output", _score_style(-1)), " ", ("raises it", _score_style(1)))
+        console.print(legend)
     if view.model and view.model.revision:
         console.print(f"Model: {printable(view.model.description)}.", soft_wrap=True)
     for text in view.texts:
         console.print(f"\nText {text.number}. {printable(text.heading)}", style="bold", soft_wrap=True)
-        for heat in text.maps:
-            console.print(Text.assemble(f"  {heat.method}{'' if heat.signed else ' (unsigned)'}: ", _coloured(heat)))
-            top = sorted((piece for piece in heat.pieces if piece.score), key=lambda piece: -abs(piece.score))[:_TOP]
-            listed = ", ".join(f"{piece.text[:40]!r} {piece.score:{'+' * heat.signed}.3g}" for piece in top)
-            console.print(f"    Warning, {heat.warning}." if heat.warning else f"    {listed}", soft_wrap=True)
+        for heat_map in text.maps:
+            method = heat_map.method if heat_map.signed else f"{heat_map.method} (unsigned)"
+            console.print(Text.assemble(f"  {method}: ", _shaded_text(heat_map)))
+            details = f"Warning, {heat_map.warning}." if heat_map.warning else _top_scores(heat_map)
+            console.print(f"    {details}", soft_wrap=True)
 
 
-def _coloured(heat: HeatMap) -> Text:
-    lines = []
-    for line in heat.lines:
-        lines.append(text := Text().append(printable(line.before), "dim strike"))
+def _top_scores(heat_map: HeatMap) -> str:
+    """Lists the few pieces whose scores are largest in magnitude, as in `'dull' -1.2, 'fine' +0.4`."""
+    scored = [piece for piece in heat_map.pieces if piece.score != 0]
+    scored.sort(key=lambda piece: -abs(piece.score))
+    number_format = "+.3g" if heat_map.signed else ".3g"
+    entries = []
+    for piece in scored[:_LISTED_PIECES]:
+        entries.append(f"{piece.text[:_LISTED_CHARACTERS]!r} {piece.score:{number_format}}")
+    return ", ".join(entries)
+
+
+def _shaded_text(heat_map: HeatMap) -> Text:
+    """Returns the text with each piece shaded by its score, and with what the model did not read struck through."""
+    shaded_lines = []
+    for line in heat_map.lines:
+        shaded = Text()
+        shaded.append(printable(line.before), _UNREAD_STYLE)
         for piece in line.pieces:
-            text.append(printable(piece.gap)).append(printable(piece.text), _style(heat.share(piece)))
-        text.append(printable(line.after), "dim strike")
-    return Text(" ‖ ").join(lines)
+            shaded.append(printable(piece.gap))
+            shaded.append(printable(piece.text), _score_style(heat_map.share(piece)))
+        shaded.append(printable(line.after), _UNREAD_STYLE)
+        shaded_lines.append(shaded)
+    return Text(" ‖ ").join(shaded_lines)
 
 
-def _style(share: float) -> Style:
-    return Style(color="#000000", bgcolor="rgb({},{},{})".format(*tint(share)), underline=share < -0.1)
+def _score_style(share: float) -> Style:
+    """Returns the terminal style for a score from -1 to 1. A clearly negative one is also underlined."""
+    red, green, blue = tint(share)
+    return Style(color="#000000", bgcolor=f"rgb({red},{green},{blue})", underline=share < UNDERLINE_BELOW)

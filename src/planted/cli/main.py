@@ -2,9 +2,8 @@
 
 import json
 import sys
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -16,6 +15,11 @@ from planted.cli.repair import repair
 from planted.errors import PlantedError, plain_errors
 from planted.escaping import printable
 from planted.progress import log_to_terminal
+
+_BYTES_PER_MB = 2**20
+_DEFAULT_IOU_THRESHOLD = 0.5
+_SCORE_SECTIONS = {"iou_scores", "rationale_prf", "token_prf", "token_soft_metrics", "classification_scores"}
+_LIST_FLAG_ENDINGS = ("_thresholds", "--cues")  # of the flags that take several values in a row
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -43,7 +47,10 @@ def run(
     from planted.cli.launch import run_experiment
 
     options = list(arguments or ())
-    run_experiment(options.pop(0) if options and not options[0].startswith("-") else None, options)
+    name = None
+    if options and not options[0].startswith("-"):
+        name = options.pop(0)
+    run_experiment(name, options)
 
 
 @app.command()
@@ -57,7 +64,7 @@ def inspect(
     header: Header = None,
     missing: Missing = None,
 ) -> None:
-    """Show what is understood of a data file."""
+    """Show how a data file is read: its columns, labels and dropped rows."""
     from planted.cli.first_steps import describe
     from planted.config.load import dataset_at
     from planted.data.corpus import read_corpus
@@ -82,12 +89,12 @@ def init(
     from planted.cli.first_steps import write_config
     from planted.config.load import dataset_at
 
-    write_config(
-        out,
-        dataset_at(data, text=text, label=label, encoding=encoding, sheet=sheet, header=header, missing=missing)
-        if data
-        else None,
-    )
+    dataset = None
+    if data:
+        dataset = dataset_at(
+            data, text=text, label=label, encoding=encoding, sheet=sheet, header=header, missing=missing
+        )
+    write_config(out, dataset)
 
 
 @app.command("score-eraser")
@@ -111,12 +118,11 @@ def score_eraser(
 
     if score_file and score_file.exists() and not _holds_scores(score_file):
         raise PlantedError(f"{score_file} would be lost, and holds no scores. Name another --score_file.")
-    scores = score(
-        *read_scored(data_dir, split, results, partial), iou_thresholds or [0.5], aopc_thresholds or AOPC_SHARES
-    )
+    inputs = read_scored(data_dir, split, results, partial)
+    scores = score(*inputs, iou_thresholds or [_DEFAULT_IOU_THRESHOLD], aopc_thresholds or AOPC_SHARES)
     if strict and "classification_scores" not in scores:
         raise PlantedError("The results have no classification. Add it, or drop --strict.")
-    text = json.dumps(scores, indent=4, sort_keys=True)
+    text = _format_scores(scores)
     print(text)
     if score_file:
         try:
@@ -125,16 +131,22 @@ def score_eraser(
             raise PlantedError(f"Cannot write {score_file}: {error.strerror}. Name another --score_file.") from error
 
 
+def _format_scores(scores: Any) -> str:
+    """Returns the scores as the JSON text that `score-eraser` prints and writes."""
+    return json.dumps(scores, indent=4, sort_keys=True)
+
+
 def _holds_scores(file: Path) -> bool:
-    """Says whether a file is empty, or just as `score-eraser` writes it."""
+    """Says whether a file may be overwritten: it is empty, or holds scores just as `score-eraser` writes them."""
     try:
         text = file.read_text(encoding="utf-8")
-        scores = json.loads(text or "{}")
+        if not text:
+            return True
+        scores = json.loads(text)
     except (OSError, ValueError):
         return False
-    sections = ("iou_scores", "rationale_prf", "token_prf", "token_soft_metrics", "classification_scores")
-    is_ours = isinstance(scores, dict) and set(scores) <= set(sections)
-    return is_ours and text in ("", json.dumps(scores, indent=4, sort_keys=True))
+    has_only_score_sections = isinstance(scores, dict) and set(scores) <= _SCORE_SECTIONS
+    return has_only_score_sections and text == _format_scores(scores)
 
 
 @app.command()
@@ -153,31 +165,39 @@ def clean(
         raise PlantedError(f"There is no folder {results}. Name the results folder with --results.")
     if not dry_run:
         lock_results(results)
-    found = unused(results)
-    for path in found:
+    paths = unused(results)
+    for path in paths:
         print(printable(str(path)))
-    print(f"{len(found)} unused artifact(s), {sum(map(size, found)) / 2**20:,.1f} MB.")
-    if found and not dry_run:
-        if not (yes or typer.confirm("Remove them?")):
-            print("Nothing was removed.")
-            return
-        for path in found:
-            discard(results, path)
-        print("Removed.")
+    megabytes = sum(size(path) for path in paths) / _BYTES_PER_MB
+    print(f"{len(paths)} unused artifact(s), {megabytes:,.1f} MB.")
+    if dry_run or not paths:
+        return
+    if not (yes or typer.confirm("Remove them?")):
+        print("Nothing was removed.")
+        return
+    for path in paths:
+        discard(results, path)
+    print("Removed.")
 
 
-def _repeat_list_flags(arguments: list[str]) -> Iterator[str]:
-    """For `--cues a b` and the official scorer's `--iou_thresholds 0.3 0.5`: typer wants the flag before each value."""
-    flag = None
-    for before, argument in zip(["", *arguments], arguments, strict=False):
+def _repeat_list_flags(arguments: list[str]) -> list[str]:
+    """Rewrites `--cues a b` as `--cues a --cues b`, since typer wants the flag before each value.
+
+    It does the same for the thresholds of ERASER's official scorer, as in `--iou_thresholds 0.3 0.5`.
+    """
+    rewritten: list[str] = []
+    list_flag = None
+    for argument in arguments:
         if argument.startswith("--"):
-            flag = argument if argument.endswith(("_thresholds", "--cues")) else None
-        elif flag and before != flag:
-            yield flag
-        yield argument
+            list_flag = argument if argument.endswith(_LIST_FLAG_ENDINGS) else None
+        elif list_flag and rewritten[-1] != list_flag:
+            rewritten.append(list_flag)
+        rewritten.append(argument)
+    return rewritten
 
 
 def main() -> None:
+    """Runs the command line. A fault in the input ends it with a message, and no traceback."""
     log_to_terminal()
     with plain_errors():
-        app(list(_repeat_list_flags(sys.argv[1:])))
+        app(_repeat_list_flags(sys.argv[1:]))

@@ -1,4 +1,4 @@
-"""The options that several commands share."""
+"""The options that several commands share, and their parsing."""
 
 import re
 from pathlib import Path
@@ -28,12 +28,13 @@ Cues = Annotated[
     list[str] | None,
     typer.Option(metavar="FAMILY_OR_FILE", help="A family, a file of cues, or an audit's folder. Once for each."),
 ]
-Text = Annotated[list[str] | None, typer.Option(help="The text column; give it twice for pairs. Left out, guessed.")]
+Text = Annotated[list[str] | None, typer.Option(help="The text column, or twice for pairs. Left out, guessed.")]
 Label = Annotated[str | None, typer.Option(help="The label column. Left out, guessed.")]
-Encoding = Annotated[str | None, typer.Option(help="Of a text file. Left out, detected.")]
+Encoding = Annotated[str | None, typer.Option(help="A text file's encoding. Left out, detected.")]
 Header = Annotated[int | None, typer.Option(help="The header's line, or 0 for none. Left out, looked for.")]
 Missing = Annotated[
-    list[str] | None, typer.Option(help='A label that stands for none, once for each, or "". Left out, the usual ones.')
+    list[str] | None,
+    typer.Option(help='A value that means "no label", once for each, or "". Left out, the usual ones.'),
 ]
 SheetName = Annotated[str | None, typer.Option(help="The sheet of a workbook that has several.")]
 Results = Annotated[
@@ -43,35 +44,36 @@ Data = Annotated[Path, typer.Option(help="A data file, folder or pattern. Labels
 Labels = Annotated[list[str] | None, typer.Option(help="DATA=MODEL: the model's name for a label. Once for each.")]
 Seed = Annotated[int, typer.Option(help="Seeds the split and all draws.")]
 DeviceName = Annotated[str, typer.Option(help="auto, cpu, cuda or mps.")]
-Threads = Annotated[int | None, typer.Option(help="Left out, all cores.")]
+Threads = Annotated[int | None, typer.Option(help="The number of threads. Left out, one for each core.")]
 Profile = Annotated[str | None, typer.Option(help="A Snakemake profile, such as profiles/slurm.")]
 
 
 def labels_from(values: list[str] | None) -> dict[str, str]:
-    """Reads --labels."""
-    return _pairs(values or [], "Write --labels as DATA=MODEL, as in --labels 0=NEGATIVE --labels 1=POSITIVE.")
+    """Parses --labels, and returns the model's name for each of the data's labels."""
+    advice = "Write --labels as DATA=MODEL, as in --labels 0=NEGATIVE --labels 1=POSITIVE."
+    return _parse_assignments(values or [], advice)
 
 
 def threshold_from(values: list[str] | None) -> float | dict[str, float] | None:
-    """Reads --threshold."""
+    """Parses --threshold, and returns one number, a number for each named label, or None if it was not given."""
     advice = "Write --threshold as one number, or as LABEL=NUMBER for each label, as in --threshold toxic=0.3."
     if not values:
         return None
     try:
         if len(values) == 1 and "=" not in values[0]:
             return float(values[0])
-        return {label: float(number) for label, number in _pairs(values, advice).items()}
+        return {label: float(number) for label, number in _parse_assignments(values, advice).items()}
     except ValueError as error:
         raise PlantedError(advice) from error
 
 
-def _pairs(values: list[str], advice: str) -> dict[str, str]:
-    """Reads options that are KEY=VALUE, or several of those with commas between them."""
-    pairs = {}
-    for value in values:
-        for pair in re.split(r",(?=[^,=]*=)", value):
-            key, _, given = pair.partition("=")
-            if not (key and given):
+def _parse_assignments(options: list[str], advice: str) -> dict[str, str]:
+    """Parses options that each hold KEY=VALUE, or several with commas between. `advice` is the error message."""
+    assignments = {}
+    for option in options:
+        for assignment in re.split(r",(?=[^,=]*=)", option):  # a comma that no KEY= follows is part of a value
+            key, _, value = assignment.partition("=")
+            if not (key and value):
                 raise PlantedError(advice)
-            pairs[key.strip()] = given.strip()
-    return pairs
+            assignments[key.strip()] = value.strip()
+    return assignments

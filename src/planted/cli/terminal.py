@@ -1,4 +1,4 @@
-"""The short table that ends a run."""
+"""Prints the short tables and lines that end a command."""
 
 import json
 from collections.abc import Iterable
@@ -13,57 +13,71 @@ from rich.table import Column, Table
 from planted.config.schema import Config, WorkflowConfig
 from planted.escaping import printable
 
+_CUES_PER_FAMILY = 5
+_SEGMENT_NAMES = {None: "", 0: "first", 1: "second"}  # which text of a pair
+
 
 def plain_console() -> Console:
-    """Prints users' text as it is, never as rich's markup."""
+    """Returns a console that prints users' text as it is, and never reads it as rich's markup."""
     return Console(markup=False, highlight=False, emoji=False)
 
 
-def _table(*names: str) -> Table:
-    return Table(*(Column(name, overflow="fold") for name in names), box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0))
+def _empty_table(*headings: str) -> Table:
+    """Returns a table with these columns, which wrap long cells and never cut them."""
+    columns = [Column(heading, overflow="fold") for heading in headings]
+    return Table(*columns, box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0))
 
 
 def print_lines(lines: Iterable[str]) -> None:
+    """Prints each line, with control characters made harmless."""
     for line in lines:
         plain_console().print(printable(line), soft_wrap=True)
 
 
 def print_outcome(config: WorkflowConfig, report: Path, times: str) -> None:
-    """Ends a run of the workflow. A verb's command prints its result itself."""
+    """Prints an experiment's verdicts or findings, then the line `times`, and the path of its report.
+
+    After an audit, comparison or repair it prints only `times`, since those commands print their results themselves.
+    """
     if not isinstance(config, Config):
         print_lines([times])
         return
     if config.study == "shortcuts":
-        print_verdicts(json.loads((report / "verdict.json").read_bytes()))
+        verdicts = json.loads((report / "verdict.json").read_bytes())
+        print_verdicts(verdicts)
     else:
-        print_lines(f"- {finding}" for finding in json.loads((report / "findings.json").read_bytes()))
+        findings = json.loads((report / "findings.json").read_bytes())
+        print_lines(f"- {finding}" for finding in findings)
     print_lines([times, f"Report: {report / 'index.html'}"])
 
 
-def print_verdicts(cells: list[dict[str, Any]]) -> None:
-    """Prints the entries of a verdict.json."""
-    table = _table("Data set", "Model", "Verdict", "Worst precision", "Verified")
-    for cell in cells:
-        precision = "" if cell["precision"] is None else f"{cell['precision']:.2f}"
-        verified = f"{cell['runs'] - len(cell['unverified'])} of {cell['runs']}"
-        table.add_row(*map(printable, [cell["dataset"], cell["model"], cell["headline"], precision, verified]))
+def print_verdicts(verdicts: list[dict[str, Any]]) -> None:
+    """Prints the entries of a verdict.json as a table, followed by advice for each run that was not verified."""
+    table = _empty_table("Data set", "Model", "Verdict", "Worst precision", "Verified")
+    for verdict in verdicts:
+        precision = "" if verdict["precision"] is None else f"{verdict['precision']:.2f}"
+        runs = verdict["runs"]
+        verified = runs - len(verdict["unverified"])
+        cells = [verdict["dataset"], verdict["model"], verdict["headline"], precision, f"{verified} of {runs}"]
+        table.add_row(*map(printable, cells))
     plain_console().print(table)
-    if len(cells) == 1:
-        print_lines(cells[0]["details"])
-    for cell in cells:
-        for run, advice in cell["unverified"].items():
-            print_lines([f"Unverified: {cell['model']} on {cell['dataset']}, {run}. {advice}"])
+    if len(verdicts) == 1:
+        print_lines(verdicts[0]["details"])
+    for verdict in verdicts:
+        for run, advice in verdict["unverified"].items():
+            print_lines([f"Unverified: {verdict['model']} on {verdict['dataset']}, {run}. {advice}"])
 
 
 def print_audit(findings: list[dict[str, Any]]) -> None:
-    """Prints the first few cues of each family that the model relies on."""
-    table = _table("Family", "Cue", "Text", "Towards", "Effect", "Rows")
-    relied = [row for row in findings if row["status"] == "relies"]
-    for _, rows in groupby(relied, key=lambda row: row["family"]):
-        for row in islice(rows, 5):
-            effect = f"{row['effect']:.0%} ({row['low']:.0%} to {row['high']:.0%})"
-            side = "" if row["segment"] is None else ("first", "second")[row["segment"]]
-            cells = [row["family"], row["cue"], side, row["label"], effect, f"{row['rows']:,}"]
+    """Prints the first few cues of each family that the model relies on. A family's findings must be adjacent."""
+    relied_on = [finding for finding in findings if finding["status"] == "relies"]
+    if not relied_on:
+        return
+    table = _empty_table("Family", "Cue", "Text", "Towards", "Effect", "Rows")
+    for family, family_findings in groupby(relied_on, key=lambda finding: finding["family"]):
+        for finding in islice(family_findings, _CUES_PER_FAMILY):
+            effect = f"{finding['effect']:.0%} ({finding['low']:.0%} to {finding['high']:.0%})"
+            segment = _SEGMENT_NAMES[finding["segment"]]
+            cells = [family, finding["cue"], segment, finding["label"], effect, f"{finding['rows']:,}"]
             table.add_row(*map(printable, cells))
-    if relied:
-        plain_console().print(table)
+    plain_console().print(table)

@@ -1,4 +1,4 @@
-"""The verb `explain`."""
+"""The work of `explain`, which the command and the Python function share."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -29,39 +29,52 @@ def explain(
     """Returns the attribution table. `planted.explain` describes the arguments."""
     check_choice("precision", precision, Precision)
     check_choice("level", level, Level)
-    names = _method_names(methods)
+    method_names = _method_names(methods)
     tables = tables_of(texts)
-    may_choose_columns = tables is not None and not model.is_checkpoint
-    rows = [] if may_choose_columns else rows_of(texts)
-    if not (rows or may_choose_columns) or not group_methods(names):
+    # Some models name the columns of a table that they read. Any other input is checked before the model is loaded.
+    model_may_name_columns = tables is not None and not model.is_checkpoint
+    rows = [] if model_may_name_columns else rows_of(texts)
+    has_texts = model_may_name_columns or len(rows) > 0
+    if not has_texts or not group_methods(method_names):
         raise PlantedError("There is nothing to do. Give at least one text and one method.")
+
     with model.open() as subject:
-        if tables and may_choose_columns:
+        if tables and model_may_name_columns:
             rows = tables.rows(subject.text_columns)
-        explainer = Explainer(subject, names, seed, precision, target, level)
-        subject.expect(explainer.most_passes(rows))
+        explainer = Explainer(subject, method_names, seed, precision, target, level)
+        subject.expect(explainer.most_passes(rows))  # an endpoint refuses work beyond its limit of calls
         with bar(len(rows), "texts") as progress:
             table = explainer.explain_all(rows, progress.update)
-    _warn_of_gaps(table, len(rows))
-    facts = {"seed": seed, "level": level, "device": where(subject), "versions": versions()}
-    return with_record(table, record_of(table) | facts | {"model": model.facts(subject).model_dump()})
+
+    _log_warnings(table, len(rows))
+    provenance = {
+        "seed": seed,
+        "level": level,
+        "device": where(subject),
+        "versions": versions(),
+        "model": model.facts(subject).model_dump(),
+    }
+    return with_record(table, record_of(table) | provenance)
 
 
 def _method_names(methods: Any) -> list[str]:
+    """Returns the method names for what the user gave: nothing, a name, a verdict, or a list of names and verdicts."""
     if methods is None:
         return [DEFAULT_METHOD]
-    several = isinstance(methods, Iterable) and not isinstance(methods, str)
-    return [method_of(method) for method in (methods if several else [methods])]
+    if isinstance(methods, str) or not isinstance(methods, Iterable):
+        methods = [methods]
+    return [method_of(method) for method in methods]
 
 
-def _warn_of_gaps(table: pa.Table, texts: int) -> None:
-    """Logs what is missing from the table, and what in it means nothing."""
+def _log_warnings(table: pa.Table, text_count: int) -> None:
+    """Logs the skipped methods, the unanswered and truncated texts, and the scores that should not be relied on."""
     record = record_of(table)
-    for name, reason in record["skipped"].items():
-        log.warning("skipped %s: %s", name, reason)
-    for number, reason in record["unanswered"].items():
-        log.warning("left out text %s. %s", number, reason)
-    for name, doubt in warnings_by_method([table]).items():
-        log.warning("do not rely on %s for %d of %d text(s). It is %s.", name, doubt.texts, texts, doubt.reason)
+    for method, reason in record["skipped"].items():
+        log.warning("skipped %s: %s", method, reason)
+    for example_id, reason in record["unanswered"].items():
+        log.warning("left out text %s. %s", example_id, reason)
+    for method, warning in warnings_by_method([table]).items():
+        message = "do not rely on %s for %d of %d text(s). It is %s."
+        log.warning(message, method, warning.texts, text_count, warning.reason)
     if record["truncated"]:
         log.warning("cut %d text(s) to the number of tokens that the model takes", record["truncated"])
