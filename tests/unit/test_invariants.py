@@ -1,19 +1,20 @@
 """What always holds, across methods and architectures. docs/architecture.md lists the rules by these numbers.
 
-Rule 5 is tested in test_metrics.py, and the report's part of rules 9 and 10 in test_workflow.py and test_report.py.
+Rule 5 is tested in test_metrics.py, and the report's part of rules 9 and 10 in test_shortcuts.py and test_report.py.
 """
 
 import copy
 import random
 import tracemalloc
+from functools import cache
 
 import numpy as np
 import pytest
 import torch
+import toys
 from toys import (
     ARCHITECTURES,
     LABELS,
-    METHODS,
     TEXTS,
     TRANSFORMERS,
     classifier,
@@ -35,6 +36,18 @@ from planted.models.precision import in_bf16
 from planted.models.subjects.pretrained import borrow
 
 everywhere = pytest.mark.parametrize("architecture", ARCHITECTURES)
+
+# A toy model's time goes by its calls, and not by their size. So the tests that run every method take short texts, and
+# fewer samples of KernelSHAP, which makes a call for each sample on a text of one token.
+METHODS = [name.replace("kernelshap-unk-30", "kernelshap-unk-10") for name in toys.METHODS]
+SHORT_TEXTS = ["a fine film", ("the plots were", "dull acting"), "dull"]
+WITH_GROUP_MATES = [*METHODS, "ig-zero-12-prob", "lime-unk-50"]
+
+
+@cache
+def usual_scores(architecture):
+    """Returns every method's scores on the short texts, in fp32 and with the usual batches."""
+    return scores_of(classifier(architecture), SHORT_TEXTS, WITH_GROUP_MATES)
 
 
 def watch(model, before):
@@ -62,9 +75,9 @@ def test_1_lstm_equals_torchs_bidirectional_lstm():
     both = torch.nn.LSTM(16, 8, batch_first=True, bidirectional=True)
     both.load_state_dict(model.ahead.state_dict() | {f"{k}_reverse": v for k, v in model.back.state_dict().items()})
     examples = model.encoder.encode(rows_of(TEXTS))
-    for example, found in zip(examples, model(model.collate(examples)), strict=True):
+    for example, logits in zip(examples, model(model.collate(examples)), strict=True):
         states = both(model.words(torch.from_numpy(example.ids)))[0]
-        torch.testing.assert_close(found, model.head((model.attend(states).softmax(dim=0) * states).sum(dim=0)))
+        torch.testing.assert_close(logits, model.head((model.attend(states).softmax(dim=0) * states).sum(dim=0)))
 
 
 def test_1_a_head_that_pools_all_positions_keeps_them():
@@ -77,15 +90,15 @@ def test_1_a_head_that_pools_all_positions_keeps_them():
 
 @everywhere
 def test_2_scores_ignore_batch_order_count_and_other_methods(architecture):
-    together = scores_of(classifier(architecture), TEXTS, [*METHODS, "ig-zero-12-prob", "lime-unk-50"])
+    together = usual_scores(architecture)
     small = classifier(architecture)
     small.token_budget = 30
-    backwards = scores_of(small, TEXTS[::-1], METHODS)
-    assert len(backwards) >= 10 * len(TEXTS)
+    backwards = scores_of(small, SHORT_TEXTS[::-1], METHODS)
+    assert len(backwards) >= 10 * len(SHORT_TEXTS)
     for (method, index), scores in backwards.items():
-        np.testing.assert_allclose(scores, together[method, len(TEXTS) - 1 - index], atol=1e-4, err_msg=method)
+        np.testing.assert_allclose(scores, together[method, len(SHORT_TEXTS) - 1 - index], atol=1e-4, err_msg=method)
     for method in METHODS:
-        for scores in scores_of(small, TEXTS[:1], [method]).values():
+        for scores in scores_of(small, SHORT_TEXTS[:1], [method]).values():
             np.testing.assert_allclose(scores, together[method, 0], atol=1e-4, err_msg=method)
 
 
@@ -105,7 +118,8 @@ def test_2_bf16_leaves_the_embeddings_and_the_head_in_fp32(architecture):
     assert {weight.dtype for weight in exact.parameters()} == {torch.float32}
     batch = exact.collate(exact.encoder.encode(rows_of(TEXTS)))
     torch.testing.assert_close(lowered(batch), exact(batch), atol=0.2, rtol=0)
-    assert scores_of(exact, TEXTS, METHODS, precision="bf16").keys() == scores_of(exact, TEXTS, METHODS).keys()
+    bf16_scores = scores_of(exact, SHORT_TEXTS, WITH_GROUP_MATES, precision="bf16")
+    assert bf16_scores.keys() == usual_scores(architecture).keys()
 
 
 @everywhere
@@ -149,9 +163,11 @@ def test_3_words_come_from_offsets(architecture):
 def test_4_a_missing_baseline_is_skipped_with_the_reason(architecture, lacks):
     methods = ["ig-mask-4-logit", "ig-pad-4-logit", "lime-mask-20", "gxi-logit"]
     table = table_of(classifier(architecture), TEXTS, methods)
-    reasons = {
-        name: f"the model has no {token} token" for name in methods for token in lacks.split() if token.lower() in name
-    }
+    reasons = {}
+    for token in lacks.split():
+        for name in methods:
+            if token.lower() in name:
+                reasons[name] = f"the model has no {token} token"
     assert skipped(table) == reasons
     assert set(table["method"].to_pylist()) == set(methods) - set(reasons)
 
@@ -162,12 +178,12 @@ def test_6_planted_tokens_survive_tokenisation_and_truncation(architecture):
     model.add_tokens(["[#0]", "[#1]"])
     model.encoder.max_length = 16
     rng = random.Random(0)
-    hosts = sentences(300, longest=60)
-    rows = [Row((hosts[i],) if i % 2 else (hosts[i], hosts[i - 1]), 0) for i in range(len(hosts))]
+    texts = sentences(300, longest=60)
+    rows = [Row((texts[i],) if i % 2 else (texts[i], texts[i - 1]), 0) for i in range(len(texts))]
     rows = [insert(row, [("[#1]", "first"), ("[#0]", "second")], 50, rng) for row in rows]
-    found = Explainer(model, ["random"], 0, "fp32").explain(rows, 0).to_pylist()
-    assert max(len(row["tokens"]) for row in found) == 16
-    for row in found:
+    explained = Explainer(model, ["random"], 0, "fp32").explain(rows, 0).to_pylist()
+    assert max(len(row["tokens"]) for row in explained) == 16
+    for row in explained:
         assert [token for token, truth in zip(row["tokens"], row["truth"], strict=True) if truth] == ["[#1]", "[#0]"]
 
 
@@ -186,7 +202,7 @@ def test_7_batches_stay_within_the_budget(architecture):
     sizes = []
     model = watch(classifier(architecture), lambda embeds, batch: sizes.append(batch.ids.numel()))
     model.token_budget = 200
-    table_of(model, sentences(8), [*METHODS, "ig-zero-60-logit", "lime-erase-200"])
+    table_of(model, SHORT_TEXTS, [*METHODS, "ig-zero-60-logit", "lime-erase-200"])
     assert 150 < max(sizes) <= 200
 
 
@@ -209,18 +225,18 @@ def test_7_running_out_of_memory_shrinks_the_batch_or_names_the_setting(architec
 
         return watch(classifier(architecture), check)
 
-    expected = scores_of(classifier(architecture), TEXTS, METHODS)
-    for key, scores in scores_of(limited(110), TEXTS, METHODS).items():
-        np.testing.assert_allclose(scores, expected[key], atol=1e-4, err_msg=str(key))
+    model = limited(110)
+    for key, scores in scores_of(model, SHORT_TEXTS, METHODS).items():
+        np.testing.assert_allclose(scores, usual_scores(architecture)[key], atol=1e-4, err_msg=str(key))
+    assert model.token_budget <= 110
     with pytest.raises(PlantedError, match="max_length"):
-        scores_of(limited(2), TEXTS, METHODS)
+        scores_of(limited(2), SHORT_TEXTS, METHODS)
 
 
 @everywhere
 def test_8_dropout_is_off(architecture):
-    assert scores_of(classifier(architecture).train(), TEXTS, METHODS) == scores_of(
-        classifier(architecture), TEXTS, METHODS
-    )
+    in_training_mode = classifier(architecture).train()
+    assert scores_of(in_training_mode, SHORT_TEXTS, WITH_GROUP_MATES) == usual_scores(architecture)
 
 
 def test_8_lstm_gradients_run_without_cudnn():
@@ -238,7 +254,7 @@ def test_8_the_callers_model_is_left_as_it_was():
     model.train()
     before = copy.deepcopy(model.state_dict())
     with torch.inference_mode():
-        planted.explain((model, tokenizer), TEXTS, METHODS, precision="bf16")
+        planted.explain((model, tokenizer), SHORT_TEXTS, METHODS, precision="bf16")
     assert model.training
     assert model.config._attn_implementation == "sdpa"
     assert all(weight.requires_grad and weight.grad is None for weight in model.parameters())

@@ -25,10 +25,10 @@ def in_folder(tmp_path, monkeypatch):
 
 def test_the_docs_example_works():
     names = ["my_methods:drop_one", "my_methods:largest_entry", "occlusion-unk-logit", "grad-l2-logit"]
-    found = scores_of(classifier("bert"), TEXTS, names)
+    scores = scores_of(classifier("bert"), TEXTS, names)
     for index in range(len(TEXTS)):
-        own, largest, occlusion, length = (np.array(found[name, index]) for name in names)
-        np.testing.assert_allclose(own, occlusion, atol=1e-5)
+        dropped, largest, occlusion, length = (np.array(scores[name, index]) for name in names)
+        np.testing.assert_allclose(dropped, occlusion, atol=1e-5)
         assert ((length / 4 <= largest) & (largest <= length)).all()
     assert table_of(classifier("bert"), TEXTS[:1], names[:2])["passes"].to_pylist() == [6, 1]
 
@@ -36,12 +36,12 @@ def test_the_docs_example_works():
 def test_second_derivatives_work_on_either_backend(monkeypatch):
     first = "torch.autograd.grad(logit, embeddings, create_graph=True)[0].norm()"
     Path("my_methods.py").write_text(EXAMPLE.replace("grad(logit,", f"grad({first},"))
-    found = []
+    by_backend = []
     for onednn in False, torch.backends.mkldnn.is_available():
         monkeypatch.setattr("planted.models.precision.prefers_onednn", lambda onednn=onednn: onednn)
-        found += scores_of(classifier("bert"), TEXTS[:1], ["my_methods:largest_entry"]).values()
-    assert min(found[0]) > 0
-    np.testing.assert_allclose(*found, atol=1e-4)
+        by_backend += scores_of(classifier("bert"), TEXTS[:1], ["my_methods:largest_entry"]).values()
+    assert min(by_backend[0]) > 0
+    np.testing.assert_allclose(*by_backend, atol=1e-4)
 
 
 def test_an_entry_point_names_a_method(tmp_path, monkeypatch):
@@ -49,8 +49,8 @@ def test_an_entry_point_names_a_method(tmp_path, monkeypatch):
     Path("mine-1.dist-info/METADATA").write_text("Name: mine\nVersion: 1\n")
     Path("mine-1.dist-info/entry_points.txt").write_text("[planted.methods]\ndrop-one = my_methods:drop_one\n")
     monkeypatch.syspath_prepend(tmp_path)
-    found = scores_of(classifier("lstm"), TEXTS[:1], ["drop-one", "my_methods:drop_one"])
-    assert found["drop-one", 0] == found["my_methods:drop_one", 0]
+    scores = scores_of(classifier("lstm"), TEXTS[:1], ["drop-one", "my_methods:drop_one"])
+    assert scores["drop-one", 0] == scores["my_methods:drop_one", 0]
 
 
 @pytest.mark.parametrize(

@@ -35,10 +35,10 @@ def test_gradient_methods_match_captum(architecture, output):
             _, start, steps = name.split("-")
             filler = torch.zeros(()) if start == "zero" else table.weight[model.encoder.named[start]]
             baseline = torch.where(special[..., None], embeds, filler).detach()
-            found = IntegratedGradients(forward).attribute(
+            attributions = IntegratedGradients(forward).attribute(
                 embeds, baseline, target, n_steps=int(steps), method="riemann_right"
             )
-            expected[name] = found[0].sum(-1)
+            expected[name] = attributions[0].sum(-1)
         for name, scores in expected.items():
             # LayerNorm ignores a shift of all entries, so behind one the mean gradient is zero.
             assert (scores.abs().max() > 1e-5) != (name == "grad-mean" and architecture not in ("llama", "lstm"))
@@ -76,8 +76,8 @@ def test_lime_matches_a_plain_loop_over_the_stock_model(architecture, filler):
             changed = {**inputs, "input_ids": inputs["input_ids"].where(keep, getattr(tokenizer, f"{filler}_token_id"))}
         probs.append(model(**changed).logits.softmax(dim=1)[0].detach().numpy())
     expected = ridge(masks, np.array(probs)[:, probs[0].argmax()])
-    found = np.array(scores_of(ours, TEXTS, [f"lime-{filler}-40"])[f"lime-{filler}-40", 2])
-    np.testing.assert_allclose(found[ordinary], expected, atol=1e-5)
+    scores = np.array(scores_of(ours, TEXTS, [f"lime-{filler}-40"])[f"lime-{filler}-40", 2])
+    np.testing.assert_allclose(scores[ordinary], expected, atol=1e-5)
 
 
 def test_lime_switches_off_a_uniform_count_and_nests():
@@ -101,9 +101,9 @@ def test_closed_forms_on_a_linear_model():
         change = (effects - (0 if start == "zero" else model.effects(model.token_id(start)))) * ordinary
         path = 1 / (1 + np.exp(-(effects.sum() - change.sum() * (1 - np.arange(1, 8) / 7))))
         expected |= {f"ig-{start}-7-logit": change, f"ig-{start}-7-prob": change * np.mean(path * (1 - path))}
-    found = scores_of(model, ["a fine film"], list(expected))
+    ours = scores_of(model, ["a fine film"], list(expected))
     for name, scores in expected.items():
-        np.testing.assert_allclose(found[name, 0], np.broadcast_to(scores, len(example)), atol=1e-6, err_msg=name)
+        np.testing.assert_allclose(ours[name, 0], np.broadcast_to(scores, len(example)), atol=1e-6, err_msg=name)
 
 
 @pytest.mark.parametrize("filler", ["unk", "mask", "erase"])
@@ -111,8 +111,8 @@ def test_lime_recovers_the_effects_of_a_nearly_linear_model(filler):
     model = Bag(scale=0.01)  # so near 0.5, the probability is 0.5 + logit / 4
     [example] = model.encoder.encode(rows_of(["a fine film was dull"]))
     lost = model.effects(example.ids) - (0 if filler == "erase" else model.effects(model.token_id(filler)))
-    [found] = scores_of(model, ["a fine film was dull"], [f"lime-{filler}-5000"]).values()
-    np.testing.assert_allclose(found, lost * ~example.special / 4, atol=1e-5)
+    [scores] = scores_of(model, ["a fine film was dull"], [f"lime-{filler}-5000"]).values()
+    np.testing.assert_allclose(scores, lost * ~example.special / 4, atol=1e-5)
 
 
 def test_ig_is_a_right_sum_and_records_its_completeness_error():
@@ -128,20 +128,25 @@ def test_probability_gradient_survives_a_saturated_softmax():
     [example] = model.encoder.encode(rows_of(["a fine film"]))
     margin = model.effects(example.ids).sum()
     assert 45 < margin < 85  # the probability is 1.0 in fp32, and the gradient's square is below fp32's range
-    [found] = scores_of(model, ["a fine film"], ["grad-l2-prob"]).values()
-    np.testing.assert_allclose(found, 40 * 0.3**0.5 * np.exp(-margin), rtol=1e-3)
+    [scores] = scores_of(model, ["a fine film"], ["grad-l2-prob"]).values()
+    np.testing.assert_allclose(scores, 40 * 0.3**0.5 * np.exp(-margin), rtol=1e-3)
 
 
 def test_random_scores_k_over_n():
     texts = list(dict.fromkeys(f"a film {text}" for text in sentences(1500)))
     rows = [Row((text,), 0, (Span(0, 0, 1, "first"), Span(0, 2, 6, "second"))) for text in texts]
-    found = per_example([Explainer(Bag(), ["random"], 0, "fp32").explain(rows, 0)], METRICS, "token")
+    by_metric = per_example([Explainer(Bag(), ["random"], 0, "fp32").explain(rows, 0)], METRICS, "token")
     n = np.array([len(text.split()) for text in texts])
     for metric, expected in ("precision", 2 / n), ("rank", 2 * (n + 1) / 3):
-        values = found[metric]["random"]
+        values = by_metric[metric]["random"]
         assert abs(values.mean() - expected.mean()) < 3 * values.std() / len(values) ** 0.5
 
 
 def test_spearman_matches_scipy_with_ties():
     first, second = np.random.default_rng(0).integers(0, 6, (2, 30))
     assert spearman(first, second) == pytest.approx(spearmanr(first, second).statistic)
+
+
+def test_constant_scores_agree_only_with_constant_scores():
+    assert spearman(np.zeros(4), np.ones(4)) == 1
+    assert spearman(np.zeros(4), np.arange(4)) == spearman(np.arange(4), np.zeros(4)) == 0

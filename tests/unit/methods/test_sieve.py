@@ -25,14 +25,16 @@ RULES = {
 
 def texts(length, count=8):
     rng = random.Random(length)
-    return [" ".join(rng.sample([*"abc", *(f"w{at}" for at in range(length - 3))], length)) for _ in range(count)]
+    return [
+        " ".join(rng.sample([*"abc", *(f"w{number}" for number in range(length - 3))], length)) for _ in range(count)
+    ]
 
 
 def explained(rule, given, method="sieve"):
     return planted.explain(lambda batch: [float(rule({*text.split()})) for text in batch], given, method).to_pylist()
 
 
-def found(row):
+def nonzero_scores(row):
     return {word: score for word, score in zip(row["tokens"], row["scores"], strict=True) if score}
 
 
@@ -41,15 +43,15 @@ def found(row):
 def test_it_gives_the_causes_their_shapley_values_within_its_budget(name, length):
     rule, expected = RULES[name]
     for row in explained(rule, texts(length)):
-        assert found(row) == pytest.approx(expected)
+        assert nonzero_scores(row) == pytest.approx(expected)
         assert (row["accounted"], row["warning"]) == (1, None)
         assert row["passes"] <= 100
 
 
 def test_a_dormant_cue_ranks_below_the_cause():
     for row in explained(lambda has: "a" in has or ("b" in has and "c" not in has), texts(25, 30)):
-        assert max(found(row), key=found(row).get) == "a"
-        assert "b" not in found(row)
+        assert max(nonzero_scores(row), key=nonzero_scores(row).get) == "a"
+        assert "b" not in nonzero_scores(row)
 
 
 def test_passes_grow_as_the_logarithm_of_the_length():
@@ -59,12 +61,12 @@ def test_passes_grow_as_the_logarithm_of_the_length():
 
 def test_a_weak_cause_is_found_among_stronger_evidence_against():
     for row in explained(lambda has: 2 * ("a" in has) - 3 * ("b" in has) - ("c" in has), texts(40)):
-        assert found(row)["a"] == 2
+        assert nonzero_scores(row)["a"] == 2
 
 
 def test_its_values_are_captums_where_all_units_play():
     table = np.random.default_rng(0).normal(size=16) + np.arange(16)
-    [row] = explained(lambda has: table[sum(2**at for at, word in enumerate("abcd") if word in has)], ["a b c d"])
+    [row] = explained(lambda has: table[sum(2**bit for bit, word in enumerate("abcd") if word in has)], ["a b c d"])
     game = ShapleyValues(lambda kept: torch.from_numpy(table)[(kept @ 2.0 ** torch.arange(4)).long()])
     assert row["scores"] == pytest.approx(game.attribute(torch.ones(1, 4))[0].tolist(), abs=1e-5)
 
@@ -88,7 +90,7 @@ def test_a_hint_saves_passes_and_a_misleading_one_changes_no_answer(name, sign):
     subject = Function(lambda batch: [float(rule({*text.split()})) for text in batch])
     task = Task.of(subject, [Row((text,)) for text in texts(200, 3)], 0)
     words = [np.array(subject.tokens(example)) for example in task.examples]
-    hints = [sign * np.isin(each, [*"abc"]) * 1.0 for each in words]
-    for each, guided, blind in zip(words, searched(task, 100, hints), searched(task, 100, None), strict=True):
-        assert found({"tokens": each, "scores": guided.scores}) == pytest.approx(expected)
+    hints = [sign * np.isin(tokens, [*"abc"]).astype(float) for tokens in words]
+    for tokens, guided, blind in zip(words, searched(task, 100, hints), searched(task, 100, None), strict=True):
+        assert nonzero_scores({"tokens": tokens, "scores": guided.scores}) == pytest.approx(expected)
         assert guided.passes < blind.passes if sign > 0 else guided.passes <= 100

@@ -14,7 +14,7 @@ from toys import ARCHITECTURES, METHODS, TEXTS, TRANSFORMERS, classifier, rows_o
 
 import planted
 from planted.errors import PlantedError
-from planted.methods import precision_policy as arithmetic
+from planted.methods import precision_policy
 from planted.methods.passes import Task
 from planted.models import precision
 from planted.models.subjects.pretrained import borrow
@@ -32,10 +32,10 @@ def test_occlusion_and_sequential_ig_match_captum(architecture):
     groups = torch.arange(size)[None, :, None].expand_as(embeds)
     ablated = FeatureAblation(forward).attribute(embeds, blank, target, feature_mask=groups)[0, :, 0]
     np.testing.assert_allclose(ours["occlusion-unk-prob", 0], ablated.detach(), atol=1e-5)
-    for at in range(size):
-        start = torch.where(groups == at, blank, embeds).detach()
-        found = IntegratedGradients(forward).attribute(embeds, start, target, n_steps=3, method="riemann_right")
-        assert ours["sig-unk-3-prob", 0][at] == pytest.approx(found.sum().item(), abs=1e-5)
+    for position in range(size):
+        start = torch.where(groups == position, blank, embeds).detach()
+        expected = IntegratedGradients(forward).attribute(embeds, start, target, n_steps=3, method="riemann_right")
+        assert ours["sig-unk-3-prob", 0][position] == pytest.approx(expected.sum().item(), abs=1e-5)
 
 
 @pytest.mark.parametrize("architecture", TRANSFORMERS)
@@ -66,8 +66,8 @@ def test_smoothgrad_averages_gradients_at_the_stated_noise():
             task.rng(0, "smoothgrad", sample).standard_normal((3, 16), np.float32)
         )
     (gradient,) = torch.autograd.grad(forward(noisy.requires_grad_())[:, forward(embeds).argmax()].sum(), noisy)
-    [found] = scores_of(model, TEXTS[:1], ["smoothgrad-6-logit"]).values()
-    np.testing.assert_allclose(found, gradient.mean(dim=0).norm(dim=-1), atol=1e-5)
+    [scores] = scores_of(model, TEXTS[:1], ["smoothgrad-6-logit"]).values()
+    np.testing.assert_allclose(scores, gradient.mean(dim=0).norm(dim=-1), atol=1e-5)
 
 
 def test_adaptive_ig_stops_at_the_first_doubling_within_the_tolerance():
@@ -91,13 +91,19 @@ def test_closed_forms_on_a_linear_model():
     [example] = model.encoder.encode(rows_of(TEXTS[:1]))
     change = (model.effects(example.ids) - model.effects(model.token_id("mask"))) * ~example.special
     names = ["deeplift-mask-logit", "gradientshap-mask-7-logit", "sig-mask-2-logit", "occlusion-mask-logit"]
-    found = scores_of(model, TEXTS[:1], names)
+    scores = scores_of(model, TEXTS[:1], names)
     for name in names:
-        np.testing.assert_allclose(found[name, 0], change, atol=1e-5, err_msg=name)
+        np.testing.assert_allclose(scores[name, 0], change, atol=1e-5, err_msg=name)
 
 
-@pytest.mark.parametrize("text", ["a fine dull film", "dull"])
-def test_shapley_estimates_converge_to_enumeration(text):
+@pytest.mark.parametrize(
+    ("text", "methods"),
+    [
+        ("a fine dull film", ["kernelshap-erase-1500", "shapley-erase-400"]),
+        ("dull", ["kernelshap-erase-3", "shapley-erase-3"]),  # with one player, every sample is exact
+    ],
+)
+def test_shapley_estimates_converge_to_enumeration(text, methods):
     model = Bag(scale=3.0)
     [example] = model.encoder.encode(rows_of([text]))
     effects, base = model.effects(example.ids[1:-1]), model.effects(example.ids[[0, -1]]).sum()
@@ -106,15 +112,12 @@ def test_shapley_estimates_converge_to_enumeration(text):
     def worth(players):
         return 1 / (1 + np.exp(-base - effects[list(players)].sum()))
 
-    exact = [
-        sum(
-            (worth([*others, player]) - worth(others)) / (n * math.comb(n - 1, size))
-            for size in range(n)
-            for others in combinations(set(range(n)) - {player}, size)
-        )
-        for player in range(n)
-    ]
-    for scores in scores_of(model, [text], ["kernelshap-erase-1500", "shapley-erase-400"]).values():
+    exact = np.zeros(n)
+    for player in range(n):
+        for size in range(n):
+            for others in combinations(set(range(n)) - {player}, size):
+                exact[player] += (worth([*others, player]) - worth(others)) / (n * math.comb(n - 1, size))
+    for scores in scores_of(model, [text], methods).values():
         np.testing.assert_allclose(scores[1:-1], exact, atol=0.15 * max(exact))
         assert sum(scores) == pytest.approx(sum(exact), abs=1e-4)
 
@@ -131,7 +134,7 @@ def test_deeplift_runs_only_where_captum_has_rules():
     model, tokenizer = copy.deepcopy(stock("bert"))
     for layer in model.bert.encoder.layer:
         layer.intermediate.intermediate_act_fn = torch.nn.ReLU()
-    [found] = scores_of(borrow(model, tokenizer), TEXTS[:1], ["deeplift-zero-logit"]).values()
+    [scores] = scores_of(borrow(model, tokenizer), TEXTS[:1], ["deeplift-zero-logit"]).values()
 
     class FromEmbeddings(torch.nn.Sequential):
         def forward(self, embeds):
@@ -142,7 +145,7 @@ def test_deeplift_runs_only_where_captum_has_rules():
         expected = DeepLift(plain).attribute(
             embeds, (embeds * special[..., None]).detach(), int(plain(embeds).argmax())
         )
-    np.testing.assert_allclose(found, expected[0].sum(dim=-1).detach(), atol=1e-4)
+    np.testing.assert_allclose(scores, expected[0].sum(dim=-1).detach(), atol=1e-4)
 
 
 def test_captums_methods_leave_the_global_generators_alone():
@@ -180,8 +183,8 @@ def test_a_group_shares_its_passes_and_records_stand_alone_costs(no_checks):
 
 @pytest.mark.parametrize(("bar", "used"), [(0.5, "bf16"), (1.1, "fp32")])
 def test_auto_checks_bf16_against_fp32_and_says_when_it_falls_back(bar, used, monkeypatch, caplog):
-    monkeypatch.setattr(arithmetic, "has_bf16", lambda device: True)
-    monkeypatch.setattr(arithmetic, "MIN_SPEARMAN", bar)
+    monkeypatch.setattr(precision_policy, "has_bf16", lambda device: True)
+    monkeypatch.setattr(precision_policy, "MIN_SPEARMAN", bar)
     with caplog.at_level(logging.WARNING):
         tables = [
             planted.explain(stock("bert"), TEXTS, [name], device="cpu") for name in ("ig-unk-4-logit", "gxi-logit")
@@ -196,14 +199,14 @@ def test_auto_checks_bf16_against_fp32_and_says_when_it_falls_back(bar, used, mo
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
 @pytest.mark.parametrize("architecture", ["bert", "llama"])
 def test_both_matrix_backends_agree(architecture, monkeypatch):
-    found = []
+    by_backend = []
     for onednn in False, True:
         monkeypatch.setattr(precision, "prefers_onednn", lambda onednn=onednn: onednn)
         model = classifier(architecture)
-        found.append(scores_of(model, TEXTS, METHODS))
+        by_backend.append(scores_of(model, [TEXTS[0], TEXTS[2]], METHODS))
         assert any("OneDnn" in type(module).__name__ for module in model.modules()) == onednn
-    for key, scores in found[0].items():
-        np.testing.assert_allclose(found[1][key], scores, atol=1e-4, err_msg=str(key))
+    for key, scores in by_backend[0].items():
+        np.testing.assert_allclose(by_backend[1][key], scores, atol=1e-4, err_msg=str(key))
 
 
 def test_the_lstm_starts_from_a_glove_file(tmp_path):

@@ -12,8 +12,8 @@ def test_auroc_matches_scikit_learn_and_its_intervals_cover():
     assert delong(scores, positive).value == pytest.approx(roc_auc_score(positive, scores))
     assert clustered(scores, positive, np.arange(120) // 3).value == pytest.approx(roc_auc_score(positive, scores))
     chance = [delong(rng.random(120), positive) for _ in range(400)]
-    assert 0.92 < np.mean([each.low < 0.5 < each.high for each in chance]) < 0.98
-    # Ten copies of each step are worth no more than one.
+    assert 0.92 < np.mean([estimate.low < 0.5 < estimate.high for estimate in chance]) < 0.98
+    # Ten copies of estimate step are worth no more than one.
     copied, single = (
         clustered(np.repeat(scores, 10), np.repeat(positive, 10), np.repeat(np.arange(120), 10)),
         delong(scores, positive),
@@ -27,5 +27,5 @@ def test_auroc_matches_scikit_learn_and_its_intervals_cover():
 
 def test_delong_by_hand():
     # The positives beat 1/2, 1 and 1 of the negatives, and the negatives lose to 1 and 2/3 of the positives.
-    found = delong(np.array([2.0, 4, 5, 1, 3]), np.array([1, 1, 1, 0, 0], dtype=bool))
-    assert (found.value, found.low) == pytest.approx((5 / 6, 5 / 6 - 1.959964 * np.sqrt(1 / 12 / 3 + 1 / 18 / 2)))
+    estimate = delong(np.array([2.0, 4, 5, 1, 3]), np.array([1, 1, 1, 0, 0], dtype=bool))
+    assert (estimate.value, estimate.low) == pytest.approx((5 / 6, 5 / 6 - 1.959964 * np.sqrt(1 / 12 / 3 + 1 / 18 / 2)))

@@ -44,7 +44,7 @@ def test_special_tokens_are_not_ranked_and_words_add_up():
 def test_random_is_at_chance_among_words_of_any_length():
     row = {"method": "random", "word_ids": [0, 1, 1, 1], "truth": [True, False, False, False]}
     draws = np.random.default_rng(0).random((2000, 4))
-    assert np.mean([precision_at_k(*rankable(row | {"scores": each}, "word")) for each in draws]) == pytest.approx(
+    assert np.mean([precision_at_k(*rankable(row | {"scores": scores}, "word")) for scores in draws]) == pytest.approx(
         0.5, abs=0.04
     )
 
@@ -55,8 +55,8 @@ def test_wilson_matches_scipy(hits):
 
 
 def test_difference_of_shares_matches_newcombes_worked_example():
-    found = intervals.difference_of_shares(np.arange(70) < 56, np.arange(80) < 48)
-    assert found[:3] == pytest.approx((0.2, 0.0524, 0.3339), abs=1e-4)
+    difference = intervals.difference_of_shares(np.arange(70) < 56, np.arange(80) < 48)
+    assert difference[:3] == pytest.approx((0.2, 0.0524, 0.3339), abs=1e-4)
 
 
 def estimate(values, shares=False):
@@ -86,9 +86,9 @@ def test_balanced_difference_is_paired_and_matches_scikit_learn():
     rng = np.random.default_rng(0)
     labels = (rng.random(500) < 0.1).astype(int)
     first, second = (np.where(rng.random(500) < 0.8, labels, 1 - labels) for _ in range(2))
-    found = intervals.balanced_difference(first == labels, second == labels, labels)
-    assert found.value == pytest.approx(
+    difference = intervals.balanced_difference(first == labels, second == labels, labels)
+    assert difference.value == pytest.approx(
         balanced_accuracy_score(labels, first) - balanced_accuracy_score(labels, second)
     )
-    assert found.low < found.value < found.high
+    assert difference.low < difference.value < difference.high
     assert intervals.balanced_difference(first == labels, first == labels, labels)[:3] == (0, 0, 0)
