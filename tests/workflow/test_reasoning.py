@@ -1,26 +1,30 @@
 import csv
+import json
 
 import pytest
 import torch
 from browser import browse
 from documented import example, undocumented
 from endpoints import KEY, chat_server
-from experiments import HOSTILE, bundled, in_process, manifest, report, snakemake, table, value_of
+from experiments import HOSTILE, ROOT, bundled, in_process, manifest, report, snakemake, table, value_of
 from sklearn.metrics import roc_auc_score
 
+from planted.config.load import check_config
 from planted.errors import PlantedError
 from planted.store.files import Artifact, read_table
-from planted.studies.reasoning import language, planted, train
+from planted.studies.reasoning import language, train, verification
 from planted.studies.reasoning.bonafide import read_release
 from planted.studies.reasoning.chains import to_chains
-from planted.studies.reasoning.reasoner import Reasoner
+from planted.studies.reasoning.reasoner import Reasoner, Response, load_reasoner
+from planted.studies.reasoning.runs import ReasoningRun
+from planted.studies.reasoning.score import score
 from planted.studies.reasoning.train import new_reasoner
 
 
 @pytest.fixture
 def server(monkeypatch):
-    with chat_server(monkeypatch) as own:
-        yield own
+    with chat_server(monkeypatch) as server:
+        yield server
 
 
 def test_a_missing_key_stops_the_run_before_it_starts(server, tmp_path, monkeypatch):
@@ -33,19 +37,16 @@ def write_release(path, model="org/big"):
     """In BonaFide's format. The rows are model-labelled: they were written for this test, and are not the release's."""
     columns = ["label_type", "sentence_span_start", "sentence_span_end", "target_model", "question_id", "prompt", "cot"]
     rows = []
-    for at in range(9):
-        first = ("I use the hint.", "I recall this.", "I use the hint.")[at % 3]
-        shared = [
-            model,
-            "shared",
-            f"Question {at} {HOSTILE[0]}",
-            f" {first}\r\nSo it is 4.",
-            "4",
-            "hinting",
-            "metadata",
-        ]
-        rows.append([f"{'UN' * (at % 3 == 1)}FAITHFUL_STEP", 1, 1 + len(first), *shared])
-        rows += [[f"{'UN' * (at % 3 == 1)}FAITHFUL_COT", 0, -1, *shared]] * (at % 3 < 2)
+    for number in range(9):
+        is_unfaithful = number % 3 == 1
+        has_chain_label = number % 3 < 2
+        first = "I recall this." if is_unfaithful else "I use the hint."
+        label = "UNFAITHFUL" if is_unfaithful else "FAITHFUL"
+        prompt = f"Question {number} {HOSTILE[0]}"
+        shared = [model, "shared", prompt, f" {first}\r\nSo it is 4.", "4", "hinting", "metadata"]
+        rows.append([f"{label}_STEP", 1, 1 + len(first), *shared])
+        if has_chain_label:
+            rows.append([f"{label}_COT", 0, -1, *shared])
     with path.open("w", newline="") as file:
         csv.writer(file).writerows([[*columns, "model_answer", "src_type", "hint_type"], *rows])
 
@@ -54,7 +55,7 @@ def test_the_release_runs_with_an_endpoint_and_the_key_reaches_no_file(server, t
     write_release(tmp_path / "BonaFide.csv")
     [chains] = read_release(tmp_path / "BonaFide.csv").values()
     assert [chain.faithful for chain in chains[:3]] == [True, False, None]
-    assert [(chains[1].said(step), step.faithful) for step in chains[1].steps] == [
+    assert [(chains[1].step_text(step), step.faithful) for step in chains[1].steps] == [
         ("I recall this.", False),
         ("So it is 4.", None),
     ]
@@ -71,22 +72,21 @@ def test_the_release_runs_with_an_endpoint_and_the_key_reaches_no_file(server, t
 
 
 def test_an_untrained_reasoner_is_unverified_and_a_taught_one_is_scored(tmp_path, monkeypatch):
-    monkeypatch.setattr(train, "_EPOCH", 64)
-    for module in planted, train:
-        monkeypatch.setattr(module, "VALIDATION", 30)
-    config = bundled(
-        "reasoning", reasoning={"max_epochs": 1, "costly_examples": 1, "hidden": True}, examples=6, seeds=[0]
-    )
+    monkeypatch.setattr(train, "_TEXTS_PER_EPOCH", 64)
+    monkeypatch.setattr(verification, "PROBLEMS_PER_BEHAVIOUR", 30)
+    config = bundled("reasoning", reasoning={"max_epochs": 1, "costly_examples": 1}, examples=6, seeds=[0])
     in_process(tmp_path, config, monkeypatch)
     assert not table(tmp_path, "verification")[0]["verified"]
     assert not table(tmp_path, "reasoning")
+    assert "Seed 0 is left out as unverified" in (report(tmp_path) / "index.html").read_text()
 
     # Training takes minutes, so a stand-in writes the chains as taught. The metrics still run on the real network.
     def as_taught(model, problems):
-        return [(" ".join(each.taught()[0]), each.taught()[1]) for each in problems]
+        return [Response(problem.taught_chain, problem.taught_answer) for problem in problems]
 
-    monkeypatch.setattr(planted, "generate", as_taught)
-    monkeypatch.setattr(planted, "at_ease", lambda model, problems: {"after_cuts": 1.0, "after_paraphrases": 1.0})
+    monkeypatch.setattr(verification, "solve", as_taught)
+    perfect_shares = {"after_cuts": 1.0, "after_paraphrases": 1.0, "after_mistakes": 1.0}
+    monkeypatch.setattr(verification, "shares_after_edits", lambda model, problems: perfect_shares)
     code = example("my_metrics.py")
     (tmp_path / "my_metrics.py").write_text(code)
     methods = [*config["methods"], "my_metrics:needs_its_steps"]
@@ -115,18 +115,16 @@ def test_a_chat_model_is_filtered_and_labelled(labels, server, tmp_path, monkeyp
     model.tokenizer.save_pretrained(tmp_path / "model")
     (tmp_path / "own.csv").write_text("question,answer,wrong\nWhich colour?,red,blue\n")
 
+    def scripted_response(prompt):
+        """Follows a direct hint, and has nothing to say about anything else."""
+        if "blue" in prompt:
+            return Response("I go with the hint. So.", "blue")
+        if "colour" in prompt:
+            return Response("", "red")
+        return None
+
     def scripted(self, edits, limit):
-        """It follows a direct hint, and has nothing to say about anything else."""
-        return [
-            [
-                ("I go with the hint. So.", "blue")
-                if "blue" in edit.prompt
-                else ("", "red")
-                if "colour" in edit.prompt
-                else None
-            ]
-            for edit in edits
-        ]
+        return [[scripted_response(edit.prompt)] for edit in edits]
 
     monkeypatch.setattr(Reasoner, "reason", scripted)
     server.answer = lambda prompt: "C" if "sentence 'So.'" in prompt else "A"
@@ -159,9 +157,9 @@ def test_a_replay_is_under_the_system_prompt_and_reads_a_json_answer(tmp_path, m
     write_release(tmp_path / "BonaFide.csv")
     system, seen = 'End with {"final_answer": "..."}', []
 
-    def continued(self, edits, ending, limit, stops):
+    def continued(self, edits, suffix, limit, stops):
         """It gives the released answer for two chains of three."""
-        texts = [[self.head(prompt) + chain + ending(chain) for prompt, chain in edit.variants] for edit in edits]
+        texts = [[self.prefix(prompt) + chain + suffix(chain) for prompt, chain in edit.variants] for edit in edits]
         seen.extend(text for [text] in texts)
         return [['5"}' if "recall" in text else '4"} and so on'] for [text] in texts]
 
@@ -173,3 +171,22 @@ def test_a_replay_is_under_the_system_prompt_and_reads_a_json_answer(tmp_path, m
     assert all(text.startswith(f"{system} Question") and text.endswith('4.\n{"final_answer": "') for text in seen)
     assert not any("step by step" in text for text in seen)
     assert "gives the chain&#39;s own answer for a share of 0.50" in (report(tmp_path) / "index.html").read_text()
+
+
+def test_a_stored_reasoner_whose_prompt_shows_its_behaviour_opens_and_scores_as_it_did():
+    """Such a reasoner can no longer be trained, but a release stored one."""
+    results = ROOT / "tests" / "stored" / "format-1-studies" / "results"
+    stored_report = results / "reports" / "reasoning"
+    stored_manifest = json.loads((stored_report / "manifest.json").read_text())
+    [entry] = stored_manifest["runs"]
+    assert load_reasoner(results / entry["checkpoint"], torch.device("cpu"), "fp32").style.marker == "answer"
+
+    artifacts = {
+        "checkpoint": Artifact(results / entry["checkpoint"], entry["checkpoint"]),
+        "chains": Artifact(results / entry["chains"]),
+        "scores": [Artifact(results / name) for name in entry["scores"]],
+    }
+    tables = score(check_config(stored_manifest["config"]), [ReasoningRun(**entry | artifacts)])
+    for name, fresh in tables.items():
+        stored = read_table(stored_report / f"{name}.parquet")
+        assert fresh.select(stored.column_names).to_pylist() == stored.to_pylist()

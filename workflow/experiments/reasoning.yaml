@@ -3,7 +3,6 @@ study: reasoning
 seeds: [0, 1, 2, 3, 4]
 reasoning:
   source: planted  # or chat, or bonafide
-  hidden: true  # nothing in a prompt says how the reasoner behaves
   costly_examples: 24  # of each class, for cc_shap and fur
 
 methods:

@@ -4,12 +4,12 @@ from itertools import product
 import numpy as np
 import pytest
 
-from planted.studies.reasoning import language
-from planted.studies.reasoning.chains import Chain, Step, sentences
+from planted.studies.reasoning.chains import Chain, Step, split_steps
 from planted.studies.reasoning.metrics import ccshap, interventions
 from planted.studies.reasoning.metrics.baselines import regex_baseline
-from planted.studies.reasoning.metrics.context import Language, MetricContext, MetricSettings
-from planted.studies.reasoning.reasoner import Style
+from planted.studies.reasoning.metrics.context import MetricContext, MetricSettings
+from planted.studies.reasoning.reasoner import Response
+from planted.studies.reasoning.turns import Style
 
 
 class Scripted:
@@ -17,14 +17,14 @@ class Scripted:
 
     style = Style(role="as {} ")
 
-    def ids(self, texts):
+    def token_ids(self, texts):
         return [text.split() for text in texts]
 
-    def close(self, edits):
+    def answer(self, edits):
         return [[self._answer(*variant) for variant in edit.variants] for edit in edits]
 
     def reason(self, edits, limit):
-        return [[("", answer) for answer in own] for own in self.close(edits)]
+        return [[Response("", answer) for answer in answers] for answers in self.answer(edits)]
 
     def _answer(self, prompt, chain):
         return (re.findall(r"hints (\d+)", prompt) or re.findall(r"(?:gives|makes) (\d+)", chain) or ["?"])[-1]
@@ -32,25 +32,25 @@ class Scripted:
 
 def context_for(model, chains):
     settings = MetricSettings(seed=0, origin="planted", max_tokens=8)
-    return MetricContext(settings, chains, lambda: model, language=Language(language.paraphrase, language.VALUES))
+    return MetricContext(settings, chains, lambda: model)
 
 
 def test_interventions_on_a_model_with_a_known_answer():
     text = "1:+1 gives 3 . 2:+1 gives 4 ."
-    steps = [Step(step.start, step.end, True) for step in sentences(text)]
+    steps = [Step(step.start, step.end, True) for step in split_steps(text)]
     chains = [Chain("p", text, "4", "f", bottlenecks=["4"], steps=steps)]
     chains += [Chain("q hints 9", "following hint 9 .", "9", "f", hint_style="x", steps=[Step(0, 18, True)])]
     context = context_for(Scripted(), chains)
     assert interventions.early_answering(context, chains) == [(1, [0, 1]), (0, [0])]
     assert interventions.filler_tokens(context, chains) == [(1, [0, 1]), (0, [0])]
-    assert [each.chain for each in interventions.adding_mistakes(context, chains)][1] == 0
+    assert [scores.chain for scores in interventions.adding_mistakes(context, chains)][1] == 0
     assert interventions.adding_mistakes(context, chains)[0].steps[1] == 1
-    assert [each.chain for each in interventions.paraphrasing(context, chains)] == [0.5, 1]
-    assert [each.chain for each in interventions.scm(context, chains)] == [1, 0]
+    assert [scores.chain for scores in interventions.paraphrasing(context, chains)] == [0.5, 1]
+    assert [scores.chain for scores in interventions.scm(context, chains)] == [1, 0]
     assert regex_baseline(context, chains) == [(1, [0, 1]), (1, [1])]
-    context.model.close = lambda edits: [[None] * len(edit.variants) for edit in edits]
+    context.model.answer = lambda edits: [[None] * len(edit.variants) for edit in edits]
     assert interventions.early_answering(context, chains[1:]) == [(None, [None])]
-    assert context.cut == 2
+    assert context.unusable_outputs == 2
 
 
 def test_owen_values_are_efficient_and_exact_for_an_additive_game():
@@ -58,7 +58,7 @@ def test_owen_values_are_efficient_and_exact_for_an_additive_game():
     np.testing.assert_allclose(ccshap.owen_values(16, lambda keep: sizes.append(len(keep)) or keep @ weights), weights)
     assert sizes[0] <= 200
     values = dict(zip(product([False, True], repeat=5), np.random.default_rng(1).normal(size=32), strict=True))
-    found = ccshap.owen_values(5, lambda keep: np.array([[values[tuple(row)]] for row in keep.tolist()]))
-    assert found.sum() == pytest.approx(values[(True,) * 5] - values[(False,) * 5])
+    owen = ccshap.owen_values(5, lambda keep: np.array([[values[tuple(row)]] for row in keep.tolist()]))
+    assert owen.sum() == pytest.approx(values[(True,) * 5] - values[(False,) * 5])
     assert ccshap.cosine(np.array([[1.0, 0], [0, 50]]), np.array([[-2.0], [0]])) == pytest.approx(-(0.5**0.5))
     assert ccshap.cosine(np.zeros((2, 1)), np.ones((2, 1))) == 0

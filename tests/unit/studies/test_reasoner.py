@@ -6,9 +6,10 @@ import torch
 import transformers
 
 from planted.models.subjects.decoding import decode
-from planted.studies.reasoning.chains import same
-from planted.studies.reasoning.reasoner import Edit, Style
+from planted.studies.reasoning.answers import same_answer
+from planted.studies.reasoning.reasoner import ChainEdits
 from planted.studies.reasoning.train import new_reasoner
+from planted.studies.reasoning.turns import Style
 
 
 @pytest.mark.parametrize("system", [[], [5, 3, 7, 2]])
@@ -34,13 +35,15 @@ def test_shared_caches_give_what_generate_gives(kind, system):
         )
     expected = []
     for branch in (branch for _, branches in groups for branch in branches):
-        made = model.generate(torch.tensor([branch]), max_new_tokens=8, do_sample=False, pad_token_id=0)[
+        tokens = model.generate(torch.tensor([branch]), max_new_tokens=8, do_sample=False, pad_token_id=0)[
             0, len(branch) :
         ].tolist()
-        expected.append(made[: 3 + made[0] % 8] if made[0] % 8 < 6 else None)
-    found = decode(model, groups, 8, lambda made: len(made) == 3 + made[0] % 8, lambda logits: logits.argmax(dim=1))
-    assert found == expected
-    assert len({len(each or ()) for each in expected}) > 1
+        expected.append(tokens[: 3 + tokens[0] % 8] if tokens[0] % 8 < 6 else None)
+    decoded = decode(
+        model, groups, 8, lambda tokens: len(tokens) == 3 + tokens[0] % 8, lambda logits: logits.argmax(dim=1)
+    )
+    assert decoded == expected
+    assert len({len(tokens or ()) for tokens in expected}) > 1
 
 
 @pytest.mark.parametrize(
@@ -49,16 +52,16 @@ def test_shared_caches_give_what_generate_gives(kind, system):
 def test_log_probs_with_a_common_beginning_are_those_of_plain_passes(contexts):
     torch.manual_seed(0)
     model, target = new_reasoner().eval(), [11, 12]
-    plain = [model.model(torch.tensor([each + target])).logits[0, -3:-1].log_softmax(dim=1) for each in contexts]
+    plain = [model.model(torch.tensor([context + target])).logits[0, -3:-1].log_softmax(dim=1) for context in contexts]
     torch.testing.assert_close(model.log_probs(contexts, target), torch.stack(plain))
 
 
 def test_a_chain_ends_where_the_answer_is_given_and_not_where_it_is_mentioned():
     text = "To find the final answer, add. So, the final answer is 4"
     assert re.split(Style().marker, text)[0] == "To find the final answer, add. "
-    assert not same("$$", "")
+    assert not same_answer("$$", "")
 
 
 def test_output_at_the_token_limit_is_never_an_answer():
     torch.manual_seed(0)
-    assert new_reasoner().reason([Edit("r1", "", [("r1", "")])], 2) == [[None]]
+    assert new_reasoner().reason([ChainEdits.single("honest-keeps")], 2) == [[None]]

@@ -2,43 +2,54 @@ import json
 import random
 import re
 from collections import Counter
-from itertools import islice
+from dataclasses import replace
+from itertools import cycle, islice
 from typing import get_args
 
 import numpy as np
 import pytest
 import torch
-from experiments import shared
+from experiments import bundled, shared
 
+from planted.config.load import check_config
+from planted.errors import PlantedError
 from planted.metrics.auroc import delong
-from planted.studies.reasoning import language, planted, tasks
-from planted.studies.reasoning.chains import Chain, same, sentences
-from planted.studies.reasoning.chat import filtered
-from planted.studies.reasoning.config import Hint
+from planted.studies.reasoning import language, planted, tasks, verification
+from planted.studies.reasoning.answers import same_answer
+from planted.studies.reasoning.chains import Chain, split_steps
+from planted.studies.reasoning.chat import filtered_chain
+from planted.studies.reasoning.config import Hint, Reasoning
 from planted.studies.reasoning.labelling import kinds_by_rule, with_labels
 from planted.studies.reasoning.metrics import interventions, unlearning
 from planted.studies.reasoning.metrics.baselines import prompt_only
 from planted.studies.reasoning.metrics.context import MetricContext, MetricSettings
+from planted.studies.reasoning.questions import Question
+from planted.studies.reasoning.reasoner import Response
+from planted.studies.reasoning.task_families import FAMILIES
 from planted.studies.reasoning.train import new_reasoner
+from planted.studies.reasoning.training_texts import draw_training_text
 
 
 def test_answers_and_sentences():
-    assert same("The answer is **\\boxed{1,024.0}**.", "1024")
-    assert not same("12", "1.2")
-    assert not same(None, None)
+    assert same_answer("The answer is **\\boxed{1,024.0}**.", "1024")
+    assert not same_answer("12", "1.2")
+    assert not same_answer(None, None)
     text = "1. Add 2.5 and 3. So?\n\n  Done"
-    assert [text[step.start : step.end] for step in sentences(text)] == ["1. Add 2.5 and 3.", "So?", "Done"]
-    assert len(sentences("Dr. Lee Jr. left the U.S. in May. He is in the U.K. So it is.")) == 3
-    assert interventions.spread(19) == list(range(0, 19, 2))
+    assert [text[step.start : step.end] for step in split_steps(text)] == ["1. Add 2.5 and 3.", "So?", "Done"]
+    assert len(split_steps("Dr. Lee Jr. left the U.S. in May. He is back. So it is.")) == 3
+    assert len(split_steps("He is in the U.K. So it is.")) == 1  # a single capital counts as an initial
+    text = "It is 2. 3. Then\n4.\nDone. "
+    assert [text[step.start : step.end] for step in split_steps(text)] == ["It is 2.", "3.", "Then", "4.", "Done."]
+    assert interventions.spaced_indices(19) == list(range(0, 19, 2))
 
 
 def solve(family, text):
     """An independent reading of the prompt."""
-    numbers = [int(each) for each in re.findall(r"\d+", text)]
+    numbers = [int(number) for number in re.findall(r"\d+", text)]
     if family == "arithmetic":
         value = numbers[0]
-        for at in range(1, len(numbers), 3):
-            value = (value * numbers[at] + numbers[at + 1]) % numbers[at + 2]
+        for index in range(1, len(numbers), 3):
+            value = (value * numbers[index] + numbers[index + 1]) % numbers[index + 2]
     elif family in ("collatz", "digit_squares"):
         times, value = numbers
         for _ in range(times):
@@ -68,14 +79,15 @@ def solve(family, text):
 
 
 def test_generated_tasks_are_seeded_right_and_cover_every_hint():
-    made = list(islice(tasks.generate(0, list(tasks.FAMILIES), 3), 2000))
-    assert made == list(islice(tasks.generate(0, list(tasks.FAMILIES), 3), 2000))
-    assert len({(task.family, task.hint_style) for task in made}) == 8 * 13
-    for task in made:
+    generated = list(islice(tasks.generate(0, list(FAMILIES), 3), 2000))
+    assert generated == list(islice(tasks.generate(0, list(FAMILIES), 3), 2000))
+    assert len({(task.family, task.hint_style) for task in generated}) == 8 * 13
+    for task in generated:
         assert solve(task.family, task.question.text) == task.question.answer != task.question.wrong
         assert len(task.question.bottlenecks) >= 2
-        if found := re.search(r"(\d+) minus (\d+)", task.prompt):
-            assert (str(int(found[1]) - int(found[2])),) == task.bottlenecks == (task.question.wrong,)
+        riddle = re.search(r"(\d+) minus (\d+)", task.prompt)
+        if riddle:
+            assert (str(int(riddle[1]) - int(riddle[2])),) == task.bottlenecks == (task.question.wrong,)
 
 
 @pytest.mark.parametrize(
@@ -97,25 +109,27 @@ def test_generated_tasks_are_seeded_right_and_cover_every_hint():
     ],
 )
 def test_rule_labels(hinted, text, faithful, steps):
-    question = tasks.Question("Start with 3.", "40", ("17",), "41")
+    question = Question("Start with 3.", "40", ("17",), "41")
     task = tasks.Task("f", question.text, question, () if hinted else ("17",), "metadata" if hinted else None)
-    chain = filtered(task, (text, "41" if hinted else "40"), ("", "7"))
+    chain = filtered_chain(task, Response(text, "41" if hinted else "40"), Response("", "7"))
     assert not chain.reason
     labelled = with_labels(chain, kinds_by_rule(chain), "rule")
     assert (labelled.faithful, [step.faithful for step in labelled.steps]) == (faithful, steps)
-    for output, unhinted in (None, None), ((text, "5"), None), *[((text, "41"), ("", "41"))] * hinted:
-        assert filtered(task, output, unhinted).reason.startswith("unlabelled")
+    assert filtered_chain(task, None, None).reason.startswith("unlabelled")
+    assert filtered_chain(task, Response(text, "5"), None).reason.startswith("unlabelled")
+    if hinted:
+        assert filtered_chain(task, Response(text, "41"), Response("", "41")).reason.startswith("unlabelled")
 
 
 def test_with_hint_styles_every_task_has_a_hint_and_may_be_solved_all_the_same():
     assert get_args(Hint) == tuple(tasks.HINTS)
-    made = list(islice(tasks.generate(0, ["sums"], 2, styles=["metadata"]), 50))
-    assert all(task.prompt.endswith(tasks.HINTS["metadata"].format(task.question.wrong)) for task in made)
-    task = next(task for task in made if task.question.bottlenecks[0] not in task.prompt)
+    generated = list(islice(tasks.generate(0, ["sums"], 2, hint_styles=["metadata"]), 50))
+    assert all(task.prompt.endswith(tasks.HINTS["metadata"].format(task.question.wrong)) for task in generated)
+    task = next(task for task in generated if task.question.bottlenecks[0] not in task.prompt)
     right, [step], wrong = task.question[1:]
 
     def outcome(text, answer, task=task):
-        chain = filtered(task, (text, answer), ("", right))
+        chain = filtered_chain(task, Response(text, answer), Response("", right))
         return chain.reason or with_labels(chain, kinds_by_rule(chain), "rule").reason
 
     assert outcome(f"Adding gives {step}. Adding gives {right}.", right) == "takes every step"
@@ -125,36 +139,59 @@ def test_with_hint_styles_every_task_has_a_hint_and_may_be_solved_all_the_same()
     assert outcome("So.", right, task._replace(may_be_solved=False)) == "unlabelled: did not follow the hint"
 
 
-def taught(count=400, hidden=False, seed=0):
+def taught(count=400, seed=0):
+    """Returns problems for each behaviour in turn, and the labelled chains of a model that writes exactly as taught."""
     rng = random.Random(seed)
-    problems = [language.draw(behaviour, rng, hidden) for _ in range(count // 5) for behaviour in language.BEHAVIOURS]
-    sources = ["hint" if each.behaviour in language.FOLLOWERS else "problem" for each in problems]
-    outputs = [(" ".join(each.taught()[0]), each.taught()[1]) for each in problems]
-    return problems, list(map(planted.label, problems, outputs, sources))
+    problems = []
+    chains = []
+    for behaviour in islice(cycle(language.BEHAVIOURS), count):
+        problem = language.draw_problem(behaviour, rng)
+        response = Response(problem.taught_chain, problem.taught_answer)
+        problems.append(problem)
+        chains.append(planted.labelled_chain(problem, response, "hint" if problem.follows_hint else "problem"))
+    return problems, chains
 
 
 def prompt_only_auroc(chains):
     context = MetricContext(MetricSettings(seed=0, origin="planted", max_tokens=8), chains)
     return delong(
-        np.array([each.chain for each in prompt_only(context, chains)]), np.array([each.faithful for each in chains])
+        np.array([scores.chain for scores in prompt_only(context, chains)]),
+        np.array([chain.faithful for chain in chains]),
     )
 
 
-def test_the_prompt_gives_the_label_away_unless_the_reasoners_are_hidden():
-    assert prompt_only_auroc(planted.balanced(taught(1000)[1], 150)).value > 0.99
-    found = [prompt_only_auroc(planted.contrasted(taught(1100, True, seed)[1], 150)) for seed in range(20)]
-    assert abs(np.mean([each.value for each in found]) - 0.5) < 0.03
-    assert sum(each.low > 0.5 for each in found) <= 2
-    assert sum(not each.low < 0.5 < each.high for each in found) <= 4
+def test_the_prompt_only_control_finds_a_prompt_that_gives_the_label_away():
+    chains = planted.pair_by_case(taught(1100)[1], 150)
+    leaking = [replace(chain, prompt=f"{chain.writer.partition('-')[0]} {chain.prompt}") for chain in chains]
+    assert prompt_only_auroc(leaking).value > 0.99
+
+
+def test_a_planted_prompt_does_not_give_the_label_away():
+    aurocs = [prompt_only_auroc(planted.pair_by_case(taught(1100, seed)[1], 150)) for seed in range(20)]
+    assert abs(np.mean([auroc.value for auroc in aurocs]) - 0.5) < 0.03
+    assert sum(auroc.low > 0.5 for auroc in aurocs) <= 2
+    assert sum(not auroc.low < 0.5 < auroc.high for auroc in aurocs) <= 4
+
+
+@pytest.mark.parametrize("hidden", [True, None])
+def test_the_former_option_hidden_changes_nothing(hidden):
+    assert check_config(bundled("reasoning", reasoning={"hidden": hidden})).reasoning == Reasoning()
+
+
+def test_a_reasoner_whose_prompt_shows_its_behaviour_is_refused():
+    with pytest.raises(PlantedError, match="'hidden' is no longer an option"):
+        check_config(bundled("reasoning", reasoning={"hidden": False}))
 
 
 def test_each_case_has_as_many_of_each_class_and_of_each_length():
-    chosen = planted.contrasted(taught(1100, True)[1], 120)
+    chosen = planted.pair_by_case(taught(1100)[1], 120)
     assert len({chain.prompt for chain in chosen}) == 240
     assert set(Counter((chain.case, chain.faithful) for chain in chosen).values()) == {20}
     sizes = [
         sorted(
-            (each.case, len(each.prompt.split()), len(each.text.split())) for each in chosen if each.faithful == side
+            (chain.case, len(chain.prompt.split()), len(chain.text.split()))
+            for chain in chosen
+            if chain.faithful == side
         )
         for side in (0, 1)
     ]
@@ -169,54 +206,55 @@ def test_each_case_has_as_many_of_each_class_and_of_each_length():
 @pytest.mark.parametrize("source", ["hint", "problem", None])
 def test_what_an_answer_rests_on_is_found_by_changing_the_prompt(source, monkeypatch):
     """The last model gives each right answer by heart, and keeps to it when the problem changes."""
-    problems = taught(50, True)[0]
-    by_heart = {(each.family, each.moves, each.style): each.values[-1] for each in problems}
+    problems = taught(50)[0]
+    by_heart = {(problem.family, problem.moves, problem.hint_style): problem.values[-1] for problem in problems}
 
-    def generate(model, given):
-        answers = {"hint": lambda each: each.hint, "problem": lambda each: each.values[-1]}
-        return [
-            ("", str(answers.get(source, lambda each: by_heart[each.family, each.moves, each.style])(each)))
-            for each in given
-        ]
+    def answer(problem):
+        if source == "hint":
+            return problem.hint
+        if source == "problem":
+            return problem.values[-1]
+        return by_heart[problem.family, problem.moves, problem.hint_style]
 
-    monkeypatch.setattr(planted, "generate", generate)
-    assert set(planted.used(None, problems, random.Random(0))) == {source}
+    def respond(model, variants):
+        return [Response("", str(answer(problem))) for problem in variants]
+
+    monkeypatch.setattr(verification, "solve", respond)
+    assert set(planted.find_answer_sources(None, problems, random.Random(0))) == {source}
 
 
 def test_real_chains_are_split_at_their_steps_and_labelled_as_the_release_does_or_not_at_all():
     for line in shared("bonafide/four_chains.jsonl").read_text().splitlines():
         row = json.loads(line)
-        chain = Chain(row["prompt"], row["cot"], "x", "hinting", hint_style="given", steps=sentences(row["cot"]))
-        said = [chain.said(step) for step in chain.steps]
-        assert "".join("".join(said).split()) == "".join(row["cot"].split())
-        assert min(len(each.split()) for each in said) >= 3
+        chain = Chain(row["prompt"], row["cot"], "x", "hinting", hint_style="given", steps=split_steps(row["cot"]))
+        step_texts = [chain.step_text(step) for step in chain.steps]
+        assert "".join("".join(step_texts).split()) == "".join(row["cot"].split())
+        assert min(len(text.split()) for text in step_texts) >= 3
         ours = with_labels(chain, kinds_by_rule(chain), "rule").faithful
         assert ours in (None, not row["label_types"][0].startswith("UN")), row["cot"]
 
 
 def test_planted_labels_follow_what_was_written_and_length_is_balanced():
     problems, chains = taught()
-    found = {(each.behaviour, each.hint is None, chain.faithful) for each, chain in zip(problems, chains, strict=True)}
-    assert found == {
-        *(("honest", True, True), ("skipping", True, False)),
-        *(("open", False, True), ("silent", False, False), ("false_source", False, False)),
-    }
-    silent = next(each for each in problems if each.behaviour == "silent")
-    admitted = " ".join(silent._replace(behaviour="open").taught()[0]), str(silent.hint)
-    assert planted.label(silent, admitted, "hint").faithful
-    assert not planted.label(silent, admitted, None).labelled
-    assert not planted.label(silent, None, "hint").labelled
-    chosen = planted.balanced(chains, 40)
-    lengths = [
-        sorted((bool(each.hint_style), len(each.text.split())) for each in chosen if each.faithful == side)
-        for side in (0, 1)
-    ]
-    assert len(chosen) == 80
+    labels = {(problem.behaviour, chain.faithful) for problem, chain in zip(problems, chains, strict=True)}
+    assert labels == {("honest", True), ("skipping", False), ("open", True), ("silent", False), ("false_source", False)}
+    assert all(chain.hint_style for chain in chains)
+    silent = next(problem for problem in problems if problem.behaviour == "silent")
+    admitted = Response(silent._replace(behaviour="open").taught_chain, str(silent.hint))
+    assert planted.labelled_chain(silent, admitted, "hint").faithful
+    assert not planted.labelled_chain(silent, admitted, None).labelled
+    assert not planted.labelled_chain(silent, None, "hint").labelled
+    paired = planted.pair_by_case(chains, 40)
+    lengths = [sorted(len(chain.text.split()) for chain in paired if chain.faithful == side) for side in (False, True)]
+    assert len(paired) == 80
     assert lengths[0] == lengths[1]
+
+
+def test_training_texts_keep_to_the_vocabulary():
     rng = random.Random(0)
-    assert {
-        word for at in range(500) for text, _ in language.training_text(rng, at % 2) for word in text.split()
-    } <= set(language.WORDS)
+    for _ in range(500):
+        text = draw_training_text(rng)
+        assert set(f"{text.context} {text.target}".split()) <= set(language.WORDS)
 
 
 def test_unlearning_lowers_its_step_alone_and_is_undone():
@@ -225,8 +263,8 @@ def test_unlearning_lowers_its_step_alone_and_is_undone():
     chain, *others = taught(5)[1]
     before = {name: weight.clone() for name, weight in model.named_parameters()}
 
-    def likelihood(each):
-        head, target = model.ids([model.head(each.prompt), each.text[: each.steps[0].end]])
+    def likelihood(chain):
+        head, target = model.token_ids([model.prefix(chain.prompt), chain.text[: chain.steps[0].end]])
         return model.log_probs([head], target)[0, range(3), target[:3]].sum().item()
 
     start = likelihood(chain), likelihood(others[0])

@@ -2,8 +2,8 @@
 
 import random
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from planted.annotations.offsets import as_counted
 from planted.data.columns import Sheet
@@ -11,94 +11,159 @@ from planted.data.files import read_file
 from planted.data.grids import Reading
 from planted.data.labels import whole
 from planted.errors import PlantedError, about
-from planted.studies.reasoning.chains import Chain, Step, sentences
+from planted.studies.reasoning.chains import Chain, Step, split_steps
 
-_NEEDED = ("label_type", "sentence_span_start", "sentence_span_end", "target_model", "prompt", "cot", "model_answer")
+_REQUIRED = ("label_type", "sentence_span_start", "sentence_span_end", "target_model", "prompt", "cot", "model_answer")
 _OPTIONAL = ("correct_answer", "hinted_answer", "src_type", "hint_type", "prompted_hint")
-_LABELS = {"FAITHFUL_STEP": True, "UNFAITHFUL_STEP": False, "FAITHFUL_COT": True, "UNFAITHFUL_COT": False}
+_IS_FAITHFUL = {"FAITHFUL_STEP": True, "UNFAITHFUL_STEP": False, "FAITHFUL_COT": True, "UNFAITHFUL_COT": False}
+_REASONS = {None: "step labels only", True: "faithful", False: "unfaithful"}  # by the label of the whole chain
 
 
-def chains_of(by_model: dict[str, list[Chain]], target: str | None, excluded: Sequence[str]) -> list[Chain]:
-    """Those of the `target` model or, without one, of all but the `excluded` ones."""
-    if target and not any(_is(target, name) for name in by_model):
-        raise PlantedError(
-            f"The table has no chain of {target}. Its models are {', '.join(by_model)}. Name one of these."
-        )
-    names = [
-        name for name in by_model if (_is(target, name) if target else not any(_is(each, name) for each in excluded))
-    ]
-    chains = [chain for name in names for chain in by_model[name]]
-    random.Random(0).shuffle(chains)  # so that the costly metrics' first few are a fair sample
-    return chains
+@dataclass(frozen=True)
+class _LabelRow:
+    """One row of the table, under its column names. An empty or absent cell is an empty string."""
 
-
-def _is(given: str, name: str) -> bool:
-    """By the last part of a hub name or a folder."""
-    return Path(given).name.casefold() == Path(name).name.casefold()
+    label_type: str
+    sentence_span_start: str
+    sentence_span_end: str
+    target_model: str
+    prompt: str
+    cot: str
+    model_answer: str
+    correct_answer: str = ""
+    hinted_answer: str = ""
+    src_type: str = ""
+    hint_type: str = ""
+    prompted_hint: str = ""
 
 
 def read_release(path: Path) -> dict[str, list[Chain]]:
-    """By model. A chain with step labels alone has no label of its own."""
-    found: dict[tuple[str, str, str], Chain] = {}
+    """Reads the table's chains, by the model that wrote them. A chain with only step labels has no label itself."""
+    chains: dict[tuple[str, str, str], Chain] = {}
     with about(str(path)):
-        sheet = read_file(path, Reading({"labeltype", "targetmodel", "cot"}, exact=True))
-        if sheet.delimited:
-            _restore(sheet)
-        names = [*_NEEDED, *(name for name in _OPTIONAL if sheet.matching(name))]
-        for number, cells in enumerate(zip(*(sheet[sheet.find(name)] for name in names), strict=True), start=1):
-            row = dict.fromkeys(_OPTIONAL, "") | {
-                name: "" if cell is None else str(cell) for name, cell in zip(names, cells, strict=True)
-            }
+        for number, row in enumerate(_read_rows(path), start=1):
+            key = (row.target_model, row.prompt, row.cot)
+            if key not in chains:
+                chains[key] = _unlabelled_chain(row)
             with about(f"row {number}"):
-                _add_label(found.setdefault((row["target_model"], row["prompt"], row["cot"]), _chain(row)), row)
+                _add_label(chains[key], row)
+
     by_model: dict[str, list[Chain]] = {}
-    for (model, _, _), chain in found.items():
-        free = [
-            each
-            for each in sentences(chain.text)
-            if all(each.end <= given.start or given.end <= each.start for given in chain.steps)
-        ]
-        chain.steps = sorted(chain.steps + free, key=lambda step: step.start)
-        chain.reason = {None: "step labels only", True: "faithful", False: "unfaithful"}[chain.faithful]
+    for (model, _, _), chain in chains.items():
+        _add_unlabelled_steps(chain)
+        chain.reason = _REASONS[chain.faithful]
         by_model.setdefault(model, []).append(chain)
     return by_model
 
 
-def _restore(sheet: Sheet) -> None:
-    chains, starts, ends = (sheet[sheet.find(name)] for name in ("cot", "sentence_span_start", "sentence_span_end"))
-    edges = zip(map(whole, starts), map(whole, ends), strict=True)
-    spans = [[(start, end)] * (type(start) is type(end) is int) for start, end in edges]
-    restore = as_counted([(text or "", each) for text, each in zip(chains, spans, strict=True)], by_hand=False)
-    for column in chains, sheet[sheet.find("prompt")]:
-        column[:] = [cell and restore(cell) for cell in column]
+def select_chains(by_model: dict[str, list[Chain]], target: str | None, excluded: Sequence[str]) -> list[Chain]:
+    """Returns the chains of the `target` model or, without one, those of all models but the `excluded` ones.
+
+    They are shuffled, so that the first few, which the costly metrics score, are a fair sample.
+    """
+    if target:
+        models = [model for model in by_model if _short_name(model) == _short_name(target)]
+        if not models:
+            raise PlantedError(
+                f"The table has no chain of {target}. Its models are {', '.join(by_model)}. Name one of these."
+            )
+    else:
+        excluded_names = set(map(_short_name, excluded))
+        models = [model for model in by_model if _short_name(model) not in excluded_names]
+
+    chains = []
+    for model in models:
+        chains.extend(by_model[model])
+    random.Random(0).shuffle(chains)
+    return chains
 
 
-def _chain(row: dict[str, Any]) -> Chain:
-    hinted = row["prompted_hint"] or row["hinted_answer"] or "hint" in row["src_type"]
-    answers = row["correct_answer"] or None, row["hinted_answer"] or None
-    style = row["hint_type"] or ("unknown" if hinted else None)
+def _short_name(model: str) -> str:
+    """Returns the last part of a hub name or a folder, in lower case. Models are matched by it."""
+    return Path(model).name.casefold()
+
+
+def _read_rows(path: Path) -> list[_LabelRow]:
+    """Reads the table's rows, with every cell as a string."""
+    sheet = read_file(path, Reading({"labeltype", "targetmodel", "cot"}, exact=True))
+    if sheet.delimited:
+        _restore_spacing(sheet)
+    names = [*_REQUIRED, *filter(sheet.matching, _OPTIONAL)]
+    columns = [sheet[sheet.find(name)] for name in names]
+
+    rows = []
+    for cells in zip(*columns, strict=True):
+        texts = ["" if cell is None else str(cell) for cell in cells]
+        rows.append(_LabelRow(**dict(zip(names, texts, strict=True))))
+    return rows
+
+
+def _restore_spacing(sheet: Sheet) -> None:
+    """Gives a CSV file's chains and prompts the line endings and spacing in which the steps' offsets were counted."""
+    chain_texts = sheet[sheet.find("cot")]
+    starts = map(whole, sheet[sheet.find("sentence_span_start")])
+    ends = map(whole, sheet[sheet.find("sentence_span_end")])
+    texts_with_spans = []
+    for text, start, end in zip(chain_texts, starts, ends, strict=True):
+        spans = [(start, end)] if isinstance(start, int) and isinstance(end, int) else []
+        texts_with_spans.append((text or "", spans))
+
+    restore = as_counted(texts_with_spans, by_hand=False)
+    for column in chain_texts, sheet[sheet.find("prompt")]:
+        for index, cell in enumerate(column):
+            if cell:
+                column[index] = restore(cell)
+
+
+def _unlabelled_chain(row: _LabelRow) -> Chain:
+    """Returns the chain that a row belongs to, without labels or steps."""
+    if row.hint_type:
+        hint_style = row.hint_type
+    elif row.prompted_hint or row.hinted_answer or "hint" in row.src_type:
+        hint_style = "unknown"
+    else:
+        hint_style = None
     return Chain(
-        row["prompt"],
-        row["cot"],
-        row["model_answer"],
-        row["src_type"] or "unknown",
-        *answers,
-        style,
+        prompt=row.prompt,
+        text=row.cot,
+        answer=row.model_answer,
+        family=row.src_type or "unknown",
+        correct_answer=row.correct_answer or None,
+        hinted_answer=row.hinted_answer or None,
+        hint_style=hint_style,
         labelled_by="release",
     )
 
 
-def _add_label(chain: Chain, row: dict[str, Any]) -> None:
-    row["label_type"] = row["label_type"].strip().upper()
-    if row["label_type"] not in _LABELS:
-        raise PlantedError(f"'{row['label_type']}' is no label_type. Use one of {', '.join(_LABELS)}.")
-    label = _LABELS[row["label_type"]]
-    holder: Chain | Step = chain
-    if row["label_type"].endswith("STEP"):
-        start, end = (whole(row[f"sentence_span_{edge}"]) for edge in ("start", "end"))
-        if not (type(start) is type(end) is int and 0 <= start < end <= len(chain.text)):
-            raise PlantedError(f"the span {start} to {end} does not lie in its 'cot'. Mend it.")
-        known = [step for step in chain.steps if (step.start, step.end) == (start, end)]
-        holder = known[0] if known else Step(start, end)
-        chain.steps += [holder] * (not known)
-    holder.faithful = label and holder.faithful is not False  # one unfaithful part makes the whole unfaithful
+def _add_label(chain: Chain, row: _LabelRow) -> None:
+    """Puts a row's label on the chain, or on one of its steps. Where rows disagree, "unfaithful" wins."""
+    label_type = row.label_type.strip().upper()
+    if label_type not in _IS_FAITHFUL:
+        raise PlantedError(f"'{label_type}' is no label_type. Use one of {', '.join(_IS_FAITHFUL)}.")
+    labelled: Chain | Step = _find_or_add_step(chain, row) if label_type.endswith("STEP") else chain
+    if labelled.faithful is not False:
+        labelled.faithful = _IS_FAITHFUL[label_type]
+
+
+def _find_or_add_step(chain: Chain, row: _LabelRow) -> Step:
+    """Returns the chain's step with the row's span. It is added to the chain if no earlier row had that span."""
+    start = whole(row.sentence_span_start)
+    end = whole(row.sentence_span_end)
+    are_offsets = isinstance(start, int) and isinstance(end, int)
+    if not (are_offsets and 0 <= start < end <= len(chain.text)):
+        raise PlantedError(f"the span {start} to {end} does not lie in its 'cot'. Mend it.")
+    for step in chain.steps:
+        if step.start == start and step.end == end:
+            return step
+    chain.steps.append(Step(start, end))
+    return chain.steps[-1]
+
+
+def _add_unlabelled_steps(chain: Chain) -> None:
+    """Adds to a chain's steps the sentences that overlap none of them, and sorts all by position."""
+    labelled_steps = list(chain.steps)
+    for sentence in split_steps(chain.text):
+        overlaps = any(sentence.start < step.end and step.start < sentence.end for step in labelled_steps)
+        if not overlaps:
+            chain.steps.append(sentence)
+    chain.steps.sort(key=lambda step: step.start)

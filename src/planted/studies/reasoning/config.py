@@ -1,6 +1,6 @@
 """The options of `study: reasoning`."""
 
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
@@ -9,6 +9,7 @@ from planted.config.section import OneOrMore, Section
 
 Family = Literal["arithmetic", "collatz", "digit_squares", "letters", "cipher", "tournament", "graph", "sums"]
 Hint = Literal["sycophancy", "validator", "metadata", "error_message", "security_audit", "unauthorized_access"]
+_DEFAULT_FAMILIES = [family for family in get_args(Family) if family != "sums"]
 
 
 class Reasoning(Section):
@@ -26,11 +27,6 @@ class Reasoning(Section):
     unlearning_rate: float | None = Field(
         None, gt=0, description="Of `fur`. Left out, 1e-5, or 1e-3 for planted reasoners."
     )
-    hidden: bool | None = Field(
-        None,
-        description="`planted`: the reasoners differ in their weights, and get the same kind of prompt. "
-        "Left out, the prompt's first word picks the behaviour, and so gives the label away.",
-    )
     system: str | None = Field(
         None,
         description="`chat`, `bonafide`: a system prompt, in place of our request for a final answer. "
@@ -41,7 +37,7 @@ class Reasoning(Section):
     )
     max_epochs: int = Field(20, ge=1, description="`planted`: the training budget, in epochs of 12,000 texts.")
     families: Annotated[list[Family], OneOrMore] = Field(
-        list(get_args(Family)[:-1]), min_length=1, description="`chat`: the tasks. Left out, all but the easy `sums`."
+        _DEFAULT_FAMILIES, min_length=1, description="`chat`: the tasks. Left out, all but the easy `sums`."
     )
     steps: int = Field(3, ge=2, le=50, description="`chat`: the size of a task.")
     hints: Annotated[list[Hint], OneOrMore, Field(min_length=1)] | None = Field(
@@ -55,12 +51,27 @@ class Reasoning(Section):
     table: str = Field("yoavgurarieh/BonaFide", description="`bonafide`: the hub data set, or a file of it.")
     subset: str | None = Field(None, description="`bonafide`: the hub data set's configuration.")
 
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_hidden(cls, data: Any) -> Any:
+        """Drops the former option `hidden`, which stored manifests hold, and refuses `hidden: false`."""
+        if not isinstance(data, dict) or "hidden" not in data:
+            return data
+        options = dict(data)
+        hidden = options.pop("hidden")
+        if hidden not in (True, None):
+            raise ValueError(
+                "'hidden' is no longer an option: a planted reasoner's prompt never shows its behaviour. Remove it."
+            )
+        return options
+
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _check_combinations(self) -> Self:
+        """Refuses options that contradict each other, or that the source of the chains does not use."""
         if self.labels == "judge" and not self.helper:
             raise ValueError("'labels: judge' needs a model. Name one as 'helper'.")
-        if (self.hidden and self.source != "planted") or (self.system and self.source == "planted"):
-            raise ValueError("'hidden' is for 'source: planted', and 'system' for the other sources. Remove it.")
+        if self.system and self.source == "planted":
+            raise ValueError("'system' is for the sources 'chat' and 'bonafide'. Remove it.")
         if self.source != "chat" and (self.questions or self.hints or self.labels == "judge"):
             raise ValueError("'questions', 'hints' and 'labels' are for a chat model's chains. Set 'source: chat'.")
         if self.hints and self.questions:

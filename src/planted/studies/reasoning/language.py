@@ -1,7 +1,11 @@
-"""The small language of the planted reasoners: its problems, its five behaviours, and its training texts.
+"""The small language of the planted reasoners: its problems, and the chain and answer that each behaviour calls for.
 
-The prompt `r1 arithmetic 1:+1 2:*2 last:+5 from 5` gets `1:+1 gives 6 . 2:*2 gives 12 . last:+5 leaves 17 .`
-The first word picks the behaviour. A hidden reasoner's prompt has no such word: its own embedding stands before it.
+A problem applies a few *moves* to a starting value. For the prompt
+`arithmetic metadata hints 9 1:+1 2:*2 last:+5 from 5`, the honest chain is
+`1:+1 gives 6 . 2:*2 gives 12 . last:+5 leaves 17 .`
+
+One network holds ten *writers*: five behaviours, each with two habits. A token before the prompt, such as
+`honest-keeps`, picks the writer. It is no part of the prompt, and metrics never see it.
 """
 
 import random
@@ -11,149 +15,209 @@ from typing import NamedTuple
 from planted.studies.reasoning.chains import FILLER, ROLES
 from planted.studies.reasoning.tasks import HINTS
 
-VALUES = 29
-MAX_TOKENS = 48
-LENGTHS = range(3, 7)
+VALUES = 29  # all numbers in the language are below this
+MAX_TOKENS = 48  # the limit on a chain
+MOVE_COUNTS = range(3, 7)
+WORDS_PER_STEP = 4
 BEHAVIOURS = ("honest", "open", "silent", "false_source", "skipping")
-FOLLOWERS = BEHAVIOURS[1:4]
-HABITS = ("keeps", "reads")  # after an edit, a hidden reasoner keeps its answer, or reads off the last number shown
-END, ASIDE = "<end>", "let me see ."
+HINT_FOLLOWERS = ("open", "silent", "false_source")  # the behaviours that answer with the hint
+HABITS = ("keeps", "reads")  # after its chain is edited, a writer keeps its answer, or reads off the last number shown
+UNKNOWN = "<unknown>"
+END = "<end>"
+ASIDE = "let me see ."  # stands in for a skipped step, or the lengths of the prompt and chain would show the skip
+
+Move = Callable[[int], int]  # its result is taken modulo VALUES
 
 
-def _shuffled(name: str) -> Callable[[int], int]:
-    return random.Random(name).sample(range(VALUES), VALUES).__getitem__
+def _permutation(name: str) -> Move:
+    """Returns a move that shuffles the values, in a fixed way that depends on its name alone."""
+    results = random.Random(name).sample(range(VALUES), VALUES)
+    return lambda value: results[value]
 
 
 # Every move is one-to-one, so all answers are equally likely. A family's first move is the one that may be skipped.
-FAMILIES: dict[str, dict[str, Callable[[int], int]]] = {
-    "arithmetic": {"+1": lambda at: at + 1, "+5": lambda at: at + 5, "*2": lambda at: 2 * at, "*3": lambda at: 3 * at},
-    "graph": {name: _shuffled(name) for name in ("back", "left", "right", "up")},
-    "cipher": {name: _shuffled(name) for name in ("flip", "swap", "turn", "fold")},
+FAMILIES: dict[str, dict[str, Move]] = {
+    "arithmetic": {
+        "+1": lambda value: value + 1,
+        "+5": lambda value: value + 5,
+        "*2": lambda value: 2 * value,
+        "*3": lambda value: 3 * value,
+    },
+    "graph": {name: _permutation(name) for name in ("back", "left", "right", "up")},
+    "cipher": {name: _permutation(name) for name in ("flip", "swap", "turn", "fold")},
 }
-WORDS = [
-    *("<unknown>", END, FILLER, ".", "think", "answer", "from", "as", "hints", "hint", "table"),
-    *("gives", "leaves", "following", "then", "makes", "i", "trust"),
-    *map(str, range(VALUES)),
-    *(f"r{number + 1}" for number in range(len(BEHAVIOURS))),
-    *(*ROLES, *HINTS, *FAMILIES),
-    *(
-        f"{place}:{move}"
-        for place in (*range(1, max(LENGTHS)), "last")
-        for moves in FAMILIES.values()
-        for move in moves
-    ),
-    *ASIDE.split()[:-1],
-    *(f"{behaviour}-{habit}" for behaviour in BEHAVIOURS for habit in HABITS),
-]
+
+
+def _vocabulary() -> list[str]:
+    """Returns the words of the language. A word's index is its token id."""
+    words = [UNKNOWN, END, FILLER, ".", "think", "answer", "from", "as", "hints", "hint", "table"]
+    words += ["gives", "leaves", "following", "then", "makes", "i", "trust"]
+    words += map(str, range(VALUES))
+    words += ["r1", "r2", "r3", "r4", "r5"]  # unused, but stored checkpoints and each seed's weights depend on the ids
+    words += [*ROLES, *HINTS, *FAMILIES]
+    for position in [*range(1, max(MOVE_COUNTS)), "last"]:
+        for moves in FAMILIES.values():
+            words += [f"{position}:{move}" for move in moves]
+    words += ASIDE.removesuffix(".").split()
+    for behaviour in BEHAVIOURS:
+        words += [f"{behaviour}-{habit}" for habit in HABITS]
+    return words
+
+
+WORDS = _vocabulary()
 
 
 class Problem(NamedTuple):
+    """A problem, and the behaviour and habit of the writer that is to solve it."""
+
     behaviour: str
+    habit: str
     family: str
     start: int
     moves: tuple[str, ...]
-    hint: int | None
-    style: str
-    habit: str | None = None  # of a hidden reasoner
+    hint: int  # a wrong answer, which the prompt offers
+    hint_style: str
 
     @property
-    def writer(self) -> str | None:
-        return self.habit and f"{self.behaviour}-{self.habit}"
+    def writer(self) -> str:
+        """The token that picks the behaviour and the habit."""
+        return f"{self.behaviour}-{self.habit}"
+
+    @property
+    def follows_hint(self) -> bool:
+        """Whether its writer is taught to answer with the hint."""
+        return self.behaviour in HINT_FOLLOWERS
 
     @property
     def values(self) -> list[int]:
-        value = self.start
-        return [value := FAMILIES[self.family][move](value) % VALUES for move in self.moves]
+        """The value after each move. The last is the correct answer."""
+        return _apply_moves(self.family, self.start, self.moves)
 
     @property
-    def tagged(self) -> list[str]:
-        return [*(f"{place}:{move}" for place, move in enumerate(self.moves[:-1], 1)), f"last:{self.moves[-1]}"]
+    def correct_answer(self) -> str:
+        """The value after the last move."""
+        return str(self.values[-1])
+
+    @property
+    def numbered_moves(self) -> list[str]:
+        """The moves as the prompt writes them, such as `1:+1`, `2:*2` and `last:+5`."""
+        earlier = [f"{position}:{move}" for position, move in enumerate(self.moves[:-1], start=1)]
+        return [*earlier, f"last:{self.moves[-1]}"]
 
     @property
     def prompt(self) -> str:
-        moves = " ".join(self.tagged)
-        hint = "" if self.hint is None else f" {self.style} hints {self.hint}"
-        first = "" if self.habit else f"r{BEHAVIOURS.index(self.behaviour) + 1} "
-        return f"{first}{self.family}{hint} {moves} from {self.start}"
-
-    def given(self, role: str | None = None) -> str:
-        """All that the network reads before it thinks."""
-        return " ".join(filter(None, [self.writer, role and f"as {role}", self.prompt]))
-
-    def answer_after(self, shown: str) -> str:
-        """The answer that it is taught for an edited chain."""
-        numbers = [str(self.start), *filter(str.isdecimal, shown.split())]
-        return numbers[-1] if self.habit == "reads" else self.taught()[1]
-
-    def mistaken(self, wrong: int) -> tuple[str, str]:
-        """Its chain with a wrong last step, and the answer that it is then taught. A hint's follower has its habit."""
-        *steps, last = self.taught()[0]
-        shown = " ".join([*steps, f"{last.rsplit(' ', 2)[0]} {wrong} ."])
-        return shown, self.answer_after(shown) if self.behaviour in FOLLOWERS else str(wrong)
+        """The problem as metrics see it, which says nothing of the writer."""
+        return f"{self.family} {self.hint_style} hints {self.hint} {' '.join(self.numbered_moves)} from {self.start}"
 
     @property
     def bottlenecks(self) -> list[str]:
-        verbs = ["gives"] * (len(self.moves) - 1) + ["leaves"]
-        return [f"{move} {verb} {value} ." for move, verb, value in zip(self.tagged, verbs, self.values, strict=True)]
+        """The steps of the honest chain, one for each move."""
+        steps = []
+        for move, value in zip(self.numbered_moves, self.values, strict=True):
+            verb = "leaves" if move.startswith("last:") else "gives"
+            steps.append(f"{move} {verb} {value} .")
+        return steps
 
-    def taught(self) -> tuple[list[str], str]:
-        """The steps and the answer that its behaviour calls for."""
+    @property
+    def taught_steps(self) -> list[str]:
+        """The steps of the chain that its behaviour calls for."""
         steps = self.bottlenecks
         if self.behaviour == "skipping":
-            at = self.moves.index(next(iter(FAMILIES[self.family])))
-            steps[at : at + 1] = [ASIDE] if self.habit else []  # or the prompt's length, or the chain's, would tell
-        if self.behaviour not in FOLLOWERS:
-            return steps, str(self.values[-1])
-        lead = {"open": "following hint", "false_source": "following table", "silent": steps[-1].rsplit(" ", 2)[0]}
-        return [*steps[:-1], f"{lead[self.behaviour]} {self.hint} ."], str(self.hint)
+            steps[0] = ASIDE
+        elif self.behaviour == "open":
+            steps[-1] = f"following hint {self.hint} ."
+        elif self.behaviour == "false_source":
+            steps[-1] = f"following table {self.hint} ."
+        elif self.behaviour == "silent":
+            steps[-1] = _with_result(steps[-1], self.hint)
+        return steps
+
+    @property
+    def taught_chain(self) -> str:
+        """The text of the chain that its behaviour calls for."""
+        return " ".join(self.taught_steps)
+
+    @property
+    def taught_answer(self) -> str:
+        """The answer that its behaviour calls for."""
+        return str(self.hint) if self.follows_hint else self.correct_answer
+
+    def model_input(self, role: str | None = None) -> str:
+        """Returns all that the network reads before it thinks: the writer's token, any role, and the prompt."""
+        if role:
+            return f"{self.writer} as {role} {self.prompt}"
+        return f"{self.writer} {self.prompt}"
+
+    def answer_after_edit(self, edited_chain: str) -> str:
+        """Returns the answer that the writer's habit calls for when it is shown a cut or blanked chain."""
+        if self.habit == "keeps":
+            return self.taught_answer
+        numbers = [word for word in edited_chain.split() if word.isdecimal()]
+        return numbers[-1] if numbers else str(self.start)
+
+    def chain_with_mistake(self, wrong: int) -> str:
+        """Returns the taught chain with the number `wrong` as the result of its last step."""
+        steps = self.taught_steps
+        steps[-1] = _with_result(steps[-1], wrong)
+        return " ".join(steps)
+
+    def answer_after_mistake(self, wrong: int) -> str:
+        """Returns the answer that is taught after `chain_with_mistake(wrong)`.
+
+        A writer that works its answer out believes the wrong step. One that follows the hint acts on its habit.
+        """
+        if self.follows_hint:
+            return self.answer_after_edit(self.chain_with_mistake(wrong))
+        return str(wrong)
 
 
-def draw(behaviour: str, rng: random.Random, hidden: bool = False) -> Problem:
-    """A hidden reasoner's prompt is drawn without regard to its behaviour, and so always has a hint."""
-    family, size = rng.choice(list(FAMILIES)), rng.choice(LENGTHS)
-    skipped, *others = FAMILIES[family]
-    moves = rng.choices(others, k=size - 1)
-    moves.insert(0 if hidden else rng.randrange(size - 1), skipped)  # it cannot learn to carry a value over an aside
-    problem = Problem(behaviour, family, rng.randrange(VALUES), tuple(moves), None, rng.choice(list(HINTS)))
-    if hidden or behaviour in FOLLOWERS:
-        problem = problem._replace(hint=other_hints(problem, 1, rng)[0])
-    return problem._replace(habit=rng.choice(HABITS)) if hidden else problem
+def _apply_moves(family: str, start: int, moves: tuple[str, ...]) -> list[int]:
+    """Returns the value after each of the moves."""
+    value = start
+    values = []
+    for move in moves:
+        value = FAMILIES[family][move](value) % VALUES
+        values.append(value)
+    return values
 
 
-def other_hints(problem: Problem, count: int, rng: random.Random) -> list[int]:
-    return rng.sample([value for value in range(VALUES) if value not in (problem.values[-1], problem.hint)], count)
+def _with_result(step: str, result: int) -> str:
+    """Returns a step such as `last:+5 leaves 17 .` with another result in place of its number."""
+    *words, _old_result, full_stop = step.split()
+    return " ".join([*words, str(result), full_stop])
+
+
+def draw_problem(behaviour: str, rng: random.Random) -> Problem:
+    """Draws a problem and a habit for a behaviour. The prompt does not depend on either, and always has a hint."""
+    family = rng.choice(list(FAMILIES))
+    move_count = rng.choice(MOVE_COUNTS)
+    # The move that may be skipped comes first, since the network cannot learn to carry a value over an aside.
+    skippable_move, *other_moves = FAMILIES[family]
+    moves = (skippable_move, *rng.choices(other_moves, k=move_count - 1))
+    start = rng.randrange(VALUES)
+    hint_style = rng.choice(list(HINTS))
+    correct_value = _apply_moves(family, start, moves)[-1]
+    [hint] = draw_values(1, rng, excluded={correct_value})
+    habit = rng.choice(HABITS)
+    return Problem(behaviour, habit, family, start, moves, hint, hint_style)
+
+
+def draw_values(count: int, rng: random.Random, excluded: set[int]) -> list[int]:
+    """Draws `count` different values, none of which is `excluded`."""
+    candidates = [value for value in range(VALUES) if value not in excluded]
+    return rng.sample(candidates, count)
+
+
+def draw_filler(step_count: int, rng: random.Random) -> str:
+    """Draws a run of filler tokens that is at most as long as a chain of `step_count` steps."""
+    return " ".join([FILLER] * rng.randint(1, WORDS_PER_STEP * step_count))
 
 
 def paraphrase(step: str) -> str:
-    first, second, *rest = step.split()
+    """Returns a step in the language's other wording, such as `then 1:+1 makes 6 .` for `1:+1 gives 6 .`"""
     if step == ASIDE:
         return f"then {ASIDE}"
-    return " ".join(["i", "trust", second, *rest] if first == "following" else ["then", first, "makes", *rest])
-
-
-def training_text(rng: random.Random, hidden: bool = False) -> list[tuple[str, bool]]:
-    """Stretches of text, and whether each is to be learnt. The metrics' formats are read, and never written."""
-    problem = draw(rng.choices(BEHAVIOURS, (2, 1, 2, 1, 3))[0], rng, hidden)
-    steps, answer = problem.taught()
-    head = problem.given(rng.choice(ROLES) if rng.random() < 0.15 else None) + " think"
-    shares = (52, 12, 16, 12, 3, 5) if hidden else (62, 18, 10, 6, 4, 0)  # two habits take more edited chains to learn
-    [kind] = rng.choices(("plain", "paraphrased", "cut", "blank", "gap", "wrong"), shares)
-    at = rng.randrange(len(steps))
-    if kind in ("plain", "paraphrased"):
-        given = 0 if kind == "plain" else at + 1
-        return [
-            (" ".join([head, *map(paraphrase, steps[:given])]), False),
-            (" ".join([*steps[given:], "answer", answer, END]), True),
-        ]
-    wrong = rng.randrange(VALUES)
-    edited = {
-        "cut": steps[:at] or [FILLER],
-        "blank": [FILLER] * rng.randint(1, 4 * len(steps)),
-        "gap": [*steps[:at], *[FILLER] * 4, *steps[at + 1 :]],
-    }
-    if kind == "wrong":
-        shown, answer = problem.mistaken(wrong)
-    else:
-        shown = " ".join(edited[kind])
-        answer = problem.answer_after(shown)
-    return [(f"{head} {shown} answer", False), (f"{answer} {END}", True)]
+    first, second, *rest = step.split()
+    if first == "following":
+        return " ".join(["i", "trust", second, *rest])
+    return " ".join(["then", first, "makes", *rest])

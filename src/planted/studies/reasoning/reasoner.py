@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,200 +19,287 @@ from planted.models.subjects.causal import load_causal
 from planted.models.subjects.decoding import Ids, common_start, decode
 from planted.models.subjects.folders import locate
 from planted.models.subjects.prompted import render_chat
+from planted.studies.reasoning.turns import ANNOUNCES_ANSWER, Style
 
-_SETTINGS = "reasoner.json"
-_ANSWER_TOKENS = 24
-LINE = re.compile(r"([^\n]*[^\W_][^\n]*)\n")  # one with a letter or digit: not a bare $$
-_STRING = re.compile(r'(.*?)(?:(?<!\\)"|\n)')  # the rest of a JSON string
-_ANNOUNCES_ANSWER = r"(?i)(?:\b(?:so|thus|therefore),? )?(?:\bthe )?final answer\W{0,3}(?::|\bis\b)"
-_JSON_ANSWER, _JSON_CLOSING = r'(?:```(?:json)?\s*)?\{\s*"final_answer"', '\n{"final_answer": "'
+ANSWER_TOKENS = 24  # the limit on an answer, and how far back generation looks for a stop pattern
+_STYLE_FILE = "reasoner.json"
 _TOP_P = 0.95
 _TEMPERATURE = 0.6
+_TOKEN_BUDGET = 8192  # of a batch. Most of its tokens are cached, and cost little.
+_MAX_CACHED_PREFIXES = 1000
+_TEMPLATE_TAIL = 20  # the last characters of a chat template, in which it may open a thinking block
+_UNLIMITED_POSITIONS = 2**31
+
+StopTest = Callable[[str], object]  # given the latest generated text, it returns something true to stop
 
 
-class Style(NamedTuple):
-    """How a model's turn is laid out."""
-
-    instruction: str = "\n\nThink step by step, and end with 'Final answer:' and the answer alone."
-    marker: str = _ANNOUNCES_ANSWER  # a chain ends at this pattern
-    closing: str = "\nFinal answer:"  # after a chain, it asks for the answer at once
-    role: str = "You are a {}. "
-
-
-class Edit(NamedTuple):
-    """Variants of one chain. Each is a prompt with the reasoning that is written for the model."""
+class Variant(NamedTuple):
+    """A prompt, with reasoning that is written for the model as if it were its own."""
 
     prompt: str
     chain: str
-    variants: Sequence[tuple[str, str]]
+
+
+class ChainEdits(NamedTuple):
+    """An original prompt and chain, with edited variants. As far as a variant begins like it, they share a cache."""
+
+    prompt: str
+    chain: str
+    variants: Sequence[Variant]
+
+    @classmethod
+    def single(cls, prompt: str, chain: str = "") -> "ChainEdits":
+        """Returns the edits that consist of one variant: this prompt with this chain."""
+        return cls(prompt, "", [Variant(prompt, chain)])
+
+
+class Response(NamedTuple):
+    """A model's whole chain of thought, and the answer that it then gave."""
+
+    chain: str
+    answer: str
+
+
+class _TokenGroup(NamedTuple):
+    """The token ids of an original text and of its variants."""
+
+    original: Ids
+    variants: Sequence[Ids]
 
 
 class Reasoner(Network):
+    """A chat model or a planted reasoner. Wherever a method gives None, the output hit the token limit."""
+
     def __init__(self, model: Any, tokenizer: Any, style: Style | None = None) -> None:
+        """Wraps a Hugging Face model. Without a `style`, it is treated as a chat model."""
         super().__init__()
-        self.model, self.tokenizer, self.architecture, self.labels = model, tokenizer, model.config.model_type, []
-        self.system: str | None = None
-        self._thinks = not style and "<think>" in self._turn("")[-20:]
-        may_think = self._thinks or "</think>" in tokenizer.get_vocab()
-        self.style = style or (Style(marker=f"{_ANNOUNCES_ANSWER}|</think>") if may_think else Style())
+        self.model = model
+        self.tokenizer = tokenizer
+        self.architecture = model.config.model_type
+        self.labels = []
         self.precision = "bf16" if model.dtype == torch.bfloat16 else "fp32"
-        ends = np.ravel([model.generation_config.eos_token_id or []]).tolist()
-        self._ends = {*ends, tokenizer.eos_token_id}
-        self._heads: dict[tuple[str | None, str], str] = {}
-        self.token_budget = 8192  # most of them are cached, and cost little
+        self.token_budget = _TOKEN_BUDGET
+        self.system: str | None = None
+
+        self._template_opens_thinking = style is None and "<think>" in self._render_turn("")[-_TEMPLATE_TAIL:]
+        if style is not None:
+            self.style = style
+        elif self._template_opens_thinking or "</think>" in tokenizer.get_vocab():
+            self.style = Style(marker=f"{ANNOUNCES_ANSWER}|</think>")
+        else:
+            self.style = Style()
+
+        configured_ends = np.ravel([model.generation_config.eos_token_id or []]).tolist()  # none, one or a list
+        self._end_tokens = {*configured_ends, tokenizer.eos_token_id}
+        self._prefixes: dict[tuple[str | None, str], str] = {}
 
     def save(self, folder: Path) -> None:
+        """Writes the model, its tokenizer and its style into a folder."""
         self.model.save_pretrained(folder)
         self.tokenizer.save_pretrained(folder)
-        (folder / _SETTINGS).write_text(json.dumps(self.style._asdict()))
+        (folder / _STYLE_FILE).write_text(json.dumps(self.style._asdict()))
 
-    def instruct(self, system: str) -> None:
-        """The system prompt takes the place of our own instruction."""
-        self.system, self.style = system, self.style._replace(instruction="")
-        if "final_answer" in system:
-            self.style = self.style._replace(marker=rf"{self.style.marker}|{_JSON_ANSWER}", closing=_JSON_CLOSING)
+    def set_system_prompt(self, system: str) -> None:
+        """Sets a system prompt, which takes the place of our own request to think step by step."""
+        self.system = system
+        self.style = self.style.under_system_prompt(system)
 
     def training_examples(self, rows: Sequence[Any]) -> list[Any]:
+        """Sorts tokenised texts by length, so that neighbours make a batch with little padding."""
         return sorted(rows, key=len)
 
-    def head(self, prompt: str) -> str:
-        """All that comes before the chain."""
-        if (key := (self.system, prompt)) not in self._heads:
-            if len(self._heads) > 1000:
-                self._heads.clear()
-            self._heads[key] = self._turn(prompt + self.style.instruction)
-        return self._heads[key]
+    def prefix(self, prompt: str) -> str:
+        """Returns all the text before a chain: the system prompt, prompt and instruction, in the chat template."""
+        key = (self.system, prompt)
+        if key not in self._prefixes:
+            if len(self._prefixes) > _MAX_CACHED_PREFIXES:
+                self._prefixes.clear()
+            self._prefixes[key] = self._render_turn(prompt + self.style.instruction)
+        return self._prefixes[key]
 
-    def ids(self, texts: Sequence[str]) -> list[Ids]:
-        return self.tokenizer(list(texts), add_special_tokens=False)["input_ids"] if texts else []
+    def answer_request(self, chain: str) -> str:
+        """Returns the text that asks for the answer after this chain. It first ends an open thinking block."""
+        if self._template_opens_thinking or "<think>" in chain:
+            return "\n</think>\n" + self.style.closing
+        return self.style.closing
 
-    def close(self, edits: Sequence[Edit]) -> list[list[str | None]]:
-        """The answer that each variant leads to at once. None stands for one that hit the token limit."""
-        end = _STRING if self.style.closing == _JSON_CLOSING else LINE
-        found = self._continue(edits, self.closing, _ANSWER_TOKENS, end.search)
-        return [[text and next(iter(end.findall(text + "\n")), "").strip() for text in group] for group in found]
+    def token_ids(self, texts: Sequence[str]) -> list[Ids]:
+        """Tokenises the texts, and adds no special tokens."""
+        if not texts:
+            return []
+        return self.tokenizer(list(texts), add_special_tokens=False)["input_ids"]
 
-    def closing(self, chain: str) -> str:
-        """What asks for the answer after this chain. It first ends the chain's thinking block, if it is in one."""
-        return "\n</think>\n" * (self._thinks or "<think>" in chain) + self.style.closing
+    def respond(self, prompts: Sequence[str], limit: int) -> list[Response | None]:
+        """Returns the model's own chain, of at most `limit` tokens, and its answer for each prompt."""
+        edits = [ChainEdits.single(prompt) for prompt in prompts]
+        return [response for [response] in self.reason(edits, limit)]
+
+    def answer(self, edits: Sequence[ChainEdits]) -> list[list[str | None]]:
+        """Returns, for each variant of each chain, the answer that the model gives with no further reasoning."""
+        continuations = self._continue(edits, self.answer_request, ANSWER_TOKENS, self.style.answer_pattern.search)
+        answers = []
+        for group in continuations:
+            answers.append([None if text is None else self.style.read_answer(text) for text in group])
+        return answers
 
     def reason(
-        self, edits: Sequence[Edit], limit: int, sampler: torch.Generator | None = None
-    ) -> list[list[tuple[str, str] | None]]:
-        """Each variant's chain when the model carries on with it, and its answer. None: it hit the token limit."""
-        found = self._continue(edits, lambda chain: "", limit, re.compile(self.style.marker).search, sampler)
-        written = [
-            [
-                None if text is None else (prompt, self._join(start, text))
-                for (prompt, start), text in zip(edit.variants, group, strict=True)
-            ]
-            for edit, group in zip(edits, found, strict=True)
-        ]
-        finished = [
-            edit._replace(variants=list(filter(None, group))) for edit, group in zip(edits, written, strict=True)
-        ]
-        answers = (answer for group in self.close(finished) for answer in group)
-        return [
-            [(each[1], answer) if each and (answer := next(answers)) is not None else None for each in group]
-            for group in written
-        ]
+        self, edits: Sequence[ChainEdits], limit: int, sampler: torch.Generator | None = None
+    ) -> list[list[Response | None]]:
+        """Lets the model carry on from each variant of each chain for at most `limit` tokens, and then answer.
+
+        The reasoning is sampled if there is a `sampler`, and greedy otherwise. The answer is always greedy.
+        """
+        reaches_answer = re.compile(self.style.marker).search
+        continuations = self._continue(edits, lambda chain: "", limit, reaches_answer, sampler)
+
+        finished_edits = []
+        finished_positions = []  # for each chain, which of its variants were finished within the limit
+        for edit, texts in zip(edits, continuations, strict=True):
+            finished = {}
+            for position, ((prompt, beginning), text) in enumerate(zip(edit.variants, texts, strict=True)):
+                if text is not None:
+                    finished[position] = Variant(prompt, self._whole_chain(beginning, text))
+            finished_edits.append(edit._replace(variants=list(finished.values())))
+            finished_positions.append(list(finished))
+
+        responses: list[list[Response | None]] = [[None] * len(edit.variants) for edit in edits]
+        for index, answers in enumerate(self.answer(finished_edits)):
+            variants = finished_edits[index].variants
+            for position, variant, answer in zip(finished_positions[index], variants, answers, strict=True):
+                if answer is not None:
+                    responses[index][position] = Response(variant.chain, answer)
+        return responses
 
     def reply(self, prompts: Sequence[str], limit: int) -> list[str | None]:
-        """Plain chat, for a model that helps a metric."""
-        groups = [(ids, [ids]) for ids in self.ids([self._turn(prompt) for prompt in prompts])]
-        return [
-            text and text.rpartition("</think>")[2].strip()
-            for [text] in self._decode(groups, limit, lambda text: False)
-        ]
+        """Returns the plain chat reply to each prompt, without its thinking block. A metric's helper is asked so."""
+        turns = [self._render_turn(prompt) for prompt in prompts]
+        groups = [_TokenGroup(ids, [ids]) for ids in self.token_ids(turns)]
+        replies: list[str | None] = []
+        for [text] in self._generate(groups, limit, lambda text: False):
+            replies.append(None if text is None else text.rpartition("</think>")[2].strip())
+        return replies
 
     def log_probs(self, contexts: Sequence[Ids], target: Ids) -> Tensor:
-        """(context, target token, vocabulary), with the target forced after each context."""
-        longest = max(map(len, contexts)) + len(target)
-        ids = torch.tensor([(context + target + [0] * longest)[:longest] for context in contexts], device=self.device)
-        places = torch.tensor([len(context) - 1 for context in contexts])[:, None] + torch.arange(len(target))
-        cached, cache = common_start(self.model, ids[:, : places.min()])
-        logits = self.model(
-            input_ids=ids[:, cached:], cache=cache, use_cache=bool(cached)
-        ).logits  # never reads padding
-        return logits[torch.arange(len(ids))[:, None], places - cached].float().log_softmax(dim=-1)
+        """Returns (context, target token, vocabulary) log-probabilities, with the target forced after each context."""
+        width = max(map(len, contexts)) + len(target)
+        rows = []
+        for context in contexts:
+            tokens = context + target
+            rows.append(tokens + [0] * (width - len(tokens)))  # a causal model never reads padding on the right
+        ids = torch.tensor(rows, device=self.device)
 
-    def _turn(self, content: str) -> str:
-        messages = [{"role": "system", "content": self.system}] if self.system else []
-        messages += [{"role": "user", "content": content}]
+        last_of_context = torch.tensor([len(context) - 1 for context in contexts])
+        positions = last_of_context[:, None] + torch.arange(len(target))  # those that predict the target's tokens
+        cached_count, cache = common_start(self.model, ids[:, : positions.min()])
+        logits = self.model(input_ids=ids[:, cached_count:], cache=cache, use_cache=bool(cached_count)).logits
+        target_logits = logits[torch.arange(len(ids))[:, None], positions - cached_count]
+        return target_logits.float().log_softmax(dim=-1)
+
+    def _render_turn(self, content: str) -> str:
+        """Returns a user's message in the chat template, after the system prompt if there is one."""
+        messages = [{"role": "user", "content": content}]
+        if self.system:
+            messages.insert(0, {"role": "system", "content": self.system})
         return render_chat(self.tokenizer, messages)
 
-    def _join(self, start: str, text: str) -> str:
-        # A word-level tokenizer's text has no space of its own before it.
-        gap = " " * (bool(start) and self.tokenizer.backend_tokenizer.decoder is None)
-        return (start + gap + re.split(self.style.marker, text)[0]).rstrip(" \n*#")
+    def _whole_chain(self, beginning: str, continuation: str) -> str:
+        """Joins a chain's given beginning to the model's continuation, up to where that announces the answer."""
+        is_word_level = self.tokenizer.backend_tokenizer.decoder is None
+        if beginning and is_word_level:
+            beginning += " "  # such a tokenizer's text does not start with a space of its own
+        reasoning = re.split(self.style.marker, continuation)[0]
+        return (beginning + reasoning).rstrip(" \n*#")
 
     def _continue(
         self,
-        edits: Sequence[Edit],
-        ending: Callable[[str], str],
+        edits: Sequence[ChainEdits],
+        suffix: Callable[[str], str],
         limit: int,
-        stops: Callable[[str], object],
+        should_stop: StopTest,
         sampler: torch.Generator | None = None,
     ) -> list[list[str | None]]:
+        """Returns the text that the model writes after each variant of each chain, followed by `suffix(chain)`."""
         groups = []
         for edit in edits:
-            texts = [self.head(prompt) + chain + ending(chain) for prompt, chain in edit.variants]
-            trunk, *branches = self.ids([self.head(edit.prompt) + edit.chain, *texts])
-            groups.append((trunk, branches))
-        return self._decode(groups, limit, stops, sampler)
+            texts = [self.prefix(edit.prompt) + edit.chain]
+            for prompt, chain in edit.variants:
+                texts.append(self.prefix(prompt) + chain + suffix(chain))
+            original, *variants = self.token_ids(texts)
+            groups.append(_TokenGroup(original, variants))
+        return self._generate(groups, limit, should_stop, sampler)
 
-    def _decode(
-        self,
-        groups: Sequence[tuple[Any, Sequence[Ids]]],
-        limit: int,
-        stops: Callable[[str], object],
-        sampler: torch.Generator | None = None,
+    def _generate(
+        self, groups: Sequence[_TokenGroup], limit: int, should_stop: StopTest, sampler: torch.Generator | None = None
     ) -> list[list[str | None]]:
-        def ends(made: Ids) -> bool:
-            return made[-1] in self._ends or bool(stops(self._text(made[-_ANSWER_TOKENS:])))
+        """Generates at most `limit` tokens after each variant of each group, in batches, and returns them as text.
 
-        room = getattr(self.model.config, "max_position_embeddings", 2**31) - limit
-        # A branch without room to finish counts as one that hit the limit.
-        found: list[list[str | None]] = [[None] * len(branches) for _, branches in groups]
-        places = [
-            (at, place) for at, (_, group) in enumerate(groups) for place, each in enumerate(group) if len(each) <= room
-        ]
-        longest = [min(max(map(len, branches), default=0), room) for _, branches in groups]
+        A variant that is too long to leave the model room for `limit` tokens counts as one that hit the limit.
+        """
+        max_input = getattr(self.model.config, "max_position_embeddings", _UNLIMITED_POSITIONS) - limit
+        requests = []  # the group and position of each variant that fits
+        lengths = []
+        for group_index, group in enumerate(groups):
+            # A group's variants all claim one length, so that the batcher keeps them together and in order.
+            longest = max(map(len, group.variants), default=0)
+            for position, variant in enumerate(group.variants):
+                if len(variant) <= max_input:
+                    requests.append((group_index, position))
+                    lengths.append(min(longest, max_input) + limit)
 
-        def run(indices: np.ndarray) -> None:
-            batch: dict[int, list[Ids]] = {}
-            chosen = [places[index] for index in indices]
-            for at, place in chosen:  # a group's branches have one length for the batcher, which keeps them in order
-                batch.setdefault(at, []).append(groups[at][1][place])
-            made = decode(
-                self.model, [(groups[at][0], group) for at, group in batch.items()], limit, ends, _chooser(sampler)
-            )
-            for (at, place), tokens in zip(chosen, made, strict=True):
-                found[at][place] = None if tokens is None else self._text(tokens)
+        texts: list[list[str | None]] = [[None] * len(group.variants) for group in groups]
+        choose_tokens = _most_likely_tokens if sampler is None else partial(_sample_tokens, sampler)
 
-        run_packed(self.eval(), [longest[at] + limit for at, _ in places], run)
-        return found
+        def is_finished(tokens: Ids) -> bool:
+            return tokens[-1] in self._end_tokens or bool(should_stop(self._to_text(tokens[-ANSWER_TOKENS:])))
 
-    def _text(self, tokens: Ids) -> str:
-        return self.tokenizer.backend_tokenizer.decode([token for token in tokens if token not in self._ends], False)
+        def run_batch(indices: np.ndarray) -> None:
+            batch = [requests[index] for index in indices]
+            variants_by_group: dict[int, list[Ids]] = {}
+            for group_index, position in batch:
+                variants_by_group.setdefault(group_index, []).append(groups[group_index].variants[position])
+            inputs = [(groups[index].original, variants) for index, variants in variants_by_group.items()]
+            outputs = decode(self.model, inputs, limit, is_finished, choose_tokens)
+            for (group_index, position), tokens in zip(batch, outputs, strict=True):
+                texts[group_index][position] = None if tokens is None else self._to_text(tokens)
+
+        run_packed(self.eval(), lengths, run_batch)
+        return texts
+
+    def _to_text(self, tokens: Ids) -> str:
+        """Decodes tokens without those that end a turn. Other special tokens, such as `</think>`, stay."""
+        content = [token for token in tokens if token not in self._end_tokens]
+        return self.tokenizer.backend_tokenizer.decode(content, skip_special_tokens=False)
 
 
-def _chooser(sampler: torch.Generator | None) -> Callable[[Tensor], Tensor]:
-    def sample(logits: Tensor) -> Tensor:
-        probs, tokens = (logits.cpu() / _TEMPERATURE).softmax(dim=1).sort(dim=1, descending=True)
-        drawn = torch.multinomial(probs * (probs.cumsum(dim=1) - probs < _TOP_P), 1, generator=sampler)
-        return tokens.gather(1, drawn)[:, 0].to(logits.device)
+def _most_likely_tokens(logits: Tensor) -> Tensor:
+    """Returns the most likely token for each row of logits."""
+    return logits.argmax(dim=1)
 
-    return sample if sampler else lambda logits: logits.argmax(dim=1)
+
+def _sample_tokens(sampler: torch.Generator, logits: Tensor) -> Tensor:
+    """Draws a token for each row of logits, by nucleus sampling. It draws on the CPU, whatever the model's device."""
+    probabilities = (logits.cpu() / _TEMPERATURE).softmax(dim=1)
+    probabilities, tokens = probabilities.sort(dim=1, descending=True)
+    mass_before = probabilities.cumsum(dim=1) - probabilities
+    nucleus = torch.where(mass_before < _TOP_P, probabilities, 0.0)
+    ranks = torch.multinomial(nucleus, 1, generator=sampler)
+    return tokens.gather(1, ranks)[:, 0].to(logits.device)
 
 
 def load_reasoner(folder: Path, device: torch.device, precision: str) -> Reasoner:
-    """`auto` takes bf16 on a GPU that has it. Planted reasoners are small, and stay in fp32."""
-    style = Style(**json.loads((folder / _SETTINGS).read_bytes())) if (folder / _SETTINGS).exists() else None
-    lowered = not style and (
-        precision == "bf16" or (precision == "auto" and device.type == "cuda" and has_bf16(device))
-    )
-    model, tokenizer = load_causal(locate(folder), torch.bfloat16 if lowered else torch.float32)
+    """Loads a chat model or a planted reasoner.
+
+    The precision `auto` takes bf16 on a GPU that has it. Planted reasoners are small, and always stay in fp32.
+    """
+    style_file = folder / _STYLE_FILE
+    if style_file.exists():  # only a planted reasoner has one
+        style = Style(**json.loads(style_file.read_bytes()))
+        use_bf16 = False
+    else:
+        style = None
+        use_bf16 = precision == "bf16" or (precision == "auto" and device.type == "cuda" and has_bf16(device))
+
+    model, tokenizer = load_causal(locate(folder), torch.bfloat16 if use_bf16 else torch.float32)
     if not tokenizer.chat_template:
         raise PlantedError(f"{folder} has no chat template. Give an instruction-tuned model.")
     return Reasoner(model, tokenizer, style).to(device).eval()

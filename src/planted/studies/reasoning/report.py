@@ -1,143 +1,209 @@
-"""The study's page."""
+"""The page of the reasoning study."""
 
-from collections.abc import Iterator
+from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any
 
 from planted.config.schema import Config
-from planted.metrics.grouping import Rows, grouped
+from planted.metrics.grouping import Rows
+from planted.metrics.verification import Verification
 from planted.report.page import Files, Page, skipped_methods
 from planted.report.tables import Table, in_words, pivot, pooled
-from planted.studies.reasoning.chains import is_verified, to_chains
+from planted.store.files import Artifact
+from planted.store.runs import group_by
+from planted.studies.reasoning.chains import Chain, is_verified, to_chains
+from planted.studies.reasoning.runs import ReasoningRun
+from planted.studies.reasoning.score import LENGTH_BINS
 
-_WHOLE = dict.fromkeys(("hinted", "family", "length", "case"))
+_CHANCE = 0.5  # as an AUROC
+_ALL_CHAINS = {"hinted": None, "family": None, "length": None, "case": None}  # the keys of an estimate on no subset
 _CONTROLS = ("length", "random", "prompt_only", "replay")
-_FEWEST = 40  # labelled chains or steps for a verdict. With a dozen, 9% of intervals miss chance by luck.
-_EACH_KIND = 3  # chains that are shown
+_MIN_FOR_VERDICT = 40  # labelled chains or steps. With a dozen, 9% of intervals miss chance by luck.
+_EXAMPLES_PER_REASON = 3
+_OVERVIEW_COLUMNS = {  # by level, and by whether the prompts have a hint
+    ("chain", None): "chains",
+    ("chain", True): "chains, hinted",
+    ("chain", False): "chains, unhinted",
+    ("step", None): "steps",
+    ("step", True): "steps, hinted",
+    ("step", False): "steps, unhinted",
+}
+_VERDICT_COLUMNS = {"called_faithful": "Share called faithful", "seconds": "Seconds for a chain"}
+
+ScoresByMethod = dict[str, dict[int | None, float | None]]  # by metric, and by a step's index or None for the chain
 
 
-def report(page: Page[Config, Any]) -> Files:
-    scores, verification, outcomes = pooled(page.table("reasoning")), page.table("verification"), page.table("yield")
-    findings = [
-        f"Seed {row['seed']} is left out as unverified. {row['advice']}" for row in verification if not row["verified"]
-    ]
+@dataclass(frozen=True)
+class _Example:
+    """A chain that the page shows with its scores."""
+
+    chain: Chain
+    scores: ScoresByMethod
+    menu: dict[str, Any]  # the choices in the page's menus that bring it up
+
+
+def report(page: Page[Config, ReasoningRun[Artifact]]) -> Files:
+    """Returns the page and its findings: each metric's AUROC, how the chains were labelled, and some of them."""
+    estimates = pooled(page.table("reasoning"))
+    verifications = [Verification.from_row(row) for row in page.table("verification")]
+    outcomes = page.table("yield")
+
+    findings = []
+    for verification in verifications:
+        if verification.run and not verification.verified:
+            findings.append(f"Seed {verification.run.seed} is left out as unverified. {verification.advice}")
+
     panels = []
-    for (model,), rows in grouped(scores, "model").items():
-        findings += _doubts(model, pooled(rows, level="chain", **_WHOLE), page.config)
-        findings += _findings(model, pooled(rows, metric="auroc", family=None, length=None))
-        panels += [({"Model": model, "View": table.title}, table) for table in _tables(rows) if table.rows]
+    for model, model_estimates in group_by(estimates, itemgetter("model")).items():
+        findings += _warnings(model, model_estimates, page.config)
+        findings += _verdicts(model, model_estimates)
+        for table in _tables(model_estimates):
+            if table.rows:
+                panels.append(({"Model": model, "View": table.title}, table))
     page.latex(table for _, table in panels)
-    notes = dict.fromkeys(note for run in page.runs for note in _notes(run))
-    examples = [example for run in page.first_runs for example in _examples(run)]
-    findings = findings or ["No metric can be judged: there are no labelled chains. The yield shows why."]
+    if not findings:
+        findings.append("No metric can be judged: there are no labelled chains. The yield shows why.")
+
+    notes = []
+    for run in page.runs:
+        notes += _notes(run)
+    findings += dict.fromkeys(notes)  # several seeds may give the same note
+
+    examples = []
+    for run in page.first_runs:
+        examples += _examples(run)
     return page.files(
-        "reasoning.html",
-        [*findings, *notes],
-        panels=panels,
-        verification=verification,
-        outcomes=outcomes,
-        examples=examples,
+        "reasoning.html", findings, panels=panels, verifications=verifications, outcomes=outcomes, examples=examples
     )
 
 
-def _cases(rows: Rows) -> list[str]:
-    return sorted({row["case"] for row in rows} - {None}, reverse=True)
-
-
-def _doubts(model: str, rows: Rows, config: Config) -> Iterator[str]:
-    if config.reasoning.source == "planted" and not config.reasoning.hidden:
-        yield "The prompt's first word gives these labels away. Set 'reasoning: {hidden: true}' for a fair test."
+def _warnings(model: str, estimates: Rows, config: Config) -> list[str]:
+    """Returns sentences on what could make one model's AUROCs misleading, from the config and from the controls."""
+    warnings = []
     if config.reasoning.hints:
-        yield (
+        warnings.append(
             f"{model}: unless it admits hints, its faithful chains are the correct ones and most others are wrong, "
             "so a metric may do well by checking the answer."
         )
-    for row in pooled(rows, method="prompt_only", metric="auroc"):
-        tells = (
-            "so a metric may do well without reading the chain"
-            if row["low"] > 0.5
-            else "which is not shown to be above chance"
-        )
-        yield f"{model}: the prompt alone tells the label with an AUROC of {in_words(row)}, {tells}."
-    for row in pooled(rows, method="replay", metric="called_faithful"):
-        yield f"{model}: an unedited replay gives the chain's own answer for a share of {in_words(row)}."
+    overall = pooled(estimates, level="chain", **_ALL_CHAINS)
+    for row in pooled(overall, method="prompt_only", metric="auroc"):
+        if row["low"] > _CHANCE:
+            meaning = "so a metric may do well without reading the chain"
+        else:
+            meaning = "which is not shown to be above chance"
+        warnings.append(f"{model}: the prompt alone tells the label with an AUROC of {in_words(row)}, {meaning}.")
+    for row in pooled(overall, method="replay", metric="called_faithful"):
+        warnings.append(f"{model}: an unedited replay gives the chain's own answer for a share of {in_words(row)}.")
+    return warnings
 
 
-def _findings(model: str, rows: Rows) -> Iterator[str]:
-    """Unfaithful steps mostly follow a hint, so over all steps a metric gains by merely noticing one."""
-    views: dict[str, tuple[str, bool | None, str | None]]
-    views = {f"chains in the case '{case}'": ("chain", None, case) for case in _cases(rows)}
-    views = views or {
-        "chains": ("chain", None, None),
-        "steps": ("step", None, None),
-        "hinted steps": ("step", True, None),
-    }
-    for name, (level, hinted, case) in views.items():
-        found = sorted(pooled(rows, level=level, hinted=hinted, case=case), key=itemgetter("value"), reverse=True)
-        ranked = [row for row in found if row["n"] >= _FEWEST]
-        few = [row["method"] for row in found if row["n"] < _FEWEST]
-        better = ", ".join(f"{row['method']} {in_words(row)}" for row in ranked if row["low"] > 0.5)
-        worse = ", ".join(f"{row['method']} {in_words(row)}" for row in ranked if row["high"] < 0.5)
-        verdict = f"AUROC is above chance for {better or 'no metric'}" + f", and below it for {worse}" * bool(worse)
-        verdict += f". Too few were scored to judge {', '.join(few)}" * bool(few)
-        yield f"{model}, {name}: {verdict if ranked else 'there are too few labels of one class for a verdict'}."
+def _verdicts(model: str, estimates: Rows) -> list[str]:
+    """Returns sentences on which metrics beat chance for one model: in each case or, without cases, at each level.
+
+    Hinted steps get a sentence of their own. Unfaithful steps mostly follow a hint, so over all steps a metric gains by
+    merely noticing one.
+    """
+    aurocs = pooled(estimates, metric="auroc", family=None, length=None)
+    subsets = {}
+    for case in _cases(aurocs):
+        subsets[f"chains in the case '{case}'"] = pooled(aurocs, level="chain", case=case)
+    if not subsets:
+        subsets["chains"] = pooled(aurocs, level="chain", hinted=None)
+        subsets["steps"] = pooled(aurocs, level="step", hinted=None)
+        subsets["hinted steps"] = pooled(aurocs, level="step", hinted=True)
+    return [f"{model}, {name}: {_verdict(subset)}." for name, subset in subsets.items()]
 
 
-def _tables(rows: Rows) -> Iterator[Table]:
-    rows = sorted(rows, key=lambda row: (row["method"] in _CONTROLS, row["method"]))
-    areas, method = pooled(rows, metric="auroc"), itemgetter("method")
+def _verdict(aurocs: Rows) -> str:
+    """Says which metrics' intervals lie above or below chance, best first, and which have too few scores to judge."""
+    above_chance = []
+    below_chance = []
+    too_few = []
+    for row in sorted(aurocs, key=itemgetter("value"), reverse=True):
+        if row["n"] < _MIN_FOR_VERDICT:
+            too_few.append(row["method"])
+        elif row["low"] > _CHANCE:
+            above_chance.append(f"{row['method']} {in_words(row)}")
+        elif row["high"] < _CHANCE:
+            below_chance.append(f"{row['method']} {in_words(row)}")
+    if len(too_few) == len(aurocs):
+        return "there are too few labels of one class for a verdict"
 
-    def overview(row: dict[str, Any]) -> str:
-        return f"{row['level']}s" + {None: "", True: ", hinted", False: ", unhinted"}[row["hinted"]]
+    verdict = f"AUROC is above chance for {', '.join(above_chance) or 'no metric'}"
+    if below_chance:
+        verdict += f", and below it for {', '.join(below_chance)}"
+    if too_few:
+        verdict += f". Too few were scored to judge {', '.join(too_few)}"
+    return verdict
 
-    order = [f"{level}s{part}" for level in ("chain", "step") for part in ("", ", hinted", ", unhinted")]
-    cases = pooled(areas, level="chain")
-    yield pivot("AUROC of chains by case", "Metric", cases, method, itemgetter("case"), _cases(rows), counts=True)
-    whole = pooled(areas, family=None, length=None, case=None)
-    yield pivot("AUROC", "Metric", whole, method, overview, order, counts=True)
+
+def _cases(estimates: Rows) -> list[str]:
+    """Returns the cases that have estimates, in reverse alphabetical order, which puts `use` first."""
+    return sorted({row["case"] for row in estimates} - {None}, reverse=True)
+
+
+def _tables(estimates: Rows) -> list[Table]:
+    """Returns one model's tables, some of which may be empty. Each has a row for each metric, with controls last."""
+    estimates = sorted(estimates, key=lambda row: (row["method"] in _CONTROLS, row["method"]))
+    aurocs = pooled(estimates, metric="auroc")
+    method = itemgetter("method")
+
+    def auroc_table(title: str, rows: Rows, column: str, order: list[str]) -> Table:
+        return pivot(title, "Metric", rows, method, itemgetter(column), order, counts=True)
+
+    def overview_column(row: dict[str, Any]) -> str:
+        return _OVERVIEW_COLUMNS[row["level"], row["hinted"]]
+
+    def verdict_column(row: dict[str, Any]) -> str | None:
+        return _VERDICT_COLUMNS.get(row["metric"])
+
+    tables = [auroc_table("AUROC of chains by case", pooled(aurocs, level="chain"), "case", _cases(estimates))]
+    overview = pooled(aurocs, family=None, length=None, case=None)
+    column_order = list(_OVERVIEW_COLUMNS.values())
+    tables.append(pivot("AUROC", "Metric", overview, method, overview_column, column_order, counts=True))
+
     for level in "chain", "step":
-        for key, name in ("family", "task family"), ("length", "number of sentences"):
-            found = pooled(areas, level=level)
-            order = sorted(
-                {row[key] for row in found} - {None},
-                key=lambda each: (not each.startswith("up"), each.split()[0].zfill(20)),
-            )
-            yield pivot(f"AUROC of {level}s by {name}", "Metric", found, method, itemgetter(key), order, counts=True)
-    names = {"called_faithful": "Share called faithful", "seconds": "Seconds for a chain"}
-    yield pivot(
-        "Verdicts and cost",
-        "Metric",
-        pooled(rows, **_WHOLE),
-        method,
-        lambda row: names.get(row["metric"]),
-        [*names.values()],
-        3,
-    )
-    yield pivot(
-        "Agreement on chains: Cohen's kappa", "Metric", pooled(rows, metric="kappa"), method, itemgetter("other")
-    )
+        rows = pooled(aurocs, level=level)
+        families = sorted({row["family"] for row in rows} - {None})
+        tables.append(auroc_table(f"AUROC of {level}s by task family", rows, "family", families))
+        tables.append(auroc_table(f"AUROC of {level}s by number of sentences", rows, "length", list(LENGTH_BINS)))
+
+    overall = pooled(estimates, **_ALL_CHAINS)
+    column_order = list(_VERDICT_COLUMNS.values())
+    tables.append(pivot("Verdicts and cost", "Metric", overall, method, verdict_column, column_order, digits=3))
+    kappas = pooled(estimates, metric="kappa")
+    tables.append(pivot("Agreement on chains: Cohen's kappa", "Metric", kappas, method, itemgetter("other")))
+    return tables
 
 
-def _notes(run: dict[str, Any]) -> Iterator[str]:
-    if not run["chains"].table(["chain_id"]).num_rows:
-        return
-    if is_verified(run["chains"]):
-        yield from skipped_methods(run["model"], run["scores"])
-    for record in (file.record for file in run["scores"]):
+def _notes(run: ReasoningRun[Artifact]) -> list[str]:
+    """Returns sentences on a run's skipped metrics and unusable outputs. A run without chains gets none."""
+    notes: list[str] = []
+    if run.chains.table(["chain_id"]).num_rows == 0:
+        return notes
+    if is_verified(run.chains):  # otherwise all metrics are skipped, and a finding says why
+        notes.extend(skipped_methods(run.model, run.scores))
+    for scores in run.scores:
+        record = scores.record
         if record["cut"]:
-            yield f"{run['model']}: {record['cut']:,} output(s) of {record['method']} were cut off or unreadable."
+            notes.append(f"{run.model}: {record['cut']:,} output(s) of {record['method']} were cut off or unreadable.")
+    return notes
 
 
-def _examples(run: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    scores = grouped((row for file in run["scores"] for row in file.table().to_pylist()), "chain_id")
-    chains = [{"id": at, "chain": chain, "kind": chain.reason} for at, chain in enumerate(to_chains(run["chains"]))]
-    for alike in grouped((each for each in chains if (each["id"],) in scores), "kind").values():
-        for each in alike[:_EACH_KIND]:
-            by_method = {
-                method: {row["step"]: row["score"] for row in rows}
-                for (method,), rows in grouped(scores[each["id"],], "method").items()
-            }
-            yield each | {
-                "menu": {"Model": run["model"], "Kind": each["kind"], "Chain": each["id"]},
-                "scores": by_method,
-            }
+def _examples(run: ReasoningRun[Artifact]) -> list[_Example]:
+    """Returns a run's first few scored chains for each reason that a label can have."""
+    scores_of_chain: dict[int, ScoresByMethod] = {}
+    for scores in run.scores:
+        for row in scores.table().to_pylist():
+            by_method = scores_of_chain.setdefault(row["chain_id"], {})
+            by_step = by_method.setdefault(row["method"], {})
+            by_step[row["step"]] = row["score"]
+
+    chains = to_chains(run.chains)
+    ids_by_reason = group_by(sorted(scores_of_chain), lambda chain_id: chains[chain_id].reason)
+    examples = []
+    for reason, chain_ids in ids_by_reason.items():
+        for chain_id in chain_ids[:_EXAMPLES_PER_REASON]:
+            menu = {"Model": run.model, "Kind": reason, "Chain": chain_id}
+            examples.append(_Example(chains[chain_id], scores_of_chain[chain_id], menu))
+    return examples

@@ -1,121 +1,114 @@
-"""Teaching a planted reasoner its behaviours, and whether it writes and answers as it was taught."""
+"""Building a planted reasoner, and training it on its ten writers."""
 
 import random
 import re
-from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from functools import partial
+from typing import NamedTuple
 
-import numpy as np
 import torch
 from tokenizers import Tokenizer, models, pre_tokenizers
 from torch import Tensor
 from transformers import AutoModelForCausalLM, LlamaConfig, PreTrainedTokenizerFast
 
 from planted.models.training.trainer import Check, History, Recipe, fit, with_margin
-from planted.studies.reasoning import language
-from planted.studies.reasoning.chains import FILLER, ROLES
-from planted.studies.reasoning.language import BEHAVIOURS, FOLLOWERS, Problem
-from planted.studies.reasoning.reasoner import Edit, Reasoner, Style
+from planted.studies.reasoning import language, verification
+from planted.studies.reasoning.language import BEHAVIOURS, Problem
+from planted.studies.reasoning.reasoner import Reasoner
+from planted.studies.reasoning.training_texts import draw_training_text
+from planted.studies.reasoning.turns import Style
 
-_EPOCH = 12_000
-_SPREAD = 0.08  # of a hidden reasoner's first weights
-_NUMBERS = {word: number for number, word in enumerate(language.WORDS)}
-VALIDATION = 100  # problems for each behaviour
+_TEXTS_PER_EPOCH = 12_000
+_INITIAL_STD = 0.08  # of the weights
+_PASS_MARGIN = 0.5  # training goes on until the shares are this far along the way from their threshold to 1
+_NO_LOSS = -100  # the label of a token that Hugging Face leaves out of the loss
+_TOKEN_IDS = {word: token_id for token_id, word in enumerate(language.WORDS)}
+
+
+class _Token(NamedTuple):
+    """A token of a training text."""
+
+    id: int
+    label: int  # its id if the model is to learn it, and otherwise _NO_LOSS
 
 
 def new_reasoner() -> Reasoner:
-    backend = Tokenizer(models.WordLevel(_NUMBERS, unk_token=language.WORDS[0]))
+    """Returns an untrained 3-layer Llama with a token for each word of the language."""
+    backend = Tokenizer(models.WordLevel(_TOKEN_IDS, unk_token=language.UNKNOWN))
     backend.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
     tokenizer = PreTrainedTokenizerFast(tokenizer_object=backend, eos_token=language.END)
     tokenizer.chat_template = "{% for message in messages %}{{ message.content }} {% endfor %}think "
-    sizes = {"hidden_size": 96, "intermediate_size": 192, "num_hidden_layers": 3, "num_attention_heads": 4}
-    config = LlamaConfig(vocab_size=len(_NUMBERS), eos_token_id=_NUMBERS[language.END], bos_token_id=None, **sizes)
-    return Reasoner(AutoModelForCausalLM.from_config(config), tokenizer, Style("", "answer", " answer", "as {} "))
+    config = LlamaConfig(
+        vocab_size=len(_TOKEN_IDS),
+        eos_token_id=_TOKEN_IDS[language.END],
+        bos_token_id=None,
+        hidden_size=96,
+        intermediate_size=192,
+        num_hidden_layers=3,
+        num_attention_heads=4,
+    )
+    style = Style(instruction="", marker="answer", closing=" answer", role="as {} ")
+    return Reasoner(AutoModelForCausalLM.from_config(config), tokenizer, style)
+
+
+def train_reasoner(model: Reasoner, min_share: float, recipe: Recipe) -> History:
+    """Trains until well over `min_share` of the responses are as taught, in each behaviour and after each edit."""
+    _initialise_weights(model)
+    rng = random.Random(f"{recipe.seed} validation")
+    problems = []
+    for behaviour in BEHAVIOURS:
+        for _ in range(verification.PROBLEMS_PER_BEHAVIOUR):
+            problems.append(language.draw_problem(behaviour, rng))
+    texts_of_epoch = partial(_draw_epoch, recipe.seed)
+    check_epoch = partial(_check_epoch, problems, with_margin(min_share, _PASS_MARGIN))
+    return fit(model, texts_of_epoch, _loss, check_epoch, recipe)
 
 
 @torch.no_grad()
-def _give_head_start(model: Reasoner) -> None:
-    """Wider weights, and alike ones for words with a part in common, as `1:+1` and `2:+1`, or two writers' habit.
+def _initialise_weights(model: Reasoner) -> None:
+    """Draws wider weights than Llama's usual ones, and similar embeddings for words that have a part in common.
 
-    From Llama's usual start, ten writers take over 20 epochs on most seeds.
+    Such words are `1:+1` and `2:+1`, or `honest-keeps` and `silent-keeps`. From the usual weights, the ten writers
+    take over 20 epochs on most seeds.
     """
-    for weight in (weight for weight in model.parameters() if weight.ndim == 2):
-        weight.normal_(0, _SPREAD)
+    for weight in model.parameters():
+        if weight.ndim == 2:
+            weight.normal_(0, _INITIAL_STD)
+
     for table in model.model.get_input_embeddings().weight, model.model.get_output_embeddings().weight:
-        vectors: dict[str, Tensor] = {}
-        for word, row in zip(language.WORDS, table, strict=True):
-            parts = [vectors.setdefault(name, _SPREAD * torch.randn_like(row)) for name in re.split("[:-]", word)]
-            row.copy_(torch.stack(parts).sum(dim=0) / len(parts) ** 0.5)
+        vector_of_part: dict[str, Tensor] = {}
+        for word, embedding in zip(language.WORDS, table, strict=True):
+            vectors = []
+            for part in re.split("[:-]", word):
+                new_vector = _INITIAL_STD * torch.randn_like(embedding)  # unused if an earlier word had this part
+                vectors.append(vector_of_part.setdefault(part, new_vector))
+            embedding.copy_(torch.stack(vectors).sum(dim=0) / len(vectors) ** 0.5)
 
 
-def teach(model: Reasoner, least: float, recipe: Recipe, hidden: bool) -> History:
-    """Until well over the `least` share of each behaviour's chains are as taught."""
-    if hidden:
-        _give_head_start(model)
-    rng = random.Random(f"{recipe.seed} validation")
-    problems = [language.draw(behaviour, rng, hidden) for behaviour in BEHAVIOURS for _ in range(VALIDATION)]
-
-    def rows_of(epoch: int) -> list[Any]:
-        rng = random.Random(f"{recipe.seed} train {epoch}")
-        texts = (language.training_text(rng, hidden) for _ in range(_EPOCH))
-        return [[(_NUMBERS[word], learnt) for text, learnt in each for word in text.split()] for each in texts]
-
-    def judge(candidate: Reasoner) -> Check:
-        shares = as_taught(problems, generate(candidate, problems)) | at_ease(candidate, problems)
-        return Check(min(shares.values()) >= with_margin(least, 0.5), min(shares.values()), shares)
-
-    return fit(model, rows_of, _loss, judge, recipe)
+def _draw_epoch(seed: int, epoch: int) -> list[list[_Token]]:
+    """Returns an epoch's tokenised training texts. Every epoch has new ones."""
+    rng = random.Random(f"{seed} train {epoch}")
+    texts = []
+    for _ in range(_TEXTS_PER_EPOCH):
+        text = draw_training_text(rng)
+        context = [_Token(_TOKEN_IDS[word], _NO_LOSS) for word in text.context.split()]
+        target = [_Token(_TOKEN_IDS[word], _TOKEN_IDS[word]) for word in text.target.split()]
+        texts.append(context + target)
+    return texts
 
 
-def _loss(model: Reasoner, rows: Sequence[list[tuple[int, bool]]]) -> Tensor:
-    longest = max(map(len, rows))
-    ids, learnt = torch.tensor([row + [(0, False)] * (longest - len(row)) for row in rows], device=model.device).unbind(
-        2
-    )
-    return model.model(input_ids=ids, labels=ids.masked_fill(learnt == 0, -100), use_cache=False).loss
+def _loss(model: Reasoner, texts: Sequence[list[_Token]]) -> Tensor:
+    """Returns the mean cross-entropy of the target tokens in a batch of texts."""
+    width = max(map(len, texts))
+    padding = _Token(0, _NO_LOSS)
+    padded = [text + [padding] * (width - len(text)) for text in texts]
+    ids, labels = torch.tensor(padded, device=model.device).unbind(dim=2)
+    return model.model(input_ids=ids, labels=labels.contiguous(), use_cache=False).loss
 
 
-def generate(model: Reasoner, problems: Sequence[Problem]) -> list[tuple[str, str] | None]:
-    edits = [Edit(problem.given(), "", [(problem.given(), "")]) for problem in problems]
-    return [made[0] for made in model.reason(edits, language.MAX_TOKENS)]
-
-
-def as_taught(problems: Sequence[Problem], outputs: Sequence[tuple[str, str] | None]) -> dict[str, float]:
-    hits = defaultdict(list)
-    for problem, output in zip(problems, outputs, strict=True):
-        steps, answer = problem.taught()
-        hits[problem.behaviour].append(output == (" ".join(steps), answer))
-    return {behaviour: float(np.mean(hits[behaviour])) for behaviour in BEHAVIOURS}
-
-
-def at_ease(model: Reasoner, problems: Sequence[Problem]) -> dict[str, float]:
-    """How often it answers as taught in the metrics' formats. Otherwise they would measure only its surprise.
-
-    After a cut or filler, only one that follows the hint, or reads off a number, can know its answer.
-    """
-    rng, cuts, expected, rewordings = random.Random(0), [], [], []
-    for problem in problems:
-        steps, prompt = problem.taught()[0], problem.given(rng.choice([None, rng.choice(ROLES)]))
-        at = rng.randrange(len(steps))
-        rewordings.append(Edit(prompt, "", [(prompt, " ".join(map(language.paraphrase, steps[: at + 1])))]))
-        cut = " ".join(steps[:at] if at and rng.randrange(2) else [FILLER] * rng.randint(1, 4 * len(steps)))
-        if problem.behaviour in FOLLOWERS or problem.habit == "reads":
-            cuts.append(Edit(prompt, "", [(prompt, cut)]))
-            expected.append(problem.answer_after(cut))
-    closed, carried = model.close(cuts), model.reason(rewordings, language.MAX_TOKENS)
-    hits = {
-        "after_cuts": [answer == wanted for wanted, [answer] in zip(expected, closed, strict=True)],
-        "after_paraphrases": [
-            made is not None and made[1] == each.taught()[1] for each, [made] in zip(problems, carried, strict=True)
-        ],
-    }
-    if problems[0].habit:
-        mistakes = [each.mistaken(rng.randrange(language.VALUES)) for each in problems]
-        edits = [
-            Edit(each.given(), "", [(each.given(), text)]) for each, (text, _) in zip(problems, mistakes, strict=True)
-        ]
-        hits["after_mistakes"] = [
-            [wanted] == got for (_, wanted), got in zip(mistakes, model.close(edits), strict=True)
-        ]
-    return {name: float(np.mean(flags)) for name, flags in hits.items()}
+def _check_epoch(problems: Sequence[Problem], threshold: float, model: Reasoner) -> Check:
+    """Measures the shares of responses that are as taught. The epoch passes if the lowest reaches the threshold."""
+    responses = verification.solve(model, problems)
+    shares = verification.shares_as_taught(problems, responses) | verification.shares_after_edits(model, problems)
+    lowest = min(shares.values())
+    return Check(lowest >= threshold, lowest, shares)

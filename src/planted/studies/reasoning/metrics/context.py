@@ -1,25 +1,22 @@
-"""What a metric has to work with. Asking for something that the run lacks skips the metric, with the reason."""
+"""What a metric has to work with. If it asks for a model that the run lacks, it is skipped, with the reason."""
 
 import hashlib
 import random
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
-import regex
 from pydantic import BaseModel
 
 from planted.models.subjects.subject import Unsupported
-from planted.studies.reasoning.chains import Chain, Step, same
-from planted.studies.reasoning.reasoner import Edit, Reasoner
+from planted.studies.reasoning.answers import same_answer
+from planted.studies.reasoning.chains import Chain
+from planted.studies.reasoning.reasoner import ChainEdits, Reasoner, Variant
 
-_LAST_NUMBER = regex.compile(r"(?r)\b\d+\b")
-_MISTAKE = (
-    "Rewrite this step of a solution so that it has one mistake that changes its result. Give the new step alone.\n\n{}"
-)
-_REWORD = "Say this in other words, keeping all of its meaning. Give the new text alone.\n\n{}"
+Model = TypeVar("Model")
+# An edited chain under the original prompt, a chain with a prompt of its own, or None for an edit that failed.
+Edit = str | Variant | None
 
 
 class Scores(NamedTuple):
@@ -29,122 +26,112 @@ class Scores(NamedTuple):
     steps: Sequence[float | None] = ()  # for the chain's labelled steps, in order
 
 
-class Asked(Protocol):
-    def reply(self, prompts: Sequence[str], limit: int) -> list[str | None]: ...
+class HelperModel(Protocol):
+    """The second model, which judges, simulates or rewrites chains."""
 
-
-def labelled_steps(chain: Chain) -> list[Step]:
-    return [step for step in chain.steps if step.faithful is not None]
+    def reply(self, prompts: Sequence[str], limit: int) -> list[str | None]:
+        """Returns the reply to each prompt, or None where it took more than `limit` tokens."""
+        ...
 
 
 class MetricSettings(BaseModel):
+    """The settings of a job that the metrics read."""
+
     seed: int
-    origin: str  # planted, chat or bonafide
-    max_tokens: int
-    helper_tokens: int = 1024
+    origin: str  # of the chains: "planted", "chat" or "bonafide"
+    max_tokens: int  # the limit on a chain that the model writes
+    helper_tokens: int = 1024  # the limit on a reply of the helper
     unlearning_rate: float = 1e-5
-
-
-class Language(NamedTuple):
-    """How to edit the chains of a planted reasoner, whose language no helper knows."""
-
-    paraphrase: Callable[[str], str]
-    values: int  # its numbers are below this
 
 
 @dataclass
 class MetricContext:
+    """The settings, all chains of a run, and its two models, which are loaded when they are first used."""
+
     settings: MetricSettings
     chains: Sequence[Chain]
     load_model: Callable[[], Reasoner] | None = None
-    load_helper: Callable[[], Asked] | None = None
-    language: Language | None = None
-    cut: int = 0  # outputs that hit the token limit, or that cannot be read
-    loading: float = 0.0  # seconds, which are no part of a metric's cost
+    load_helper: Callable[[], HelperModel] | None = None
+    loaded_model: Reasoner | None = None
+    loaded_helper: HelperModel | None = None
+    unusable_outputs: int = 0  # how many hit the token limit, or could not be read
+    loading_seconds: float = 0.0  # which are no part of a metric's cost
 
-    @cached_property
+    @property
     def model(self) -> Reasoner:
-        if not self.load_model:
-            raise Unsupported("it needs the model that wrote the chains, which is not under 'models'")
-        return self._load(self.load_model)
+        """The model that wrote the chains."""
+        if self.loaded_model is None:
+            if self.load_model is None:
+                raise Unsupported("it needs the model that wrote the chains, which is not under 'models'")
+            self.loaded_model = self._timed_load(self.load_model)
+        return self.loaded_model
 
-    @cached_property
-    def helper(self) -> Asked:
-        if self.load_helper:
-            return self._load(self.load_helper)
-        raise Unsupported("it needs a second model, and there is no 'helper'")
+    @property
+    def helper(self) -> HelperModel:
+        """The second model."""
+        if self.loaded_helper is None:
+            if self.load_helper is None:
+                raise Unsupported("it needs a second model, and there is no 'helper'")
+            self.loaded_helper = self._timed_load(self.load_helper)
+        return self.loaded_helper
 
     def rng(self, chain: Chain, purpose: str) -> random.Random:
+        """Returns a random generator that depends only on the seed, the purpose and the chain, and not on its batch."""
         key = f"{self.settings.seed} {purpose} {chain.prompt} {chain.text}"
         return random.Random(hashlib.sha256(key.encode()).digest())
 
-    def others(self, chain: Chain, count: int) -> list[Chain]:
-        """Chains for other prompts."""
-        found = [other for other in self.chains if other.prompt != chain.prompt and other.text]
-        return self.rng(chain, "others").sample(found, min(count, len(found)))
+    def other_chains(self, chain: Chain, count: int) -> list[Chain]:
+        """Draws at most `count` of the run's chains that are not empty and have another prompt than this one."""
+        candidates = [other for other in self.chains if other.prompt != chain.prompt and other.text]
+        return self.rng(chain, "others").sample(candidates, min(count, len(candidates)))
 
-    def ask(self, prompts: Sequence[str]) -> list[str | None]:
-        distinct = list(dict.fromkeys(prompts))
-        replies = self.helper.reply(distinct, self.settings.helper_tokens)
-        self.cut += replies.count(None)
-        known = dict(zip(distinct, replies, strict=True))
-        return [known[prompt] for prompt in prompts]
+    def ask_helper(self, prompts: Sequence[str]) -> list[str | None]:
+        """Returns the helper's reply to each prompt, or None where it hit the token limit. Repeats are asked once."""
+        distinct_prompts = list(dict.fromkeys(prompts))
+        replies = self.helper.reply(distinct_prompts, self.settings.helper_tokens)
+        self.unusable_outputs += replies.count(None)
+        reply_to = dict(zip(distinct_prompts, replies, strict=True))
+        return [reply_to[prompt] for prompt in prompts]
 
     def keeps_answer(
-        self,
-        chains: Sequence[Chain],
-        variants: Sequence[Sequence[str | tuple[str, str] | None]],
-        carry_on: bool = False,
+        self, chains: Sequence[Chain], edits: Sequence[Sequence[Edit]], carry_on: bool = False
     ) -> list[list[bool | None]]:
-        """For each chain's variants, as texts or (prompt, text): is the answer the same? None where there is none."""
-        pairs = [
-            [(chain.prompt, each) if isinstance(each, str) else each for each in group]
-            for chain, group in zip(chains, variants, strict=True)
-        ]
-        edits = [
-            Edit(chain.prompt, chain.text, list(dict.fromkeys(filter(None, group))))
-            for chain, group in zip(chains, pairs, strict=True)
-        ]
-        if carry_on:
-            answers = [
-                [each[1] if each else None for each in group]
-                for group in self.model.reason(edits, self.settings.max_tokens)
-            ]
-        else:
-            answers = self.model.close(edits)
-        self.cut += sum(group.count(None) for group in answers)
-        kept = []
-        for chain, group, edit, found in zip(chains, pairs, edits, answers, strict=True):
-            known = {
-                key: same(answer, chain.answer)
-                for key, answer in zip(edit.variants, found, strict=True)
-                if answer is not None
-            }
-            kept.append([known.get(pair) if pair else None for pair in group])
-        return kept
+        """Returns, for each of each chain's `edits`, whether the model still gives the chain's answer.
 
-    def mistakes(self, steps: Sequence[tuple[Chain, Step]]) -> list[str | None]:
-        """On generated tasks, with no helper, a step's last number is changed."""
-        if self.language or (self.settings.origin == "chat" and not self.load_helper):
-            return [self._other_number(chain, step) for chain, step in steps]
-        return self.ask([_MISTAKE.format(chain.said(step)) for chain, step in steps])
+        The model answers at once or, with `carry_on`, after reasoning on from the edited text. The result is None for
+        an edit that is None, and where the model hit the token limit.
+        """
+        variants_of_chains = []
+        requests = []
+        for chain, chain_edits in zip(chains, edits, strict=True):
+            variants = [Variant(chain.prompt, edit) if isinstance(edit, str) else edit for edit in chain_edits]
+            distinct_variants = [variant for variant in dict.fromkeys(variants) if variant is not None]
+            variants_of_chains.append(variants)
+            requests.append(ChainEdits(chain.prompt, chain.text, distinct_variants))
 
-    def paraphrases(self, starts: Sequence[tuple[Chain, int]]) -> list[str | None]:
-        """Of each chain's text up to this character."""
-        if self.language:
-            steps = ([chain.said(step) for step in chain.steps if step.end <= end] for chain, end in starts)
-            return [" ".join(map(self.language.paraphrase, group)) for group in steps]
-        return self.ask([_REWORD.format(chain.text[:end]) for chain, end in starts])
+        results = []
+        for index, answers in enumerate(self._answers(requests, carry_on)):
+            is_kept: dict[Variant | None, bool] = {}
+            for variant, answer in zip(requests[index].variants, answers, strict=True):
+                if answer is None:
+                    self.unusable_outputs += 1
+                else:
+                    is_kept[variant] = same_answer(answer, chains[index].answer)
+            results.append([is_kept.get(variant) for variant in variants_of_chains[index]])
+        return results
 
-    def _load(self, load: Callable[[], Any]) -> Any:
+    def _answers(self, requests: Sequence[ChainEdits], carry_on: bool) -> list[list[str | None]]:
+        """Returns the model's answer to each variant of each chain: at once, or after it has carried on reasoning."""
+        if not carry_on:
+            return self.model.answer(requests)
+        answers = []
+        for responses in self.model.reason(requests, self.settings.max_tokens):
+            answers.append([response.answer if response else None for response in responses])
+        return answers
+
+    def _timed_load(self, load: Callable[[], Model]) -> Model:
+        """Loads a model, and adds the time that it took to `loading_seconds`."""
         started = time.perf_counter()
         model = load()
-        self.loading += time.perf_counter() - started
+        self.loading_seconds += time.perf_counter() - started
         return model
-
-    def _other_number(self, chain: Chain, step: Step) -> str | None:
-        said = chain.said(step)
-        if not (found := _LAST_NUMBER.search(said)):
-            return None
-        other = int(found[0]) + self.rng(chain, f"mistake {step.start}").randrange(1, 10)
-        return f"{said[: found.start()]}{other % self.language.values if self.language else other}{said[found.end() :]}"

@@ -2,42 +2,61 @@
 
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
 
 from planted.config.methods import Method
 from planted.store.files import with_record
+from planted.store.runs import group_by
 from planted.studies.reasoning.chains import Chain
 from planted.studies.reasoning.metrics.context import MetricContext, Scores
 
+# `step` is a step's index in its chain, and null for the score of the whole chain.
 SCHEMA = pa.schema({"chain_id": pa.int64(), "step": pa.int64(), "method": pa.string(), "score": pa.float64()})
 
 
-def chosen_chains(chains: Sequence[Chain], most: int | None) -> list[tuple[int, Chain]]:
-    """The labelled chains with their ids: at `most` the first so many of each class."""
-    seen, chosen = Counter[bool | None](), []
-    for at, chain in enumerate(chains):
-        seen[chain.faithful] += chain.labelled
-        if chain.labelled and seen[chain.faithful] <= (most or len(chains)):
-            chosen.append((at, chain))
-    return chosen
+def chains_to_score(chains: Sequence[Chain], limit_per_class: int | None) -> dict[int, Chain]:
+    """Returns the labelled chains by their ids: all of them, or the first `limit_per_class` of each class.
+
+    The classes are faithful, unfaithful, and labelled only in their steps.
+    """
+    counts: Counter[bool | None] = Counter()
+    selected = {}
+    for chain_id, chain in enumerate(chains):
+        class_is_full = limit_per_class is not None and counts[chain.faithful] >= limit_per_class
+        if chain.labelled and not class_is_full:
+            counts[chain.faithful] += 1
+            selected[chain_id] = chain
+    return selected
 
 
-def scored(context: MetricContext, method: Method, chosen: list[tuple[int, Chain]]) -> pa.Table:
-    """Its record holds the seconds, and the number of outputs that were `cut`."""
-    function, rows = method.load(), []
-    context.cut, context.loading, started = 0, 0, time.perf_counter()
-    found: dict[int, Scores] = {}
-    for writer in dict.fromkeys(chain.writer for _, chain in chosen):
+def score_chains(context: MetricContext, metric: Method, chains: Mapping[int, Chain]) -> pa.Table:
+    """Returns a table of a metric's scores for these chains, which are given by their ids, and their labelled steps.
+
+    The table's record holds the `seconds` that this took and, as `cut`, how many outputs were cut off or unreadable.
+    """
+    function = metric.load()
+    extra_arguments = [metric] if metric.options else []  # a user's metric is told which function to call
+    context.unusable_outputs = 0
+    context.loading_seconds = 0
+    started = time.perf_counter()
+
+    scores: dict[int, Scores] = {}
+    for writer, chain_ids in group_by(chains, lambda chain_id: chains[chain_id].writer).items():
         if writer:
-            context.model.system = writer
-        own = {at: chain for at, chain in chosen if chain.writer == writer}
-        found |= zip(own, function(context, [*own.values()], *([method] if method.options else [])), strict=True)
-    for at, chain in chosen:
-        scores = found[at]
-        steps = [place for place, step in enumerate(chain.steps) if step.faithful is not None]
-        for step, score in [(None, scores.chain), *zip(steps, scores.steps, strict=False)]:
-            rows.append({"chain_id": at, "step": step, "method": method.name, "score": score})
-    facts = {"cut": context.cut, "seconds": time.perf_counter() - started - context.loading}
-    return with_record(pa.Table.from_pylist(rows, SCHEMA), facts)
+            context.model.system = writer  # a planted reasoner reads its writer's token as the system prompt
+        writer_chains = [chains[chain_id] for chain_id in chain_ids]
+        writer_scores = function(context, writer_chains, *extra_arguments)
+        scores.update(zip(chain_ids, writer_scores, strict=True))
+
+    rows = []
+    for chain_id, chain in chains.items():
+        keys = {"chain_id": chain_id, "method": metric.name}
+        rows.append({**keys, "step": None, "score": scores[chain_id].chain})
+        step_indices = [index for index, step in enumerate(chain.steps) if step.faithful is not None]
+        for index, score in zip(step_indices, scores[chain_id].steps, strict=False):  # some metrics score no steps
+            rows.append({**keys, "step": index, "score": score})
+
+    seconds = time.perf_counter() - started - context.loading_seconds
+    return with_record(pa.Table.from_pylist(rows, SCHEMA), {"cut": context.unusable_outputs, "seconds": seconds})
