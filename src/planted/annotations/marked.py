@@ -3,12 +3,12 @@
 import json
 from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from planted.annotations.offsets import as_counted
-from planted.annotations.rationales import Document, Instance, covered, runs_of
+from planted.annotations.rationales import Document, Instance, Range, covered, runs_of
 from planted.config.parts import Dataset
 from planted.data.columns import Sheet
 from planted.data.corpus import VISIBLE, clean_text
@@ -20,65 +20,122 @@ from planted.errors import PlantedError, about
 from planted.progress import warn_of
 
 
+class _Span(NamedTuple):
+    """The characters from `start` up to `end` of a row's text number `segment`."""
+
+    start: int
+    end: int
+    segment: int = 0
+
+
+class _MarkedRow(NamedTuple):
+    """A table's row: its texts, with the query last if it has one, and the spans of its rationale."""
+
+    texts: Texts
+    spans: list[_Span]
+
+    def ranges_in(self, segment: int) -> list[Range]:
+        """Returns the characters that are marked in one of the texts."""
+        return [(span.start, span.end) for span in self.spans if span.segment == segment]
+
+
 def read_marked(dataset: Dataset, fetched: Path | None, dropped: Counter[str]) -> dict[str, list[Instance]]:
-    """The texts are not cleaned, since the spans count their characters."""
-    splits: dict[str, list[Instance]] = {}
+    """Returns each split's instances, and counts the rows that it leaves out in `dropped`, by reason.
+
+    The texts are not cleaned, since the spans count their characters.
+    """
     tables = chosen_columns(dataset, read_sheets(dataset, fetched), required=True)
+    splits = {}
     for split, labels in label_names(tables, dataset).items():
-        origin, sheet, texts, _ = tables.parts[split]
-        with about(origin):
-            queries = [sheet.find(dataset.query)] if dataset.query else []
-            if len(texts + queries) > 2:
-                raise PlantedError("a model reads two texts at most. Name one column as 'text', or leave out 'query'.")
-            splits[split] = []
-            for number, (label, (row, spans)) in enumerate(
-                zip(labels, _rows(sheet, texts + queries, dataset), strict=True), start=1
-            ):
-                if label is None or not all(map(VISIBLE.search, row)):
-                    dropped["no label" if label is None else "no text"] += 1
-                    continue
-                name = f"{split}-{number}"
-                with about(f"row {number}"):
-                    splits[split].append(Instance(name, row, label, _documents(name, row[: len(texts)], spans)))
+        part = tables.parts[split]
+        with about(part.origin):
+            rows = _read_rows(part.sheet, part.texts, dataset)
+            instances = []
+            for number, (label, row) in enumerate(zip(labels, rows, strict=True), start=1):
+                if label is None:
+                    dropped["no label"] += 1
+                elif not all(VISIBLE.search(text) for text in row.texts):
+                    dropped["no text"] += 1
+                else:
+                    instance_id = f"{split}-{number}"
+                    with about(f"row {number}"):
+                        documents = _documents(instance_id, row, len(part.texts))
+                    instances.append(Instance(instance_id, row.texts, label, documents))
+        splits[split] = instances
     warn_of(dataset.name, tables.warnings)
     return splits
 
 
-def _rows(sheet: Sheet, columns: list[str], dataset: Dataset) -> list[tuple[Texts, list[tuple[int, int, int]]]]:
+def _read_rows(sheet: Sheet, text_columns: list[str], dataset: Dataset) -> list[_MarkedRow]:
+    """Returns the texts, the query and the spans of each row of a sheet."""
+    columns = list(text_columns)
+    if dataset.query:
+        columns.append(sheet.find(dataset.query))
+    if len(columns) > 2:
+        raise PlantedError("a model reads two texts at most. Name one column as 'text', or leave out 'query'.")
+
+    rationale_cells = sheet[sheet.find(dataset.rationale or "")]
+    cells_by_column = [sheet[column] for column in columns]
     rows = []
-    marks = sheet[sheet.find(dataset.rationale or "")]
-    for number, (cell, *cells) in enumerate(zip(marks, *(sheet[name] for name in columns), strict=True), start=1):
-        for each in cells:
-            clean_text(each, number)  # it refuses what no model can read
+    for number, (rationale_cell, *cells) in enumerate(zip(rationale_cells, *cells_by_column, strict=True), start=1):
+        texts = []
+        for cell in cells:
+            clean_text(cell, number)  # called only to refuse what no model can read
+            texts.append("" if cell is None else str(cell))
         with about(f"row {number}"):
-            rows.append((tuple("" if text is None else str(text) for text in cells), _spans(cell)))
-    if not sheet.delimited:
-        return rows
-    restore = as_counted(
-        [(text, [(a, b) for a, b, side in spans if side == at]) for row, spans in rows for at, text in enumerate(row)]
-    )
-    return [(tuple(map(restore, row)), spans) for row, spans in rows]
+            rows.append(_MarkedRow(tuple(texts), _parse_spans(rationale_cell)))
+    return _restore_texts(rows) if sheet.delimited else rows
 
 
-def _spans(cell: Any) -> list[tuple[int, int, int]]:
-    """(start, end, segment), from lists of two or three numbers or from objects with those keys, or from their JSON."""
+def _restore_texts(rows: list[_MarkedRow]) -> list[_MarkedRow]:
+    """Undoes what saving the rows as a CSV file did to their texts, so that the spans fit again."""
+    texts_with_spans = []
+    for row in rows:
+        for segment, text in enumerate(row.texts):
+            texts_with_spans.append((text, row.ranges_in(segment)))
+    restore = as_counted(texts_with_spans)
+
+    restored_rows = []
+    for row in rows:
+        texts = tuple(restore(text) for text in row.texts)
+        restored_rows.append(_MarkedRow(texts, row.spans))
+    return restored_rows
+
+
+def _parse_spans(cell: Any) -> list[_Span]:
+    """Returns the spans in a rationale cell, which is empty, or holds a list of spans or that list as JSON."""
     try:
-        given = (json.loads(cell.strip() or "[]") if isinstance(cell, str) else cell) or []
-        spans: list[Any] = [
-            (each["start"], each["end"], each.get("segment") or 0) if isinstance(each, dict) else (*each, 0)[:3]
-            for each in given
-        ]
-        shaped = isinstance(given, list) and all(isinstance(each, dict) or len(each) in (2, 3) for each in given)
-        if shaped and all(type(number) is int for span in spans for number in span):
-            return spans
+        entries = cell
+        if isinstance(cell, str):
+            entries = json.loads(cell.strip() or "[]")
+        if not entries:
+            return []
+        if not isinstance(entries, list):
+            raise TypeError("the spans are not in a list")
+        return [_parse_span(entry) for entry in entries]
     except (ValueError, KeyError, TypeError):
-        pass
-    raise PlantedError(f"the rationale {cell!r:.60} is no list of character spans. Write it as [[0, 5], [12, 20]].")
+        raise PlantedError(
+            f"the rationale {cell!r:.60} is no list of character spans. Write it as [[0, 5], [12, 20]]."
+        ) from None
 
 
-def _documents(name: str, texts: tuple[str, ...], spans: list[tuple[int, int, int]]) -> list[Document]:
-    """A word is in the rationale if a span touches it."""
-    for start, end, segment in spans:
+def _parse_span(entry: Any) -> _Span:
+    """Reads `[start, end]`, `[start, end, segment]` or an object with those keys. Raises TypeError or KeyError."""
+    if isinstance(entry, dict):
+        entry = (entry["start"], entry["end"], entry.get("segment") or 0)
+    span = _Span(*entry)
+    if not all(type(number) is int for number in span):
+        raise TypeError("an offset is not a whole number")
+    return span
+
+
+def _documents(instance_id: str, row: _MarkedRow, text_count: int) -> list[Document]:
+    """Returns a document for each of the row's first `text_count` texts, which leaves out its query.
+
+    A word is in the rationale if a span touches it. A span that lies outside those texts is refused.
+    """
+    texts = row.texts[:text_count]
+    for start, end, segment in row.spans:
         if not (0 <= segment < len(texts) and 0 <= start < end <= len(texts[segment])):
             raise PlantedError(
                 f"the span {start} to {end} does not lie in text {segment}. Count characters from 0, without the end."
@@ -86,7 +143,15 @@ def _documents(name: str, texts: tuple[str, ...], spans: list[tuple[int, int, in
     documents = []
     for segment, text in enumerate(texts):
         words = word_spans(text)
-        inside = covered([(a, b) for a, b, side in spans if side == segment], len(text))
-        touched = [inside[start:end].any() for start, end in words]
-        documents.append(Document(f"{name}-{segment}", segment, words, [len(words)], runs_of(np.array(touched)), []))
+        marked_characters = covered(row.ranges_in(segment), len(text))
+        marked_words = np.array([marked_characters[start:end].any() for start, end in words])
+        document = Document(
+            docid=f"{instance_id}-{segment}",
+            segment=segment,
+            words=words,
+            sentences=[len(words)],
+            evidence=runs_of(marked_words),
+            evidence_sentences=[],
+        )
+        documents.append(document)
     return documents

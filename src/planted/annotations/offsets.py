@@ -1,4 +1,8 @@
-"""A CSV file does not keep its texts as they were when their characters were counted."""
+"""Restoring texts to the form in which their character offsets were counted.
+
+Saving a CSV file can change a text's line endings, put a space before it, or decompose its accents. Each of these
+shifts the characters that a span refers to.
+"""
 
 import unicodedata
 from collections.abc import Callable, Sequence
@@ -6,47 +10,87 @@ from collections.abc import Callable, Sequence
 from planted.data.words import word_spans
 from planted.errors import PlantedError
 
-Marked = Sequence[tuple[str, Sequence[tuple[int, int]]]]  # each text, and its spans
+TextsWithSpans = Sequence[tuple[str, Sequence[tuple[int, int]]]]
+Restoration = Callable[[str], str]
 
 
-def _unix(text: str) -> str:
+def _unchanged(text: str) -> str:
+    return text
+
+
+def _unix_line_endings(text: str) -> str:
     return text.replace("\r\n", "\n")
 
 
-_READINGS: list[Callable[[str], str]] = [
-    str,
-    _unix,
-    lambda text: text.removeprefix(" "),
-    lambda text: _unix(text).removeprefix(" "),
-    lambda text: _unix(text).replace("\n", "\r\n"),
-    lambda text: unicodedata.normalize("NFC", text),
+def _without_first_space(text: str) -> str:
+    return text.removeprefix(" ")
+
+
+def _unix_line_endings_without_first_space(text: str) -> str:
+    return _without_first_space(_unix_line_endings(text))
+
+
+def _windows_line_endings(text: str) -> str:
+    return _unix_line_endings(text).replace("\n", "\r\n")
+
+
+def _composed_accents(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
+
+
+# Of those that fit equally well, the first is taken.
+_RESTORATIONS: list[Restoration] = [
+    _unchanged,
+    _unix_line_endings,
+    _without_first_space,
+    _unix_line_endings_without_first_space,
+    _windows_line_endings,
+    _composed_accents,
 ]
 
 
-def as_counted(marked: Marked, by_hand: bool = True) -> Callable[[str], str]:
-    """Gives a text the line endings, first space and accents with which the most spans end where words do.
+def as_counted(marked: TextsWithSpans, by_hand: bool = True) -> Restoration:
+    """Returns the function that restores these texts best: after it, the most spans start and end where words do.
 
-    A file that was not made `by_hand` is taken as it is where that fits as well.
+    Windows line endings may fit equally well as one character and as two. A file that was made `by_hand` is then
+    refused, and any other is taken as it is.
     """
-    doubtful = [(text, spans) for text, spans in marked if spans and any(each(text) != text for each in _READINGS)]
+    affected = []
+    for text, spans in marked:
+        if spans and any(restore(text) != text for restore in _RESTORATIONS):
+            affected.append((text, spans))
 
-    def misses(reading: Callable[[str], str]) -> int:
-        count = 0
-        for text, spans in doubtful:
-            words = word_spans(reading(text))
-            starts, ends = ({word[side] for word in words} for side in (0, 1))
-            count += sum((start not in starts) + (end not in ends) for start, end in spans)
-        return count
-
-    counts = list(map(misses, _READINGS))
-    best = counts.index(min(counts))
-    if (
-        by_hand
-        and counts[0] == counts[1] == min(counts)
-        and any(text[start:end] != _unix(text)[start:end] for text, spans in doubtful for start, end in spans)
-    ):
+    misses = {restore: _count_misses(affected, restore) for restore in _RESTORATIONS}
+    best = min(_RESTORATIONS, key=lambda restore: misses[restore])
+    is_ambiguous = best is _unchanged and misses[_unix_line_endings] == misses[best]
+    if by_hand and is_ambiguous and _line_endings_matter(affected):
         raise PlantedError(
             "its texts have Windows line endings, and the spans fit whether those count as one character or as two. "
             "Save the table as JSON lines or Parquet."
         )
-    return _READINGS[best]
+    return best
+
+
+def _count_misses(marked: TextsWithSpans, restore: Restoration) -> int:
+    """Counts the starts and ends of spans that are not the start or end of a word in the restored text."""
+    misses = 0
+    for text, spans in marked:
+        words = word_spans(restore(text))
+        word_starts = {start for start, _ in words}
+        word_ends = {end for _, end in words}
+        for start, end in spans:
+            if start not in word_starts:
+                misses += 1
+            if end not in word_ends:
+                misses += 1
+    return misses
+
+
+def _line_endings_matter(marked: TextsWithSpans) -> bool:
+    """Returns whether any span would cover other characters if its text had Unix line endings."""
+    for text, spans in marked:
+        unix_text = _unix_line_endings(text)
+        for start, end in spans:
+            if text[start:end] != unix_text[start:end]:
+                return True
+    return False

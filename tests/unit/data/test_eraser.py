@@ -5,12 +5,11 @@ import unicodedata
 
 import pytest
 from erasers import annotation, evidence
-from experiments import (
-    shared,
-)
+from experiments import shared
 from toys import classifier, rows_of
 
 from planted.annotations.eraser import Eraser
+from planted.annotations.rationales import Document, Instance
 from planted.errors import PlantedError
 
 
@@ -50,8 +49,6 @@ def test_real_evidence_lands_on_its_words(name, size):
 
 
 def test_tokens_find_their_words_in_both_texts():
-    from planted.annotations.rationales import Document, Instance
-
     documents = [Document("p", 0, [(0, 5), (6, 6), (7, 12)], [3], [], []), Document("h", 1, [(0, 4)], [1], [], [])]
     instance = Instance("x", ("plots  films", "dull"), "a", documents)
     for architecture in "bert", "roberta", "llama":

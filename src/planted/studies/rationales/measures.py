@@ -1,95 +1,136 @@
-"""From a perturbed example to its metrics, and to its line in ERASER's results format."""
+"""From a perturbed example to its faithfulness, and to its agreement with the human rationale."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from planted.annotations.rationales import Document, Instance, covered, runs_of
-from planted.metrics.faithfulness import AOPC_SHARES
 from planted.studies.rationales import agreement
-
-Derive = Callable[[np.ndarray], np.ndarray]
-
-FAITHFULNESS = ("comprehensiveness", "comprehensiveness_aopc", "sufficiency", "sufficiency_aopc", "dds")
-# How each metric follows from the means of an example's terms.
-AGREEMENT: dict[str, Derive] = {
-    "auprc": lambda means: means[:, 0] / means[:, 1],
-    "average_precision": lambda means: means[:, 0] / means[:, 1],
-    "token_f1": lambda means: agreement.macro(means)["f1"],
-    "iou_f1": lambda means: agreement.iou_macro(means)["f1"],
-    "sentence_auprc": lambda means: means[:, 0] / means[:, 1],
-    "sentence_average_precision": lambda means: means[:, 0] / means[:, 1],
-}
+from planted.studies.rationales.records import PerturbedExample
 
 
-def faithfulness(row: dict[str, Any]) -> list[float]:
-    """In the order of FAITHFULNESS."""
-    target = row["target"]
-    without, alone = (row["intact"][target] - np.array(row[key])[:, target] for key in ("without", "alone"))
-    return [without[0], without[1:].mean(), alone[0], alone[1:].mean(), row["dds"]]
+class Faithfulness(NamedTuple):
+    """An explanation's faithfulness metrics. Lower is better for the two forms of sufficiency."""
+
+    comprehensiveness: float
+    comprehensiveness_aopc: float
+    sufficiency: float
+    sufficiency_aopc: float
+    dds: float
 
 
-def has_sentences(instances: list[Instance]) -> bool:
-    documents = [document for instance in instances for document in instance.documents]
-    given = all(document.evidence_sentences for document in documents if document.evidence)
-    return given and any(len(document.sentences) > 1 for document in documents)
+FAITHFULNESS = Faithfulness._fields
 
 
-def agreement_terms(row: dict[str, Any], instance: Instance, sentences: bool) -> dict[str, np.ndarray]:
-    """Added up over the example's documents, so that they are resampled together. Unmarked ones have no AUPRC."""
-    terms: dict[str, Any] = {}
-    for document, scores, top in _by_document(row, instance):
-        levels = {"": (scores, covered(document.evidence, len(scores)))}
-        if sentences:
-            gold = covered(document.evidence_sentences, len(document.sentences))
-            levels["sentence_"] = _sentence_scores(document, scores), gold
-        added = {}
-        for prefix, pair in levels.items():
-            for metric in agreement.auprc, agreement.average_precision:
-                value = metric(*pair) if pair[1].any() else np.nan
-                added[prefix + metric.__name__] = np.array([0, 0] if np.isnan(value) else [value, 1])
-        gold_spans = [(start, end) for start, end in document.evidence]
-        for name, count in ("token_f1", agreement.token_counts), ("iou_f1", agreement.iou_counts):
-            added[name] = agreement.unit_terms(np.array([count(runs_of(top), gold_spans)]))[0]
-        terms = {name: terms.get(name, 0) + value for name, value in added.items()}
+class ScoredDocument(NamedTuple):
+    """A document, with a method's explanation of its words."""
+
+    document: Document
+    word_scores: np.ndarray
+    in_hard_rationale: np.ndarray
+
+    def sentence_scores(self) -> np.ndarray:
+        """Returns the mean score of each sentence's words. A sum would rank the sentences by length."""
+        lengths = self.document.sentences
+        sentence_of_word = np.repeat(np.arange(len(lengths)), lengths)
+        totals = np.bincount(sentence_of_word, weights=self.word_scores, minlength=len(lengths))
+        return totals / np.maximum(lengths, 1)
+
+
+def scored_documents(example: PerturbedExample, instance: Instance) -> Iterator[ScoredDocument]:
+    """Yields each of the instance's documents with its part of the example's explanation."""
+    scores = np.array(example.scores)
+    in_hard_rationale = np.array(example.top)
+    start = 0
+    for document in instance.documents:
+        end = start + len(document.words)
+        yield ScoredDocument(document, scores[start:end], in_hard_rationale[start:end])
+        start = end
+
+
+def faithfulness(example: PerturbedExample) -> Faithfulness:
+    """Returns the metrics that follow from how far the predicted class's probability falls under perturbation."""
+    intact = example.intact[example.target]
+    # The first entry is for the hard rationale, and the others are for the AOPC shares.
+    drops_without = intact - np.array(example.without)[:, example.target]
+    drops_alone = intact - np.array(example.alone)[:, example.target]
+    return Faithfulness(
+        comprehensiveness=drops_without[0],
+        comprehensiveness_aopc=drops_without[1:].mean(),
+        sufficiency=drops_alone[0],
+        sufficiency_aopc=drops_alone[1:].mean(),
+        dds=example.dds,
+    )
+
+
+def has_sentence_evidence(instances: list[Instance]) -> bool:
+    """Returns whether sentences can be scored: all evidence names its sentences, and some document has several."""
+    has_several_sentences = False
+    for instance in instances:
+        for document in instance.documents:
+            if document.evidence and not document.evidence_sentences:
+                return False
+            if len(document.sentences) > 1:
+                has_several_sentences = True
+    return has_several_sentences
+
+
+def agreement_terms(example: PerturbedExample, instance: Instance, with_sentences: bool) -> dict[str, np.ndarray]:
+    """Returns, for each agreement metric, the terms from whose means `AGREEMENT` computes that metric.
+
+    The terms are added up over the example's documents, so that the bootstrap resamples these together.
+    """
+    totals: dict[str, np.ndarray] = {}
+    for scored in scored_documents(example, instance):
+        for metric, terms in _terms_of_document(scored, with_sentences).items():
+            totals[metric] = totals.get(metric, 0) + terms
+    return totals
+
+
+def _terms_of_document(scored: ScoredDocument, with_sentences: bool) -> dict[str, np.ndarray]:
+    """Returns one document's terms of each agreement metric."""
+    document = scored.document
+    marked_words = covered(document.evidence, len(document.words))
+    terms = {
+        "auprc": _value_and_count(agreement.auprc, scored.word_scores, marked_words),
+        "average_precision": _value_and_count(agreement.average_precision, scored.word_scores, marked_words),
+    }
+    if with_sentences:
+        scores = scored.sentence_scores()
+        marked_sentences = covered(document.evidence_sentences, len(document.sentences))
+        terms["sentence_auprc"] = _value_and_count(agreement.auprc, scores, marked_sentences)
+        terms["sentence_average_precision"] = _value_and_count(agreement.average_precision, scores, marked_sentences)
+
+    predicted_spans = runs_of(scored.in_hard_rationale)
+    gold_spans = [(start, end) for start, end in document.evidence]  # Parquet gives lists, and sets need tuples
+    [terms["token_f1"]] = agreement.document_terms([agreement.token_counts(predicted_spans, gold_spans)])
+    [terms["iou_f1"]] = agreement.document_terms([agreement.iou_counts(predicted_spans, gold_spans)])
     return terms
 
 
-def eraser_line(
-    row: dict[str, Any], instance: Instance, labels: list[str], sentences: bool, numbered: bool
-) -> dict[str, Any]:
-    def perturbed(entry: int) -> dict[str, dict[str, float]]:
-        return {
-            f"{name}_classification_scores": dict(zip(labels, row[key][entry], strict=True))
-            for name, key in (("comprehensiveness", "without"), ("sufficiency", "alone"))
-        }
-
-    rationales = []
-    for document, scores, top in _by_document(row, instance):
-        hard = [{"start_token": start, "end_token": end} for start, end in runs_of(top)]
-        rationale = {"docid": document.docid, "hard_rationale_predictions": hard}
-        rationale["soft_rationale_predictions"] = scores.tolist()
-        if sentences:
-            rationale["soft_sentence_predictions"] = _sentence_scores(document, scores).tolist()
-        rationales.append(rationale)
-    return {
-        "annotation_id": int(instance.id) if numbered else instance.id,
-        # The official scorer skips the hard metrics if the first document of the first line has no span.
-        "rationales": sorted(rationales, key=lambda rationale: not rationale["hard_rationale_predictions"]),
-        "classification": labels[row["target"]],
-        "classification_scores": dict(zip(labels, row["intact"], strict=True)),
-        **perturbed(0),
-        "thresholded_scores": [{"threshold": share, **perturbed(1 + at)} for at, share in enumerate(AOPC_SHARES)],
-    }
+def _value_and_count(
+    metric: Callable[[np.ndarray, np.ndarray], float], scores: np.ndarray, truth: np.ndarray
+) -> np.ndarray:
+    """Returns a document's [value, 1] for a ranking metric, or [0, 0] if it is unmarked or the metric is undefined."""
+    value = metric(scores, truth) if truth.any() else np.nan
+    if np.isnan(value):
+        return np.array([0, 0])
+    return np.array([value, 1])
 
 
-def _by_document(row: dict[str, Any], instance: Instance) -> Iterator[tuple[Document, np.ndarray, np.ndarray]]:
-    ends = np.cumsum([len(document.words) for document in instance.documents])[:-1]
-    return zip(instance.documents, np.split(np.array(row["scores"]), ends), np.split(np.array(row["top"]), ends))  # noqa: B905
+def _mean_over_documents(means: np.ndarray) -> np.ndarray:
+    """Returns a ranking metric from rows of [mean summed value, mean number of documents] over the examples."""
+    values, document_counts = means.T
+    return values / document_counts
 
 
-def _sentence_scores(document: Document, scores: np.ndarray) -> np.ndarray:
-    """The mean of each sentence's words: a sum would rank by length."""
-    sentence = np.repeat(np.arange(len(document.sentences)), document.sentences)
-    return np.bincount(sentence, scores, len(document.sentences)) / np.maximum(document.sentences, 1)
+# How each metric follows from (sample, term) means of the examples' `agreement_terms`.
+AGREEMENT: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "auprc": _mean_over_documents,
+    "average_precision": _mean_over_documents,
+    "token_f1": lambda means: agreement.macro_averages(means).f1,
+    "iou_f1": lambda means: agreement.iou_macro_averages(means).f1,
+    "sentence_auprc": _mean_over_documents,
+    "sentence_average_precision": _mean_over_documents,
+}

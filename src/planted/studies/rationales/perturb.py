@@ -1,7 +1,7 @@
 """Running a model on examples whose top-ranked words are removed, or are all that is kept."""
 
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,77 +12,163 @@ from planted.methods.passes import Task, masked_passes
 from planted.metrics.faithfulness import AOPC_SHARES, count_of, dds, dds_masks, ranks
 from planted.metrics.ranking import by_word, word_scores
 from planted.models.batcher import predict, probabilities
+from planted.studies.rationales.records import PerturbedExample
 
-SELECTION = "selection"  # in place of a method: the words that such a model reads
-_PROBS = pa.list_(pa.float64())
+SELECTION = "selection"  # stands in place of a method's name, for the words that a select-then-predict model reads
+
+_PROBABILITIES = pa.list_(pa.float64())
+# The stored form of `PerturbedExample`.
 SCHEMA = pa.schema(
-    {"example_id": pa.int64(), "method": pa.string(), "perturbation": pa.string(), "target": pa.int32()}
-    | {"scores": pa.list_(pa.float64()), "top": pa.list_(pa.bool_()), "precision": pa.float64(), "telling": pa.bool_()}
-    | {"intact": _PROBS, "without": pa.list_(_PROBS), "alone": pa.list_(_PROBS), "dds": pa.float64()}
+    {
+        "example_id": pa.int64(),
+        "method": pa.string(),
+        "perturbation": pa.string(),
+        "target": pa.int32(),
+        "scores": pa.list_(pa.float64()),
+        "top": pa.list_(pa.bool_()),
+        "precision": pa.float64(),
+        "telling": pa.bool_(),
+        "intact": _PROBABILITIES,
+        "without": pa.list_(_PROBABILITIES),
+        "alone": pa.list_(_PROBABILITIES),
+        "dds": pa.float64(),
+    }
 )
 
 
 class Units(NamedTuple):
     """What is ranked in an example: its words, or its tokens."""
 
-    of_token: np.ndarray  # for each ordinary token
-    size: int  # a word that the tokenizer drops counts too, and scores 0
-    k: int  # the size of a hard rationale
-    truth: np.ndarray | None = None
+    of_token: np.ndarray  # the unit of each token that is not special
+    size: int  # the number of units. A word that the tokenizer drops counts too, and scores 0.
+    hard_rationale_size: int
+    is_planted: np.ndarray | None = None  # for each unit, where a shortcut is planted
 
 
-UnitsOf = Callable[[Task], Units]
+class _Ranking(NamedTuple):
+    """One method's order of an example's units."""
+
+    method: str
+    scores: np.ndarray  # of each unit
+    in_hard_rationale: np.ndarray  # for each unit
+    # (variant, token): which tokens each variant keeps. The variants are the example without each of the rationales,
+    # each of the rationales alone, and then the points of the two curves of DDS.
+    keep_masks: np.ndarray
 
 
 def human_units(instances: list[Instance], share: float, task: Task) -> Units:
-    [example], instance = task.examples, instances[task.ids[0]]
-    count, free = len(instance.marked()), ~example.special
-    of_token = instance.words_of(example.segments[free], example.offsets[free])
-    read = _selected(task)
-    return Units(of_token, count, count_of(share, count) if read is None else len({*of_token[read[free]]}))
+    """Returns the words of the task's one example, as its human rationale counts them.
 
+    A hard rationale has this `share` of the words or, for a select-then-predict model, as many as the model reads.
+    """
+    [example] = task.examples
+    instance = instances[task.ids[0]]
+    word_count = len(instance.marked())
+    ordinary = ~example.special
+    word_of_token = instance.words_of(example.segments[ordinary], example.offsets[ordinary])
 
-def _selected(task: Task) -> np.ndarray | None:
-    """The tokens that a select-then-predict model reads. Its hard rationales have as many words as these are in."""
-    chosen = getattr(task.model, "selection", None)
-    return np.isin(task.examples[0].ids, chosen) if chosen else None
+    is_selected = _selected_tokens(task)
+    if is_selected is None:
+        return Units(word_of_token, word_count, count_of(share, word_count))
+    selected_words = np.unique(word_of_token[is_selected[ordinary]])
+    return Units(word_of_token, word_count, len(selected_words))
 
 
 def planted_units(level: str, task: Task) -> Units:
-    [example], free = task.examples, ~task.examples[0].special
-    of_token = example.words[free] if level == "word" else np.arange(free.sum())
-    truth = by_word(example.truth[free], of_token) > 0
-    return Units(of_token, len(truth), int(truth.sum()), truth)
+    """Returns the words or tokens of the task's one example. A hard rationale has as many as were planted."""
+    [example] = task.examples
+    ordinary = ~example.special
+    unit_of_token = example.words[ordinary] if level == "word" else np.arange(ordinary.sum())
+    is_planted = by_word(example.truth[ordinary], unit_of_token) > 0
+    return Units(unit_of_token, len(is_planted), int(is_planted.sum()), is_planted)
 
 
-def perturbed(task: Task, units: Units, explained: pa.Table, fillers: dict[str, str]) -> Iterator[dict[str, Any]]:
-    """One example's rows. `without` and `alone` have an entry for the hard rationale, then one for each AOPC share."""
-    attributions = explained.filter(pc.field("example_id") == task.ids[0]).to_pylist()
-    if not (scores := {row["method"]: np.array(row["scores"]) for row in attributions}):
+def perturb_example(
+    task: Task, units: Units, attributions: pa.Table, fillers: dict[str, str]
+) -> Iterator[PerturbedExample]:
+    """Runs the model on the variants of the task's one example, and yields a result for each perturbation and method.
+
+    `fillers` gives, for each perturbation's name, what takes a removed token's place: a special token, or `erase`.
+    """
+    rankings = _rankings(task, units, attributions)
+    if not rankings:
         return
-    if (read := _selected(task)) is not None:
-        scores[SELECTION] = read.astype(float)
-    [example], target = task.examples, int(task.targets[0])
-    shared = {"example_id": task.ids[0], "target": target, "intact": probabilities(task.logits[0]).tolist()}
-    if units.truth is not None:
-        shared["telling"] = bool(
-            predict(task.model, [example.select(example.planted < 0)]).argmax() != example.row.label
-        )
-    counts = np.array([units.k, *(count_of(share, units.size) for share in AOPC_SHARES)])
-    tie_breaks = task.rng(0, "ties").random(units.size)
-    rows, masks = [], []
-    for method, token_scores in scores.items():
-        summed = np.zeros(units.size)
-        summed[np.unique(units.of_token)] = word_scores(method, token_scores[~example.special], units.of_token)
-        places = ranks(summed, tie_breaks)
-        top = places < counts[:, None]
-        precision = None if units.truth is None else float(top[0][units.truth].mean())
-        ranked = {"scores": summed.tolist(), "top": top[0].tolist(), "precision": precision}
-        rows.append(shared | ranked | {"method": method})
-        masks.append(np.concatenate([~top, top, *dds_masks(places)])[:, units.of_token])
+    target = int(task.targets[0])
+    intact = probabilities(task.logits[0]).tolist()
+    is_decisive = None if units.is_planted is None else _is_decisive(task)
+    rationale_count = len(_rationale_sizes(units))
+    keep_masks = np.concatenate([ranking.keep_masks for ranking in rankings])
+
     for perturbation, filler in fillers.items():
-        [logits] = masked_passes(task, [np.concatenate(masks)], filler)
-        for row, probs in zip(rows, np.split(probabilities(logits), len(rows)), strict=True):
-            without, alone, curves = np.split(probs, [len(counts), 2 * len(counts)])
-            measured = {"without": without.tolist(), "alone": alone.tolist()}
-            yield row | measured | {"perturbation": perturbation, "dds": dds(*np.split(curves[:, target], 2))}
+        [logits] = masked_passes(task, [keep_masks], filler)
+        outputs_by_method = np.split(probabilities(logits), len(rankings))
+        for ranking, outputs in zip(rankings, outputs_by_method, strict=True):
+            without, alone, curves = np.split(outputs, [rationale_count, 2 * rationale_count])
+            most_relevant_first, least_relevant_first = np.split(curves[:, target], 2)
+            precision = None
+            if units.is_planted is not None:
+                precision = float(ranking.in_hard_rationale[units.is_planted].mean())
+            yield PerturbedExample(
+                example_id=task.ids[0],
+                method=ranking.method,
+                perturbation=perturbation,
+                target=target,
+                scores=ranking.scores.tolist(),
+                top=ranking.in_hard_rationale.tolist(),
+                intact=intact,
+                without=without.tolist(),
+                alone=alone.tolist(),
+                dds=dds(most_relevant_first, least_relevant_first),
+                precision=precision,
+                telling=is_decisive,
+            )
+
+
+def _rankings(task: Task, units: Units, attributions: pa.Table) -> list[_Ranking]:
+    """Ranks the units of the task's one example by each method's scores. All methods break ties in the same way."""
+    [example] = task.examples
+    tie_breaks = task.rng(0, "ties").random(units.size)
+    sizes = _rationale_sizes(units)
+    units_with_tokens = np.unique(units.of_token)
+
+    rankings = []
+    for method, token_scores in _token_scores(task, attributions).items():
+        unit_scores = np.zeros(units.size)
+        unit_scores[units_with_tokens] = word_scores(method, token_scores[~example.special], units.of_token)
+        unit_ranks = ranks(unit_scores, tie_breaks)
+        rationales = unit_ranks < sizes[:, None]  # (size, unit)
+        kept_units = np.concatenate([~rationales, rationales, *dds_masks(unit_ranks)])
+        rankings.append(_Ranking(method, unit_scores, rationales[0], kept_units[:, units.of_token]))
+    return rankings
+
+
+def _rationale_sizes(units: Units) -> np.ndarray:
+    """Returns the number of units in the hard rationale, and then in each AOPC share of the example."""
+    aopc_sizes = [count_of(share, units.size) for share in AOPC_SHARES]
+    return np.array([units.hard_rationale_size, *aopc_sizes])
+
+
+def _token_scores(task: Task, attributions: pa.Table) -> dict[str, np.ndarray]:
+    """Returns each method's scores for the task's one example. A model's selection is added as one more method."""
+    rows = attributions.filter(pc.field("example_id") == task.ids[0]).to_pylist()
+    scores = {row["method"]: np.array(row["scores"]) for row in rows}
+    is_selected = _selected_tokens(task)
+    if scores and is_selected is not None:
+        scores[SELECTION] = is_selected.astype(float)
+    return scores
+
+
+def _selected_tokens(task: Task) -> np.ndarray | None:
+    """Returns which tokens of the task's one example a select-then-predict model reads, or None for another model."""
+    selected_ids = getattr(task.model, "selection", None)
+    if not selected_ids:
+        return None
+    return np.isin(task.examples[0].ids, selected_ids)
+
+
+def _is_decisive(task: Task) -> bool:
+    """Returns whether the model misses the label of the task's one example once the planted tokens are deleted."""
+    [example] = task.examples
+    without_planted = example.select(example.planted < 0)
+    predicted = predict(task.model, [without_planted]).argmax()
+    return bool(predicted != example.row.label)

@@ -1,173 +1,177 @@
-"""The study's two pages: on human rationales, and on which faithfulness metric can be believed."""
+"""The study's page on human rationales. With planted shortcuts, the page of `validity_report` takes its place."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
 
-from planted.annotations.rationales import to_instances
+from planted.annotations.rationales import Instance, to_instances
 from planted.config.schema import Config
 from planted.metrics.grouping import Rows, grouped
-from planted.report.page import Files, Page, method_warnings, skipped_methods, unverified
-from planted.report.tables import Table, in_words, pivot, pooled
+from planted.report.page import Files, Page
+from planted.report.tables import in_words, pivot, pooled
+from planted.store.files import Artifact
+from planted.studies.rationales.records import SELECTED_SUFFIX, HumanRun
+from planted.studies.rationales.report_parts import FAITHFULNESS_TITLES, method_table, run_warnings
+from planted.studies.rationales.validity_report import validity_report
 
-_AGREEMENT = {"auprc": "AUPRC", "average_precision": "Average precision", "token_f1": "Token F1", "iou_f1": "IOU F1"}
-_AGREEMENT |= {"sentence_auprc": "Sentence AUPRC", "sentence_average_precision": "Sentence AP"}
-_MAX_EXAMPLES, _MAX_WORDS = 10, 60_000  # for each run, and for the page
-_EXAMPLES = {"telling": "where the shortcut decides the prediction", "all": "all"}
-_METHODS = {"independent": "without the metric's own perturbation", "all": "all"}
-FAITHFULNESS_NAMES = {"comprehensiveness": "Comprehensiveness", "comprehensiveness_aopc": "Comprehensiveness AOPC"}
-FAITHFULNESS_NAMES |= {"sufficiency": "Sufficiency", "sufficiency_aopc": "Sufficiency AOPC", "dds": "DDS"}
+_ACCURACY_TITLES = {"accuracy": "Accuracy", "macro_f1": "Macro F1"}
+_AGREEMENT_TITLES = {
+    "auprc": "AUPRC",
+    "average_precision": "Average precision",
+    "token_f1": "Token F1",
+    "iou_f1": "IOU F1",
+    "sentence_auprc": "Sentence AUPRC",
+    "sentence_average_precision": "Sentence AP",
+}
+_HEADLINE_METRICS = {"average_precision": "Agreement (average precision)", "dds": "Faithfulness (DDS)"}
+_MAX_EXAMPLES_PER_RUN = 10
+_MAX_WORDS_PER_PAGE = 60_000
+
+
+class _ShadedWord(NamedTuple):
+    """A word of a heat map."""
+
+    text: str
+    score: float  # from -1 to 1
+    is_marked: bool  # by people
+
+
+@dataclass(frozen=True)
+class _HeatMap:
+    """One method's explanation of one example, as the page shows it."""
+
+    menu: dict[str, str]  # the choices that bring it up
+    label: str
+    predicted: str
+    query: str | None
+    documents: list[list[_ShadedWord]]
 
 
 def report(page: Page[Config, Any]) -> Files:
+    """Returns the files of the study's page."""
     if page.config.plants_shortcuts:
         return validity_report(page)
-    scores = pooled(page.table("rationales"))
-    cells = {f"{model} on {dataset}": rows for (dataset, model), rows in grouped(scores, "dataset", "model").items()}
-    names = {"accuracy": "Accuracy", "macro_f1": "Macro F1"}
-    title_of = "{model} on {dataset}".format_map
-    accuracy = pivot(
-        "On the whole test split", "Model", scores, title_of, lambda row: names.get(row["metric"]), digits=3
+    return _human_report(page)
+
+
+def _human_report(page: Page[Config, HumanRun[Artifact]]) -> Files:
+    """Returns the files of the page on how well the methods agree with people, and how faithful they are."""
+    estimates = pooled(page.table("rationales"))
+    accuracy_table = pivot(
+        "On the whole test split",
+        "Model",
+        estimates,
+        row=lambda row: f"{row['model']} on {row['dataset']}",
+        column=lambda row: _ACCURACY_TITLES.get(row["metric"]),
+        digits=3,
     )
-    agreement = [by_method(f"Agreement: {title}", rows, _AGREEMENT) for title, rows in cells.items()]
-    faithfulness = [by_method(f"Faithfulness: {title}", rows, FAITHFULNESS_NAMES) for title, rows in cells.items()]
-    page.latex((accuracy, *agreement, *faithfulness))
+    findings = []
+    agreement_tables = []
+    faithfulness_tables = []
+    for (dataset, model), rows in grouped(estimates, "dataset", "model").items():
+        title = f"{model} on {dataset}"
+        findings.append(_headline(title, rows))
+        agreement_tables.append(method_table(f"Agreement: {title}", rows, _AGREEMENT_TITLES))
+        faithfulness_tables.append(method_table(f"Faithfulness: {title}", rows, FAITHFULNESS_TITLES))
+    page.latex([accuracy_table, *agreement_tables, *faithfulness_tables])
+
+    notes: list[str] = []
+    heat_maps: list[_HeatMap] = []
     runs = page.first_runs
+    for run in runs:
+        notes.extend(_notes(run, page.config.examples))
+        heat_maps.extend(_heat_maps(run, word_budget=_MAX_WORDS_PER_PAGE // len(runs)))
     return page.files(
         "rationales.html",
-        [_leaders(title, rows) for title, rows in cells.items()],
-        accuracy=accuracy,
-        agreement=agreement,
-        faithfulness=faithfulness,
-        notes=[note for run in runs for note in _notes(run, page.config.examples)],
-        examples=[example for run in runs for example in _examples(run, _MAX_WORDS // len(runs))],
+        findings,
+        accuracy=accuracy_table,
+        agreement=agreement_tables,
+        faithfulness=faithfulness_tables,
+        notes=notes,
+        examples=heat_maps,
     )
 
 
-def _leaders(title: str, rows: Rows) -> str:
-    sentences = [f"{title}: accuracy {in_words(pooled(rows, metric='accuracy')[0])}."]
-    for metric, name in ("average_precision", "Agreement (average precision)"), ("dds", "Faithfulness (DDS)"):
-        if scored := pooled(rows, metric=metric):
-            best = max(scored, key=itemgetter("value"))
-            chance = "".join(f"; random has {row['value']:z.2f}" for row in pooled(scored, method="random"))
-            sentences.append(f"{name} is highest for {best['method']}, at {in_words(best)}{chance}.")
+def _headline(title: str, rows: Rows) -> str:
+    """Returns sentences on one model's accuracy, and on its best methods for agreement and for faithfulness."""
+    accuracy = pooled(rows, metric="accuracy")[0]
+    sentences = [f"{title}: accuracy {in_words(accuracy)}."]
+    for metric, metric_title in _HEADLINE_METRICS.items():
+        estimates = pooled(rows, metric=metric)
+        if not estimates:
+            continue
+        best = max(estimates, key=itemgetter("value"))
+        sentence = f"{metric_title} is highest for {best['method']}, at {in_words(best)}"
+        chance = pooled(estimates, method="random")
+        if chance:
+            sentence += f"; random has {chance[0]['value']:z.2f}"
+        sentences.append(f"{sentence}.")
     return " ".join(sentences)
 
 
-def _notes(run: dict[str, Any], examples: int) -> Iterator[str]:
-    corpus, share = run["corpus"].record, run["perturbed"].record["share"]
-    sizes, title = corpus["sizes"], f"{run['model']} on {run['dataset']}"
-    left_out = "".join(f" Left out {count:,} row(s): {reason}." for reason, count in corpus["dropped"].items())
-    yield (
-        f"{title}: {min(examples, sizes['test']):,} of {sizes['test']:,} test examples are explained, "
-        f"each of them whole. A hard rationale is the top {share:.1%} of the words.{left_out}"
+def _notes(run: HumanRun[Artifact], examples: int) -> Iterator[str]:
+    """Yields sentences on which of a run's examples were explained, and on what to bear in mind about its scores."""
+    title = f"{run.model} on {run.dataset}"
+    test_size = run.corpus.record["sizes"]["test"]
+    share = run.perturbed.record["share"]
+    note = (
+        f"{title}: {min(examples, test_size):,} of {test_size:,} test examples are explained, "
+        f"each of them whole. A hard rationale is the top {share:.1%} of the words."
     )
-    instances = to_instances(run["corpus"], "test", examples)
-    if unmarked := sum(not each.marked().any() for each in instances):
-        yield f"{title}: {unmarked:,} of them have no human rationale. They count for faithfulness alone."
-    if run["model"].endswith(".selected"):
+    for reason, count in run.corpus.record["dropped"].items():
+        note += f" Left out {count:,} row(s): {reason}."
+    yield note
+
+    instances = to_instances(run.corpus, "test", examples)
+    unmarked_count = sum(not instance.has_rationale() for instance in instances)
+    if unmarked_count:
+        yield f"{title}: {unmarked_count:,} of them have no human rationale. They count for faithfulness alone."
+    if run.model.endswith(SELECTED_SUFFIX):
         yield (
             f"{title} reads only the words that a fixed list selects. The row `selection` is those words, and so is "
             "faithful by construction. Its hard rationales have as many words as are selected."
         )
-    yield from lacking(run)
+    yield from run_warnings(run)
 
 
-def _examples(run: dict[str, Any], room: int) -> Iterator[dict[str, Any]]:
-    corpus = run["corpus"].record
-    instances = to_instances(run["corpus"], "test", _MAX_EXAMPLES)
-    table = run["perturbed"].table(["example_id", "method", "scores", "target"])
-    for (number,), rows in grouped(
-        table.filter(pc.field("example_id") < _MAX_EXAMPLES).to_pylist(), "example_id"
-    ).items():
-        instance = instances[number]
+def _heat_maps(run: HumanRun[Artifact], word_budget: int) -> Iterator[_HeatMap]:
+    """Yields each method's heat map of a run's first examples, and starts no example once the budget is spent."""
+    corpus = run.corpus.record
+    instances = to_instances(run.corpus, "test", _MAX_EXAMPLES_PER_RUN)
+    table = run.perturbed.table(["example_id", "method", "scores", "target"])
+    first_rows = table.filter(pc.field("example_id") < _MAX_EXAMPLES_PER_RUN).to_pylist()
+    words_shown = 0
+    for (example_id,), rows in grouped(first_rows, "example_id").items():
+        instance = instances[example_id]
         for row in rows:
-            scaled = np.array(row["scores"]) / (np.abs(row["scores"]).max() or 1)
-            marks = zip(scaled.tolist(), instance.marked().tolist(), strict=True)
-            yield {
-                "menu": {
-                    "Model": f"{run['model']} on {run['dataset']}",
-                    "Example": instance.id,
-                    "Method": row["method"],
-                },
-                "label": instance.label,
-                "predicted": corpus["labels"][row["target"]],
-                "query": None if corpus["layout"] == "documents" else instance.texts[1],
-                "documents": [
-                    [(instance.texts[document.segment][start:end], *next(marks)) for start, end in document.words]
-                    for document in instance.documents
-                ],
-            }
-            room -= len(scaled)
-        if room <= 0:
+            yield _HeatMap(
+                menu={"Model": f"{run.model} on {run.dataset}", "Example": instance.id, "Method": row["method"]},
+                label=instance.label,
+                predicted=corpus["labels"][row["target"]],
+                query=None if corpus["layout"] == "documents" else instance.texts[1],
+                documents=_shaded_documents(instance, np.array(row["scores"])),
+            )
+            words_shown += len(row["scores"])
+        if words_shown >= word_budget:
             return
 
 
-def validity_report(page: Page[Config, Any]) -> Files:
-    judged, scores = pooled(page.table("metric_validity")), pooled(page.table("rationales"))
-    findings: list[str] = []
-    validity = []
-    for (dataset, model), rows in grouped(judged, "dataset", "model").items():
-        title = f"{model} on {dataset}"
-        findings += _most_valid(title, pooled(rows, examples="telling", methods="independent", metric="auroc"))
-        for examples, methods in ((examples, methods) for examples in _EXAMPLES for methods in _METHODS):
-            group = pooled(rows, examples=examples, methods=methods)
-            tables = [
-                pivot(f"{name}: {title}", "Metric", pooled(group, metric=metric), _metric_name, itemgetter("shortcut"))
-                for metric, name in (("auroc", "AUROC"), ("kendall_tau", "Kendall's tau"))
-            ]
-            validity.append(({"Model": title, "Examples": _EXAMPLES[examples], "Methods": _METHODS[methods]}, tables))
-    methods_tables = [
-        (
-            {"Model": f"{model} on {dataset}", "Shortcut": shortcut, "Perturbation": perturbation},
-            by_method(shortcut, rows, {"precision": "Precision"} | FAITHFULNESS_NAMES),
-        )
-        for (dataset, model, shortcut, perturbation), rows in grouped(
-            scores, "dataset", "model", "shortcut", "perturbation"
-        ).items()
-    ]
-    leading = validity[:: len(_EXAMPLES) * len(_METHODS)]
-    page.latex(table for _, tables in leading for table in tables)
-    findings = findings or [
-        "No metric can be judged: that needs a verified run, on which some methods find and some miss."
-    ]
-    findings += dict.fromkeys(note for run in page.runs for note in lacking(run))
-    return page.files(
-        "validity.html", findings + unverified(page.table("verification")), validity=validity, methods=methods_tables
-    )
-
-
-def _metric_name(row: dict[str, Any]) -> str:
-    return f"{FAITHFULNESS_NAMES[row['method']]}, {row['perturbation']}"
-
-
-def _most_valid(title: str, rows: Rows) -> Iterator[str]:
-    """Under deletion, as in ERASER."""
-    for (shortcut,), group in grouped(pooled(rows, perturbation="delete"), "shortcut").items():
-        said = []
-        for name, known in ("k known", True), ("k unknown", False):
-            own = [row for row in group if (row["method"] in ("comprehensiveness", "sufficiency")) == known]
-            ranked = sorted(own, key=itemgetter("value"), reverse=True)
-            said.append(
-                f"With {name}: " + ", ".join(f"{FAITHFULNESS_NAMES[r['method']]} {in_words(r)}" for r in ranked) + "."
-            )
-        yield f"{title}, {shortcut}, AUROC. {' '.join(said)}"
-
-
-def by_method(title: str, rows: Rows, names: dict[str, str]) -> Table:
-    rows = sorted(rows, key=lambda row: row["method"] == "random")
-    return pivot(
-        title, "Method", rows, itemgetter("method"), lambda row: names.get(row["metric"]), [*names.values()], 3
-    )
-
-
-def lacking(run: dict[str, Any]) -> Iterator[str]:
-    title = f"{run['model']} on {run['dataset']}"
-    filler = run["perturbed"].record["fillers"].get("mask")
-    if filler not in (None, "mask"):
-        yield f"{title}: the model has no MASK token, so masking uses {filler.upper()}."
-    yield from skipped_methods(title, run["attributions"])
-    yield from method_warnings(title, run["attributions"])
+def _shaded_documents(instance: Instance, scores: np.ndarray) -> list[list[_ShadedWord]]:
+    """Returns the words of each document, with their scores divided by the example's largest absolute score."""
+    largest = np.abs(scores).max() or 1
+    scaled_scores = (scores / largest).tolist()
+    is_marked = instance.marked().tolist()
+    documents = []
+    word_number = 0
+    for document in instance.documents:
+        text = instance.texts[document.segment]
+        words = []
+        for start, end in document.words:
+            words.append(_ShadedWord(text[start:end], scaled_scores[word_number], is_marked[word_number]))
+            word_number += 1
+        documents.append(words)
+    return documents

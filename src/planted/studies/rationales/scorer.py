@@ -1,18 +1,27 @@
 """`planted score-eraser`: the numbers of ERASER's official scorer, under its keys."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from scipy.stats import entropy
 from sklearn.metrics import classification_report
 
-from planted.annotations.rationales import Document, Instance, covered
+from planted.annotations.rationales import Document, Instance, Range, covered
 from planted.errors import PlantedError
 from planted.studies.rationales import agreement
-from planted.studies.rationales.eraser_results import SOFT, Line, hard_spans
+from planted.studies.rationales.eraser_results import SENTENCE_SCORES, TOKEN_SCORES, Line, Rationale, hard_spans
 
-Units = dict[tuple[str, str], Any]  # by annotation and document
+DocumentKey = tuple[str, str]  # an annotation's id, and a document's
+Predicted = dict[DocumentKey, Rationale]
+Gold = dict[DocumentKey, Document]
+Probabilities = dict[str, float]  # by label
+
+_SOFT_METRICS = {
+    "auprc": agreement.auprc,
+    "average_precision": agreement.average_precision,
+    "roc_auc_score": agreement.roc_auc,
+}
 
 
 def score(
@@ -21,93 +30,148 @@ def score(
     iou_thresholds: Sequence[float],
     aopc_thresholds: Sequence[float],
 ) -> dict[str, Any]:
-    gold = {(name, document.docid): document for name in results for document in instances[name].documents}
-    given = {
-        (name, rationale["docid"]): rationale for name, line in results.items() for rationale in line["rationales"]
-    }
+    """Returns each group of the official scorer's metrics for which the results have predictions."""
+    gold: Gold = {}
+    predicted: Predicted = {}
+    for annotation_id, line in results.items():
+        for document in instances[annotation_id].documents:
+            gold[annotation_id, document.docid] = document
+        for rationale in line["rationales"]:
+            predicted[annotation_id, rationale["docid"]] = rationale
 
     scores: dict[str, Any] = {}
-    if any(map(hard_spans, given.values())):
-        scores |= _hard(given, gold, iou_thresholds)
-    for name, key in zip(("token_soft_metrics", "sentence_soft_metrics"), SOFT, strict=True):
-        if any(key in rationale for rationale in given.values()):
-            scores[name] = _soft(given, gold, key)
-    if "classification" in next(iter(results.values())):
-        scores["classification_scores"] = _classification(results, instances, aopc_thresholds)
+    if any(hard_spans(rationale) for rationale in predicted.values()):
+        scores |= _hard_scores(predicted, gold, iou_thresholds)
+    if any(TOKEN_SCORES in rationale for rationale in predicted.values()):
+        scores["token_soft_metrics"] = _soft_scores(predicted, gold, TOKEN_SCORES)
+    if any(SENTENCE_SCORES in rationale for rationale in predicted.values()):
+        scores["sentence_soft_metrics"] = _soft_scores(predicted, gold, SENTENCE_SCORES)
+    if any("classification" in line for line in results.values()):
+        scores["classification_scores"] = _classification_scores(results, instances, aopc_thresholds)
     return scores
 
 
-def _hard(given: Units, gold: Units, thresholds: Sequence[float]) -> dict[str, Any]:
-    spans = [
-        (hard_spans(given.get(unit, {})), gold[unit].evidence if unit in gold else []) for unit in sorted(given | gold)
-    ]
+def _hard_scores(predicted: Predicted, gold: Gold, iou_thresholds: Sequence[float]) -> dict[str, Any]:
+    """Returns the precision, recall and F1 of the hard rationales: by overlap, by exact span, and by token."""
+    span_pairs = []
+    for key in sorted(predicted.keys() | gold.keys()):
+        predicted_spans = hard_spans(predicted[key]) if key in predicted else []
+        gold_spans = gold[key].evidence if key in gold else []
+        span_pairs.append((predicted_spans, gold_spans))
 
-    def averages(count: Callable[..., Any], **kinds: Callable[[np.ndarray], dict[str, np.ndarray]]) -> dict[str, Any]:
-        sums = agreement.unit_terms(np.array([count(*pair) for pair in spans])).sum(axis=0)
-        return {name: {key: float(value) for key, value in kind(sums).items()} for name, kind in kinds.items()}
+    iou_scores = []
+    for threshold in iou_thresholds:
+        counts = [agreement.iou_counts(*pair, threshold) for pair in span_pairs]
+        sums = agreement.document_terms(counts).sum(axis=0)
+        micro = _as_json(agreement.micro_averages(sums))
+        macro = _as_json(agreement.iou_macro_averages(sums))
+        iou_scores.append({"threshold": threshold, "micro": micro, "macro": macro})
 
-    def iou(threshold: float) -> dict[str, Any]:
-        counts = lambda ours, theirs: agreement.iou_counts(ours, theirs, threshold)  # noqa: E731
-        return {"threshold": threshold, **averages(counts, micro=agreement.micro, macro=agreement.iou_macro)}
-
-    plain = {"instance_micro": agreement.micro, "instance_macro": agreement.macro}
+    span_counts = [agreement.span_counts(*pair) for pair in span_pairs]
+    token_counts = [agreement.token_counts(*pair) for pair in span_pairs]
     return {
-        "iou_scores": list(map(iou, thresholds)),
-        "rationale_prf": averages(agreement.span_counts, **plain),
-        "token_prf": averages(agreement.token_counts, **plain),
+        "iou_scores": iou_scores,
+        "rationale_prf": _micro_and_macro(span_counts),
+        "token_prf": _micro_and_macro(token_counts),
     }
 
 
-def _soft(given: Units, gold: dict[tuple[str, str], Document], key: str) -> dict[str, float | None]:
-    pairs = []
-    for unit, rationale in given.items():
-        document = gold.get(unit)
-        ranges = (document.evidence if key == SOFT[0] else document.evidence_sentences) if document else []
-        pairs.append((np.array(rationale[key], dtype=float), covered(ranges, len(rationale[key]))))
-    metrics = {"auprc": agreement.auprc, "average_precision": agreement.average_precision}
-    values = {
-        name: [metric(*pair) for pair in pairs]
-        for name, metric in (metrics | {"roc_auc_score": agreement.roc_auc}).items()
+def _micro_and_macro(counts: list[agreement.Counts]) -> dict[str, dict[str, float]]:
+    """Returns both averages of the documents' counts, under the official scorer's keys."""
+    sums = agreement.document_terms(counts).sum(axis=0)
+    return {
+        "instance_micro": _as_json(agreement.micro_averages(sums)),
+        "instance_macro": _as_json(agreement.macro_averages(sums)),
     }
-    return {name: None if np.isnan(each).all() else float(np.nanmean(each)) for name, each in values.items()}
 
 
-def _classification(
-    results: dict[str, Line], instances: dict[str, Instance], thresholds: Sequence[float]
+def _as_json(averages: agreement.Averages) -> dict[str, float]:
+    return {"p": float(averages.precision), "r": float(averages.recall), "f1": float(averages.f1)}
+
+
+def _soft_scores(predicted: Predicted, gold: Gold, field: str) -> dict[str, float | None]:
+    """Returns each ranking metric of the token or sentence scores, whichever `field` names.
+
+    A metric is the mean over the documents for which it is defined, and None if there is no such document.
+    """
+    scores_and_truths = []
+    for key, rationale in predicted.items():
+        evidence: Sequence[Range] = []
+        if key in gold:
+            evidence = gold[key].evidence if field == TOKEN_SCORES else gold[key].evidence_sentences
+        scores = np.array(rationale[field], dtype=float)
+        scores_and_truths.append((scores, covered(evidence, len(scores))))
+
+    means = {}
+    for name, metric in _SOFT_METRICS.items():
+        values = [metric(scores, truth) for scores, truth in scores_and_truths]
+        means[name] = None if np.isnan(values).all() else float(np.nanmean(values))
+    return means
+
+
+def _classification_scores(
+    results: dict[str, Line], instances: dict[str, Instance], aopc_thresholds: Sequence[float]
 ) -> dict[str, Any]:
+    """Returns the scores of the predicted labels, with their comprehensiveness and sufficiency."""
     lines = list(results.values())
-    labels, predicted = [instances[name].label for name in results], [line["classification"] for line in lines]
-    known = sorted({instance.label for instance in instances.values()})
-    if not set(predicted) & set(known):
-        raise PlantedError(f"No predicted label is one of the split's: {', '.join(known)}. Spell them as these are.")
-    report = classification_report(labels, predicted, output_dict=True, zero_division=0)
-    stepped = "thresholded_scores" in lines[0]
-    scores = {"accuracy": report["accuracy"], "prf": report, "aopc_thresholds": list(thresholds) if stepped else None}
-    for name in "comprehensiveness", "sufficiency":
-        key = f"{name}_classification_scores"
-        scores |= dict.fromkeys(name + suffix for suffix in ("", "_entropy", "_kl", "_aopc", "_aopc_points"))
-        if key in lines[0]:
-            changes = np.mean([_changes(line, line[key]) for line in lines], axis=0).tolist()
-            scores |= dict(zip((name, f"{name}_entropy", f"{name}_kl"), changes, strict=True))
-        if stepped:
-            drops = [[_drop(line, _at(line, each)[key]) for each in sorted(thresholds)] for line in lines]
-            scores |= {f"{name}_aopc": float(np.mean(drops)), f"{name}_aopc_points": np.mean(drops, axis=0).tolist()}
+    true_labels = [instances[annotation_id].label for annotation_id in results]
+    predicted_labels = [line["classification"] for line in lines]
+    split_labels = sorted({instance.label for instance in instances.values()})
+    if set(predicted_labels).isdisjoint(split_labels):
+        raise PlantedError(
+            f"No predicted label is one of the split's: {', '.join(split_labels)}. Spell them as these are."
+        )
+    report = classification_report(true_labels, predicted_labels, output_dict=True, zero_division=0)
+    scores = {
+        "accuracy": report["accuracy"],
+        "prf": report,
+        "aopc_thresholds": list(aopc_thresholds) if "thresholded_scores" in lines[0] else None,
+    }
+    for metric in ("comprehensiveness", "sufficiency"):
+        scores |= _faithfulness_scores(lines, metric, aopc_thresholds)
     return scores
 
 
-def _drop(line: Line, perturbed: dict[str, float]) -> float:
-    return line["classification_scores"][line["classification"]] - perturbed[line["classification"]]
+def _faithfulness_scores(lines: list[Line], metric: str, aopc_thresholds: Sequence[float]) -> dict[str, Any]:
+    """Returns the five forms of `comprehensiveness` or of `sufficiency`. One that the lines do not allow is None."""
+    field = f"{metric}_classification_scores"
+    drop = entropy_change = divergence = aopc = aopc_points = None
+    if field in lines[0]:
+        changes = [_prediction_changes(line, line[field]) for line in lines]
+        drop, entropy_change, divergence = np.mean(changes, axis=0).tolist()
+    if "thresholded_scores" in lines[0]:
+        curves = [_drop_curve(line, field, aopc_thresholds) for line in lines]
+        aopc = float(np.mean(curves))
+        aopc_points = np.mean(curves, axis=0).tolist()
+    return {
+        metric: drop,
+        f"{metric}_entropy": entropy_change,
+        f"{metric}_kl": divergence,
+        f"{metric}_aopc": aopc,
+        f"{metric}_aopc_points": aopc_points,
+    }
 
 
-def _changes(line: Line, perturbed: dict[str, float]) -> list[float]:
-    before, after = zip(
-        *((value, perturbed[label]) for label, value in line["classification_scores"].items()), strict=True
-    )
-    return [_drop(line, perturbed), entropy(before) - entropy(after), entropy(after, before)]
+def _probability_drop(line: Line, perturbed: Probabilities) -> float:
+    """Returns how far the predicted label's probability falls from the intact input to a perturbed one."""
+    label = line["classification"]
+    return line["classification_scores"][label] - perturbed[label]
 
 
-def _at(line: Line, threshold: float) -> Line:
-    for entry in line["thresholded_scores"]:
-        if entry["threshold"] == threshold:
-            return entry
-    raise PlantedError(f"The results have no threshold {threshold}. Name theirs with --aopc_thresholds.")
+def _prediction_changes(line: Line, perturbed: Probabilities) -> list[float]:
+    """Returns the drop in the predicted label's probability, the drop in entropy, and the KL divergence."""
+    intact = line["classification_scores"]
+    before = list(intact.values())
+    after = [perturbed[label] for label in intact]
+    return [_probability_drop(line, perturbed), entropy(before) - entropy(after), entropy(after, before)]
+
+
+def _drop_curve(line: Line, field: str, thresholds: Sequence[float]) -> list[float]:
+    """Returns the drop in the predicted label's probability at each threshold, from the smallest to the largest."""
+    drops = []
+    for threshold in sorted(thresholds):
+        entries = [entry for entry in line["thresholded_scores"] if entry["threshold"] == threshold]
+        if not entries:
+            raise PlantedError(f"The results have no threshold {threshold}. Name theirs with --aopc_thresholds.")
+        drops.append(_probability_drop(line, entries[0][field]))
+    return drops

@@ -1,4 +1,7 @@
-"""The selector of a select-then-predict model. It knows no context, so removing a word changes no other's selection."""
+"""The selector of a select-then-predict model.
+
+It is a fixed list of token ids. Since it knows no context, removing a word does not change whether another is selected.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,25 +12,34 @@ from planted.annotations.rationales import Instance
 from planted.errors import PlantedError
 from planted.models.encoding import Example
 
-_PRIOR = 20  # occurrences at the mean rate that every token is credited with
+_PRIOR_COUNT = 20  # every token is credited with this many occurrences that are marked at the mean rate
 
 
-def selection(examples: Sequence[Example], instances: Sequence[Instance], share: float) -> list[int]:
-    """The token ids that people marked most often, up to this share of the training text."""
-    seen, marked = Counter[int](), Counter[int]()
+def select_tokens(examples: Sequence[Example], instances: Sequence[Instance], share: float) -> list[int]:
+    """Returns the sorted ids of the tokens that people marked at the highest rates, up to this share of the text."""
+    occurrences = Counter[int]()
+    times_marked = Counter[int]()
     for example, instance in zip(examples, instances, strict=True):
-        if (words := instance.marked()).any():
-            free = ~example.special
-            seen.update(example.ids[free].tolist())
-            marked.update(
-                example.ids[free][words[instance.words_of(example.segments[free], example.offsets[free])]].tolist()
-            )
-    if not seen:
+        marked_words = instance.marked()
+        if not marked_words.any():
+            continue
+        ordinary = ~example.special
+        token_ids = example.ids[ordinary]
+        word_of_token = instance.words_of(example.segments[ordinary], example.offsets[ordinary])
+        is_marked = marked_words[word_of_token]
+        occurrences.update(token_ids.tolist())
+        times_marked.update(token_ids[is_marked].tolist())
+    if not occurrences:
         raise PlantedError(
             "No training example has a rationale to learn a selection from. Remove 'select_then_predict'."
         )
-    rate = marked.total() / seen.total()
-    ranked = sorted(seen, key=lambda token: (-(marked[token] + _PRIOR * rate) / (seen[token] + _PRIOR), token))
-    return sorted(
-        ranked[: 1 + int(np.searchsorted(np.cumsum([seen[token] for token in ranked]), share * seen.total()))]
-    )
+
+    mean_rate = times_marked.total() / occurrences.total()
+    smoothed_rates = {}
+    for token, count in occurrences.items():
+        smoothed_rates[token] = (times_marked[token] + _PRIOR_COUNT * mean_rate) / (count + _PRIOR_COUNT)
+    ranked = sorted(occurrences, key=lambda token: (-smoothed_rates[token], token))
+
+    running_totals = np.cumsum([occurrences[token] for token in ranked])
+    last_selected = int(np.searchsorted(running_totals, share * occurrences.total()))
+    return sorted(ranked[: last_selected + 1])
