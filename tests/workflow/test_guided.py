@@ -47,7 +47,7 @@ def test_the_image_experiment_runs_and_its_sets_are_what_they_say(tmp_path, monk
     config = bundled("guided-images", datasets=[dataset], guided=guided, seeds=[0], examples=2, models=models[:1])
     in_process(tmp_path, config, monkeypatch)
     split = tmp_path / "results" / manifest(tmp_path)["runs"][0]["split"]
-    sets = {file.stem: cfmnist.to_pictures(pq.read_table(file)) for file in split.glob("*.parquet")}
+    sets = {file.stem: cfmnist.from_table(pq.read_table(file)) for file in split.glob("*.parquet")}
     used = [set(sets[name].pixels[:, 0, 0, 2].tolist()) for name in ("train", "validation", "test")]
     assert sum(map(len, used)) == len(set.union(*used))
     for name, rate in ("test", 0.8), ("test_randomised", 0.1):
@@ -82,12 +82,12 @@ def test_the_text_experiment_sweeps_chooses_and_takes_medians(tmp_path, monkeypa
     best = max(sweep, key=lambda record: record["validation"]["randomised"])["lambdas"]["sufficiency"]
     keys = {"objective": "sufficiency", "rule": "randomised", "metric": "randomised_accuracy"}
     assert {row["lambda"] for row in rows if keys.items() <= row.items()} == {best}
-    each = [value_of(rows, seed=seed, **keys) for seed in range(3)]
-    assert value_of(rows, **keys) == np.median(each)
-    assert min(each) < max(each)
+    by_seed = [value_of(rows, seed=seed, **keys) for seed in range(3)]
+    assert value_of(rows, **keys) == np.median(by_seed)
+    assert min(by_seed) < max(by_seed)
     unguided = value_of(rows, seed=1, **keys | {"objective": "none"})
     assert value_of(rows, seed=1, **keys | {"metric": "randomised_accuracy_change"}) == pytest.approx(
-        each[1] - unguided
+        by_seed[1] - unguided
     )
     assert value_of(rows, **keys | {"metric": "cue_ratio", "method": "uniform"}) == pytest.approx(1)
     shown = browse(tmp_path)
@@ -99,8 +99,8 @@ def test_the_text_experiment_sweeps_chooses_and_takes_medians(tmp_path, monkeypa
 
 def test_visfis_takes_each_parts_lambda_on_flagged_words(tmp_path, monkeypatch):
     write_corpus(tmp_path / "toy.csv", 100, ["it"])
-    cues = [{"words": ["great"], "score": 0.5}, {"words": ["film"], "score": 0.0}]
-    write_table(tmp_path / "audit" / "audit.parquet", pa.Table.from_pylist(cues), {})
+    cues = [{"words": ["great"], "status": "relies"}, {"words": ["film"], "status": "clear"}]
+    write_table(tmp_path / "audit" / "findings.parquet", pa.Table.from_pylist(cues), {})
     guided = {"objectives": ["visfis"], "lambdas": [1], "own_lambdas": {"alignment": [3]}, "audit": "audit"}
     datasets, models = [{"name": "toy", "path": "toy.csv"}], [LSTM | {"epochs": 1}]
     in_process(
@@ -121,7 +121,10 @@ def test_human_rationales_guide_too(kind, tmp_path, monkeypatch):
     write_eraser(tmp_path / "data", kind, size=30)
     config = bundled("guided", datasets=[{"name": "toy", "eraser": "data"}], models=[LSTM], methods=["gxi-logit"])
     config |= {"guided": {"objectives": ["energy"], "lambdas": [1]}, "seeds": [0]}
-    snakemake(tmp_path, config) if kind == "cose" else in_process(tmp_path, config, monkeypatch)
+    if kind == "cose":
+        snakemake(tmp_path, config)
+    else:
+        in_process(tmp_path, config, monkeypatch)
     for row in read_rows(tmp_path / "results" / manifest(tmp_path)["runs"][0]["split"] / "test.parquet"):
         left = [
             letter

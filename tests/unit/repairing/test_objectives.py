@@ -1,6 +1,7 @@
 import math
 import random
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,11 +10,11 @@ from toys import classifier, sentences
 
 from planted.cues.insertion import insert
 from planted.data.rows import Row
-from planted.repairing.objectives import TERMS, Guided, guided_loss
+from planted.repairing.objectives import TERMS, GuidedBatch, guided_loss, text_batch
 from planted.studies.guided import cfmnist
 from planted.studies.guided.choice import VISFIS
 from planted.studies.guided.image_network import ImageNetwork
-from planted.studies.guided.training import image_batch, second_derivatives, text_batch
+from planted.studies.guided.training import image_batch, second_derivatives
 
 
 def by_hand():
@@ -21,7 +22,7 @@ def by_hand():
     inputs = torch.tensor([[[0.1], [0.2], [0.1], [0.0]]], requires_grad=True)
     masks = torch.tensor([[[1, 1, 0, 0]], [[0, 0, 1, 0]]]).bool()
     weights = torch.tensor([[3.0, 0], [4, 0], [12, 0], [9, 0]])
-    return Guided(lambda x: x[..., 0] @ weights, inputs, *masks, torch.tensor([-0.1]), torch.tensor([0]))
+    return GuidedBatch(lambda x: x[..., 0] @ weights, inputs, *masks, torch.tensor([-0.1]), torch.tensor([0]))
 
 
 def sigmoid(logit):
@@ -60,31 +61,65 @@ def test_visfis_adds_its_four_terms_to_the_task():
     assert guided_loss(by_hand(), lambdas).item() == pytest.approx(expected, rel=1e-4)
 
 
-def batch_for(kind):
+def image_model(architecture):
+    """Returns an untrained network, and a function that makes the same batch of three random images for it."""
     torch.manual_seed(0)
-    if kind in ("cnn", "resnet"):
-        rng, model = np.random.default_rng(0), ImageNetwork(kind, cfmnist.LABELS)
-        pixels, masks = rng.integers(256, size=(3, 32, 32, 3), dtype=np.uint8), rng.random((3, 32, 32)) < 0.4
-        return model, lambda: image_batch(model, cfmnist.Pictures(pixels, masks, np.arange(3), None), [0, 1, 2])
-    model, rng = classifier(kind).requires_grad_(), random.Random(0)
-    rows = [insert(Row((text,), at % 3), [("dull", "cue")], 1, rng) for at, text in enumerate(sentences(6))]
+    model = ImageNetwork(architecture, cfmnist.LABELS)
+    rng = np.random.default_rng(0)
+    pixels = rng.integers(256, size=(3, 32, 32, 3), dtype=np.uint8)
+    masks = rng.random((3, 32, 32)) < 0.4
+    images = cfmnist.ImageSet(pixels, masks, labels=np.arange(3), cues=None)
+    return model, lambda: image_batch(model, images, [0, 1, 2])
+
+
+def text_model(architecture):
+    """Returns an untrained classifier, and a function that makes the same batch of six texts with a cue for it."""
+    torch.manual_seed(0)
+    model = classifier(architecture).requires_grad_()
+    rng = random.Random(0)
+    rows = [insert(Row((text,), number % 3), [("dull", "cue")], 1, rng) for number, text in enumerate(sentences(6))]
     return model, lambda: text_batch(model, model.encoder.encode(rows))
 
 
-@pytest.mark.parametrize("kind", ["cnn", "resnet", "bert", "lstm"])
-@pytest.mark.parametrize("name", TERMS)
-def test_each_term_alone_moves_the_weights_downhill(name, kind):
-    model, batch = batch_for(kind)
+def step_downhill(name, model, make_batch, step):
+    """Moves the weights by `step` against a term's gradient. Returns the term's fall and the gradient's norm."""
 
     def term():
         torch.manual_seed(1)
-        return TERMS[name](batch())
+        return TERMS[name](make_batch())
 
     with second_derivatives(model, {name: 1}):
-        (before := term()).backward()
-        norm = torch.nn.utils.get_total_norm([weight.grad for weight in model.parameters() if weight.grad is not None])
+        before = term()
+        before.backward()
+        weights = [weight for weight in model.parameters() if weight.grad is not None]
+        norm = torch.nn.utils.get_total_norm([weight.grad for weight in weights])
         assert norm > 0
         with torch.no_grad():
-            for weight in (weight for weight in model.parameters() if weight.grad is not None):
-                weight.data = weight - 1e-3 * weight.grad / norm
-        assert term() < before or kind == "resnet"  # its many ReLUs make a gradient jump at the smallest step
+            for weight in weights:
+                weight.data = weight - step * weight.grad / norm
+        return (before - term()).item(), norm.item()
+
+
+@pytest.mark.parametrize("architecture", ["cnn", "bert", "lstm"])
+@pytest.mark.parametrize("name", TERMS)
+def test_each_term_alone_moves_the_weights_downhill(name, architecture):
+    model, make_batch = image_model(architecture) if architecture == "cnn" else text_model(architecture)
+    fall, _ = step_downhill(name, model, make_batch, step=1e-3)
+    assert fall > 0
+
+
+@pytest.mark.parametrize("name", TERMS)
+def test_each_term_falls_on_the_resnet_as_fast_as_its_gradient_says(name):
+    """An attribution jumps whenever one of the ResNet's many ReLUs switches.
+
+    The step must be so small that none does, and only double precision can resolve such a step.
+    """
+    model, make_batch = image_model("resnet")
+
+    def in_double_precision():
+        batch = make_batch()
+        return replace(batch, inputs=batch.inputs.double(), fill=batch.fill.double())
+
+    step = 1e-10
+    fall, gradient_norm = step_downhill(name, model.double(), in_double_precision, step)
+    assert fall / step == pytest.approx(gradient_norm, rel=1e-2)

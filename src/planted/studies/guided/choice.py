@@ -1,15 +1,28 @@
-"""Choosing lambda on validation data."""
+"""The groups of objectives, and how lambda is chosen on validation data."""
 
 from planted.store.files import Record
 
-RULES = ("in_distribution", "randomised")
+# The rules that choose lambda, each named after the validation accuracy that it maximises.
+IN_DISTRIBUTION = "in_distribution"
+RANDOMISED = "randomised"
+RULES = (IN_DISTRIBUTION, RANDOMISED)
+
 AUGMENTATIONS = ("sufficiency", "uncertainty", "invariance")  # the other objectives constrain attributions
-VISFIS = ("sufficiency", "uncertainty", "attribution_invariance", "alignment")
+VISFIS = ("sufficiency", "uncertainty", "attribution_invariance", "alignment")  # the terms of VisFIS*
 
 
 def chosen_lambdas(sweep: list[Record], rule: str) -> dict[str, float]:
-    """From the records of checkpoints with one term each: each term's best lambda, and of equals the smallest."""
-    chosen: dict[str, float] = {}
-    for record in sorted(sweep, key=lambda record: (record["validation"][rule], -sum(record["lambdas"].values()))):
-        chosen |= record["lambdas"]
-    return dict(sorted(chosen.items()))
+    """Returns each term's best lambda by the rule's validation accuracy. Of equally good ones it takes the smallest.
+
+    `sweep` holds the records of checkpoints that were each trained with one term.
+    """
+    trials: dict[str, dict[float, float]] = {}  # for each term, the accuracy at each lambda
+    for record in sweep:
+        for term, value in record["lambdas"].items():
+            trials.setdefault(term, {})[value] = record["validation"][rule]
+
+    chosen = {}
+    for term, accuracies in sorted(trials.items()):
+        best_accuracy = max(accuracies.values())
+        chosen[term] = min(value for value, accuracy in accuracies.items() if accuracy == best_accuracy)
+    return chosen

@@ -40,10 +40,14 @@ class Guided(Section):
     @field_validator("objectives", "regimes", "remedies")
     @classmethod
     def _distinct(cls, names: list[str] | None) -> list[str] | None:
+        """Refuses a list that has a name twice."""
         refuse_repeats(names or [], "name")
         return names
 
     def lambdas_of(self, term: str) -> list[float]:
-        return sorted(
-            set(map(float, next((given for name, given in self.own_lambdas.items() if name == term), self.lambdas)))
-        )
+        """Returns the distinct weights to try for one objective, in rising order."""
+        lambdas = self.lambdas
+        for name, own_lambdas in self.own_lambdas.items():
+            if name == term:
+                lambdas = own_lambdas
+        return sorted({float(value) for value in lambdas})

@@ -12,49 +12,69 @@ from PIL import Image
 from planted.data.decoding import read_bytes
 from planted.errors import PlantedError, about
 
-Images = tuple[np.ndarray, np.ndarray]  # pixels, and labels
+_IDX_IMAGE_MAGIC = bytes([0, 0, 8, 3])  # starts an idx file of bytes in three dimensions
+_IDX_IMAGE_HEADER = 16  # bytes
+_IDX_LABEL_HEADER = 8
 
 
-class Pictures(NamedTuple):
-    pixels: np.ndarray  # (image, row, column, channel) bytes
-    masks: np.ndarray  # (image, row, column): the foreground
+class LabelledImages(NamedTuple):
+    """Images as bytes, with the first axis for the images, and the class number of each."""
+
+    pixels: np.ndarray
     labels: np.ndarray
-    cues: np.ndarray  # the class whose cue the image has
+
+    def take(self, indices: np.ndarray) -> "LabelledImages":
+        """Returns the images at these indices."""
+        return LabelledImages(self.pixels[indices], self.labels[indices])
 
 
-def read_images(path: Path, mode: str, size: int) -> list[Images]:
-    """The training images, and the test images if the source has them. `mode` is Pillow's `L` or `RGB`."""
+def read_images(path: Path, mode: str, size: int) -> list[LabelledImages]:
+    """Returns the training images of a file or folder, followed by its test images if it has any.
+
+    `mode` is Pillow's `L` or `RGB`, and `size` is the side of an image in pixels.
+    """
     with about(str(path)):
-        parts = [_idx(path, part, size) for part in ("train", "t10k") if path.is_dir() and mode == "L"]
-        if parts and parts[0]:
-            return [images for images in parts if images]
-        files = (
-            [path] if path.is_file() else [file for name in ("train", "test") for file in path.glob(f"{name}.parquet")]
-        )
+        if path.is_file():
+            return [_read_parquet(path, mode, size)]
+        if mode == "L":
+            train = _read_idx(path, "train", size)
+            test = _read_idx(path, "t10k", size)
+            if train:
+                return [train, test] if test else [train]
+        files = [*path.glob("train.parquet"), *path.glob("test.parquet")]
         if not files:
             raise PlantedError("it holds neither idx files nor train.parquet. Give such a folder, or a Parquet file.")
-        return [_parquet(file, mode, size) for file in files]
+        return [_read_parquet(file, mode, size) for file in files]
 
 
-def _idx(folder: Path, part: str, size: int) -> Images | None:
-    files = [next(folder.glob(f"{part}-{kind}*"), None) for kind in ("images", "labels")]
-    if not (files[0] and files[1]):
+def _read_idx(folder: Path, prefix: str, size: int) -> LabelledImages | None:
+    """Reads the idx files of grey images and of labels whose names start with `prefix`, or None if either is absent."""
+    image_file = next(folder.glob(f"{prefix}-images*"), None)
+    label_file = next(folder.glob(f"{prefix}-labels*"), None)
+    if image_file is None or label_file is None:
         return None
-    pixels, labels = (np.frombuffer(read_bytes(file), np.uint8) for file in files if file)
-    if pixels[:4].tolist() != [0, 0, 8, 3] or len(pixels) - 16 != (len(labels) - 8) * size**2:
-        raise PlantedError(f"{files[0].name} is not a whole idx file of {size}x{size} images. Download it again.")
-    return pixels[16:].reshape(-1, size, size), labels[8:].astype(np.int64)
+    image_bytes = read_bytes(image_file)
+    label_bytes = read_bytes(label_file)
+    image_count = len(label_bytes) - _IDX_LABEL_HEADER
+    expected_length = _IDX_IMAGE_HEADER + image_count * size**2
+    if not image_bytes.startswith(_IDX_IMAGE_MAGIC) or len(image_bytes) != expected_length:
+        raise PlantedError(f"{image_file.name} is not a whole idx file of {size}x{size} images. Download it again.")
+    pixels = np.frombuffer(image_bytes, np.uint8)[_IDX_IMAGE_HEADER:]
+    labels = np.frombuffer(label_bytes, np.uint8)[_IDX_LABEL_HEADER:]
+    return LabelledImages(pixels.reshape(-1, size, size), labels.astype(np.int64))
 
 
-def _parquet(file: Path, mode: str, size: int) -> Images:
+def _read_parquet(file: Path, mode: str, size: int) -> LabelledImages:
+    """Reads a Parquet file with a column of encoded images and a column `label`, in this mode and at this size."""
     try:
         table = pq.ParquetFile(pa.py_buffer(read_bytes(file))).read()
-        [column] = [field.name for field in table.schema if pa.types.is_struct(field.type)]
-        cells = table[column].to_pylist()
-        pixels = [
-            np.asarray(Image.open(io.BytesIO(cell["bytes"])).convert(mode).resize((size, size))) for cell in cells
-        ]
-        return np.stack(pixels), np.array(table["label"].to_pylist(), dtype=np.int64)
+        [image_column] = [field.name for field in table.schema if pa.types.is_struct(field.type)]
+        images = []
+        for cell in table[image_column].to_pylist():
+            image = Image.open(io.BytesIO(cell["bytes"]))
+            images.append(np.asarray(image.convert(mode).resize((size, size))))
+        labels = np.array(table["label"].to_pylist(), dtype=np.int64)
+        return LabelledImages(np.stack(images), labels)
     except (pa.ArrowException, OSError, ValueError, KeyError, TypeError, Image.DecompressionBombError) as error:
         raise PlantedError(
             f"it is no Parquet file of images ({error}). It needs one column with each image's `bytes`, and a column "

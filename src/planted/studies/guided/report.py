@@ -1,162 +1,175 @@
 """The study's page."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from operator import itemgetter
-from statistics import fmean
 from typing import Any, get_args
 
 from planted.config.schema import Config
 from planted.metrics.grouping import Rows, grouped
 from planted.report import charts
 from planted.report.page import Files, Page, skipped_methods
-from planted.report.tables import Table, in_words, pivot, pooled
-from planted.studies.guided.choice import AUGMENTATIONS, RULES
-from planted.studies.guided.config import Guided, Remedy
-from planted.studies.guided.gallery import cell_gallery, data_sheet
+from planted.report.tables import Table, pivot, pooled
+from planted.store.files import Artifact
+from planted.store.runs import group_by
+from planted.studies.guided.choice import AUGMENTATIONS, IN_DISTRIBUTION, RANDOMISED, RULES
+from planted.studies.guided.config import Remedy
+from planted.studies.guided.findings import (
+    behaviour_sentence,
+    changes_by_objective,
+    chosen_estimates,
+    cosmetic_gains,
+    grid_edge_sentence,
+    reliance_sentence,
+)
+from planted.studies.guided.gallery import data_sheet, gallery_data
+from planted.studies.guided.runs import GuidedRun, is_on_images
 from planted.studies.guided.score import MEAN
 
-RELIES = 0.1  # the accuracy that the unguided model must lose when the shortcut is randomised
-GAIN = 0.01  # the least change that is called one
-UNCHANGED = 0.05  # the most change in randomised accuracy at which the reliance counts as unchanged
-_TRAINED = ("grad-l2-logit", "grad-l2-prob", "grad-l1-logit", "grad-l1-prob", "saliency")  # or their like
-_KEYS = ("objective", "method", "metric")
-_RULES = dict(zip(RULES, ("in-distribution accuracy", "shortcut-randomised accuracy"), strict=True))
-_ACCURACY = {"accuracy": "In distribution", "accuracy_change": "Change"}
-_ACCURACY |= {"randomised_accuracy": "Shortcut randomised", "randomised_accuracy_change": "Change, randomised"}
-_SWEEP = _ACCURACY | {"importance_mass": "Importance mass", "dds": "DDS"}
-_RELIANCE = {"foreground_accuracy": "Foreground only", "shortcut_accuracy": "Shortcut only"}
+_RULE_TITLES = {IN_DISTRIBUTION: "in-distribution accuracy", RANDOMISED: "shortcut-randomised accuracy"}
+# The titles of the tables' columns, by metric.
+_ACCURACY_COLUMNS = {
+    "accuracy": "In distribution",
+    "accuracy_change": "Change",
+    "randomised_accuracy": "Shortcut randomised",
+    "randomised_accuracy_change": "Change, randomised",
+}
+_RELIANCE_COLUMNS = {"foreground_accuracy": "Foreground only", "shortcut_accuracy": "Shortcut only"}
+_SWEEP_COLUMNS = _ACCURACY_COLUMNS | {"importance_mass": "Importance mass", "dds": "DDS"}
+# The titles of the tables that have a column for each method, by metric.
+_EXPLANATION_TABLES = {
+    "importance_mass": "Plausibility: importance mass on the rationale",
+    "cue_ratio": "Plausibility: the cue's mass over its share of the tokens",
+    "dds": "Fidelity: DDS",
+}
+_OBJECTIVE_KINDS = ["both", "augmentation", "attribution", "repair"]  # in the chart's legend
 
 
-def report(page: Page[Config, Any]) -> Files:
-    scores = grouped(page.table("guided"), "dataset", "shortcut", "model")
-    findings: list[str] = []
-    panels: Rows = []
-    sweeps, galleries, sheets = [], {}, {}
-    for (dataset, regime, model), runs in grouped(page.runs, "dataset", "shortcut", "model").items():
-        rows, title = scores[dataset, regime, model], f"{model} on {dataset}, {regime}"
-        findings.append(_reliance(title, pooled(rows, rule=RULES[0], objective="none")))
-        for rule, name in _RULES.items():
-            chosen, figure = _chosen(rows, rule), f"gains-{dataset}-{regime}-{model}-{rule}.svg"
-            page.downloads[figure] = _gains(chosen)
-            words, cosmetic = [*_in_words(chosen, len(page.config.seeds))], dict(_cosmetic(chosen))
-            lead = f"{title}, with lambda chosen by {name}:"
-            if rule == RULES[1] and words:  # by the other rule, the less guidance the better
-                words += _at_the_edge(chosen, page.config.guided)
-                findings.append(" ".join([lead, *words]))
-            if cosmetic:
-                findings.append(
-                    f"{lead} under {', '.join(cosmetic)} the maps look better, and the reliance is unchanged."
-                )
-            words += (
-                f"Under {key} the reliance is unchanged, and yet the mass rose: {how}." for key, how in cosmetic.items()
-            )
-            menu = {"Model": title, "Lambda chosen by": name}
-            panels.append({"menu": menu, "axes": _axes(chosen, regime), "figure": figure, "words": words})
-        swept = [row for row in rows if row["rule"] is None and row["method"] in (None, MEAN)]
-        sweeps.append(
-            ({"Model": title}, _table(title, swept, lambda row: _SWEEP.get(row["metric"]), [*_SWEEP.values()]))
-        )
-        galleries[title] = cell_gallery(runs)
-        record = runs[0]["evaluation"].record
-        findings += skipped_methods(title, [runs[0]["evaluation"]])
-        if "tokens" not in record:
-            sheets[f"{dataset}, {regime}"] = data_sheet(runs[0]["split"])
-    axes = [(table, ", ".join(panel["menu"].values())) for panel in panels for table in panel["axes"]]
-    page.latex(replace(table, title=f"{table.title}: {menu}") for table, menu in axes)
+@dataclass(frozen=True)
+class _Panel:
+    """One model's results, with lambda chosen by one rule."""
+
+    menu: dict[str, str]  # the choices that bring it up
+    sentences: list[str]
+    chart: str  # the name of its file among the page's downloads
+    tables: list[Table]
+
+
+def report(page: Page[Config, GuidedRun[Artifact]]) -> Files:
+    """Returns the files of the study's page."""
+    rows_by_key = grouped(page.table("guided"), "dataset", "shortcut", "model")
+    runs_by_key = group_by(page.runs, lambda run: (run.dataset, run.shortcut, run.model))
+    findings = []
+    panels = []
+    sweeps = []
+    galleries = {}
+    sheets = {}
+    for (dataset, regime, model), runs in runs_by_key.items():
+        rows = rows_by_key[dataset, regime, model]
+        title = f"{model} on {dataset}, {regime}"
+        findings.append(reliance_sentence(title, rows))
+        for rule in RULES:
+            estimates = chosen_estimates(rows, rule)
+            chart = f"gains-{dataset}-{regime}-{model}-{rule}.svg"
+            page.downloads[chart] = _gain_chart(estimates)
+            sentences, rule_findings = _conclusions(title, estimates, rule, page.config)
+            findings.extend(rule_findings)
+            menu = {"Model": title, "Lambda chosen by": _RULE_TITLES[rule]}
+            panels.append(_Panel(menu, sentences, chart, _result_tables(estimates, regime)))
+        findings.extend(skipped_methods(title, [runs[0].evaluation]))
+
+        sweep_rows = [row for row in rows if row["rule"] is None and row["method"] in (None, MEAN)]
+        sweeps.append(({"Model": title}, _metric_table(title, sweep_rows, _SWEEP_COLUMNS)))
+        galleries[title] = gallery_data(runs)
+        if is_on_images(runs[0]):
+            sheets[f"{dataset}, {regime}"] = data_sheet(runs[0].split)
+
+    page.latex(_tables_for_latex(panels))
     return page.files("guided.html", findings, panels=panels, sweeps=sweeps, galleries=galleries, sheets=sheets)
 
 
-def _chosen(rows: Rows, rule: str) -> Rows:
-    """The seeds share their test examples, so that their range says nothing of those. `floor` allows for both."""
-    seeds = grouped((row for row in rows if row["rule"] == rule and row["seed"] is not None), *_KEYS)
-    return [
-        row | {"floor": min(row["low"], fmean(each["low"] for each in seeds[itemgetter(*_KEYS)(row)]))}
-        for row in pooled(rows, rule=rule)
-    ]
+def _conclusions(title: str, estimates: Rows, rule: str, config: Config) -> tuple[list[str], list[str]]:
+    """Returns what one rule's choice of lambda achieved: as sentences for its panel, and as findings for the page."""
+    lead = f"{title}, with lambda chosen by {_RULE_TITLES[rule]}:"
+    sentences = []
+    findings = []
+    behaviour = behaviour_sentence(estimates, len(config.seeds))
+    if behaviour:
+        sentences.append(behaviour)
+    # In-distribution accuracy favours the least guidance, so its choice at the grid's edge is no news.
+    if behaviour and rule == RANDOMISED:
+        grid_edge = grid_edge_sentence(estimates, config.guided)
+        if grid_edge:
+            sentences.append(grid_edge)
+        findings.append(" ".join([lead, *sentences]))
+
+    cosmetic = cosmetic_gains(estimates)
+    if cosmetic:
+        findings.append(f"{lead} under {', '.join(cosmetic)} the maps look better, and the reliance is unchanged.")
+    for objective, gains in cosmetic.items():
+        sentences.append(f"Under {objective} the reliance is unchanged, and yet the mass rose: {gains}.")
+    return sentences, findings
 
 
-def _table(title: str, rows: Rows, column: Callable[[dict[str, Any]], str | None], order: list[str]) -> Table:
-    def name(row: dict[str, Any]) -> str:
-        return row["objective"] + (f", λ = {row['lambda']:g}" if row["lambda"] else "")
-
-    return pivot(title, "Objective", rows, name, column, order, 3)
-
-
-def _axes(rows: Rows, regime: str) -> list[Table]:
+def _result_tables(estimates: Rows, regime: str | None) -> list[Table]:
+    """Returns the tables of accuracy, reliance, plausibility and fidelity, without any that would be empty."""
     if regime == "token":  # a lone token is one input for each class, and its accuracy a matter of luck
-        rows = [row for row in rows if row["metric"] != "shortcut_accuracy"]
-    methods = [*sorted({row["method"] for row in rows} - {None, MEAN, "uniform"}), MEAN, "uniform"]
+        estimates = [row for row in estimates if row["metric"] != "shortcut_accuracy"]
     tables = [
-        _table("Accuracy", rows, lambda row: _ACCURACY.get(row["metric"]), list(_ACCURACY.values())),
-        _table("Reliance", rows, lambda row: _RELIANCE.get(row["metric"]), list(_RELIANCE.values())),
+        _metric_table("Accuracy", estimates, _ACCURACY_COLUMNS),
+        _metric_table("Reliance", estimates, _RELIANCE_COLUMNS),
     ]
-    titles = {"importance_mass": "Plausibility: importance mass on the rationale"}
-    titles |= {"cue_ratio": "Plausibility: the cue's mass over its share of the tokens", "dds": "Fidelity: DDS"}
-    tables += [
-        _table(title, pooled(rows, metric=metric), itemgetter("method"), methods) for metric, title in titles.items()
-    ]
+    methods = {row["method"] for row in estimates} - {None, MEAN, "uniform"}
+    method_order = [*sorted(methods), MEAN, "uniform"]
+    for metric, title in _EXPLANATION_TABLES.items():
+        tables.append(_objective_table(title, pooled(estimates, metric=metric), itemgetter("method"), method_order))
     return [table for table in tables if table.rows]
 
 
-def _changes(rows: Rows) -> dict[str, tuple[dict[str, Any], dict[str, Any]]]:
-    """Each objective's gain in importance mass, and in accuracy with the shortcut randomised."""
-    robustness = {row["objective"]: row for row in pooled(rows, metric="randomised_accuracy_change")}
-    masses = pooled(rows, metric="importance_mass_change", method=MEAN)
-    return {row["objective"]: (row, robustness[row["objective"]]) for row in masses if row["objective"] != "none"}
+def _metric_table(title: str, rows: Rows, columns: dict[str, str]) -> Table:
+    """Returns a table with a row for each objective and lambda, and a column for each metric that `columns` names."""
+    return _objective_table(title, rows, lambda row: columns.get(row["metric"]), list(columns.values()))
 
 
-def _gains(rows: Rows) -> str:
-    points = [
-        charts.Point(name, mass["value"], robust["value"], _family(name))
-        for name, (mass, robust) in _changes(rows).items()
-    ]
-    kinds = ["both", "augmentation", "attribution", "repair"]
-    return charts.gain_plot(points, kinds, "importance mass gained", "shortcut-randomised accuracy gained")
+def _objective_table(
+    title: str, rows: Rows, column_of: Callable[[dict[str, Any]], str | None], column_order: list[str]
+) -> Table:
+    """Returns a table with a row for each objective and lambda. A row for which `column_of` gives None is left out."""
+    return pivot(title, "Objective", rows, _objective_title, column_of, column_order, digits=3)
 
 
-def _family(objective: str) -> str:
+def _objective_title(row: dict[str, Any]) -> str:
+    if row["lambda"]:
+        return f"{row['objective']}, λ = {row['lambda']:g}"
+    return row["objective"]
+
+
+def _tables_for_latex(panels: list[_Panel]) -> list[Table]:
+    """Returns the tables of all panels, each with its panel's menu choices in its title."""
+    tables = []
+    for panel in panels:
+        choices = ", ".join(panel.menu.values())
+        for table in panel.tables:
+            tables.append(replace(table, title=f"{table.title}: {choices}"))
+    return tables
+
+
+def _gain_chart(estimates: Rows) -> str:
+    """Returns an SVG chart of each objective's gain in randomised accuracy against its gain in importance mass."""
+    points = []
+    for objective, changes in changes_by_objective(estimates).items():
+        mass_gain = changes.importance_mass["value"]
+        accuracy_gain = changes.randomised_accuracy["value"]
+        points.append(charts.Point(objective, mass_gain, accuracy_gain, _objective_kind(objective)))
+    return charts.gain_plot(points, _OBJECTIVE_KINDS, "importance mass gained", "shortcut-randomised accuracy gained")
+
+
+def _objective_kind(objective: str) -> str:
+    """Returns whether an objective is a repair, augments the data, constrains attributions, or does both."""
     if objective in get_args(Remedy):
         return "repair"
-    return "both" if objective == "visfis" else "augmentation" if objective in AUGMENTATIONS else "attribution"
-
-
-def _reliance(title: str, rows: Rows) -> str:
-    usual, randomised = (pooled(rows, metric=metric)[0]["value"] for metric in ("accuracy", "randomised_accuracy"))
-    verdict = (
-        "It relies on it." if usual - randomised >= RELIES else "That is under 10 points: there is little to mend."
-    )
-    return f"{title}: unguided, accuracy goes from {usual:.3f} to {randomised:.3f} with the cue randomised. {verdict}"
-
-
-def _gained(row: dict[str, Any]) -> bool:
-    return row["value"] >= GAIN and row["floor"] > 0
-
-
-def _in_words(rows: Rows, seeds: int = 1) -> Iterator[str]:
-    changes = _changes(rows)
-    if mended := {name: robust for name, (_, robust) in changes.items() if _gained(robust)}:
-        best = max(mended, key=lambda name: mended[name]["value"])
-        gain = in_words(mended[best], 3).replace("(", "(over the seeds, " if seeds > 1 else "(")
-        yield f"The behaviour improved under {', '.join(mended)}; most under {best}, by {gain}."
-    elif changes:
-        yield "No objective is shown to improve the behaviour."
-
-
-def _cosmetic(rows: Rows) -> Iterator[tuple[str, str]]:
-    """Objectives that left the reliance as it was, with the maps that look better all the same."""
-    for name, (_, robust) in _changes(rows).items():
-        masses = pooled(rows, objective=name, metric="importance_mass_change")
-        better = [row for row in masses if row["method"] != MEAN and _gained(row)]
-        if better and not _gained(robust) and max(robust["high"], -robust["low"]) <= UNCHANGED:
-            said = (
-                f"{row['method']}{' (trained)' * (row['method'] in _TRAINED)} {row['value']:+.2f}" for row in better
-            )
-            yield name, ", ".join(said)
-
-
-def _at_the_edge(rows: Rows, options: Guided) -> Iterator[str]:
-    chosen = {row["objective"]: row["lambda"] for row in rows if row["lambda"]}
-    grids = {name: options.lambdas_of(name) for name in chosen}
-    if edge := [f"{name} ({value:g})" for name, value in chosen.items() if value not in grids[name][1:-1]]:
-        yield f"Lambda is at the edge of its grid for {', '.join(edge)}, so a better one may lie beyond it."
+    if objective == "visfis":
+        return "both"
+    if objective in AUGMENTATIONS:
+        return "augmentation"
+    return "attribution"

@@ -16,60 +16,87 @@ from planted.models.devices import switched_off
 from planted.models.network import Network
 from planted.models.subjects.classifier import Classifier
 from planted.models.training.trainer import Check, History, Recipe, fit
-from planted.repairing.objectives import Guided, guided_loss, text_batch
+from planted.repairing.objectives import GuidedBatch, guided_loss, text_batch
+from planted.studies.guided.cfmnist import ImageSet
 from planted.studies.guided.choice import AUGMENTATIONS
-from planted.studies.guided.image_files import Pictures
 from planted.studies.guided.image_network import ImageNetwork
 
 Lambdas = dict[str, float]  # each term's weight
 
+_BLACK = -1  # in every channel of a network's input
 
-def image_batch(model: ImageNetwork, pictures: Pictures, rows: Sequence[int], gradients: bool = True) -> Guided:
+
+def image_batch(model: ImageNetwork, images: ImageSet, indices: Sequence[int], gradients: bool = True) -> GuidedBatch:
+    """Returns these images as a batch whose positions are pixels, and whose rationales are the objects.
+
+    An objective on attributions needs `gradients` by the inputs.
+    """
+    _, height, width, channels = images.pixels.shape
+
     def forward(inputs: Tensor) -> Tensor:
-        return model(inputs.view(-1, *pictures.pixels.shape[1:]).permute(0, 3, 1, 2))
+        channels_last = inputs.view(-1, height, width, channels)
+        return model(channels_last.permute(0, 3, 1, 2))
 
-    inputs = model.inputs(pictures.pixels[rows]).permute(0, 2, 3, 1).flatten(1, 2).requires_grad_(gradients)
-    masks, labels = (torch.tensor(part[rows], device=model.device) for part in (pictures.masks, pictures.labels))
-    return Guided(forward, inputs, masks.flatten(1), ~masks.flatten(1), inputs.new_full((3,), -1), labels)
+    channels_last = model.inputs(images.pixels[indices]).permute(0, 2, 3, 1)
+    inputs = channels_last.flatten(1, 2).requires_grad_(gradients)  # (image, pixel, channel)
+    on_object = torch.tensor(images.masks[indices], device=model.device).flatten(1)
+    return GuidedBatch(
+        forward=forward,
+        inputs=inputs,
+        rationale=on_object,
+        rest=~on_object,
+        fill=inputs.new_full((channels,), _BLACK),
+        labels=torch.tensor(images.labels[indices], device=model.device),
+    )
 
 
 def second_derivatives(model: Network, lambdas: Lambdas) -> AbstractContextManager[None]:
-    """The fused LSTM kernels have none."""
-    needed = model.architecture == "lstm" and _on_attributions(lambdas)
-    return switched_off(torch.backends.mkldnn, torch.backends.cudnn, when=needed)
+    """Returns a context in which the model has the second derivatives that the terms need.
+
+    The fused LSTM kernels have none, and are turned off for it.
+    """
+    is_needed = model.architecture == "lstm" and _constrains_attributions(lambdas)
+    return switched_off(torch.backends.mkldnn, torch.backends.cudnn, when=is_needed)
 
 
-def _on_attributions(lambdas: Lambdas) -> bool:
-    return bool(set(lambdas) - set(AUGMENTATIONS))
+def _constrains_attributions(lambdas: Lambdas) -> bool:
+    """Returns whether any of the terms is a function of the model's gradient by its inputs."""
+    return any(term not in AUGMENTATIONS for term in lambdas)
 
 
 def train_on_texts(
     model: Classifier, rows: list[Row], validation: dict[str, list[Row]], lambdas: Lambdas, recipe: Recipe
 ) -> History:
-    """A row's spans mark what the model is to ignore."""
-    held_out = {rule: model.encoder.encode(split) for rule, split in validation.items()}
+    """Trains the model to ignore the rows' spans. `validation` has the rows for each rule that chooses lambda."""
+    encoded_validation = {rule: model.encoder.encode(split) for rule, split in validation.items()}
 
     def validate(candidate: Classifier) -> dict[str, float]:
-        return {
-            rule: balanced_accuracy(correct(candidate, split), labels_of(split)) for rule, split in held_out.items()
-        }
+        accuracies = {}
+        for rule, examples in encoded_validation.items():
+            accuracies[rule] = balanced_accuracy(correct(candidate, examples), labels_of(examples))
+        return accuracies
 
-    return _fit(model, recipe, lambdas, rows, np.array([row.label for row in rows]), text_batch, validate)
+    labels = np.array([row.label for row in rows])
+    return _fit(model, recipe, lambdas, rows, labels, text_batch, validate)
 
 
 def train_on_images(
-    model: ImageNetwork, pictures: Pictures, held_out: dict[str, Pictures], lambdas: Lambdas, recipe: Recipe
+    model: ImageNetwork, images: ImageSet, validation: dict[str, ImageSet], lambdas: Lambdas, recipe: Recipe
 ) -> History:
+    """Trains the model to look at the objects alone. `validation` has the images for each rule that chooses lambda."""
+
     def validate(candidate: ImageNetwork) -> dict[str, float]:
-        right = {
-            rule: candidate.predict(split.pixels).argmax(axis=1) == split.labels for rule, split in held_out.items()
-        }
-        return {rule: balanced_accuracy(right[rule], split.labels) for rule, split in held_out.items()}
+        accuracies = {}
+        for rule, split in validation.items():
+            predicted = candidate.predict(split.pixels).argmax(axis=1)
+            accuracies[rule] = balanced_accuracy(predicted == split.labels, split.labels)
+        return accuracies
 
-    def batch(model: ImageNetwork, rows: Sequence[int]) -> Guided:
-        return image_batch(model, pictures, rows, _on_attributions(lambdas))
+    def make_batch(network: ImageNetwork, indices: Sequence[int]) -> GuidedBatch:
+        return image_batch(network, images, indices, gradients=_constrains_attributions(lambdas))
 
-    return _fit(model, recipe, lambdas, list(range(len(pictures.labels))), pictures.labels, batch, validate)
+    all_indices = list(range(len(images.labels)))
+    return _fit(model, recipe, lambdas, all_indices, images.labels, make_batch, validate)
 
 
 def _fit(
@@ -78,16 +105,23 @@ def _fit(
     lambdas: Lambdas,
     rows: list[Any],
     labels: np.ndarray,
-    batch: Callable[[Any, Sequence[Any]], Guided],
+    make_batch: Callable[[Any, Sequence[Any]], GuidedBatch],
     validate: Callable[[Any], dict[str, float]],
 ) -> History:
-    """The last epoch is kept: choosing among them would let one of the two rules in by the back door."""
-    counts = np.bincount(labels, minlength=len(model.labels)).clip(1)
-    weights = torch.tensor(counts.mean() / counts, dtype=torch.float32, device=model.device)
+    """Trains on the guided loss with the classes weighted equally, and records `validate`'s figures for each epoch.
 
-    def loss(model: Network, examples: Sequence[Any]) -> Tensor:
-        return guided_loss(replace(batch(model, examples), class_weights=weights), lambdas)
+    The last epoch is kept. Choosing among the epochs would need one of the two rules that choose lambda, and so would
+    favour that rule.
+    """
+    class_counts = np.bincount(labels, minlength=len(model.labels)).clip(min=1)
+    class_weights = torch.tensor(class_counts.mean() / class_counts, dtype=torch.float32, device=model.device)
 
-    recipe = replace(recipe, keep_last=True)
+    def loss(network: Network, examples: Sequence[Any]) -> Tensor:
+        batch = replace(make_batch(network, examples), class_weights=class_weights)
+        return guided_loss(batch, lambdas)
+
+    def check(candidate: Network) -> Check:
+        return Check(True, 0, validate(candidate))  # every epoch passes, and none scores above another
+
     with second_derivatives(model, lambdas):
-        return fit(model, lambda epoch: rows, loss, lambda each: Check(True, 0, validate(each)), recipe)
+        return fit(model, lambda epoch: rows, loss, check, replace(recipe, keep_last=True))
