@@ -12,6 +12,7 @@
 # - A user's own data files and model folders are no inputs. Their content is in the hash.
 # - On a cluster, `group` puts short jobs into one allocation, in which the resource `turn` runs them one by one.
 # - `params.stage` starts the job's Python function, in src/planted/stages/ or a study's stages.py.
+# - The resources `mem_mb` and `runtime` come from src/planted/pipeline/resources.py, and a study's costs.py.
 # - `params.code` is a fingerprint of that function's source, so that editing it reruns the job.
 #
 # The default experiment and `planted compare` run fetch, corpus, train, verify, explain, race, score and report. The

@@ -32,7 +32,7 @@ rule explain:
         "{params.stage} {log:q} {threads}"
 
 
-DUE = flow.files("measurements/{dataset}/{shortcut}/{model}/race-{hash}.parquet")
+RACE = flow.files("measurements/{dataset}/{shortcut}/{model}/race-{hash}.parquet")
 
 
 rule race:
@@ -41,18 +41,18 @@ rule race:
         verification=need(made_by="verify"),
         attributions=need(made_by="explain"),
     output:
-        DUE.output,
+        RACE.output,
     log:
-        DUE.log,
+        RACE.log,
     localrule: True
     conda:
         flow.environment
     resources:
-        mem_mb=DUE.mem_mb,
-        runtime=DUE.runtime,
+        mem_mb=RACE.mem_mb,
+        runtime=RACE.runtime,
     params:
-        code=DUE.code,
-        stage=DUE.stage,
+        code=RACE.code,
+        stage=RACE.stage,
     shell:
         "{params.stage} {log:q} {threads}"
 
@@ -92,7 +92,7 @@ rule measure:
         attributions=need("attributions", made_by="explain or merge"),  # rationales
         pairs=need("pairs", made_by="measure"),  # interactions
         training=need("training", made_by="plant or corpus"),  # interactions
-        twin=need("other_rule", made_by="measure"),  # guided training
+        other_rule=need("other_rule", made_by="measure"),  # guided training: copied if it has the same lambda
         chains=need("chains", made_by="measure"),  # reasoning
         helper=need("helper", made_by="fetch"),  # reasoning
         table=need("table", made_by="fetch"),  # reasoning and prompts

@@ -10,7 +10,7 @@ rule train:
         clean=need("clean", made_by="train"),  # with `epoch_rows`: the accuracy to reach
         sweep=need("sweep", made_by="train"),  # the runs that a lambda or a repair's strategy is chosen from
         unguided=need("source", made_by="train"),  # guided training: what a remedy starts from
-        twin=need("other_rule", made_by="train"),  # guided training: copied if it has the same lambda
+        other_rule=need("other_rule", made_by="train"),  # guided training: copied if it has the same lambda
     output:
         directory(CHECKPOINT.output),
     log:

@@ -18,6 +18,7 @@ from planted.cli.main import app
 from planted.config.load import check_config, read_settings
 from planted.config.schema import Config
 from planted.pipeline.bundled import find_config
+from planted.pipeline.migration import migrate
 from planted.pipeline.plan import make_plan
 from planted.store.files import check_folder, read_table
 
@@ -39,6 +40,11 @@ def settings_of(name):
     return read_settings(STORED / f"{name}.yaml")
 
 
+def migrated(name):
+    """Converts the stored run, as `planted run` would, and returns each converted table's new name by its old one."""
+    return migrate(make_plan(check_config(settings_of(name))))
+
+
 def weights(folder):
     return {
         file: (file.stat().st_ino, file.read_bytes()) for file in folder.glob("results/checkpoints/**/*.safetensors")
@@ -56,12 +62,12 @@ def comparable(row):
     return row.get("metric") != "seconds" and (row.get("dataset"), row.get("metric")) != ("esnli", "auprc")
 
 
-def assert_holds(folder, name):
+def assert_holds(folder, name, new_name=None):
     """The stored table's columns, types and values, in the table that was made anew."""
     stored = read_table(STORED / name)
     if str(name).endswith("ranking.parquet"):  # the release named a winner on one seed
         stored = stored.drop_columns(["gap_low", "gap_high", "standing"])
-    fresh = read_table(folder / name, stored.column_names)
+    fresh = read_table(folder / (new_name or name), stored.column_names)
     assert fresh.schema.types == stored.schema.types, name
     fresh, stored = (
         leaves([row | {"seconds": 0} for row in table.to_pylist() if comparable(row)]) for table in (fresh, stored)
@@ -109,7 +115,10 @@ def test_what_a_users_method_is_given(name, kind, folder, monkeypatch):
 
 @pytest.mark.parametrize("name", sorted(MANIFESTS))
 def test_a_stored_run_keeps_its_names_opens_and_scores_as_it_did(name, folder, monkeypatch):
-    artifacts, before = MANIFESTS[name]["artifacts"], weights(folder)
+    before = weights(folder)
+    new_names = migrated(name)
+    assert all("/own-mine" in table or "/perturbed-" in table for table in new_names)  # made with the user's method
+    artifacts = sorted(new_names.get(artifact, artifact) for artifact in MANIFESTS[name]["artifacts"])
     assert sorted(job for job in make_plan(check_config(settings_of(name))).jobs if ".stamp" not in job) == artifacts
     for path in (folder / "results" / artifact for artifact in artifacts):
         assert check_folder(path)["format"] == 1 if path.is_dir() else read_table(path).column_names
@@ -124,19 +133,20 @@ def test_a_stored_run_keeps_its_names_opens_and_scores_as_it_did(name, folder, m
 
 @pytest.mark.parametrize("name", ["metric-validity", "rationales", "interactions", "guided-images", "bonafide"])
 def test_the_stored_models_give_the_stored_measurements(name, folder, monkeypatch):
-    tables = [f"results/{artifact}" for artifact in MANIFESTS[name]["artifacts"] if artifact.endswith(".parquet")]
-    for table in tables:
-        (folder / table).unlink()
+    new_names = migrated(name)
+    tables = {old: new_names.get(old, old) for old in MANIFESTS[name]["artifacts"] if old.endswith(".parquet")}
+    for table in {*tables, *tables.values()}:
+        (folder / "results" / table).unlink()
     in_process(folder, settings_of(name), monkeypatch)
-    for table in tables:
-        assert_holds(folder, table)
+    for old_name, new_name in tables.items():
+        assert_holds(folder, f"results/{old_name}", f"results/{new_name}")
 
 
 def test_the_upgrade_step_keeps_the_checkpoints(folder):
     (folder / ".snakemake").mkdir()
     shutil.move(folder / "snakemake-metadata", folder / ".snakemake" / "metadata")
     before = weights(folder)
-    planted(folder, "run", "shortcuts.yaml", "--touch")
+    assert "Converted 6 table(s)" in planted(folder, "run", "shortcuts.yaml", "--touch")
     assert jobs(planted(folder, "run", "shortcuts.yaml", "--forcerun", "score")) == {"score": 1, "report": 1}
     assert weights(folder) == before
     assert_holds(folder, "results/reports/shortcuts/shortcuts.parquet")
@@ -150,6 +160,11 @@ def test_the_stored_audit_opens_and_its_command_gives_the_same_columns(folder):
     assert read_table(folder / "audit" / "audit.parquet", stored.column_names).schema.types == stored.schema.types
 
 
-def test_the_default_still_takes_the_keys_of_the_protocol(folder):
-    said = planted(folder, "run", "default", "-n", "--config", "shortcuts=[single_token]", "seeds=[0]")
-    assert jobs(said)["plant"] == 1
+def test_the_keys_of_the_protocol_on_the_default_name_two_fixes_that_work(tmp_path):
+    options = ["-n", "--config", "shortcuts=[single_token]", "seeds=[0]"]
+    refusal = planted(tmp_path, "run", "default", *options, ok=False)
+    assert "`planted run protocol`" in refusal
+    assert "`battery=false`" in refusal
+    assert "Traceback" not in refusal
+    assert jobs(planted(tmp_path, "run", "protocol", *options))["plant"] == 1
+    assert jobs(planted(tmp_path, "run", "default", *options, "battery=false"))["plant"] == 1

@@ -28,7 +28,8 @@ class Helper(Section):
     )
 
     @model_validator(mode="after")
-    def _one_model(self) -> Self:
+    def _check_model_and_address(self) -> Self:
+        """Requires one model, and refuses an address or a variable that may hold a secret, since configs are stored."""
         if bool(self.pretrained) == bool(self.url) or bool(self.url) != bool(self.model):
             raise ValueError("give either 'pretrained', or 'url' and 'model'.")
         address = urlsplit(self.url or "")

@@ -17,21 +17,23 @@ from planted.config.verbs import AnyConfig, Audit, Compare, Repair
 from planted.errors import PlantedError, suggest
 
 AnySection = TypeVar("AnySection", bound=Section)
+_VERB_CONFIGS: dict[str, type[AnyConfig]] = {"audit": Audit, "repair": Repair, "compare": Compare}
 
 
 class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, where YAML would silently keep the last."""
+    """A YAML loader that refuses a repeated key, where YAML would silently keep the last."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        keys = [key.value for key, _ in node.value]
-        for index, (key, _) in enumerate(node.value):
-            if key.value in keys[:index]:
+        earlier_keys = []
+        for key, _ in node.value:
+            if key.value in earlier_keys:
                 raise yaml.MarkedYAMLError(problem=f"the key '{key.value}' is repeated", problem_mark=key.start_mark)
+            earlier_keys.append(key.value)
         return super().construct_mapping(node, deep)
 
 
 def read_settings(path: Path) -> dict[str, Any]:
-    """A config file's keys, not yet checked. The experiment takes the file's name unless it has its own."""
+    """Returns a config file's keys, not yet checked. The experiment takes the file's name unless it has its own."""
     try:
         raw = path.read_bytes()
         settings = json.loads(raw) if path.suffix == ".json" else yaml.load(raw, _Loader)  # YAML misreads \u pairs
@@ -44,24 +46,30 @@ def read_settings(path: Path) -> dict[str, Any]:
         raise PlantedError(f"{path} is not readable ({error}). Save it as YAML in UTF-8.") from error
     if not isinstance(settings, dict):
         raise PlantedError(f"{path} holds no 'key: value' settings. `planted init` writes an example.")
-    return settings if path.stem == "config" else {"name": as_name(path.stem), **settings}
+    if path.stem == "config":
+        return settings
+    return {"name": as_name(path.stem), **settings}
 
 
 def dataset_at(location: str | os.PathLike[str], /, **options: Any) -> Dataset:
     """Returns the settings of the data at a path. Options that are None take their defaults."""
     given = {key: value for key, value in options.items() if value is not None}
-    stem = Path(os.path.abspath(location)).name.split(".")[0].strip("*?")
-    return check(Dataset, {"name": as_name(stem or "data"), "path": os.fspath(location), **given}, "the options")
+    file_name = Path(os.path.abspath(location)).name
+    stem = file_name.split(".")[0].strip("*?")
+    settings = {"name": as_name(stem or "data"), "path": os.fspath(location), **given}
+    return check(Dataset, settings, "the options")
 
 
 def check_config(settings: dict[str, Any], origin: str = "the config") -> AnyConfig:
-    verbs: dict[str, type[AnyConfig]] = {"audit": Audit, "repair": Repair, "compare": Compare}
-    if "model" in settings and "dataset" in settings and (verb := verbs.get(str(settings.get("study")))):
+    """Returns the checked config of an experiment or of a verb. An error names `origin` as what to correct."""
+    verb = _VERB_CONFIGS.get(str(settings.get("study")))
+    if verb and "model" in settings and "dataset" in settings:
         return check(verb, settings, "the options")
     return check(Config, settings, origin)
 
 
 def check(section: type[AnySection], settings: dict[str, Any], origin: str) -> AnySection:
+    """Returns the settings as a `section`, or raises an error with a line for each fault in `origin`."""
     try:
         return section.model_validate(settings)
     except ValidationError as error:
@@ -70,7 +78,11 @@ def check(section: type[AnySection], settings: dict[str, Any], origin: str) -> A
 
 
 def _describe(fault: ErrorDetails) -> str:
-    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in fault["loc"]).lstrip(".")
+    """Returns one of pydantic's errors as the key, such as `models[0].name`, and what is wrong with it."""
+    key = ""
+    for part in fault["loc"]:
+        key += f"[{part}]" if isinstance(part, int) else f".{part}"
+    key = key.lstrip(".")
     match fault["type"]:
         case "value_error":
             message = str(fault["ctx"]["error"])

@@ -1,8 +1,4 @@
-"""The parts that experiments are made of: data sets, models, shortcuts, pass marks and limits.
-
-An artifact's hash covers the keys that are not null. A key added in a later release must therefore default to null,
-or every stored artifact would change its name.
-"""
+"""The parts that experiments are made of: data sets, models, shortcuts, verification thresholds and limits."""
 
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
@@ -22,6 +18,8 @@ Names = Annotated[list[str], OneOrMore, Field(min_length=1)]
 
 class Dataset(Section):
     """A corpus. Give exactly one of `path`, `train`, `hub`, `builtin`, `eraser` and `objects`."""
+
+    ALWAYS_HASHED = ("held_out", "split_seed")
 
     name: Name = Field(description="Its name in paths and reports.")
     path: str | None = Field(
@@ -69,7 +67,8 @@ class Dataset(Section):
     split_seed: int = Field(0, ge=0, description="Seeds the split, which all runs share.")
 
     @model_validator(mode="after")
-    def _one_source(self) -> Self:
+    def _check_source(self) -> Self:
+        """Requires one source of rows, and refuses the keys that do not go with it."""
         if self.sources > 1 or not (self.sources or self.spanex):
             raise ValueError("give exactly one of 'path', 'train', 'hub', 'builtin', 'eraser' and 'objects'.")
         if (self.train_split or self.test_split) and not self.eraser:
@@ -92,9 +91,9 @@ class Dataset(Section):
 
     @property
     def sources(self) -> int:
-        return sum(
-            source is not None for source in (self.path, self.train, self.hub, self.builtin, self.eraser, self.objects)
-        )
+        """How many sources of rows are given. A data set that is only `spanex` has none."""
+        sources = [self.path, self.train, self.hub, self.builtin, self.eraser, self.objects]
+        return len(sources) - sources.count(None)
 
     @property
     def has_rationales(self) -> bool:
@@ -103,12 +102,14 @@ class Dataset(Section):
     @property
     def files(self) -> dict[str, str]:
         """The user's files by split. A file that is not yet split counts as `train`."""
-        named = {"train": self.path or self.train, "validation": self.validation, "test": self.test}
-        return {split: path for split, path in named.items() if path}
+        paths = {"train": self.path or self.train, "validation": self.validation, "test": self.test}
+        return {split: path for split, path in paths.items() if path}
 
 
 class Model(Section):
     """A classifier. Give one of `pretrained`, `architecture` and `fine_tuned`."""
+
+    ALWAYS_HASHED = ("batch_size", "max_length")
 
     name: Name = Field(description="Its name in paths and reports.")
     pretrained: str | None = Field(None, description="A Hugging Face model, by hub name or folder.")
@@ -152,8 +153,10 @@ class Model(Section):
     )
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if sum(kind is not None for kind in (self.pretrained, self.architecture, self.fine_tuned)) != 1:
+    def _check_kind(self) -> Self:
+        """Requires one kind of model, and refuses the keys that do not go with it."""
+        kinds = [kind for kind in (self.pretrained, self.architecture, self.fine_tuned) if kind is not None]
+        if len(kinds) != 1:
             raise ValueError("give either 'pretrained' (a hub name or folder), 'architecture: lstm' or 'fine_tuned'.")
         if self.labels and not self.fine_tuned:
             raise ValueError("'labels' goes with 'fine_tuned'. Remove it.")
@@ -171,13 +174,16 @@ class Model(Section):
 
     @property
     def source(self) -> str | None:
-        """The hub name, folder or GloVe file that training starts from."""
-        given = self.pretrained or self.fine_tuned or self.embeddings
-        return None if self.embeddings == "random" or self.reads_images else given or DEFAULT_EMBEDDINGS
+        """The hub name, folder or GloVe file that training starts from, or None if it starts from random weights."""
+        if self.embeddings == "random" or self.reads_images:
+            return None
+        return self.pretrained or self.fine_tuned or self.embeddings or DEFAULT_EMBEDDINGS
 
 
 class Shortcut(Section):
     """A rule to plant. A bare kind stands for that kind with its defaults."""
+
+    ALWAYS_HASHED = ("vocabulary", "decoys", "max_distance", "test_examples", "placebo")
 
     name: Name = Field(description="Its name in paths and reports. Left out, the kind.")
     kind: Kind = Field(description="The rule.")
@@ -208,17 +214,22 @@ class Shortcut(Section):
 
     @model_validator(mode="before")
     @classmethod
-    def _shorthand(cls, data: Any) -> Any:
+    def _expand_shorthand(cls, data: Any) -> Any:
+        """Accepts a bare kind, a kind without a name, and a kind's name without a kind."""
         if isinstance(data, str):
             data = {"kind": data}
-        if isinstance(data, dict) and "kind" in data:
-            return {"name": data["kind"] if data["kind"] in KINDS else "unnamed", **data}
-        if isinstance(data, dict) and data.get("name") in KINDS:
+        if not isinstance(data, dict):
+            return data
+        if "kind" in data:
+            name = data["kind"] if data["kind"] in KINDS else "unnamed"  # so that a wrong kind gives only one error
+            return {"name": name, **data}
+        if data.get("name") in KINDS:
             return {"kind": data["name"], **data}
         return data
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _check_name_and_tokens(self) -> Self:
+        """Refuses a reserved name, and tokens that are missing, repeated or more than one word."""
         if self.name in ("clean", "audit"):
             raise ValueError(f"the name '{self.name}' has another meaning in the results folder. Choose another.")
         if self.vocabulary == "existing" and not self.tokens:
@@ -231,6 +242,8 @@ class Shortcut(Section):
 
 class Verify(Section):
     """Pass marks. The paper gives none, so these are ours."""
+
+    ALWAYS_HASHED = ("accuracy", "necessity", "clean_gap", "accuracy_loss")
 
     accuracy: float = Field(0.99, ge=0, le=1, description="The least accuracy on the synthetic test set.")
     necessity: float = Field(0.8, ge=0, le=1, description="The least necessity of the weaker planted token.")
@@ -258,10 +271,14 @@ class Limit(Section):
     placebo: bool | None = Field(None, description="True matches the placebo's test set alone, and false the rest.")
 
     def matches(self, case: Mapping[str, Any]) -> bool:
-        """`case` has a dataset, shortcut, model, seed and method, and says whether the placebo is probed."""
-        named = {"dataset": self.datasets, "shortcut": self.shortcuts, "model": self.models, "seed": self.seeds}
-        return (
-            all(names is None or case[key] in names for key, names in named.items())
-            and any(fnmatchcase(case["method"], pattern) for pattern in self.methods or ["*"])
-            and self.placebo in (None, case["placebo"])
-        )
+        """Says whether this limit applies to one method in one run.
+
+        `case` has a dataset, shortcut, model, seed and method, and under "placebo" whether the placebo is probed.
+        """
+        restrictions = {"dataset": self.datasets, "shortcut": self.shortcuts, "model": self.models, "seed": self.seeds}
+        for key, allowed in restrictions.items():
+            if allowed is not None and case[key] not in allowed:
+                return False
+        if self.placebo is not None and self.placebo != case["placebo"]:
+            return False
+        return self.methods is None or any(fnmatchcase(case["method"], pattern) for pattern in self.methods)

@@ -1,13 +1,13 @@
 """The config model."""
 
 from collections.abc import Mapping
-from fnmatch import fnmatchcase
 from itertools import product
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from planted.config.battery import BATTERY_DEFAULTS, BatteryOptions
+from planted.config.consistency import check_across_keys
 from planted.config.methods import parse_method
 from planted.config.parts import KINDS, Dataset, Limit, Model, Shortcut, Verify
 from planted.config.section import Name, OneOrMore, Section, refuse_repeats
@@ -34,10 +34,8 @@ DEFAULT_METHODS = (
     "random",
 )
 
-PROTOCOL_KEYS = ("shortcuts", "limits", "verify")  # those of one rule in each model
-
-_OPTIONAL = (("reasoning", "datasets"), ("reasoning", "models"), ("prompts", "datasets"))
-_PARSERS = {"interactions": parse_pair_method, "reasoning": parse_chain_metric}
+_NOT_REQUIRED = {"reasoning": ("datasets", "models"), "prompts": ("datasets",)}
+_METHOD_PARSERS = {"interactions": parse_pair_method, "reasoning": parse_chain_metric}
 _STUDY_METHODS = {
     "interactions": DEFAULT_PAIR_METHODS,
     "guided": GUIDED_METHODS,
@@ -48,6 +46,7 @@ _STUDY_METHODS = {
 Study = Literal["shortcuts", "rationales", "interactions", "guided", "reasoning", "prompts"]  # folders in studies
 Precision = Literal["auto", "fp32", "bf16"]
 Device = Literal["auto", "cpu", "cuda", "mps"]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
 class WorkflowConfig(Section):
@@ -71,6 +70,7 @@ class WorkflowConfig(Section):
 
 
 def _has_images(info: ValidationInfo) -> bool:
+    """Says whether any of the data sets that have been validated so far holds images."""
     return any(dataset.objects for dataset in info.data.get("datasets", ()))
 
 
@@ -78,7 +78,7 @@ class Config(WorkflowConfig):
     """An experiment."""
 
     study: Study = Field("shortcuts", description="The study to run. Its own options go under a key of its name.")
-    seeds: Annotated[list[Annotated[int, Field(ge=0, lt=2**32)]], OneOrMore] = Field(
+    seeds: Annotated[list[Seed], OneOrMore] = Field(
         [0], min_length=1, description="Each seed plants, trains and explains anew."
     )
     datasets: list[Dataset] = Field(
@@ -119,37 +119,37 @@ class Config(WorkflowConfig):
 
     @model_validator(mode="before")
     @classmethod
-    def _battery_defaults(cls, data: Any) -> Any:
+    def _apply_battery_defaults(cls, data: Any) -> Any:
+        """Reads `battery: true` and `false`, and gives an experiment with a battery its own default sizes."""
         if not isinstance(data, dict) or data.get("battery") is None:
             return data
-        if data["battery"] is False:
+        if data["battery"] is False or data["battery"] == "false":  # Snakemake's --config gives the word as text
             return data | {"battery": None}
-        return BATTERY_DEFAULTS | data | ({"battery": {}} if data["battery"] is True else {})
-
-    @model_validator(mode="after")
-    def _battery_stands_alone(self) -> Self:
-        for key in PROTOCOL_KEYS if self.battery else ():
-            if getattr(self, key) != type(self).model_fields[key].default:
-                raise ValueError(f"'{key}' does not go with 'battery'. Remove one of the two.")
-        if self.battery and not self.plants_shortcuts:
-            raise ValueError("this study takes no 'battery'. Remove it.")
-        return self
+        if data["battery"] is True or data["battery"] == "true":
+            data = data | {"battery": {}}
+        return BATTERY_DEFAULTS | data
 
     @field_validator("methods", mode="before")
     @classmethod
-    def _usual_methods(cls, names: Any, info: ValidationInfo) -> Any:
-        usual = _STUDY_METHODS.get(info.data.get("study", ""), DEFAULT_METHODS)
-        return list(IMAGE_METHODS if _has_images(info) else usual) if names is None else names
+    def _default_methods(cls, names: Any, info: ValidationInfo) -> Any:
+        """Gives a config that names no methods those of its study."""
+        if names is not None:
+            return names
+        if _has_images(info):
+            return list(IMAGE_METHODS)
+        return list(_STUDY_METHODS.get(info.data.get("study", ""), DEFAULT_METHODS))
 
     @field_validator("methods")
     @classmethod
     def _known_methods(cls, names: list[str], info: ValidationInfo) -> list[str]:
+        """Refuses a method that the study does not know or that is named twice, and sorts the rest."""
         study = info.data.get("study")
         if study is None or (study == "guided" and "datasets" not in info.data):
             return names  # another fault leaves it open which names are valid
+        parse = _METHOD_PARSERS.get(study, parse_method)
         for name in names:
             if not _has_images(info):
-                _PARSERS.get(study, parse_method)(name)
+                parse(name)
             elif name not in IMAGE_METHODS:
                 raise ValueError(f"'{name}' is no method for images. {suggest(name, IMAGE_METHODS)}")
         refuse_repeats(names, "method")
@@ -158,7 +158,9 @@ class Config(WorkflowConfig):
     @field_validator("datasets", "models")
     @classmethod
     def _required(cls, entries: list[Any], info: ValidationInfo) -> list[Any]:
-        if not entries and (info.data.get("study"), info.field_name) not in _OPTIONAL:
+        """Refuses an empty list, unless the study does without it."""
+        not_required = _NOT_REQUIRED.get(info.data.get("study", ""), ())
+        if not entries and info.field_name not in not_required:
             raise ValueError("this key is required, with at least one entry. Add it.")
         return entries
 
@@ -171,139 +173,47 @@ class Config(WorkflowConfig):
     @field_validator("datasets", "models", "shortcuts")
     @classmethod
     def _distinct_names(cls, entries: list[Any]) -> list[Any]:
-        """Also sorts, so that the order in the file changes nothing."""
+        """Refuses a repeated name, and sorts the entries, so that their order in the file changes nothing."""
         refuse_repeats([entry.name.lower() for entry in entries], "name")
-        return sorted(entries, key=lambda entry: (KINDS.index(getattr(entry, "kind", KINDS[0])), entry.name))
+        by_name = sorted(entries, key=lambda entry: entry.name)
+        if entries and isinstance(entries[0], Shortcut):
+            return sorted(by_name, key=lambda shortcut: KINDS.index(shortcut.kind))
+        return by_name
+
+    @model_validator(mode="after")
+    def _keys_agree(self) -> Self:
+        check_across_keys(self)
+        return self
+
+    @property
+    def planner(self) -> str:
+        """The `module:function` that adds this experiment's jobs to a plan."""
+        return f"planted.studies.{self.study}.plan:add_jobs"
 
     @property
     def plants_shortcuts(self) -> bool:
+        """Whether the experiment trains models on the `shortcuts` or the `battery`."""
         return self.study == "shortcuts" or (self.study == "rationales" and self.rationales.truth == "planted")
 
     def examples_by_method(self, run: Mapping[str, Any], placebo: bool = False) -> dict[str, int]:
-        """The methods that the limits leave to a run, each with its number of examples."""
+        """Returns the methods that the limits leave to a run, each with its number of examples."""
         counts = {}
         for method in self.methods:
             case = {**run, "method": method, "placebo": placebo}
-            counts[method] = min(
-                [self.examples, *(limit.examples for limit in self.limits or () if limit.matches(case))]
-            )
-        return {method: count for method, count in counts.items() if count}
+            count = self.examples
+            for limit in self.limits or ():
+                if limit.matches(case):
+                    count = min(count, limit.examples)
+            if count:
+                counts[method] = count
+        return counts
 
     @property
     def runs(self) -> list[dict[str, Any]]:
-        """Each data set, shortcut, model and seed that has a method left."""
-        grid = product(self.datasets, self.shortcuts, self.models, self.seeds)
-        runs = ({"dataset": d.name, "shortcut": s.name, "model": m.name, "seed": seed} for d, s, m, seed in grid)
-        return [run for run in runs if self.examples_by_method(run)]
-
-    @model_validator(mode="after")
-    def _limits_apply(self) -> Self:
-        if not self.limits:
-            return self
-        if self.study != "shortcuts":
-            raise ValueError("only the study 'shortcuts' takes 'limits'. Remove them.")
-        known = {key: [entry.name for entry in getattr(self, key)] for key in ("datasets", "shortcuts", "models")}
-        for limit, (key, names) in product(self.limits, (known | {"methods": self.methods}).items()):
-            for name in getattr(limit, key) or ():
-                if not any(fnmatchcase(other, name) if key == "methods" else other == name for other in names):
-                    raise ValueError(f"a limit names '{name}', which is not among the '{key}'. {suggest(name, names)}")
-        for limit in self.limits:
-            if unknown := set(limit.seeds or ()) - set(self.seeds):
-                raise ValueError(
-                    f"a limit names the seed {min(unknown)}. Add it to 'seeds', or take it from the limit."
-                )
-            if limit.placebo and not any(shortcut.placebo for shortcut in self.shortcuts):
-                raise ValueError("a limit is for the placebo, but no shortcut has one. Remove that limit.")
-        if not self.runs:
-            raise ValueError("the 'limits' leave nothing to run. Raise or remove one.")
-        return self
-
-    @model_validator(mode="after")
-    def _fits_the_study(self) -> Self:
-        for study in get_args(Study):
-            options = getattr(self, study, None)
-            if study != self.study and isinstance(options, Section) and options != type(options)():
-                raise ValueError(
-                    f"there are options under '{study}', but 'study' is {self.study}. Set 'study: {study}'."
-                )
-        human = self.study == "rationales" and not self.plants_shortcuts
-        for dataset in self.datasets:
-            if human and not dataset.has_rationales:
-                raise ValueError(
-                    f"data set '{dataset.name}' has no rationales. Give 'eraser' or a 'rationale' column, or set "
-                    "'rationales: {truth: planted}'."
-                )
-            if dataset.has_rationales and not human and self.study != "guided":
-                raise ValueError(f"data set '{dataset.name}' has human rationales. Set 'study: rationales'.")
-        if self.rationales.select_then_predict and not human:
-            raise ValueError("'select_then_predict' learns from human rationales. Remove it.")
-        as_it_is = (human and not self.rationales.select_then_predict) or (
-            self.study == "interactions" and not self.interactions.planted
-        )
-        for model in self.models:
-            if model.fine_tuned and not as_it_is:
-                other = ", or set 'interactions: {planted: false}'" if self.study == "interactions" else ""
-                raise ValueError(f"this experiment trains '{model.name}'. Write 'pretrained' for 'fine_tuned'{other}.")
-        return self
-
-    @model_validator(mode="after")
-    def _has_reasoners(self) -> Self:
-        source = self.reasoning.source
-        if self.study == "prompts" and (self.datasets or not all(model.pretrained for model in self.models)):
-            raise ValueError(
-                "'prompts' takes 'passages' in place of 'datasets', and models as {name: ..., pretrained: ...}."
-            )
-        if self.study != "reasoning":
-            return self
-        if self.datasets or (self.models and source == "planted"):
-            raise ValueError("'reasoning' takes no 'datasets', and 'models' only with another 'source'. Remove them.")
-        if (source == "chat" and not self.models) or not all(model.pretrained for model in self.models):
-            raise ValueError("name each chat model under 'models', as {name: ..., pretrained: ...}.")
-        if source == "bonafide" and (len(self.seeds) > 1 or "others" in [model.name for model in self.models]):
-            raise ValueError("BonaFide's chains are fixed. Give one seed, and call no model 'others'.")
-        return self
-
-    @model_validator(mode="after")
-    def _one_kind_of_input(self) -> Self:
-        kinds = {bool(dataset.objects) for dataset in self.datasets} | {model.reads_images for model in self.models}
-        if len(kinds) > 1:
-            raise ValueError("images and text are mixed. Use 'objects' with a cnn or resnet, in a config of their own.")
-        if True in kinds and self.study != "guided":
-            raise ValueError("only one study takes images. Set 'study: guided'.")
-        if self.guided.audit and any(dataset.objects or dataset.has_rationales for dataset in self.datasets):
-            raise ValueError("'audit' is for text without rationales of its own. Remove it.")
-        if self.guided.remedies and (
-            any(dataset.has_rationales for dataset in self.datasets) or any(model.architecture for model in self.models)
-        ):
-            raise ValueError("'remedies' are for a transformer, and a cue of words. Remove them.")
-        return self
-
-    @model_validator(mode="after")
-    def _has_pairs_to_score(self) -> Self:
-        options, pairs = self.interactions, self.study == "interactions"
-        for dataset in self.datasets:
-            if dataset.spanex and not pairs:
-                raise ValueError(f"data set '{dataset.name}' has human interactions. Set 'study: interactions'.")
-            if not dataset.sources and not all(model.fine_tuned for model in self.models):
-                raise ValueError(f"SpanEx has nothing to train on. Give data set '{dataset.name}' a 'train' file too.")
-            if pairs and not (options.planted or options.perturbation or dataset.spanex):
-                raise ValueError(
-                    "there is nothing to score. Under 'interactions', turn on 'planted' or 'perturbation'."
-                )
-            if (
-                pairs
-                and (options.perturbation or dataset.spanex)
-                and (dataset.builtin or len(dataset.text or "ab") < 2)
-            ):
-                raise ValueError(f"scoring real pairs needs sentence pairs, and '{dataset.name}' has none. Change it.")
-        return self
-
-    @model_validator(mode="after")
-    def _enough_examples(self) -> Self:
-        for shortcut in self.shortcuts if self.plants_shortcuts and not self.battery else ():
-            if self.examples > shortcut.test_examples:
-                raise ValueError(
-                    f"'examples' is {self.examples}, but shortcut '{shortcut.name}' has {shortcut.test_examples} test "
-                    "examples. Lower 'examples', or raise the shortcut's 'test_examples'."
-                )
-        return self
+        """Each combination of data set, shortcut, model and seed to which the limits leave a method."""
+        runs = []
+        for dataset, shortcut, model, seed in product(self.datasets, self.shortcuts, self.models, self.seeds):
+            run = {"dataset": dataset.name, "shortcut": shortcut.name, "model": model.name, "seed": seed}
+            if self.examples_by_method(run):
+                runs.append(run)
+        return runs

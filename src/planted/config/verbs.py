@@ -1,7 +1,7 @@
 """The configs of the commands that run on a finished model."""
 
 from pathlib import PurePath
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, field_validator
 
@@ -9,7 +9,7 @@ from planted.config.auditing import Auditing, Repairing
 from planted.config.battery import BATTERY_METHODS, BatteryOptions
 from planted.config.methods import parse_method
 from planted.config.parts import Dataset
-from planted.config.schema import Config, WorkflowConfig
+from planted.config.schema import Config, Seed, WorkflowConfig
 from planted.config.section import OneOrMore, as_name
 from planted.config.subjects import ModelFacts, Threshold
 
@@ -36,6 +36,10 @@ class Verb(WorkflowConfig):
 
 
 class Audit(Verb):
+    """The config of `planted audit`."""
+
+    planner: ClassVar[str] = "planted.pipeline.audit:audit"
+
     study: Literal["audit"]
     options: Auditing
     method: str
@@ -44,14 +48,22 @@ class Audit(Verb):
 
 
 class Repair(Verb):
+    """The config of `planted repair`."""
+
+    planner: ClassVar[str] = "planted.pipeline.audit:repair"
+
     study: Literal["repair"]
     options: Repairing
 
 
 class Compare(Verb):
+    """The config of `planted compare`."""
+
+    planner: ClassVar[str] = "planted.studies.shortcuts.plan:add_jobs"
+
     study: Literal["compare"]
     battery: BatteryOptions
-    seeds: list[Annotated[int, Field(ge=0, lt=2**32)]] = Field(min_length=1)
+    seeds: list[Seed] = Field(min_length=1)
     methods: Annotated[list[str], OneOrMore] = Field(list(BATTERY_METHODS), min_length=1)
     examples: int = Field(ge=20)
     epochs: int = Field(ge=1)
@@ -62,6 +74,7 @@ class Compare(Verb):
     @field_validator("methods")
     @classmethod
     def _known_methods(cls, names: list[str]) -> list[str]:
+        """Refuses an unknown method, and sorts the others without repeats."""
         return sorted({parse_method(name).name for name in names})
 
 

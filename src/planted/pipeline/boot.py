@@ -9,23 +9,40 @@ import os
 import sys
 from pathlib import Path
 
-if __name__ == "__main__":
-    # Importing torch and transformers makes a million lasting objects; the usual threshold would rescan them often.
-    gc.set_threshold(200_000)
+# Importing torch and transformers makes a million lasting objects; the usual threshold would rescan them often.
+_GC_THRESHOLD = 200_000
+
+
+def _import_planted() -> None:
+    """Imports the package that holds this file, whether or not it is installed."""
     spec = importlib.util.spec_from_file_location("planted", Path(__file__).parents[1] / "__init__.py")
     assert spec is not None
     assert spec.loader is not None
     sys.modules["planted"] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules["planted"])
 
+
+def _main(arguments: list[str]) -> int:
+    """Has the fork server run the job, or else runs it here, and returns its exit status."""
     from planted.pipeline import warm
 
-    if sys.argv[1] == "--serve":
-        warm.serve(int(sys.argv[2]), Path(sys.argv[3]), int(sys.argv[4]))
-    plan, output, log, threads = sys.argv[1:]
-    if (status := warm.hand_over(output, log, int(threads))) is None:
-        from planted.pipeline.jobs import read_plan
-        from planted.pipeline.runner import run
+    if arguments[0] == "--serve":
+        _, descriptor, plan, threads = arguments
+        warm.serve(int(descriptor), Path(plan), int(threads))
 
-        status = run(read_plan(Path(plan))[output], Path(log), int(threads))
-    os._exit(status)  # taking torch apart object by object would cost another second
+    plan, output, log, threads = arguments
+    status = warm.hand_over(output, log, int(threads))
+    if status is not None:
+        return status
+
+    from planted.pipeline.jobs import read_plan
+    from planted.pipeline.runner import run
+
+    job = read_plan(Path(plan))[output]
+    return run(job, Path(log), int(threads))
+
+
+if __name__ == "__main__":
+    gc.set_threshold(_GC_THRESHOLD)
+    _import_planted()
+    os._exit(_main(sys.argv[1:]))  # taking torch apart object by object would cost another second

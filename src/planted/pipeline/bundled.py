@@ -15,12 +15,21 @@ def find_config(name: str | None) -> Path:
     file = Path(name or "config.yaml")
     if file.is_file():
         return file
-    bundled = {"default": WORKFLOW / "config.yaml"}
-    bundled |= {each.stem: each for each in sorted((WORKFLOW / "workflow" / "experiments").glob("*.yaml"))}
-    if (name or "default") not in bundled:
-        choices = [*bundled, *map(str, Path().glob("*.y*ml"))]
-        raise PlantedError(f"'{name}' is neither a file nor a bundled experiment. {suggest(str(name), choices)}")
-    return bundled[name or "default"]
+    name = name or "default"
+    experiments = _bundled_experiments()
+    if name not in experiments:
+        local_configs = [str(path) for path in Path().glob("*.y*ml")]
+        hint = suggest(name, [*experiments, *local_configs])
+        raise PlantedError(f"'{name}' is neither a file nor a bundled experiment. {hint}")
+    return experiments[name]
+
+
+def _bundled_experiments() -> dict[str, Path]:
+    """Returns the config file of each experiment that comes with planted, by its name."""
+    experiments = {"default": WORKFLOW / "config.yaml"}
+    for file in sorted((WORKFLOW / "workflow" / "experiments").glob("*.yaml")):
+        experiments[file.stem] = file
+    return experiments
 
 
 def usual_results() -> Path:

@@ -1,4 +1,4 @@
-"""Finding the artifacts that no experiment needs."""
+"""Finding and removing the artifacts that no experiment needs."""
 
 import json
 import re
@@ -8,53 +8,77 @@ from planted.errors import PlantedError
 from planted.pipeline.jobs import ANSWERS, PLAN, STATE, log_path
 from planted.store.files import FORMAT, digest, remove
 
-# folder: how many levels below it an artifact lies
-_DEPTHS = {"downloads": 1, "corpora": 1, "splits": 3, "checkpoints": 4, "verification": 4}
-_DEPTHS |= {"attributions": 5, "measurements": 5}
-_ARTIFACT = re.compile(r".+-[0-9a-f]{10}(\.parquet)?|\..+\.[0-9a-f]{8}\.tmp")
+# How many levels below each folder an artifact lies.
+_DEPTHS = {
+    "downloads": 1,
+    "corpora": 1,
+    "splits": 3,
+    "checkpoints": 4,
+    "verification": 4,
+    "attributions": 5,
+    "measurements": 5,
+}
+_ARTIFACT_NAME = re.compile(r".+-[0-9a-f]{10}(\.parquet)?")
+_TEMPORARY_NAME = re.compile(r"\..+\.[0-9a-f]{8}\.tmp")
 
 
 def named_artifacts(results: Path, strict: bool = True) -> set[str]:
-    """What the manifests name. A run that has not finished has no manifest yet, so its plan counts as one."""
-    needed = set()
+    """Returns the artifacts that the manifests name. An unfinished run has no manifest yet, so its plan counts as one.
+
+    A file that cannot be understood is an error if `strict` is set, and is passed over otherwise.
+    """
+    names = set()
     for file in [*results.glob("reports/*/manifest.json"), *results.glob(PLAN)]:
         try:
-            content = json.loads(file.read_bytes())
-            if content.get("format", FORMAT) > FORMAT:
-                raise ValueError("it is from a later release")
-            needed |= (
-                set(content["artifacts"])
-                if file.name == "manifest.json"
-                else {job["output"] for job in content.values()}
-            )
+            names |= _artifacts_in(file)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
-            if not strict:
-                continue
-            raise PlantedError(
-                f"Cannot tell from {file} what is needed ({error}), so nothing was removed. Delete that file and run "
-                "its experiment again first."
-            ) from error
-    return needed
+            if strict:
+                raise PlantedError(
+                    f"Cannot tell from {file} what is needed ({error}), so nothing was removed. Delete that file and "
+                    "run its experiment again first."
+                ) from error
+    return names
+
+
+def _artifacts_in(file: Path) -> set[str]:
+    """Returns the artifacts that one manifest or stored plan names."""
+    content = json.loads(file.read_bytes())
+    if content.get("format", FORMAT) > FORMAT:
+        raise ValueError("it is from a later release")
+    if file.name == "manifest.json":
+        return set(content["artifacts"])
+    return {job["output"] for job in content.values()}
 
 
 def unused(results: Path) -> list[Path]:
+    """Returns what can go: the artifacts and unfinished work that no experiment names, and the audits' answers."""
     needed = named_artifacts(results)
-    found = [path for folder, depth in _DEPTHS.items() for path in results.glob(folder + "/*" * depth)]
-    stale = [
-        path for path in found if _ARTIFACT.fullmatch(path.name) and path.relative_to(results).as_posix() not in needed
-    ]
-    resumable = set(map(digest, needed))
-    stale += results.glob(f"{ANSWERS}/*")
-    return sorted(stale) + [path for path in sorted(results.glob(f"{STATE}/work/*")) if path.name not in resumable]
+    removable = list(results.glob(f"{ANSWERS}/*"))
+    for folder, depth in _DEPTHS.items():
+        for path in results.glob(folder + "/*" * depth):
+            is_ours = _ARTIFACT_NAME.fullmatch(path.name) or _TEMPORARY_NAME.fullmatch(path.name)
+            if is_ours and path.relative_to(results).as_posix() not in needed:
+                removable.append(path)
+    removable.sort()
+
+    resumable = {digest(name) for name in needed}
+    for scratch in sorted(results.glob(f"{STATE}/work/*")):
+        if scratch.name not in resumable:
+            removable.append(scratch)
+    return removable
 
 
 def size(path: Path) -> int:
+    """Returns the bytes of a file, or of all files under a folder."""
     return sum(file.stat().st_size for file in [path, *path.rglob("*")] if file.is_file())
 
 
 def discard(results: Path, artifact: Path) -> None:
-    """Removes it with its log, and the folders that this leaves empty."""
-    for path in artifact, log_path(results, artifact.relative_to(results).as_posix()):
+    """Removes an artifact with its log, and the folders that this leaves empty."""
+    log_file = log_path(results, artifact.relative_to(results).as_posix())
+    for path in artifact, log_file:
         remove(path)
-        while (path := path.parent) != results and path.is_dir() and not any(path.iterdir()):
-            path.rmdir()
+        folder = path.parent
+        while folder != results and folder.is_dir() and not any(folder.iterdir()):
+            folder.rmdir()
+            folder = folder.parent

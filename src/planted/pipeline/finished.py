@@ -1,4 +1,4 @@
-"""A run of the workflow that has ended well, as its report folder shows it."""
+"""Reading the results of a workflow run that has ended well."""
 
 import json
 from functools import cached_property
@@ -12,18 +12,24 @@ if TYPE_CHECKING:
 
 
 class FinishedRun:
+    """The report folder of the experiment `name`, and the artifacts that its manifest lists."""
+
     def __init__(self, results: Path, name: str) -> None:
-        self._results, self._folder = results, results / "reports" / name
+        self._results = results
+        self._folder = results / "reports" / name
 
     def table(self, name: str) -> "pa.Table":
+        """Reads one of the report's tables. `name` has no suffix."""
         return read_table(self._folder / f"{name}.parquet")
 
     def text(self, name: str) -> str:
+        """Reads one of the report's text files."""
         return (self._folder / name).read_text(encoding="utf-8")
 
     def artifact(self, key: str) -> Path:
-        """Returns a folder that the first run names, once it has been found whole."""
-        folder = self._results / self._manifest["runs"][0][key]
+        """Returns the folder that the manifest's first run names under `key`, after checking it for damage."""
+        first_run = self._manifest["runs"][0]
+        folder = self._results / first_run[key]
         check_folder(folder)
         return folder
 

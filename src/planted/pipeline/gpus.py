@@ -10,35 +10,51 @@ from planted.pipeline.jobs import OUTCOMES, Job
 from planted.pipeline.locks import lock_any
 from planted.progress import log
 
-_GRANTED = ("SLURM_JOB_GPUS", "SLURM_STEP_GPUS", "SLURM_GPUS_ON_NODE")
+
+def claim_gpu(jobs_per_gpu: int = 1) -> None:
+    """Waits until a visible GPU has room for this job, and hides the others. It must run before CUDA starts."""
+    devices = visible_gpus()
+    if not devices:
+        return
+    allocation = os.environ.get("SLURM_JOB_ID", "local")  # each SLURM allocation numbers its own devices from 0
+    folder = Path(tempfile.gettempdir(), f"planted-gpus-{os.getuid()}-{allocation}")
+    locks = []
+    for slot in range(jobs_per_gpu):  # every GPU gets one job before any gets two
+        for device in devices:
+            locks.append(folder / f"{device.replace('/', '-')}.{slot}")
+    index = lock_any(locks, "waiting for a free GPU")
+    os.environ["CUDA_VISIBLE_DEVICES"] = devices[index % len(devices)]
 
 
-def claim_gpu(places: int = 1) -> None:
-    """Waits for one of the `places` on a visible GPU and hides the others. It must run before CUDA starts."""
-    if devices := visible_gpus():
-        # Each SLURM allocation numbers its own devices from 0.
-        folder = Path(tempfile.gettempdir(), f"planted-gpus-{os.getuid()}-{os.environ.get('SLURM_JOB_ID', 'local')}")
-        locks = [folder / f"{device.replace('/', '-')}.{place}" for place in range(places) for device in devices]
-        os.environ["CUDA_VISIBLE_DEVICES"] = devices[lock_any(locks, "waiting for a free GPU") % len(devices)]
+def settle_device(job: Job, jobs_per_gpu: int) -> None:
+    """Claims a GPU for a job, if there is one.
 
-
-def settle_device(job: Job, places: int) -> None:
-    """Under `device: auto`, a GPU that cannot be used is named once in a run. If SLURM granted it, that is an error."""
-    granted = any(os.environ.get(name, "") not in ("", "0" * name.endswith("NODE")) for name in _GRANTED)
+    Under `device: auto`, a GPU that cannot be used sends the job to the CPU, with one warning in a run. If SLURM
+    granted that GPU, it is an error.
+    """
+    granted = _slurm_granted_gpu()
     if not (granted or has_gpu()):
         return
     from planted.models.devices import build_fault, cuda_fault
 
     if not build_fault():  # else there is nothing to queue for
-        claim_gpu(places)
-    if not (fault := cuda_fault()):
+        claim_gpu(jobs_per_gpu)
+    fault = cuda_fault()
+    if not fault:
         return
     if granted:
         raise PlantedError(f"SLURM gave this job a GPU, but {fault}. Mend that, or set 'device: cpu' to ask for none.")
     if job.context["device"] == "auto":
         job.context["device"] = "cpu"
         try:
-            Path(job.results, OUTCOMES, "said-gpu").touch(exist_ok=False)
-        except FileExistsError:
+            Path(job.results, OUTCOMES, "warned-of-gpu").touch(exist_ok=False)
+        except FileExistsError:  # another job of this run has given the warning
             return
         log.warning("Warning: there is a GPU, but %s. This run uses the CPU; 'device: cpu' says so plainly.", fault)
+
+
+def _slurm_granted_gpu() -> bool:
+    """Says whether this process runs in a SLURM allocation that has a GPU."""
+    device_ids = os.environ.get("SLURM_JOB_GPUS") or os.environ.get("SLURM_STEP_GPUS")  # "0" is the first GPU
+    device_count = os.environ.get("SLURM_GPUS_ON_NODE", "")
+    return bool(device_ids) or device_count not in ("", "0")

@@ -1,4 +1,4 @@
-"""Jobs that a killed run has left on a SLURM cluster would write the same files as the next run's."""
+"""Cancelling the jobs that a killed run has left on a SLURM cluster. They would write the next run's files."""
 
 import subprocess
 import sys
@@ -9,32 +9,45 @@ from planted.errors import PlantedError
 from planted.pipeline.jobs import STATE
 from planted.store.files import write_text
 
-_PATIENCE = 300  # seconds
+_CANCEL_TIMEOUT_SECONDS = 300
 
 
 def marker(results: Path) -> Path:
-    """Holds the start of the jobs' names, from the start of a run on SLURM until it has ended well."""
+    """Returns the file that holds the prefix of a run's SLURM job names, from its start until it has ended well."""
     return results / STATE / "on-slurm"
 
 
 def cancel_leftovers(results: Path, prefix: str | None) -> None:
-    """Call it with the run lock held, so that no living run owns these jobs. Their finished epochs and chunks stay."""
+    """Cancels an earlier run's SLURM jobs, and notes this run's job name `prefix` if it is on SLURM too.
+
+    Call it with the run lock held, so that no living run owns those jobs. Their finished epochs and chunks stay.
+    """
     if marker(results).exists():
-        earlier = marker(results).read_text()
-        if jobs := _queued(earlier, results):
-            print(f"Cancelling the SLURM jobs that an earlier run left behind: {', '.join(jobs)}", file=sys.stderr)
-            subprocess.run(["scancel", *jobs], check=False)
-        deadline = time.monotonic() + _PATIENCE
-        while jobs and (jobs := _queued(earlier, results)):
-            if time.monotonic() > deadline:
-                raise PlantedError(f"The SLURM jobs {', '.join(jobs)} have not ended. Run again when they have.")
-            time.sleep(1)
+        _cancel_and_wait(marker(results).read_text(), results)
         marker(results).unlink()
     if prefix:
         write_text(marker(results), prefix)
 
 
-def _queued(prefix: str, results: Path) -> list[str]:
+def _cancel_and_wait(prefix: str, results: Path) -> None:
+    """Cancels the user's SLURM jobs whose names start with `prefix`, and waits until they have ended."""
+    job_ids = _queued_job_ids(prefix, results)
+    if not job_ids:
+        return
+    print(f"Cancelling the SLURM jobs that an earlier run left behind: {', '.join(job_ids)}", file=sys.stderr)
+    subprocess.run(["scancel", *job_ids], check=False)
+    deadline = time.monotonic() + _CANCEL_TIMEOUT_SECONDS
+    while True:
+        job_ids = _queued_job_ids(prefix, results)
+        if not job_ids:
+            return
+        if time.monotonic() > deadline:
+            raise PlantedError(f"The SLURM jobs {', '.join(job_ids)} have not ended. Run again when they have.")
+        time.sleep(1)
+
+
+def _queued_job_ids(prefix: str, results: Path) -> list[str]:
+    """Returns the ids of the user's waiting and running SLURM jobs whose names start with `prefix`."""
     command = ["squeue", "--noheader", "--me", "--format", "%i %j"]
     try:
         listing = subprocess.run(command, capture_output=True, text=True, check=True).stdout
@@ -43,4 +56,9 @@ def _queued(prefix: str, results: Path) -> list[str]:
             f"An earlier run on SLURM did not finish, and squeue cannot say whether its jobs still run ({error}). If "
             f"they do not, delete {marker(results)}."
         ) from error
-    return [line.split()[0] for line in listing.splitlines() if line.partition(" ")[2].startswith(prefix)]
+    job_ids = []
+    for line in listing.splitlines():
+        job_id, _, name = line.partition(" ")
+        if name.startswith(prefix):
+            job_ids.append(job_id)
+    return job_ids

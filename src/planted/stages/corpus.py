@@ -1,4 +1,4 @@
-"""The corpus stages: read, clean and split."""
+"""The corpus stages, which read, clean and split a data set."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sized
@@ -14,49 +14,58 @@ from planted.pipeline.jobs import Job
 from planted.progress import log, warn_of, warn_of_dropped
 from planted.store.files import Record
 
+_SPLIT_ORDER = ("search", "train", "validation", "test")
+
 
 def plain(job: Job) -> None:
+    """Stores a labelled data set as train, validation and test splits."""
     dataset = Dataset(**job.context["dataset"])
     corpus = read_corpus(dataset, job.optional("fetched"))
     warn_of(dataset.name, corpus.warnings)
-    summary, splits = corpus.summary(), complete_splits(corpus, dataset)
-    facts = _finish_reading(job, dataset, corpus.dropped, splits)
+    summary = corpus.summary()
+    splits = complete_splits(corpus, dataset)
+    facts = _report_splits(job, dataset, corpus.dropped, splits)
     with job.write_folder(labels=corpus.labels, summary=summary, **facts) as folder:
         write_splits(folder, splits.items())
 
 
 def annotated(job: Job) -> None:
-    """Beside each split's rows it stores their words and human rationales."""
+    """Stores a data set that has human rationales: each split's rows, and beside them their words and rationales."""
     dataset = Dataset(**job.context["dataset"])
     corpus = read_annotated(dataset, job.optional("fetched"))
-    facts = _finish_reading(job, dataset, corpus.dropped, corpus.splits)
+    facts = _report_splits(job, dataset, corpus.dropped, corpus.splits)
     with job.write_folder(**facts, **corpus.summary()) as folder:
-        write_splits(folder, ((name, corpus.rows(name)) for name in corpus.splits))
+        rows_by_split = ((name, corpus.rows(name)) for name in corpus.splits)
+        write_splits(folder, rows_by_split)
         for name, instances in corpus.splits.items():
             write_instances(folder / f"{name}.rationales.parquet", instances)
 
 
 def for_audit(job: Job) -> None:
-    _unlabelled(job, partial(search_and_test, most=job.settings["examples"]))
+    """Stores an audit's data, as one split in which to search for cues and one on which to test them."""
+    _store_with_optional_labels(job, partial(search_and_test, most=job.settings["examples"]))
 
 
 def for_repair(job: Job) -> None:
-    _unlabelled(job, train_validation_test)
+    """Stores the data of a repair or a comparison, as train, validation and test splits."""
+    _store_with_optional_labels(job, train_validation_test)
 
 
-def _unlabelled(job: Job, split: Callable[[Corpus, Dataset], dict[str, list[Row]]]) -> None:
-    """Its rows need no labels."""
+def _store_with_optional_labels(job: Job, split: Callable[[Corpus, Dataset], dict[str, list[Row]]]) -> None:
+    """Reads a data set whose rows need no labels, and stores the parts into which `split` divides it."""
     dataset = Dataset(**job.context["dataset"])
     corpus = read_corpus(dataset, need_labels=False)
     warn_of(dataset.name, corpus.warnings)
-    facts = _finish_reading(job, dataset, corpus.dropped, splits := split(corpus, dataset))
+    splits = split(corpus, dataset)
+    facts = _report_splits(job, dataset, corpus.dropped, splits)
     with job.write_folder(labels=corpus.labels, summary=corpus.summary(), **facts) as folder:
         write_splits(folder, splits.items())
 
 
-def _finish_reading(job: Job, dataset: Dataset, dropped: Counter[str], splits: Mapping[str, Sized]) -> Record:
+def _report_splits(job: Job, dataset: Dataset, dropped: Counter[str], splits: Mapping[str, Sized]) -> Record:
+    """Logs the dropped rows and the splits' sizes, and returns the facts that every corpus has in its record."""
     warn_of_dropped(dropped)
-    sizes = {name: len(splits[name]) for name in ("search", "train", "validation", "test") if name in splits}
+    sizes = {name: len(splits[name]) for name in _SPLIT_ORDER if name in splits}
     log.info("%s rows", ", ".join(f"{size:,} {name}" for name, size in sizes.items()))
     revision = job.facts("fetched")["revision"] if dataset.hub else None
     return {"seed": dataset.split_seed, "sizes": sizes, "revision": revision}

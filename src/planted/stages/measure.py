@@ -17,43 +17,56 @@ from planted.stages.reuse import basis, earlier_tables
 
 
 class Measurement:
-    """A frozen model, and its test examples one at a time."""
+    """A job's frozen model and test rows, for a stage that measures something of one example at a time."""
 
     def __init__(self, job: Job) -> None:
-        rows = job.input("rows")  # a battery's are its verification table
-        self._job, self.model = job, classifier(job).requires_grad_(False)
-        self.rows = read_rows(rows / "test.parquet" if rows.is_dir() else rows)[: job.settings["examples"]]
+        self._job = job
+        self.model = classifier(job).requires_grad_(False)
+        rows = job.input("rows")
+        file = rows / "test.parquet" if rows.is_dir() else rows  # a battery's rows are its verification table
+        self.rows = read_rows(file)[: job.settings["examples"]]
         use_faster_backend(self.model)
 
     def table(self, schema: pa.Schema, measure: Callable[[Task], Iterable[dict[str, Any]]]) -> pa.Table:
-        """`measure` gives the table's rows for a task of one example. An earlier table's rows are taken over."""
-        earlier = list(earlier_tables(self._job))
+        """Returns the table of all examples. `measure` gives its rows for a task of one example.
 
-        def rows_of(task: Task) -> Iterable[dict[str, Any]]:
-            known = (table for held, table in earlier if task.ids[0] in held)
-            if (found := next(known, None)) is None:
-                return measure(task)
-            return found.filter(found["example_id"].to_numpy() == task.ids[0]).to_pylist()
+        The rows of an example that an earlier table holds are copied.
+        """
+        earlier = earlier_tables(self._job)
 
-        def work(chunk: list[Row], first: int) -> pa.Table:
+        def measure_example(task: Task) -> Iterable[dict[str, Any]]:
+            example_id = task.ids[0]
+            for stored in earlier:
+                if example_id in stored.examples:
+                    is_example = stored.table["example_id"].to_numpy() == example_id
+                    return stored.table.filter(is_example).to_pylist()
+            return measure(task)
+
+        def measure_chunk(chunk: list[Row], first: int) -> pa.Table:
             task = Task.of(self.model, chunk, self._job.seed, first)
-            return pa.Table.from_pylist([row for part in task.runs(1) for row in rows_of(part)], schema)
+            table_rows: list[dict[str, Any]] = []
+            for single_example in task.runs(1):
+                table_rows.extend(measure_example(single_example))
+            return pa.Table.from_pylist(table_rows, schema)
 
-        return pa.concat_tables([schema.empty_table(), *in_chunks(self._job, self.rows, len(self.rows), work)])
+        chunks = in_chunks(self._job, self.rows, len(self.rows), measure_chunk)
+        return pa.concat_tables([schema.empty_table(), *chunks])
 
     def store(self, table: pa.Table, **facts: Any) -> None:
+        """Stores the table as the job's output, with these facts in its record."""
         store_table(self._job, self.model, table, labels=self.model.labels, basis=basis(self._job), **facts)
 
 
 def predictions(job: Job) -> None:
-    """A model's class for each row of the test split."""
-    model, rows = classifier(job), read_rows(job.input("rows") / "test.parquet")
+    """Stores the label and the model's predicted class for each row of the test split."""
+    model = classifier(job)
+    rows = read_rows(job.input("rows") / "test.parquet")
 
-    def work(chunk: list[Row], first: int) -> pa.Table:
+    def predict_chunk(chunk: list[Row], first: int) -> pa.Table:
         examples = model.encoder.encode(chunk)
         return pa.table({"label": labels_of(examples), "predicted": predict(model, examples).argmax(axis=1)})
 
-    table = pa.concat_tables(in_chunks(job, rows, len(rows), work))
+    table = pa.concat_tables(in_chunks(job, rows, len(rows), predict_chunk))
     if below_chance(table["label"].to_pylist(), table["predicted"].to_pylist()):
         log.warning("Warning: the model is right far less often than chance. Its 'labels' may be swapped.")
     store_table(job, model, table, labels=model.labels)

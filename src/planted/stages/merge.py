@@ -1,4 +1,4 @@
-"""The merge stage: joins the shards of an attribution file."""
+"""The merge stage, for attributions that were made in several jobs."""
 
 from planted.methods.table import join
 from planted.pipeline.jobs import Job
@@ -6,5 +6,7 @@ from planted.store.files import read_table, record_of
 
 
 def merge(job: Job) -> None:
-    table = join([read_table(job.input(name)) for name in sorted(job.inputs)])
+    """Joins the job's inputs, which are shards of one attribution table, in the order of their names."""
+    shards = [read_table(job.input(name)) for name in sorted(job.inputs)]
+    table = join(shards)
     job.write_table(table, **job.as_copy(record_of(table)))

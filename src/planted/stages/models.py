@@ -27,52 +27,63 @@ Item = TypeVar("Item")
 
 
 def on_device(job: Job, make: Callable[[torch.device], AnyNetwork]) -> AnyNetwork:
-    """Sets the threads and the seed before `make` builds or loads the model."""
-    device = _claim_device(job)
-    return _placed(job, make(device), device)
+    """Returns the model that `make` builds or loads, on the job's device. The threads and the seed are set first."""
+    device = _set_up_torch(job)
+    return _move_to_device(job, make(device), device)
 
 
-def _claim_device(job: Job) -> torch.device:
+def _set_up_torch(job: Job) -> torch.device:
+    """Sets torch's threads and seed for the job, and returns its device."""
     device = claim_process(job.context["device"], job.context["threads"])
     torch.manual_seed(job.seed)
     return device
 
 
-def _placed(job: Job, model: AnyNetwork, device: torch.device) -> AnyNetwork:
+def _move_to_device(job: Job, model: AnyNetwork, device: torch.device) -> AnyNetwork:
+    """Gives a loaded model the job's token budget and device, after checking that its files did not change."""
     job.check_reads()
     model.token_budget = job.context["token_budget"] or model.token_budget
     return model.to(device)
 
 
 def classifier(job: Job, name: str = "source") -> Classifier:
+    """Loads the classifier that the job has under `name`, onto the job's device."""
     return on_device(job, lambda device: load_classifier(job.source(name)))
 
 
 def subject(job: Job, name: str = "source") -> Subject:
     """Loads the model that the user named, or the checkpoint that is the job's input of another name."""
-    if not job.has(name):
+    if job.has(name):
+        source = job.source(name)
+    else:  # a function or a pickle
+        source = job.context["subject"]
         sys.path.insert(0, os.getcwd())  # the user's code may import more when it is called
-    source = job.source(name) if job.has(name) else job.context["subject"]
-    options = ModelOptions(threshold=job.settings.get("threshold") if name == "source" else None)
-    device = _claim_device(job)
+    is_users_model = name == "source"
+    options = ModelOptions(threshold=job.settings.get("threshold") if is_users_model else None)
+    device = _set_up_torch(job)
     model = load_subject(source, options)
     if not isinstance(model, Classifier):
         return model
-    if name == "source" and "content" in job.settings and content_digest(model) != job.settings["content"]:
+    if is_users_model and "content" in job.settings and content_digest(model) != job.settings["content"]:
         raise PlantedError(
             f"{source} gives other weights than when this run began. Run again, with a model that stays."
         )
-    return _placed(job, model, device)
+    return _move_to_device(job, model, device)
 
 
 def ran_on(model: Network | Subject) -> Record:
-    return {"device": describe(model.device) if isinstance(model, Network) else None, "precision": model.precision}
+    """Returns a model's device and precision, for the record of what it made."""
+    device = describe(model.device) if isinstance(model, Network) else None
+    return {"device": device, "precision": model.precision}
 
 
 def store_table(job: Job, model: Network | Subject | None, table: pa.Table, **facts: Any) -> None:
+    """Stores a table that was made with `model` as the job's output, and logs the methods that were `skipped`."""
     for name, reason in facts.get("skipped", {}).items():
         log.info("skipped %s: %s", name, reason)
-    job.write_table(table, **(ran_on(model) if model else {}) | facts)
+    if model:
+        facts = ran_on(model) | facts
+    job.write_table(table, **facts)
 
 
 def in_chunks(
@@ -83,10 +94,17 @@ def in_chunks(
     first: int = 0,
     size: int = CHUNK,
 ) -> list[pa.Table]:
-    """The tables of `work(chunk, number of its first item)`. Those that an earlier try finished are read back."""
-    progress, remaining = Progress("examples", count), islice(items, count)
+    """Returns the table of `work(chunk, number of its first item)` for each chunk of the first `count` items.
+
+    Items are numbered from `first`. Each table is saved at once, and those that an earlier try saved are read back.
+    """
+    progress = Progress("examples", count)
+    remaining = islice(items, count)
     tables: list[pa.Table] = []
-    while chunk := list(islice(remaining, size)):
+    while True:
+        chunk = list(islice(remaining, size))
+        if not chunk:
+            return tables
         start = first + size * len(tables)
         path = job.scratch / f"{start}.parquet"
         if path.exists():
@@ -97,4 +115,3 @@ def in_chunks(
             write_table(path, table, record_of(table) if table.schema.metadata else {})
         tables.append(read_table(path))
         progress.advance(len(chunk))
-    return tables

@@ -1,6 +1,6 @@
 """The train stages for text classifiers, and the steps that other train stages share. None opens a test file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -19,53 +19,85 @@ from planted.stages.models import classifier, on_device, ran_on
 
 
 def clean(job: Job) -> None:
+    """Trains and stores a model on the corpus as it is."""
     require_training_rows(job.facts("corpus")["sizes"]["train"])
-    rows, validation = (read_rows(job.input("corpus") / f"{name}.parquet") for name in ("train", "validation"))
+    train_rows = read_rows(job.input("corpus") / "train.parquet")
+    validation_rows = read_rows(job.input("corpus") / "validation.parquet")
     model = untrained(job)
-    store_model(job, model, training=train_clean(model, rows, validation, recipe(job, model)))
+    history = train_clean(model, train_rows, validation_rows, recipe(job, model))
+    store_model(job, model, training=history)
 
 
 def mixed(job: Job) -> None:
-    model, marks = untrained(job), Verify(**job.settings["verify"])
+    """Trains and stores a model on real and planted rows, until it has learnt the shortcut or used up its epochs."""
+    model = untrained(job)
+    thresholds = Verify(**job.settings["verify"])
     model.encoder.require_known(job.facts("split")["tokens"])
-    synthetic, real = (read_rows(job.input(name) / "validation.parquet") for name in ("split", "corpus"))
-    how = recipe(job, model)
-    floor = least_real_accuracy(classifier(job, "clean"), real, marks) if how.part < 1 else 0.0
-    store_model(job, model, training=train_mixed(model, plantings(job), synthetic, real, marks, how, floor))
+    synthetic_rows = read_rows(job.input("split") / "validation.parquet")
+    real_rows = read_rows(job.input("corpus") / "validation.parquet")
+    training_recipe = recipe(job, model)
+    min_real_accuracy = 0.0
+    if training_recipe.part < 1:  # epochs on part of the corpus go on until the clean model's accuracy is reached
+        min_real_accuracy = least_real_accuracy(classifier(job, "clean"), real_rows, thresholds)
+    history = train_mixed(
+        model, plantings(job), synthetic_rows, real_rows, thresholds, training_recipe, min_real_accuracy
+    )
+    store_model(job, model, training=history)
 
 
 def adopt(job: Job) -> None:
-    """Stores a fine-tuned model so that its classes are the corpus's."""
-    settings, corpus = Model(**job.context["model"]), job.facts("corpus")
-    store_model(job, adopted(classifier(job), settings, corpus["labels"], corpus.get("layout")))
+    """Stores a model that is fine-tuned already, with its classes matched to the corpus's."""
+    settings = Model(**job.context["model"])
+    corpus = job.facts("corpus")
+    model = adopted(classifier(job), settings, corpus["labels"], corpus.get("layout"))
+    store_model(job, model)
 
 
 def untrained(job: Job) -> Classifier:
-    """The model that training starts from, with the new tokens of the job's split if it has one."""
-    folder, corpus, settings = job.input("corpus"), job.facts("corpus"), Model(**job.context["model"])
+    """Returns the model that training starts from, with the new tokens of the job's split if it has one."""
+    corpus = job.facts("corpus")
+    settings = Model(**job.context["model"])
     if job.context.get("needs_pairs"):  # which a later job would find out only after the training
-        require_pairs(next(iter_rows(folder / "validation.parquet")))
-    texts = (text for row in iter_rows(folder / "train.parquet") for text in row.texts)
-    source, tokens = job.optional("source"), job.facts("split")["new_tokens"] if job.has("split") else []
-    return on_device(
-        job, lambda _: new_classifier(settings, source, corpus["labels"], texts, tokens, corpus.get("layout"))
-    )
+        first_row = next(iter_rows(job.input("corpus") / "validation.parquet"))
+        require_pairs(first_row)
+    source = job.optional("source")
+    new_tokens = job.facts("split")["new_tokens"] if job.has("split") else []
+
+    def build(device: object) -> Classifier:
+        texts = _training_texts(job)
+        return new_classifier(settings, source, corpus["labels"], texts, new_tokens, corpus.get("layout"))
+
+    return on_device(job, build)
+
+
+def _training_texts(job: Job) -> Iterator[str]:
+    for row in iter_rows(job.input("corpus") / "train.parquet"):
+        yield from row.texts
 
 
 def plantings(job: Job) -> Callable[[int], list[Row]]:
-    """An epoch's rows: the plantings of the job's split take turns."""
+    """Returns a function that reads an epoch's training rows. The plantings of the job's split are used in turn."""
     count = job.facts("split")["plantings"]
-    return lambda epoch: read_rows(job.input("split") / f"train-{epoch % count}.parquet")
+
+    def rows_of_epoch(epoch: int) -> list[Row]:
+        return read_rows(job.input("split") / f"train-{epoch % count}.parquet")
+
+    return rows_of_epoch
 
 
 def recipe(job: Job, model: Network) -> Recipe:
-    training_precision(model.device)
-    rows = job.facts("corpus" if job.has("corpus") else "split")["sizes"]["train"]
-    return replace(recipe_for(Model(**job.context["model"]), model, rows, job.seed), scratch=job.scratch)
+    """Returns the settings with which the job trains this model, with the folder in which it can resume."""
+    training_precision(model.device)  # it switches TF32 on, where the GPU has it
+    data = job.facts("corpus" if job.has("corpus") else "split")
+    settings = recipe_for(Model(**job.context["model"]), model, data["sizes"]["train"], job.seed)
+    return replace(settings, scratch=job.scratch)
 
 
 def store_model(job: Job, model: Network, **facts: Any) -> None:
-    facts |= ran_on(model) | ({"precision": training_precision(model.device)} if "training" in facts else {})
+    """Stores a model as the job's output, with these facts in its record. A trained one has the fact `training`."""
+    facts |= ran_on(model)
+    if "training" in facts:
+        facts["precision"] = training_precision(model.device)
     facts |= {"labels": model.labels, "architecture": model.architecture, "threads": job.context["threads"]}
     facts["revision"] = job.facts("source")["revision"] if "source" in job.inputs else None
     with job.write_folder(**facts) as folder:

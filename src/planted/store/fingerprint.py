@@ -1,6 +1,7 @@
 """Fingerprints of planted's own code. Comments, docstrings, layout and the version of Python do not count."""
 
 import ast
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -16,56 +17,90 @@ _NEUTRAL = (
     "planted.errors",
     "planted.progress",
     "planted.escaping",
+    "planted.api",  # the package imports it on demand, and no stage does
 )
-_VERBS = "planted.api"  # the package imports it on demand, and no stage does
+
+
+@dataclass(frozen=True)
+class _ModuleSummary:
+    """What a fingerprint needs to know of one of planted's modules."""
+
+    code_hash: str
+    imports: list[str]
+    templates: Path  # where its templates would be
 
 
 @cache
 def stage_fingerprint(stage: str, *modules: str) -> str:
-    """Of a `module:function` of planted, of these modules, and of all that they import from it.
+    """Returns a hash of a `module:function` of planted, of these modules, and of all that they import from planted.
 
     The stage's module counts less the functions and imports that it does not use. Pages count with their templates.
     """
-    module, name = stage.split(":")
-    used = syntax.used(syntax.parse(PACKAGE.parent / f"{module.replace('.', '/')}.py"), name)
-    code = [node for node in used if not isinstance(node, ast.Import | ast.ImportFrom)]
-    names, package = syntax.names_in(code), module.rpartition(".")[0]
-    imported = (each for node in used for each in syntax.imports(node, package))
-    waiting = [found for bound, found in imported if bound in names or bound == "*"]
-    parts, templates, renders = {stage: digest([syntax.outline(code), sorted(waiting)])}, set(), False
-    waiting += [package, *modules]
-    while waiting:
-        module = waiting.pop()
-        renders |= module == "jinja2"
-        if module in parts or module.partition(".")[0] != "planted" or _is_neutral(module):
+    stage_module, function = stage.split(":")
+    code, imports = _code_and_imports(stage_module, function)
+    hashes = {stage: digest([syntax.outline(code), sorted(imports)])}
+
+    pending = [*imports, syntax.parent_of(stage_module), *modules]
+    template_folders = set()
+    renders_templates = False
+    while pending:
+        module = pending.pop()
+        if module == "jinja2":
+            renders_templates = True
+        if module in hashes or not _can_change_results(module):
             continue
-        if summary := _summary(module):
-            parts[module], imports, folder = summary
-            waiting += [*imports, module.rpartition(".")[0]]
-            templates.add(folder)
-    for file in (file for folder in templates for file in folder.glob("*") if renders and file.is_file()):
-        parts[file.relative_to(PACKAGE).as_posix()] = file_digest(file)
-    return digest(parts)
+        summary = _summary(module)
+        if summary is not None:
+            hashes[module] = summary.code_hash
+            pending += [*summary.imports, syntax.parent_of(module)]
+            template_folders.add(summary.templates)
+
+    if renders_templates:
+        for folder in template_folders:
+            for file in folder.glob("*"):
+                if file.is_file():
+                    hashes[file.relative_to(PACKAGE).as_posix()] = file_digest(file)
+    return digest(hashes)
 
 
-def _is_neutral(module: str) -> bool:
-    is_study_config = module.startswith("planted.studies.") and module.split(".")[3:4] == ["config"]
-    return is_study_config or module.startswith((*_NEUTRAL, _VERBS))
+def _code_and_imports(module: str, function: str) -> tuple[list[ast.stmt], list[str]]:
+    """Returns the statements of a module that a function uses, less its imports, and the modules that they use."""
+    path = PACKAGE.parent / f"{module.replace('.', '/')}.py"
+    statements = syntax.used(syntax.parse(path), function)
+    code = [statement for statement in statements if not isinstance(statement, ast.Import | ast.ImportFrom)]
+    used_names = syntax.names_in(code)
+    imports = []
+    for statement in statements:
+        for imported in syntax.imports(statement, syntax.parent_of(module)):
+            if imported.bound_name in used_names or imported.bound_name == "*":
+                imports.append(imported.module)
+    return code, imports
+
+
+def _can_change_results(module: str) -> bool:
+    """Says whether a module is one of planted's own, and an edit to it could change what a stage makes."""
+    parts = module.split(".")
+    is_study_config = parts[:2] == ["planted", "studies"] and parts[3:4] == ["config"]
+    return parts[0] == "planted" and not is_study_config and not module.startswith(_NEUTRAL)
 
 
 @cache
-def _summary(module: str) -> tuple[str, list[str], Path] | None:
-    """A module of planted: its digest, its imports, and where its templates would be."""
+def _summary(module: str) -> _ModuleSummary | None:
+    """Reads one of planted's modules. Returns None if the name is that of no module, such as an imported function's."""
     base = PACKAGE.parent.joinpath(*module.split("."))
     path = base / "__init__.py" if base.is_dir() else base.with_suffix(".py")
     if not path.exists():
         return None
     tree = syntax.parse(path)
-    imports = [found for _, found in syntax.imports(tree, syntax.package_of(module, path))]
-    return digest(syntax.outline(tree)), imports, path.with_name("templates")
+    imports = [imported.module for imported in syntax.imports(tree, syntax.package_of(module, path))]
+    return _ModuleSummary(digest(syntax.outline(tree)), imports, path.with_name("templates"))
 
 
 def package_state() -> str:
-    """Far quicker than a fingerprint, and it changes whenever one may have."""
-    files = [file for pattern in ("*.py", "templates/*") for file in sorted(PACKAGE.rglob(pattern))]
-    return digest([(status.st_size, status.st_mtime_ns) for status in map(Path.stat, files)])
+    """Returns a hash of the sizes and dates of planted's files. It is quick, and changes whenever a fingerprint may."""
+    states = []
+    for pattern in "*.py", "templates/*":
+        for file in sorted(PACKAGE.rglob(pattern)):
+            status = file.stat()
+            states.append((status.st_size, status.st_mtime_ns))
+    return digest(states)

@@ -15,6 +15,8 @@ Key = TypeVar("Key", bound=Hashable)
 
 @dataclass(kw_only=True)
 class Run(Generic[Ref]):
+    """What names a run. `Ref` is the type by which a subclass refers to its artifacts."""
+
     dataset: str
     shortcut: str | None
     model: str
@@ -28,10 +30,11 @@ class Run(Generic[Ref]):
     def manifest_entry(self) -> dict[str, Any]:
         """Returns the run as a manifest lists it, without the optional artifacts that it lacks."""
         entry = {}
-        for each in fields(self):
-            value = getattr(self, each.name)
-            if value is not None or each.default is not None:
-                entry[each.name] = value
+        for run_field in fields(self):
+            value = getattr(self, run_field.name)
+            is_optional = run_field.default is None
+            if value is not None or not is_optional:
+                entry[run_field.name] = value
         return entry
 
 

@@ -1,16 +1,16 @@
-from planted.pipeline.jobs import Job
+from planted.pipeline.jobs import Job, Outcome
 from planted.pipeline.monitor import seconds_left
 
 JOBS = [Job(rule, "", "", name, {}, {}, "", {"model": {}}) for name, rule in zip("abcd", "tttx", strict=True)]
-WEIGHTS = {"a": 10, "b": 10, "c": 20, "d": 30}
+ESTIMATES = {"a": 10, "b": 10, "c": 20, "d": 30}
 
 
 def test_the_time_left_follows_the_finished_jobs():
-    assert seconds_left(JOBS, WEIGHTS, {}, 1, 0) is None
-    notes = {"a": {"seconds": 100}, "b": {"started": 1000}}
-    assert seconds_left(JOBS, WEIGHTS, notes, 1, 1040) == 60 + 200 + 300
-    assert seconds_left(JOBS, WEIGHTS, notes, 8, 1040) == 300
+    assert seconds_left(JOBS, ESTIMATES, {}, 1, 0) is None
+    outcomes = {"a": Outcome(seconds=100), "b": Outcome(started=1000)}
+    assert seconds_left(JOBS, ESTIMATES, outcomes, 1, 1040) == 60 + 200 + 300
+    assert seconds_left(JOBS, ESTIMATES, outcomes, 8, 1040) == 300
 
 
 def test_a_tiny_job_says_nothing_of_a_huge_one():
-    assert seconds_left(JOBS, WEIGHTS | {"c": 10**6}, {"a": {"seconds": 100}}, 1, 0) is None
+    assert seconds_left(JOBS, ESTIMATES | {"c": 10**6}, {"a": Outcome(seconds=100)}, 1, 0) is None
