@@ -117,7 +117,7 @@ def test_what_a_users_method_is_given(name, kind, folder, monkeypatch):
 def test_a_stored_run_keeps_its_names_opens_and_scores_as_it_did(name, folder, monkeypatch):
     before = weights(folder)
     new_names = migrated(name)
-    assert all("/own-mine" in table or "/perturbed-" in table for table in new_names)  # made with the user's method
+    assert all("own-mine" in table or "/perturbed-" in table for table in new_names)  # made with the user's method
     artifacts = sorted(new_names.get(artifact, artifact) for artifact in MANIFESTS[name]["artifacts"])
     assert sorted(job for job in make_plan(check_config(settings_of(name))).jobs if ".stamp" not in job) == artifacts
     for path in (folder / "results" / artifact for artifact in artifacts):

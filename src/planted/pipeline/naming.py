@@ -92,7 +92,8 @@ def _with_defaults(job: Job, settings: Settings) -> Settings:
 
 def _model_defaults(settings: Settings, width: int | None) -> Settings:
     """Returns a model's default hidden size and learning rate. A transformer's rate needs its `width`."""
-    model = Model.model_construct(**settings | {"learning_rate": None})
+    without_rate: Settings = settings | {"learning_rate": None}
+    model = Model.model_construct(**without_rate)
     defaults: Settings = {}
     if model.architecture == "lstm":
         defaults["hidden_size"] = HIDDEN_SIZE
