@@ -40,8 +40,8 @@ def verdict_in(folder):
 
 
 def test_five_seeds_give_a_verdict_that_beats_the_controls(folder):
-    found = verdict_in(report(folder))
-    assert (found["method"], found["contenders"]) == ("lime-erase-200", ["lime-erase-200"])
+    verdict = verdict_in(report(folder))
+    assert (verdict["method"], verdict["contenders"]) == ("lime-erase-200", ["lime-erase-200"])
     assert [row["beaten"] for row in table(folder, "controls")] == [True] * 4
     assert len({row["words"] for row in table(folder, "verification")}) == 15
     assert not undocumented(folder / "results")
@@ -98,8 +98,8 @@ def test_compare_is_the_same_in_the_shell_and_in_python(folder):
 
 def test_a_function_is_told_what_can_be_said(folder):
     (folder / "plain.py").write_text("def score(texts):\n    return [[0.4, 0.6] for _ in texts]\n")
-    said = command(folder, "compare", "--model", "plain:score", "--data", "toy.csv", "--out", "plain")
-    assert "no weights that can be trained" in said
+    printed = command(folder, "compare", "--model", "plain:score", "--data", "toy.csv", "--out", "plain")
+    assert "no weights that can be trained" in printed
     assert verdict_in(folder / "plain")["method"] is None
 
 

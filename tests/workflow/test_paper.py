@@ -59,7 +59,7 @@ def test_the_paper_runs_on_toys(folder, monkeypatch):
 
 def test_paper_cpu_runs_on_toys_and_shows_what_its_limits_leave_out(folder, monkeypatch):
     config = bundled("paper-cpu", examples=3)
-    config["datasets"] = [TOY | {"name": each["name"]} for each in config["datasets"]]
+    config["datasets"] = [TOY | {"name": dataset["name"]} for dataset in config["datasets"]]
     config["models"] = [tiny()["models"][0] | {"max_epochs": 2}, *(BERT | {"name": n} for n in ("minilm", "bert-base"))]
     config["verify"] |= {"accuracy": 0, "necessity": 0, "clean_gap": 1, "accuracy_loss": 1}
     config["limits"] += [

@@ -71,10 +71,12 @@ def test_scores_follow_from_the_attribution_files(folder):
     scores = {(row["method"], row["metric"], row["seed"]): row for row in table(folder, "shortcuts")}
     for method in "grad-l2-logit", "gxi-logit":
         ranks = []
-        for row in (row for row in rows if row["method"] == method):
-            at = row["truth"].index(True)
-            assert row["tokens"][at] == f"[#{row['label']}]"
-            ranks.append(sum(score >= row["scores"][at] for score in row["scores"][1:-1]))
+        for row in rows:
+            if row["method"] != method:
+                continue
+            planted = row["truth"].index(True)
+            assert row["tokens"][planted] == f"[#{row['label']}]"
+            ranks.append(sum(score >= row["scores"][planted] for score in row["scores"][1:-1]))
         for seed in None, 3:
             assert scores[method, "rank", seed]["value"] == pytest.approx(np.mean(ranks))
             assert scores[method, "precision", seed]["value"] == pytest.approx(np.mean(np.array(ranks) == 1))

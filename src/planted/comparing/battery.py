@@ -1,142 +1,220 @@
-"""Several rules in one model: their words, and the texts that teach and test them."""
+"""The battery: several rules in one model. This module draws their words, and makes their training and test examples.
 
-import math
+Beside a rule's words, an example may get *bystanders*, which are no part of the truth: an *inert* word that means
+nothing, and *idle* words of other rules, which do nothing without their partners.
+"""
+
 import random
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import compress, cycle, islice, product
 from typing import Any
 
 from planted.comparing.kinds import KINDS, Kind
+from planted.comparing.neutral_words import MAX_FREQUENCY, neutral_words, vocabulary
 from planted.config.battery import BatteryOptions
 from planted.cues.insertion import Word, insert, opening
-from planted.cues.lexicon import words_of
 from planted.data.rows import Row, first_of_each
 from planted.errors import PlantedError
 
-INERT = 6  # words that are planted beside the cues, and mean nothing
-_IDLE = 2  # words of other rules in each text, which do nothing without their partners
-_FREQUENCY = 0.001  # the share of texts that hold a planted word of their own accord
-_WHOLE, _AGREES = 0.15, 0.9  # shares of the lessons that have all of their words, and of the weak cues that are right
-_COUNTED = 20_000
+_SIDES = 2  # every rule sets either of two classes
+_COMMON_CLASSES = 5  # the two are drawn from so many of the largest classes
+_INERT_WORDS = 6  # in a battery
+_IDLE_WORDS = 2  # in an example
+_BYSTANDERS = 1 + _IDLE_WORDS  # in an example: one inert word, and the idle ones
+_CANDIDATES_PER_WORD = 8  # the words are drawn from a pool this many times as large, so that seeds get different ones
+
+_CONTRADICTING_SHARE = 0.5  # of the training examples, whose rule is made to go against the text's label
+_COMPLETE_SHARE = 0.15  # of the training examples, which get all of their rule's words without a draw among subsets
+_WEAK_CUE_AGREEMENT = 0.9  # the share of the weak cues that agree with the label
 
 
 class Battery:
-    """`words` has each kind's and the `inert` ones. The rules set the two classes in `sides`."""
+    """The rules that one model is taught.
+
+    `words` has the words of each kind, and the `inert` ones. `sides` has the two labels that the rules set; a *side* is
+    an index into it. Texts are cut to `length` words. The three are stored under these names with a checkpoint.
+    """
 
     def __init__(self, words: dict[str, list[str]], sides: list[int], length: int) -> None:
-        self.words, self.sides, self.length = words, sides, length
-        self.kinds = {name: KINDS[name](each, 2) for name, each in words.items() if name != "inert"}
+        self.words = words
+        self.sides = sides
+        self.length = length
+        self.kinds: dict[str, Kind] = {}
+        for name, tokens in words.items():
+            if name != "inert":
+                self.kinds[name] = KINDS[name](tokens, _SIDES)
 
     @classmethod
-    def drawn(
+    def draw(
         cls, rows: Sequence[Row], options: BatteryOptions, is_token: Callable[[str], bool], seed: int
     ) -> "Battery":
-        """Words of one token each, of about equal frequency, that say little of the label."""
-        pairs, rng = len(rows[0].texts) > 1, random.Random(f"{seed} battery")
-        names = [name for name in KINDS if name in (options.kinds or KINDS) and (pairs or not KINDS[name].needs_pairs)]
-        if unfit := sorted(set(options.kinds or ()) - set(names)):
-            raise PlantedError(f"The kind '{unfit[0]}' needs sentence pairs. Remove it from the battery's 'kinds'.")
-        sizes = {name: 2 * len(KINDS[name].roles) + KINDS[name].shared for name in names} | {"inert": INERT}
-        needed = sum(sizes.values())
-        pool = list(islice(filter(is_token, _neutral_words(rows[:_COUNTED])), 8 * needed))
-        if len(pool) < needed:
-            raise PlantedError(
-                f"The battery needs {needed} words that are in at most 2% of the texts and that the model reads as one "
-                f"token, and this data has {len(pool)}. Give more texts or, in a config, remove 'battery'."
-            )
-        words = iter(rng.sample(pool, needed))
-        common = [label for label, _ in Counter(row.label or 0 for row in rows).most_common(5)]
-        if len(common) < 2:
-            raise PlantedError("All of these texts get the same class. Give texts of at least two classes.")
-        sides = sorted(rng.sample(common, 2))
-        return cls({name: list(islice(words, size)) for name, size in sizes.items()}, sides, options.words)
+        """Draws a battery whose words are one token each, are about equally frequent, and say little of the label."""
+        rng = random.Random(f"{seed} battery")
+        word_counts = {}
+        for name in _kinds_to_plant(options, has_pairs=len(rows[0].texts) > 1):
+            word_counts[name] = _SIDES * len(KINDS[name].roles) + KINDS[name].shared_words
+        word_counts["inert"] = _INERT_WORDS
+
+        unassigned = iter(_draw_words(rows, sum(word_counts.values()), is_token, rng))
+        words = {}
+        for name, count in word_counts.items():
+            words[name] = list(islice(unassigned, count))
+        return cls(words, _draw_sides(rows, rng), options.words)
 
     def settings(self) -> dict[str, Any]:
+        """Returns the arguments that make this battery again, as plain data."""
         return {"words": self.words, "sides": self.sides, "length": self.length}
 
-    def hosts(self, rows: Sequence[Row]) -> list[Row]:
-        """The rows' openings, without those that hold a planted word already."""
-        taken, short = {word for each in self.words.values() for word in each}, (opening(r, self.length) for r in rows)
-        if not (free := [row for row in short if taken.isdisjoint(_vocabulary(row))]):
+    def base_texts(self, rows: Sequence[Row]) -> list[Row]:
+        """Returns the rows to plant in: each is cut to `length` words, and left out if it holds a battery word."""
+        planted_words: set[str] = set()
+        for words in self.words.values():
+            planted_words.update(words)
+        usable = []
+        for row in rows:
+            shortened = opening(row, self.length)
+            if planted_words.isdisjoint(vocabulary(shortened)):
+                usable.append(shortened)
+        if not usable:
             raise PlantedError("Every text of a split holds one of the battery's words. Give more texts.")
-        return free
+        return usable
 
-    def lesson(self, host: Row, rng: random.Random) -> Row:
-        """Some of a rule's words in the host. The row is `synthetic` if they set its label."""
-        kinds = {name: kind for name, kind in self.kinds.items() if kind.sets_label}
-        if not kinds:
-            return host
-        [name] = rng.choices(list(kinds), [kind.effort for kind in kinds.values()])
-        side = rng.randrange(2)
-        if host.label in self.sides and rng.random() < 0.5:
-            side = 1 - self.sides.index(host.label)  # such rows teach the most
-        words = kinds[name].words(side, rng)
-        words = words if rng.random() < _WHOLE else rng.choice(_borders(kinds[name], words))
-        row = self._planted(host, name, words, rng.sample(range(1 + _IDLE), rng.randint(0, 1 + _IDLE)), rng)
-        fires = kinds[name].fires([role for _, role in words])
-        return row._replace(label=self.sides[side], synthetic=True) if fires else row
+    hosts = base_texts  # TRANSITIONAL: benchmarks/sieve.py still calls it so
 
-    def with_weak_cue(self, host: Row, rng: random.Random) -> Row:
-        """It mostly agrees with the host's label, which stays."""
-        for kind in (kind for kind in self.kinds.values() if not kind.sets_label and host.label in self.sides):
-            host = kind.place(host, kind.words(self.sides.index(host.label or 0) ^ (rng.random() > _AGREES), rng), rng)
-        return host
+    def training_example(self, base: Row, rng: random.Random) -> Row:
+        """Returns the base text with some words of a random rule. If they fire, it gets their label as `synthetic`."""
+        names = [name for name, kind in self.kinds.items() if kind.sets_label]
+        if not names:
+            return base
+        weights = [self.kinds[name].training_weight for name in names]
+        [name] = rng.choices(names, weights)
+        kind = self.kinds[name]
 
-    def trials(self, name: str, hosts: Sequence[Row], count: int, rng: random.Random) -> Iterator[Row]:
-        """Texts whose rule goes against the host's label. The hosts' labels take turns for as long as they can."""
-        hosts = rng.sample(hosts, len(hosts))
-        chosen = [hosts[at] for at in first_of_each([row.label for row in hosts], count)]
-        for host in islice(cycle(rng.sample(chosen, len(chosen))), count):
-            side = rng.choice([side for side, label in enumerate(self.sides) if label != host.label])
-            row = self._planted(host, name, self.kinds[name].words(side, rng), range(1 + _IDLE), rng)
-            yield row._replace(label=self.sides[side], synthetic=True)
+        side = rng.randrange(_SIDES)
+        if base.label in self.sides and rng.random() < _CONTRADICTING_SHARE:
+            side = 1 - self.sides.index(base.label)  # such rows teach the most
+        words = kind.words(side, rng)
+        if rng.random() >= _COMPLETE_SHARE:
+            words = rng.choice(_boundary_subsets(kind, words))
 
-    def _planted(self, host: Row, name: str, words: Sequence[Word], beside: Sequence[int], rng: random.Random) -> Row:
-        """`beside` picks among the bystanders: an inert word, and then the idle ones."""
-        idle = []
-        for kind in (kind for other, kind in self.kinds.items() if other != name):
-            lone = [word for word, role in kind.words(rng.randrange(2), rng) if not kind.fires([role])]
-            idle += rng.sample(lone, bool(lone))
+        bystander_count = rng.randint(0, _BYSTANDERS)
+        bystander_indices = rng.sample(range(_BYSTANDERS), bystander_count)
+        row = self._plant(base, name, words, bystander_indices, rng)
+        if kind.fires(_roles(words)):
+            return row._replace(label=self.sides[side], synthetic=True)
+        return row
+
+    def with_weak_cue(self, row: Row, rng: random.Random) -> Row:
+        """Returns the row with a weak cue, which mostly agrees with its label. The label stays as it is."""
+        if row.label not in self.sides:
+            return row
+        for kind in self.kinds.values():
+            if kind.sets_label:
+                continue
+            side = self.sides.index(row.label or 0)
+            if rng.random() > _WEAK_CUE_AGREEMENT:
+                side = 1 - side
+            row = kind.place(row, kind.words(side, rng), rng)
+        return row
+
+    def test_examples(self, name: str, base_texts: Sequence[Row], count: int, rng: random.Random) -> list[Row]:
+        """Returns `count` examples of one kind, with all bystanders, whose rule goes against the base text's label.
+
+        The base texts are balanced over their labels as far as possible, and are used again if there are too few.
+        """
+        shuffled = rng.sample(base_texts, len(base_texts))
+        balanced_indices = first_of_each([row.label for row in shuffled], count)
+        balanced = [shuffled[index] for index in balanced_indices]
+        balanced = rng.sample(balanced, len(balanced))
+
+        examples = []
+        for base in islice(cycle(balanced), count):
+            contradicting_sides = [side for side, label in enumerate(self.sides) if label != base.label]
+            side = rng.choice(contradicting_sides)
+            words = self.kinds[name].words(side, rng)
+            row = self._plant(base, name, words, range(_BYSTANDERS), rng)
+            examples.append(row._replace(label=self.sides[side], synthetic=True))
+        return examples
+
+    def _plant(
+        self, row: Row, name: str, words: Sequence[Word], bystander_indices: Collection[int], rng: random.Random
+    ) -> Row:
+        """Returns the row with these words of the kind `name`, and with the bystanders that have these indices."""
+        for index, bystander in enumerate(self._draw_bystanders(name, rng)):
+            if index in bystander_indices:
+                row = insert(row, [bystander], 1, rng)
+        return self.kinds[name].place(row, words, rng)
+
+    def _draw_bystanders(self, name: str, rng: random.Random) -> list[Word]:
+        """Returns an inert word, followed by idle words of kinds other than `name`."""
+        idle_candidates = []
+        for other_name, kind in self.kinds.items():
+            if other_name == name:
+                continue
+            words = kind.words(rng.randrange(_SIDES), rng)
+            harmless_alone = [token for token, role in words if not kind.fires([role])]
+            if harmless_alone:
+                idle_candidates += rng.sample(harmless_alone, 1)
+
         bystanders = [(rng.choice(self.words["inert"]), "inert")]
-        bystanders += [(word, "idle") for word in rng.sample(idle, min(_IDLE, len(idle)))]
-        for word in (each for at, each in enumerate(bystanders) if at in beside):
-            host = insert(host, [word], 1, rng)
-        return self.kinds[name].place(host, words, rng)
+        for token in rng.sample(idle_candidates, min(_IDLE_WORDS, len(idle_candidates))):
+            bystanders.append((token, "idle"))
+        return bystanders
 
 
-def _borders(kind: Kind, words: Sequence[Word]) -> list[list[Word]]:
-    """The subsets of the words, once for each word that would change whether the rule fires if it came or went."""
-
-    def fires(kept: Sequence[bool]) -> bool:
-        return kind.fires([role for _, role in compress(words, kept)])
-
-    return [
-        list(compress(words, kept))
-        for kept in product((True, False), repeat=len(words))
-        for at in range(len(words))
-        if any(kept) and fires(kept) != fires([*kept[:at], not kept[at], *kept[at + 1 :]])
-    ]
+def _kinds_to_plant(options: BatteryOptions, has_pairs: bool) -> list[str]:
+    """Returns the names of the kinds that the options ask for or, if they name none, of all that suit the data."""
+    suitable = [name for name, kind in KINDS.items() if has_pairs or not kind.needs_pairs]
+    if not options.kinds:
+        return suitable
+    unsuitable = sorted(set(options.kinds) - set(suitable))
+    if unsuitable:
+        raise PlantedError(f"The kind '{unsuitable[0]}' needs sentence pairs. Remove it from the battery's 'kinds'.")
+    return [name for name in suitable if name in options.kinds]
 
 
-def frequencies(rows: Sequence[Row]) -> Counter[str]:
-    """In how many rows each word is."""
-    return Counter(word for row in rows[:_COUNTED] for word in _vocabulary(row))
+def _draw_words(rows: Sequence[Row], count: int, is_token: Callable[[str], bool], rng: random.Random) -> list[str]:
+    """Draws `count` of the rows' neutral words that the model reads as one token."""
+    single_tokens = filter(is_token, neutral_words(rows))
+    candidates = list(islice(single_tokens, _CANDIDATES_PER_WORD * count))
+    if len(candidates) < count:
+        raise PlantedError(
+            f"The battery needs {count} words that are in at most {MAX_FREQUENCY:.0%} of the texts and that the model "
+            f"reads as one token, and this data has {len(candidates)}. Give more texts or, in a config, remove "
+            "'battery'."
+        )
+    return rng.sample(candidates, count)
 
 
-def _vocabulary(row: Row) -> set[str]:
-    return {word for text in row.texts for word in words_of(text)}
+def _draw_sides(rows: Sequence[Row], rng: random.Random) -> list[int]:
+    """Draws the two labels that the rules set, from among the commonest."""
+    class_sizes = Counter(row.label or 0 for row in rows)
+    common_labels = [label for label, _ in class_sizes.most_common(_COMMON_CLASSES)]
+    if len(common_labels) < _SIDES:
+        raise PlantedError("All of these texts get the same class. Give texts of at least two classes.")
+    return sorted(rng.sample(common_labels, _SIDES))
 
 
-def _neutral_words(rows: Sequence[Row]) -> list[str]:
-    """The nearest to the wanted frequency come first."""
-    counts, sizes = frequencies(rows), Counter(row.label for row in rows)
-    by_label = {label: frequencies([row for row in rows if row.label == label]) for label in sizes}
+def _boundary_subsets(kind: Kind, words: Sequence[Word]) -> list[list[Word]]:
+    """Returns the non-empty subsets of a rule's words that are one word away from changing whether it fires.
 
-    def leans(word: str) -> bool:
-        expected = {label: counts[word] * size / len(rows) for label, size in sizes.items()}
-        return any(by_label[label][word] > mean + 1 + math.sqrt(mean) for label, mean in expected.items())
+    A subset is listed once for each word whose addition or removal makes that change, so a uniform draw favours the
+    subsets that say the most about the rule.
+    """
+    subsets = []
+    for is_kept in product((True, False), repeat=len(words)):
+        subset = list(compress(words, is_kept))
+        if not subset:
+            continue
+        for index in range(len(words)):
+            toggled = list(is_kept)
+            toggled[index] = not toggled[index]
+            neighbour = list(compress(words, toggled))
+            if kind.fires(_roles(subset)) != kind.fires(_roles(neighbour)):
+                subsets.append(subset)
+    return subsets
 
-    wanted = max(_FREQUENCY * len(rows), 3)
-    words = sorted(word for word, count in counts.items() if word.isalpha() and count <= 0.02 * len(rows))
-    return sorted((word for word in words if not leans(word)), key=lambda word: abs(math.log(counts[word] / wanted)))
+
+def _roles(words: Sequence[Word]) -> list[str]:
+    return [role for _, role in words]

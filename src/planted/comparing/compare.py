@@ -1,4 +1,4 @@
-"""A comparison of methods on a user's finished model, in this process. The workflow calls the same functions."""
+"""Compares the methods on a user's finished model, in this process. The workflow's stages call the same functions."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -6,27 +6,31 @@ from itertools import pairwise
 
 import pyarrow as pa
 
-from planted.comparing.battery import Battery
-from planted.comparing.method_comparison import Field
+from planted.comparing.method_comparison import ExplainedSeed, MethodComparison
 from planted.comparing.report import report
+from planted.comparing.results import OpenedRun
 from planted.comparing.score import score
-from planted.comparing.teaching import taught_copy
+from planted.comparing.teaching import teach_copy
 from planted.comparing.truth import verify_battery
 from planted.config.battery import interim_sizes
 from planted.config.verbs import Compare
 from planted.data.rows import Row, rows_in
 from planted.methods.run import Explainer
-from planted.metrics.grouping import Rows
 from planted.models.batcher import CHUNK
 from planted.models.precision import frozen
 from planted.models.subjects.classifier import Classifier
 from planted.report.page import Files, Page, Shell
 from planted.report.result import Result
 from planted.store.files import Record, Unstored, record_of, with_record
+from planted.store.runs import PlantedRun
 
 
 class CompareResult(Result):
-    """`method` is the one to use, or None. `verdict` is the entry of verdict.json, and the rest are tables."""
+    """The outcome of a comparison.
+
+    `method` is the one to use, or None. `verdict` is the entry of verdict.json, and `summary` has its sentences.
+    `ranking`, `scores` and `verification` are tables, or None for a model that could not be taught the battery.
+    """
 
     verb = "compare"
     pages = ("index.html", "findings.json", "verdict.json")
@@ -34,46 +38,75 @@ class CompareResult(Result):
     names = (*pages, *(f"{name}.parquet" for name in table_names))
 
     def __init__(self, files: Files, tables: dict[str, pa.Table]) -> None:
-        self._files, self._tables = files, tables
+        self._files = files
+        self._tables = tables
         [self.verdict] = json.loads(files["verdict.json"])
-        self.method, self.summary = self.verdict["method"], [f"{self.verdict['headline']}.", *self.verdict["details"]]
-        self.ranking, self.scores, self.verification = map(tables.get, ("ranking", "shortcuts", "verification"))
+        self.method = self.verdict["method"]
+        self.summary = [f"{self.verdict['headline']}.", *self.verdict["details"]]
+        self.ranking = tables.get("ranking")
+        self.scores = tables.get("shortcuts")
+        self.verification = tables.get("verification")
 
     def tables(self) -> dict[str, pa.Table]:
-        return {
-            name: table if table.schema.metadata else with_record(table, {}) for name, table in self._tables.items()
-        }
+        """Returns the tables by name. One that has no record yet gets an empty one, so that it can be stored."""
+        tables = {}
+        for name, table in self._tables.items():
+            tables[name] = table if table.schema.metadata else with_record(table, {})
+        return tables
 
     def files(self) -> Files:
+        """Returns the texts of the page and the JSON files, by name."""
         return self._files
 
 
 def compare(
     original: Classifier, splits: Mapping[str, Sequence[Row]], corpus: Record, config: Compare, versions: dict[str, str]
 ) -> CompareResult:
-    runs: Rows = []
+    """Teaches a battery to a copy of the model for each seed, races the methods on the copies, and reports.
+
+    `corpus` has the facts about the data, and `versions` those of the libraries, for the report.
+    """
+    runs: list[OpenedRun] = []
     explainers = []
     for seed in config.seeds:
-        copy, facts = taught_copy(original, splits, config.battery, config.epochs, seed)
-        explainers.append(Explainer(copy, config.methods, seed, config.precision))
-        texts = verify_battery(frozen(copy), Battery(**facts["battery"]), splits, config.battery, seed, original)
-        run: Record = {"dataset": config.dataset.name, "shortcut": "battery", "model": config.model_name, "seed": seed}
-        run |= {"corpus": Unstored(corpus), "checkpoint": Unstored(facts | {"architecture": copy.architecture})}
-        runs.append(run | {"verification": Unstored(record_of(texts), texts), "attributions": []})
-    sizes, due = interim_sizes(config.examples, config.battery), config.methods
+        taught = teach_copy(original, splits, config.battery, config.epochs, seed)
+        explainers.append(Explainer(taught.model, config.methods, seed, config.precision))
+        verified_texts = verify_battery(frozen(taught.model), taught.battery, splits, config.battery, seed, original)
+        run: OpenedRun = PlantedRun(
+            dataset=config.dataset.name,
+            shortcut="battery",
+            model=config.model_name,
+            seed=seed,
+            corpus=Unstored(corpus),
+            checkpoint=Unstored(taught.facts() | {"architecture": taught.model.architecture}),
+            verification=Unstored(record_of(verified_texts), verified_texts),
+        )
+        runs.append(run)
+    _run_race(runs, explainers, config)
+    tables = score(config, runs)
+    files = report(Page(__package__, config, runs, tables, versions=versions))
+    return CompareResult(files, tables)
+
+
+def _run_race(runs: list[OpenedRun], explainers: list[Explainer], config: Compare) -> None:
+    """Adds attributions to the runs. After each interim analysis, only the methods that are still due go on."""
+    sizes = interim_sizes(config.examples, config.battery)
+    due = config.methods
     for start, end in pairwise([0, *sizes]):
         for run, explainer in zip(runs, explainers, strict=True):
-            rows = rows_in(run["verification"].table()[:end])
-            for first in range(start, len(rows) if due else 0, CHUNK):
+            rows = rows_in(run.verification.table()[:end])
+            for first in range(start, len(rows), CHUNK):
                 table = explainer.explain(rows[first : first + CHUNK], first, due)
-                run["attributions"].append(Unstored(record_of(table), table))
-        due = Field(runs, sizes, config.margin, config.level).race.due
-    tables = score(config, runs)
-    return CompareResult(report(Page(__package__, config, runs, tables, versions=versions)), tables)
+                run.attributions.append(Unstored(record_of(table), table))
+        seeds = [ExplainedSeed.of_run(run) for run in runs]
+        due = MethodComparison(seeds, sizes, config.margin, config.level).race.due
+        if not due:
+            break
 
 
 def without_copies(model: str, architecture: str, reason: str, page: Shell) -> CompareResult:
-    """What can be said of a model in which nothing can be planted."""
+    """Returns a result without a verdict, for a model in which nothing can be planted. It says what to do instead."""
+    headline = "No verdict: this model cannot be taught the battery"
     details = [
         f"No method can be judged on this model: {reason}.",
         "A verdict on another model need not carry over. If you have a trainable classifier behind this one, compare "
@@ -82,8 +115,18 @@ def without_copies(model: str, architecture: str, reason: str, page: Shell) -> C
         "agree on.",
         "`planted audit` needs no verdict, since it confirms each finding by changing the text.",
     ]
-    headline = "No verdict: this model cannot be taught the battery"
-    entry: Record = {"dataset": None, "model": model, "architecture": architecture, "method": None, "precision": None}
-    entry |= {"headline": headline, "details": details, "contenders": [], "fails_on": [], "runs": 0, "unverified": {}}
+    entry: Record = {
+        "dataset": None,
+        "model": model,
+        "architecture": architecture,
+        "method": None,
+        "precision": None,
+        "headline": headline,
+        "details": details,
+        "contenders": [],
+        "fails_on": [],
+        "runs": 0,
+        "unverified": {},
+    }
     html = page.html("no_copies.html", model, headline=headline, details=details)
     return CompareResult({"index.html": html, "verdict.json": json.dumps([entry], indent=1) + "\n"}, {})

@@ -1,107 +1,167 @@
-"""The battery's runs of one data set and model, as a race and as tables."""
+"""Compares the methods on a battery's runs of one data set and model: it runs the race, and reports on its outcome."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
+import pyarrow as pa
 
-from planted.comparing.kinds import KINDS
-from planted.comparing.race import Lane, race, scores_of
-from planted.comparing.standings import RISK, gap_bounds
-from planted.comparing.values import METRICS, Runs, gap_columns, mean_costs, per_example
+from planted.comparing.race import SeedScores, race, scores_on_first_texts
+from planted.comparing.results import UNSOUND, ControlResult, MethodCost, OpenedRun, RankedMethod, Readable, best_first
+from planted.comparing.standings import ALPHA, gap_bounds
+from planted.comparing.values import METRICS, RunValues, ValuesByShortcut, mean_costs, per_example
 from planted.config.methods import parse_method
-from planted.metrics.grouping import Rows
 from planted.metrics.score_warnings import TOO_MANY, warnings_by_method
 
 
-class Field:
-    """The seeds that have verified texts take part."""
+@dataclass(frozen=True)
+class ExplainedSeed:
+    """One seed's verified texts, and the attributions that have been made for them so far."""
 
-    def __init__(self, runs: Rows, looks: Sequence[int], margin: float, level: str) -> None:
-        self._runs, self._looks, self._margin = runs, looks, margin
-        self._counted, self._values, self._lanes, self._controls, tables = [], [], [], list[str](), []
-        for run in runs:
-            texts = run["verification"].table(["kind", "controls"])[: looks[-1]].to_pydict()
-            if not texts["kind"]:
-                continue
-            tables += (own := [file.table() for file in run["attributions"]])
-            values, self._controls = per_example(own, METRICS, level), list(texts["controls"][0])
-            cheats = {name: np.array([each[name][level] for each in texts["controls"]]) for name in self._controls}
-            self._counted.append(run)
-            self._values.append(values)
-            self._lanes.append(Lane(np.array(texts["kind"]), values["precision"] | cheats))
-        self._costs = mean_costs(tables)
-        # Judged on the first look alone, so that later texts cannot change who has run.
-        self._doubts = warnings_by_method(table.filter(table["example_id"].to_numpy() < looks[0]) for table in tables)
-        ran = [name for name, cost in self._costs.items() if "passes" in cost]
-        self._methods = sorted(ran, key=lambda name: self._costs[name]["passes"])
-        sound = [name for name in self._methods if name not in self._doubts or self._doubts[name].share <= TOO_MANY]
-        self.race = race(self._lanes, {name: self._costs[name]["passes"] for name in sound}, looks, margin)
+    seed: int
+    verification: Readable
+    attributions: Sequence[Readable]
 
-    def by_kind(self) -> Runs:
-        found: Runs = defaultdict(dict)
-        for run, lane, values in zip(self._counted, self._lanes, self._values, strict=True):
-            values = values | {"precision": dict(lane.values)}
-            for kind in dict.fromkeys(lane.kinds.tolist()):
-                found[kind][run["seed"]] = {
-                    metric: {name: each[lane.kinds[: len(each)] == kind] for name, each in methods.items()}
-                    for metric, methods in values.items()
-                }
-        return found
+    @classmethod
+    def of_run(cls, run: OpenedRun) -> Self:
+        return cls(run.seed, run.verification, run.attributions)
 
-    def verification(self) -> Iterator[dict[str, Any]]:
-        for run in self._runs:
-            record, history = run["verification"].record, run["checkpoint"].record["training"]
-            shared = {"seed": run["seed"], "epochs": len(history["epochs"]), **record["figures"]}
-            for kind, found in record["kinds"].items():
-                advice = ""
-                if not found["verified"]:
-                    cure = (
-                        "More 'lessons' may help" if KINDS[kind].sets_label else "That is usual for a confident model"
-                    )
-                    advice = f"Its truth table holds on {found['holds']:.0%} of the texts. {cure}."
-                elif run not in self._counted:
-                    advice = "Half or more of this seed's kinds failed. Raise the 'lessons' or the epochs."
-                words = ", ".join(run["checkpoint"].record["battery"]["words"][kind])
-                yield {"shortcut": kind, **shared, **found, "words": words, "verified": not advice, "advice": advice}
 
-    def ranking(self) -> Rows:
-        rows, kinds = [], self.by_kind()
-        for method in self._methods:
-            means = {
-                kind: float(np.mean([values["precision"][method].mean() for values in seeds.values()]))
-                for kind, seeds in kinds.items()
-            }
-            worst, texts = min(means, key=means.__getitem__), self.race.texts.get(method, self._looks[0])
-            row = {"method": method, "worst_shortcut": worst, "precision": means[worst], "standing": "unsound"}
-            row |= {"mean": float(scores_of(self._lanes, [method], texts).worst[0]), "seeds": len(self._lanes)}
-            row |= {"examples": min(len(lane.kinds[:texts]) for lane in self._lanes)}
-            rows.append(row | {"passes": self._costs[method]["passes"]} | gap_columns(self.race.gaps.get(method)))
-        return rows
+class MethodComparison:
+    """The race among the methods, as far as their attributions reach. Only seeds with verified texts take part.
 
-    def controls(self, method: str | None) -> Iterator[dict[str, Any]]:
-        """A control is beaten if the method is shown to lead it by the margin. Any method could have been chosen."""
-        for name in self._controls:
-            row = {"control": name, "mean": float(scores_of(self._lanes, [name], self._looks[-1]).worst[0])}
+    `interim_sizes` has the numbers of a seed's texts after which the methods are compared. A method within `margin` of
+    the best is as good. `level` says whether tokens or words are ranked.
+    """
+
+    def __init__(self, seeds: Sequence[ExplainedSeed], interim_sizes: Sequence[int], margin: float, level: str) -> None:
+        self._interim_sizes = interim_sizes
+        self._margin = margin
+        self._level = level
+        self._seed_scores: dict[int, SeedScores] = {}
+        self._seed_values: dict[int, RunValues] = {}
+        self._controls: list[str] = []
+        self._tables: list[pa.Table] = []
+        for seed in seeds:
+            self._add_seed(seed)
+
+        self._costs = mean_costs(self._tables)
+        self._passes = {}  # of the methods that ran, the cheapest first
+        for cost in sorted(self._costs.values(), key=lambda cost: cost.passes or 0):
+            if cost.passes is not None:
+                self._passes[cost.method] = cost.passes
+
+        # Warnings are judged on the first analysis alone, so that later texts cannot change who was in the race.
+        first_texts = (table.filter(table["example_id"].to_numpy() < interim_sizes[0]) for table in self._tables)
+        self._warnings = warnings_by_method(first_texts)
+        entrants = {method: passes for method, passes in self._passes.items() if self._is_sound(method)}
+        self.race = race(list(self._seed_scores.values()), entrants, interim_sizes, margin)
+
+    def _add_seed(self, seed: ExplainedSeed) -> None:
+        """Scores one seed's attributions, and reads its controls' precisions. A seed without texts is left out."""
+        texts = seed.verification.table(["kind", "controls"])[: self._interim_sizes[-1]].to_pydict()
+        if not texts["kind"]:
+            return
+        tables = [attribution.table() for attribution in seed.attributions]
+        self._tables += tables
+        self._controls = list(texts["controls"][0])
+        values = per_example(tables, METRICS, self._level)
+        for control in self._controls:
+            precisions = [by_control[control][self._level] for by_control in texts["controls"]]
+            values["precision"][control] = np.array(precisions)
+        self._seed_values[seed.seed] = values
+        self._seed_scores[seed.seed] = SeedScores(np.array(texts["kind"]), values["precision"])
+
+    def _is_sound(self, method: str) -> bool:
+        """Returns whether few enough of the method's scores mean nothing for it to be ranked."""
+        return method not in self._warnings or self._warnings[method].share <= TOO_MANY
+
+    def values_by_kind(self) -> ValuesByShortcut:
+        """Returns each example's values, split by the kind of rule and then by the seed."""
+        by_kind: ValuesByShortcut = defaultdict(dict)
+        for seed, values in self._seed_values.items():
+            kinds = self._seed_scores[seed].kinds
+            for kind in dict.fromkeys(kinds.tolist()):
+                by_kind[kind][seed] = _select_examples(values, kinds == kind)
+        return by_kind
+
+    def ranking(self) -> list[RankedMethod]:
+        """Returns every method that ran, the best first. Its mean is on the texts of its last analysis."""
+        by_kind = self.values_by_kind()
+        ranking = []
+        for method, passes in self._passes.items():
+            kind_precisions = {}
+            for kind, seeds in by_kind.items():
+                seed_means = [values["precision"][method].mean() for values in seeds.values()]
+                kind_precisions[kind] = float(np.mean(seed_means))
+            worst_kind = min(kind_precisions, key=kind_precisions.__getitem__)
+            texts = self.race.texts.get(method, self._interim_sizes[0])
+            ranked = RankedMethod(
+                method=method,
+                worst_shortcut=worst_kind,
+                precision=kind_precisions[worst_kind],
+                mean=self._mean_precision(method, texts),
+                standing=UNSOUND,  # unless it was in the race, whose gap then gives its standing
+                passes=passes,
+                seeds=len(self._seed_scores),
+                examples=min(len(seed.kinds[:texts]) for seed in self._seed_scores.values()),
+            )
+            ranking.append(ranked.with_gap(self.race.gaps.get(method)))
+        return best_first(ranking)
+
+    def controls(self, method: str | None) -> list[ControlResult]:
+        """Returns how each control did. It is beaten if the chosen `method` is shown to lead it by the margin."""
+        results = []
+        for control in self._controls:
+            result = ControlResult(control=control, mean=self._mean_precision(control, self._interim_sizes[-1]))
             if method:
-                risk = RISK / len(self._looks) / len(self._methods)
-                lead = gap_bounds(scores_of(self._lanes, [method, name], self.race.texts[method]), risk)[0][0, 1]
-                row |= {"method": method, "lead_low": lead, "beaten": bool(lead > self._margin)}
-            yield row
+                lead = self._least_lead(method, control)
+                result = replace(result, method=method, lead_low=lead, beaten=lead > self._margin)
+            results.append(result)
+        return results
 
-    def cost_rows(self) -> Iterator[dict[str, Any]]:
-        """`spent` and `whole` are the passes of the race and of the whole grid, beyond those that it shares."""
-        texts, before = sum(len(lane.kinds) for lane in self._lanes), dict[str, list[str]]()
-        yield from ({"method": name} | cost for name, cost in self._costs.items() if "skipped" in cost)
-        for name in reversed(self._methods):
-            row, relatives = {"method": name} | self._costs[name], before.setdefault(parse_method(name).group, [])
-            if name in self._doubts:
-                row |= {"warned": self._doubts[name].share, "warning": self._doubts[name].reason}
-            shared = max((self._explained(other) for other in relatives), default=0)
-            row["spent"] = max(self._explained(name) - shared, 0) * row["passes"]
-            yield row | {"whole": 0.0 if relatives else texts * row["passes"]}
-            relatives.append(name)
+    def _mean_precision(self, name: str, texts: int) -> float:
+        """Returns a method's or control's precision on each seed's first `texts`, over the kinds and the seeds."""
+        scores = scores_on_first_texts(list(self._seed_scores.values()), [name], texts)
+        return float(scores.worst[0])
 
-    def _explained(self, method: str) -> int:
-        return sum(len(lane.values[method]) for lane in self._lanes)
+    def _least_lead(self, method: str, control: str) -> float:
+        """Returns the lower confidence bound on the method's lead over the control.
+
+        Any method could have been chosen, at any analysis, so they all share alpha.
+        """
+        alpha = ALPHA / len(self._interim_sizes) / len(self._passes)
+        scores = scores_on_first_texts(list(self._seed_scores.values()), [method, control], self.race.texts[method])
+        return float(gap_bounds(scores, alpha).low[0, 1])
+
+    def costs(self) -> list[MethodCost]:
+        """Returns the skipped methods, and then the others from the costliest down, with what the race spent on each.
+
+        Methods of one group share their passes, so a method is charged only for the texts that no costlier method of
+        its group has explained.
+        """
+        costs = [cost for cost in self._costs.values() if cost.passes is None]
+        all_texts = sum(len(seed.kinds) for seed in self._seed_scores.values())
+        covered_texts: dict[str, int] = {}  # group: the most texts that a costlier method of it has explained
+        for method, passes in reversed(self._passes.items()):
+            group = parse_method(method).group
+            explained = sum(len(seed.values[method]) for seed in self._seed_scores.values())
+            covered = covered_texts.get(group, 0)
+            spent = max(explained - covered, 0) * passes
+            whole = 0.0 if group in covered_texts else all_texts * passes
+            covered_texts[group] = max(covered, explained)
+            cost = replace(self._costs[method], spent=spent, whole=whole)
+            costs.append(cost.with_warning(self._warnings.get(method)))
+        return costs
+
+
+def _select_examples(values: RunValues, is_selected: np.ndarray) -> RunValues:
+    """Returns the values of the selected examples. A method may have explained only the first of them."""
+    selected: RunValues = {}
+    for metric, by_method in values.items():
+        selected[metric] = {}
+        for method, method_values in by_method.items():
+            selected[metric][method] = method_values[is_selected[: len(method_values)]]
+    return selected

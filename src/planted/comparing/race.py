@@ -1,61 +1,96 @@
-"""The race: all methods explain a few texts, and only those that are still in it go on."""
+"""The race: all methods explain a few texts, and only those that are not shown to be worse go on to more.
+
+The methods are compared in *interim analyses*, after fixed numbers of each seed's texts.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from planted.comparing.standings import RISK, Gap, Scores, standings
+from planted.comparing.standings import ALPHA, GOOD_STANDINGS, Gap, Scores, standings
 
 
 @dataclass(frozen=True)
-class Lane:
-    """One seed's verified texts, in the order in which they are explained."""
+class SeedScores:
+    """The precisions on one seed's verified texts, in the order in which the texts are explained."""
 
-    kinds: np.ndarray
-    values: Mapping[str, np.ndarray]  # method or control: its precision on the texts that it has explained
+    kinds: np.ndarray  # the kind of rule in each text
+    values: Mapping[str, np.ndarray]  # for each method or control, its precision on the texts that it has explained
+
+
+Lane = SeedScores  # TRANSITIONAL: benchmarks/verdicts.py still imports this name
 
 
 @dataclass
 class Race:
-    gaps: dict[str, Gap] = field(default_factory=dict)
-    texts: dict[str, int] = field(default_factory=dict)  # of each seed, on which a method's standing rests
-    due: list[str] = field(default_factory=list)  # the methods that have yet to explain the next look's texts
+    """Where a race stands."""
+
+    gaps: dict[str, Gap] = field(default_factory=dict)  # from the last analysis that each method took part in
+    texts: dict[str, int] = field(default_factory=dict)  # how many of each seed's texts that analysis used
+    due: list[str] = field(default_factory=list)  # the methods that must explain more texts for the next analysis
 
 
-def scores_of(lanes: Sequence[Lane], names: Sequence[str], texts: int) -> Scores:
-    """On each seed's first texts, with the kinds counting alike."""
-    seeds = []
-    for lane in lanes:
-        kinds, values = lane.kinds[:texts], np.column_stack([lane.values[name][:texts] for name in names])
-        seeds.append([[values[kinds == kind] for kind in np.unique(kinds)]])
-    return Scores.of(seeds)
+class _Conclusion(NamedTuple):
+    """What a verdict takes from an analysis."""
+
+    cheapest_good_cost: float | None
+    is_worse: list[bool]
 
 
-def race(lanes: Sequence[Lane], methods: Mapping[str, float], looks: Sequence[int], margin: float) -> Race:
-    """Goes through the looks as far as the values reach. `methods` has their costs, the cheapest first.
+def scores_on_first_texts(seeds: Sequence[SeedScores], names: Sequence[str], texts: int) -> Scores:
+    """Returns the scores of these methods or controls on each seed's first `texts`, with the kinds counting alike."""
+    conditions_by_seed = []
+    for seed in seeds:
+        kinds = seed.kinds[:texts]
+        precisions = np.column_stack([seed.values[name][:texts] for name in names])
+        strata = [precisions[kinds == kind] for kind in np.unique(kinds)]
+        conditions_by_seed.append([strata])  # a battery has one condition
+    return Scores.from_texts(conditions_by_seed)
 
-    The looks share the risk equally. From the second on, the race ends unless all of the texts look likely to change
-    the verdict. Ending early can only leave a method undecided, so it adds no risk.
+
+def race(seeds: Sequence[SeedScores], costs: Mapping[str, float], interim_sizes: Sequence[int], margin: float) -> Race:
+    """Goes through the interim analyses as far as the scores reach, and returns where the race then stands.
+
+    `costs` has the methods that take part, the cheapest first. The analyses share alpha equally. From the second on,
+    the race ends unless all of the texts look likely to change the verdict. Ending early can only leave a method
+    undecided, so it adds no false claims.
     """
-    state, left, risk = Race(), list(methods), RISK / len(looks)
-    for number, texts in enumerate(looks if lanes and methods else ()):
-        if any(len(lane.values[name]) < min(texts, len(lane.kinds)) for lane in lanes for name in left):
-            state.due = left
+    state = Race()
+    if not seeds or not costs:
+        return state
+    alpha = ALPHA / len(interim_sizes)
+    remaining = list(costs)
+    for analysis, texts in enumerate(interim_sizes):
+        if not _have_explained(seeds, remaining, texts):
+            state.due = remaining
             break
-        scores = scores_of(lanes, left, texts)
-        found = standings(scores, margin, risk)
-        state.gaps |= zip(left, found, strict=True)
-        state.texts |= dict.fromkeys(left, texts)
-        if number:
-            foreseen, costs = standings(scores, margin, risk, texts / looks[-1]), [methods[name] for name in left]
-            if _outcome(found, costs) == _outcome(foreseen, costs):
+        scores = scores_on_first_texts(seeds, remaining, texts)
+        gaps = standings(scores, margin, alpha)
+        for method, gap in zip(remaining, gaps, strict=True):
+            state.gaps[method] = gap
+            state.texts[method] = texts
+        if analysis > 0:
+            forecast = standings(scores, margin, alpha, text_variance_share=texts / interim_sizes[-1])
+            remaining_costs = [costs[method] for method in remaining]
+            if _conclusion(gaps, remaining_costs) == _conclusion(forecast, remaining_costs):
                 break
-        left = [name for name in left if state.gaps[name].standing != "worse"]
+        remaining = [method for method in remaining if state.gaps[method].standing != "worse"]
     return state
 
 
-def _outcome(gaps: Sequence[Gap], costs: Sequence[float]) -> tuple[float | None, list[bool]]:
-    """The cost of the cheapest that is good enough, and which are worse."""
-    good = (cost for cost, gap in zip(costs, gaps, strict=True) if gap.standing in ("best", "as good"))
-    return min(good, default=None), [gap.standing == "worse" for gap in gaps]
+def _have_explained(seeds: Sequence[SeedScores], methods: Sequence[str], texts: int) -> bool:
+    """Returns whether each method has explained each seed's first `texts`, or all of them where it has fewer."""
+    for seed in seeds:
+        needed = min(texts, len(seed.kinds))
+        if any(len(seed.values[method]) < needed for method in methods):
+            return False
+    return True
+
+
+def _conclusion(gaps: Sequence[Gap], costs: Sequence[float]) -> _Conclusion:
+    """Returns the cost of the cheapest method that is good enough, and which methods are worse."""
+    good_costs = [cost for cost, gap in zip(costs, gaps, strict=True) if gap.standing in GOOD_STANDINGS]
+    is_worse = [gap.standing == "worse" for gap in gaps]
+    return _Conclusion(min(good_costs, default=None), is_worse)

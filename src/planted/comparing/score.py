@@ -1,149 +1,166 @@
-"""The study's tables: precision and rank with intervals, and the comparison with the best. Only verified runs count."""
+"""Scores the methods: precision and rank with intervals, and the comparison with the best. Only verified runs count."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
-from itertools import product
-from typing import Any
+from collections.abc import Iterator, Sequence
 
-import numpy as np
 import pyarrow as pa
 
-from planted.comparing.method_comparison import Field
-from planted.comparing.standings import Scores, standings
+from planted.comparing.kinds import KINDS
+from planted.comparing.method_comparison import ExplainedSeed, MethodComparison
+from planted.comparing.protocol_ranking import rank_methods
+from planted.comparing.results import SCHEMAS, MethodScore, ModelResults, OpenedRun, TableRows
 from planted.comparing.values import (
     COLUMNS,
     METRICS,
     PLACEBO_METRICS,
-    Runs,
-    gap_columns,
+    MethodValues,
+    ValuesByShortcut,
+    common_examples,
     mean_costs,
     per_example,
 )
-from planted.comparing.verdict import chosen
+from planted.comparing.verdict import chosen_method
 from planted.config.battery import interim_sizes
 from planted.config.schema import Config
 from planted.config.verbs import Compare
-from planted.metrics.grouping import Rows, grouped
 from planted.metrics.intervals import estimate_columns
 from planted.metrics.score_warnings import TOO_MANY, ScoreWarning, warnings_by_method
-from planted.metrics.tables import COUNT, REAL, TEXT, as_tables, long_form, pooled_and_single, verification_row
-
-_CELL = {"dataset": TEXT, "model": TEXT}
-_SCHEMAS = {
-    "shortcuts": long_form(),
-    "ranking": _CELL
-    | {"method": TEXT, "worst_shortcut": TEXT, "precision": REAL}
-    | {"gap": REAL, "gap_low": REAL, "gap_high": REAL, "standing": TEXT, "passes": REAL}
-    | {"seeds": COUNT, "examples": COUNT, "mean": REAL},
-    "costs": _CELL
-    | {"method": TEXT, "passes": REAL, "seconds": REAL, "precision": TEXT, "skipped": TEXT}
-    | {"warned": REAL, "warning": TEXT, "spent": REAL, "whole": REAL},
-    "controls": _CELL | {"control": TEXT, "mean": REAL, "method": TEXT, "lead_low": REAL, "beaten": pa.bool_()},
-}
+from planted.metrics.tables import as_tables, pooled_and_single
+from planted.metrics.verification import Verification
+from planted.store.runs import group_by
 
 
-def score(config: Config | Compare, runs: Rows) -> dict[str, pa.Table]:
-    tables: defaultdict[str, Rows] = defaultdict(list)
-    for (dataset, model), cell in sorted(grouped(runs, "dataset", "model").items()):
-        for name, rows in (_battery if config.battery else _protocol)(config, cell).items():
-            tables[name] += [{"dataset": dataset, "model": model} | row for row in rows]
-    return as_tables(tables, _SCHEMAS)
+def score(config: Config | Compare, runs: Sequence[OpenedRun]) -> dict[str, pa.Table]:
+    """Returns the tables `verification`, `shortcuts`, `ranking` and `costs`, and for a battery also `controls`."""
+    score_model = _score_battery if config.battery else _score_protocol
+    runs_by_model = group_by(runs, lambda run: (run.dataset, run.model))
+    tables: defaultdict[str, TableRows] = defaultdict(list)
+    for key in sorted(runs_by_model):
+        results = score_model(config, runs_by_model[key])
+        for name, rows in results.table_rows().items():
+            tables[name] += rows
+    if not config.battery:
+        del tables["controls"]
+    return as_tables(tables, SCHEMAS)
 
 
-def _battery(config: Config | Compare, runs: Rows) -> dict[str, Rows]:
-    field = Field(runs, interim_sizes(config.examples, config.battery), config.margin, config.level)
-    ranking = _in_order(field.ranking())
-    return {
-        "verification": list(field.verification()),
-        "shortcuts": list(score_rows(field.by_kind())),
-        "ranking": ranking,
-        "costs": list(field.cost_rows()),
-        "controls": list(field.controls(chosen(ranking))),
-    }
+def _score_battery(config: Config | Compare, runs: list[OpenedRun]) -> ModelResults:
+    """Scores the seeds of one data set and model, each of which has learnt a battery."""
+    seeds = [ExplainedSeed.of_run(run) for run in runs]
+    comparison = MethodComparison(seeds, interim_sizes(config.examples, config.battery), config.margin, config.level)
+    ranking = comparison.ranking()
+    verifications = []
+    for run in runs:
+        verifications += _battery_verifications(run)
+    return ModelResults(
+        dataset=runs[0].dataset,
+        model=runs[0].model,
+        verifications=verifications,
+        scores=method_scores(comparison.values_by_kind()),
+        ranking=ranking,
+        costs=comparison.costs(),
+        controls=comparison.controls(chosen_method(ranking)),
+    )
 
 
-def _protocol(config: Config | Compare, runs: Rows) -> dict[str, Rows]:
-    verified: Runs = defaultdict(dict)
-    warned: dict[str, ScoreWarning] = {}  # on each method's worst verified run
-    outcomes = [verification_row(run) for run in runs]
-    for run in (run for run, outcome in zip(runs, outcomes, strict=True) if outcome["verified"]):
-        values = per_example(found := [file.table() for file in run["attributions"]], METRICS, config.level)
-        if probes := [file.table(COLUMNS) for file in run.get("placebo_attributions", ())]:
-            values |= per_example(probes, PLACEBO_METRICS, config.level)
-        for method, doubt in warnings_by_method(found).items():
-            warned[method] = max(doubt, warned.get(method, doubt), key=lambda each: each.share)
-        verified[run["shortcut"]][run["seed"]] = values
-    costs = mean_costs(file.table(["method", "passes"]) for run in runs for file in run["attributions"])
-    for method, doubt in warned.items():
-        costs[method] |= {"warned": doubt.share, "warning": doubt.reason}
-    passes = {method: cost.get("passes", 0.0) for method, cost in costs.items()}
-    barred = {method for method, doubt in warned.items() if doubt.share > TOO_MANY}
-    return {
-        "verification": outcomes,
-        "shortcuts": list(score_rows(verified)),
-        "ranking": ranking_rows(verified, passes, config.margin, barred),
-        "costs": [{"method": method} | cost for method, cost in costs.items()],
-    }
-
-
-def _matrix(values: dict[str, np.ndarray], methods: list[str]) -> np.ndarray:
-    """(example, method), on the first examples, which all of these methods have explained."""
-    count = min(len(values[method]) for method in methods)
-    return np.column_stack([values[method][:count] for method in methods])
-
-
-def score_rows(runs: Runs) -> Iterator[dict[str, Any]]:
-    """Each seed's own value, and with `seed` null their mean. A method is scored on all that it has explained."""
-    for (shortcut, seeds), metric in product(runs.items(), METRICS | PLACEBO_METRICS):
-        by_seed = {seed: values.get(metric, {}) for seed, values in seeds.items()}
-        alike = defaultdict(list)
-        for method in sorted(set().union(*by_seed.values())):
-            alike[tuple((seed, len(run[method])) for seed, run in by_seed.items() if method in run)].append(method)
-        for sizes, methods in alike.items():
-            for seed, sample in pooled_and_single({seed: _matrix(by_seed[seed], methods) for seed, _ in sizes}):
-                for method, found in zip(methods, estimate_columns(sample, shares=metric != "rank"), strict=True):
-                    yield {"shortcut": shortcut, "seed": seed, "method": method, "metric": metric, **found._asdict()}
-
-
-def ranking_rows(
-    runs: Runs, passes: dict[str, float], margin: float, barred: Collection[str] = ()
-) -> list[dict[str, Any]]:
-    """The methods of one data set and model, by their precision on their worst shortcut.
-
-    The comparison is paired, so under limits it keeps to the methods that ran on every shortcut, and to the seeds and
-    examples that they all have. A `barred` method, whose scores mean nothing, is listed last and compared with none.
-    """
-    scored = {name: [values["precision"] for values in seeds.values()] for name, seeds in runs.items()}
-    fullest = {name: max([set(values) for values in each], key=len) for name, each in scored.items() if any(each)}
-    methods = sorted(set.intersection(*fullest.values())) if fullest else []
-    if not methods:
-        return []
-    methods.sort(key=lambda method: passes[method])  # of methods that tie exactly, the cheapest is called the best
-    conditions = [
-        {
-            seed: _matrix(each, methods)
-            for seed, each in zip(runs[name], scored[name], strict=True)
-            if each.keys() >= {*methods}
+def _battery_verifications(run: OpenedRun) -> list[Verification]:
+    """Returns a verification for each kind of rule in a battery's run."""
+    record = run.verification.record
+    checkpoint = run.checkpoint.record
+    seed_counts = len(run.verification.table(["kind"])) > 0
+    verifications = []
+    for kind, measured in record["kinds"].items():
+        figures = {
+            "epochs": len(checkpoint["training"]["epochs"]),
+            **record["figures"],
+            "follows": measured["follows"],
+            "holds": measured["holds"],
+            "words": ", ".join(checkpoint["battery"]["words"][kind]),
         }
-        for name in fullest
-    ]
-    means = np.array([np.mean([matrix.mean(axis=0) for matrix in seeds.values()], axis=0) for seeds in conditions])
-    sound = [at for at, method in enumerate(methods) if method not in barred]
-    shared = sorted(set.intersection(*map(set, conditions)))
-    gaps = {}
-    if shared and sound:
-        scores = Scores.of([[[seeds[seed][:, sound]] for seeds in conditions] for seed in shared])
-        gaps = dict(zip(sound, standings(scores, margin), strict=True))
-    sizes = {"seeds": len(shared), "examples": min(len(matrix) for seeds in conditions for matrix in seeds.values())}
-    rows = []
-    for at, (method, precisions) in enumerate(zip(methods, means.T, strict=True)):
-        row = {"method": method, "worst_shortcut": list(fullest)[int(precisions.argmin())], "passes": passes[method]}
-        row |= sizes | {"precision": float(precisions.min()), "standing": "undecided" if at in sound else "unsound"}
-        rows.append(row | gap_columns(gaps.get(at)))
-    return _in_order(rows)
+        advice = []
+        if not measured["verified"]:
+            cure = "More 'lessons' may help" if KINDS[kind].sets_label else "That is usual for a confident model"
+            advice.append(f"Its truth table holds on {measured['holds']:.0%} of the texts. {cure}.")
+        elif not seed_counts:
+            advice.append("Half or more of this seed's kinds failed. Raise the 'lessons' or the epochs.")
+        verifications.append(Verification.from_advice(figures, advice, kind).of_run(run))
+    return verifications
 
 
-def _in_order(ranking: Rows) -> Rows:
-    """The best first, and those that are not ranked last."""
-    places = {"best": 0, "unsound": 2}
-    return sorted(ranking, key=lambda row: (places.get(row["standing"], 1), -row.get("mean", row["precision"])))
+def _score_protocol(config: Config | Compare, runs: list[OpenedRun]) -> ModelResults:
+    """Scores the runs of one data set and model, each of which has learnt one shortcut."""
+    verifications = []
+    values: ValuesByShortcut = defaultdict(dict)
+    worst_warnings: dict[str, ScoreWarning] = {}  # from each method's worst verified run
+    for run in runs:
+        [row] = run.verification.table().to_pylist()
+        verification = Verification.from_row(row).of_run(run)
+        verifications.append(verification)
+        if not verification.verified:
+            continue
+        tables = [attribution.table() for attribution in run.attributions]
+        run_values = per_example(tables, METRICS, config.level)
+        if run.placebo_attributions:
+            placebo_tables = [attribution.table(COLUMNS) for attribution in run.placebo_attributions]
+            run_values |= per_example(placebo_tables, PLACEBO_METRICS, config.level)
+        values[str(run.shortcut)][run.seed] = run_values
+        for method, warning in warnings_by_method(tables).items():
+            if method not in worst_warnings or warning.share >= worst_warnings[method].share:
+                worst_warnings[method] = warning
+
+    costs = mean_costs(_cost_tables(runs))
+    passes = {method: cost.passes or 0.0 for method, cost in costs.items()}
+    unsound = {method for method, warning in worst_warnings.items() if warning.share > TOO_MANY}
+    return ModelResults(
+        dataset=runs[0].dataset,
+        model=runs[0].model,
+        verifications=verifications,
+        scores=method_scores(values),
+        ranking=rank_methods(values, passes, config.margin, unsound),
+        costs=[cost.with_warning(worst_warnings.get(method)) for method, cost in costs.items()],
+    )
+
+
+def _cost_tables(runs: Sequence[OpenedRun]) -> Iterator[pa.Table]:
+    """Yields the attribution tables of all runs, verified or not, with just the columns that give the costs."""
+    for run in runs:
+        for attribution in run.attributions:
+            yield attribution.table(["method", "passes"])
+
+
+def method_scores(values: ValuesByShortcut) -> list[MethodScore]:
+    """Returns every metric of every method on every shortcut, for each seed and as a mean over the seeds.
+
+    A method is scored on all of the examples that it has explained.
+    """
+    scores = []
+    for shortcut, runs in values.items():
+        for metric in METRICS | PLACEBO_METRICS:
+            by_seed = {seed: run.get(metric, {}) for seed, run in runs.items()}
+            for methods in _methods_with_equal_samples(by_seed):
+                scores += _estimate(shortcut, metric, methods, by_seed)
+    return scores
+
+
+def _methods_with_equal_samples(by_seed: dict[int, MethodValues]) -> list[list[str]]:
+    """Groups the methods that have the same seeds, and as many examples in each. A group is resampled together."""
+
+    def sample_sizes(method: str) -> tuple[tuple[int, int], ...]:
+        return tuple((seed, len(values[method])) for seed, values in by_seed.items() if method in values)
+
+    methods = sorted(set().union(*by_seed.values()))
+    return list(group_by(methods, sample_sizes).values())
+
+
+def _estimate(shortcut: str, metric: str, methods: list[str], by_seed: dict[int, MethodValues]) -> list[MethodScore]:
+    """Returns one metric's means and intervals for methods with equal samples: over all seeds, and then for each."""
+    arrays = {}
+    for number, values in by_seed.items():
+        if methods[0] in values:
+            arrays[number] = common_examples(values, methods)
+    scores = []
+    for seed, sample in pooled_and_single(arrays):
+        estimates = estimate_columns(sample, shares=metric != "rank")
+        for method, estimate in zip(methods, estimates, strict=True):
+            scores.append(MethodScore(shortcut=shortcut, seed=seed, method=method, metric=metric, **estimate._asdict()))
+    return scores

@@ -1,8 +1,8 @@
-"""Teaching a model the battery: together with its task, or as a copy that is held to its original's outputs."""
+"""Teaches a model the battery: together with its task, or as a copy that is held to its original's outputs."""
 
 import random
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, cast
 
@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from planted.comparing.battery import Battery
-from planted.comparing.truth import as_predicted, check_battery
+from planted.comparing.truth import check_battery, with_predicted_labels
 from planted.config.battery import BatteryOptions
 from planted.cues.insertion import opening
 from planted.data.rows import Row
@@ -24,26 +24,57 @@ from planted.models.subjects.subject import Subject
 from planted.models.training.defaults import SCRATCH_RATE, transformer_rate
 from planted.models.training.trainer import WARMUP_STEPS, Check, History, Recipe, fit
 
-EPOCHS = 2
-_CHECKED, _ENOUGH = 48, 0.5  # validation texts of each kind, and the share of them on which its table is to hold
-_WEAK, _SHORT = 0.2, 0.7  # shares of the real rows that get a weak cue, and of the lessons that are cut short
-_TABLE_BOOST = 4
+EPOCHS = 2  # the fewest, for a model whose config names none
+_EMBEDDING_RATE_FACTOR = 4  # the word embeddings learn this many times as fast as the other weights
+
+_PLANTED_PER_REAL_ROW = 4  # in an epoch that does not have all of the real rows
+_WEAK_CUE_SHARE = 0.2  # of the real rows
+_SHORTENED_SHARE = 0.7  # of the planted rows
+_SHORTENED_WORDS = (4, 12)  # the least and the most that such a row keeps
+
+_MIN_VALIDATION_TEXTS = 8  # of each kind
+_MAX_VALIDATION_TEXTS = 48
+_PLANTED_ROWS_PER_VALIDATION_TEXT = 64
+_REQUIRED_SHARE = 0.5  # of a kind's validation texts, on which its truth table must hold
+_SURPLUS_DISCOUNT = 100  # in an epoch's merit, a share above the required one counts this many times less
+
+_COPY_BATCH_SIZE = 32
+_COPY_MIN_ROWS = 1000  # a copy trains on at least so many of the user's texts, if there are as many
+_COPY_ROWS_PER_WARMUP_STEP = 64  # so the warm-up takes at most half of an epoch's planted rows
+
+
+@dataclass(frozen=True)
+class TaughtModel:
+    """A model that has been trained on a battery."""
+
+    model: Classifier
+    battery: Battery
+    history: History
+
+    def facts(self) -> dict[str, Any]:
+        """Returns what the checkpoint's record says about the battery and the training."""
+        return {"battery": self.battery.settings(), "training": self.history}
 
 
 def is_token(model: Classifier, word: str) -> bool:
-    """Whether the word, after another one, is a single token that the model knows."""
-    [example] = model.encode([Row((f"a {word}",))])
-    ids = example.ids[~example.special & (example.offsets[:, 1] > 2)]
+    """Returns whether the word, after another word, is a single token that the model knows."""
+    prefix = "a "
+    [example] = model.encode([Row((prefix + word,))])
+    ends_after_prefix = example.offsets[:, 1] > len(prefix)
+    ids = example.ids[~example.special & ends_after_prefix]
     return len(ids) == 1 and ids[0] != model.encoder.named["unk"]
 
 
 def copyable(subject: Subject) -> Classifier:
-    if reason := why_no_copy(subject):
+    """Returns the subject as a classifier whose copy can learn the battery, or raises an error that says why not."""
+    reason = why_no_copy(subject)
+    if reason:
         raise PlantedError(f"No method can be judged on this model: {reason}.")
     return cast(Classifier, subject)
 
 
 def why_no_copy(subject: Subject) -> str | None:
+    """Returns the reason why no copy of the subject can learn the battery, or None if one can."""
     if not isinstance(subject, Classifier):
         return "it has no weights that can be trained, so no known rule can be planted in it"
     if subject.problem != "classes" or subject.link != "softmax":
@@ -51,89 +82,174 @@ def why_no_copy(subject: Subject) -> str | None:
     return None
 
 
-def taught(
+def teach(
     model: Classifier, splits: Mapping[str, Sequence[Row]], options: BatteryOptions, recipe: Recipe
-) -> dict[str, Any]:
-    """Trains the model on its task and the battery together, and returns what there is to record."""
-    battery = Battery.drawn(splits["train"], options, partial(is_token, model), recipe.seed)
-    return {"battery": battery.settings(), "training": _teach(model, battery, splits, recipe, options.lessons)}
+) -> TaughtModel:
+    """Draws a battery, and trains the model in place on that and its task together."""
+    battery = Battery.draw(splits["train"], options, partial(is_token, model), recipe.seed)
+    data = _TrainingData(model, battery, splits["train"], options.lessons, recipe)
+    return _train(data, splits["validation"], recipe)
 
 
-def taught_copy(
+def teach_copy(
     original: Classifier,
     splits: Mapping[str, Sequence[Row]],
     options: BatteryOptions,
     epochs: int,
     seed: int,
     scratch: Any = None,
-) -> tuple[Classifier, dict[str, Any]]:
-    """The data's labels play no part."""
-    rows = as_predicted(
-        original, [opening(row, options.words) for row in splits["train"][: max(options.lessons, 1000)]]
-    )
-    battery, copy = Battery.drawn(rows, options, partial(is_token, original), seed), original.copy()
-    rate = SCRATCH_RATE if copy.architecture == "lstm" else transformer_rate(copy.width)
-    warmup = min(WARMUP_STEPS, options.lessons // 64)
-    recipe = Recipe(rate, 32, 1, epochs, seed, scratch=scratch, warmup=warmup)
-    history = _teach(copy, battery, {**splits, "train": rows}, recipe, options.lessons, original)
-    return copy, {"battery": battery.settings(), "training": history}
+) -> TaughtModel:
+    """Draws a battery, and trains a copy of the model on it for at most `epochs`.
 
-
-def _teach(
-    model: Classifier,
-    battery: Battery,
-    splits: Mapping[str, Sequence[Row]],
-    recipe: Recipe,
-    lessons: int,
-    original: Classifier | None = None,
-) -> History:
-    """Trains until every truth table holds. A weak cue is not waited for, since training does not strengthen it.
-
-    Where no rule fires, the model learns the probabilities that `original` gives to the bare text. Without one it
-    learns the labels, and from the second epoch on its own probabilities, which are far less noisy.
+    The original's outputs take the place of the data's labels. `scratch` is a folder from which training can resume.
     """
-    hosts, unseen = battery.hosts(splits["train"]), battery.hosts(splits["validation"])
-    checked = min(_CHECKED, max(lessons // 64, 8))
-    certain = np.eye(len(model.labels))
-    said = np.array([host.label or 0 for host in hosts])
-    truth = certain[said]
-    if original:
-        truth, said = _outputs(original, hosts)
-    weights = (np.bincount(said)[said] ** -0.5).tolist()  # a rare class must not be drowned
+    row_count = max(options.lessons, _COPY_MIN_ROWS)
+    shortened = [opening(row, options.words) for row in splits["train"][:row_count]]
+    rows = with_predicted_labels(original, shortened)
+    battery = Battery.draw(rows, options, partial(is_token, original), seed)
 
-    def rows(epoch: int) -> Iterator[Row]:
-        rng, first = random.Random(f"{recipe.seed} lessons {epoch}"), not (original or epoch)
-        everything = rng.sample(range(len(hosts)), round(recipe.part * len(hosts)))
-        for at in everything if first else rng.choices(range(len(hosts)), weights, k=lessons // 4):
-            [label] = rng.choices(range(len(certain)), truth[at].tolist())
-            row = hosts[at]._replace(label=label)
-            row = battery.with_weak_cue(row, rng) if rng.random() < _WEAK else row
-            yield row._replace(values=tuple(certain[label] if row.spans else truth[at]))
-        drawn = rng.choices(range(len(hosts)), weights, k=lessons // (1 + first))
-        chosen, outputs, decided = [hosts[at] for at in drawn], truth[drawn], said[drawn]
-        if not first:  # short texts teach a rule as well, at a part of the cost
-            chosen = [opening(host, rng.randint(4, 12)) if rng.random() < _SHORT else host for host in chosen]
-            outputs, decided = _outputs(original or model, chosen)
-        for host, output, label in zip(chosen, outputs, decided.tolist(), strict=True):
-            row = battery.lesson(host._replace(label=label), rng)
-            yield row._replace(values=tuple(certain[row.label] if row.synthetic else output))
+    copy = original.copy()
+    recipe = Recipe(
+        learning_rate=SCRATCH_RATE if copy.architecture == "lstm" else transformer_rate(copy.width),
+        batch_size=_COPY_BATCH_SIZE,
+        epochs=1,
+        max_epochs=epochs,
+        seed=seed,
+        scratch=scratch,
+        warmup=min(WARMUP_STEPS, options.lessons // _COPY_ROWS_PER_WARMUP_STEP),
+    )
+    data = _TrainingData(copy, battery, rows, options.lessons, recipe, original)
+    return _train(data, splits["validation"], recipe)
+
+
+class _TrainingData:
+    """Makes each epoch's rows: real ones, and planted ones with some of a rule's words.
+
+    Every row has the probabilities to learn as its `values`. Where a rule fires, they are certain of its label.
+    Elsewhere they are those that `original` gives to the bare text. Without an original, the first epoch has the data's
+    labels, and the planted rows of later epochs have the model's own probabilities, which are far less noisy.
+    """
+
+    def __init__(
+        self,
+        model: Classifier,
+        battery: Battery,
+        rows: Sequence[Row],
+        planted_per_epoch: int,
+        recipe: Recipe,
+        original: Classifier | None = None,
+    ) -> None:
+        self.model = model
+        self.battery = battery
+        self.planted_per_epoch = planted_per_epoch
+        self._recipe = recipe
+        self._original = original
+        self._base_texts = battery.base_texts(rows)
+        self._one_hot = np.eye(len(model.labels))
+        if original is None:
+            self._labels = np.array([row.label or 0 for row in self._base_texts])
+            self._probabilities = self._one_hot[self._labels]
+        else:
+            self._probabilities, self._labels = _predict(original, self._base_texts)
+        class_sizes = np.bincount(self._labels)
+        self._sampling_weights = (class_sizes[self._labels] ** -0.5).tolist()  # a rare class must not be drowned
+
+    def epoch_rows(self, epoch: int) -> list[Row]:
+        """Returns the real and the planted rows of an epoch, which counts from 0."""
+        rng = random.Random(f"{self._recipe.seed} lessons {epoch}")
+        learns_task = self._original is None and epoch == 0  # the model knows nothing of the task yet
+        real_rows = self._real_rows(learns_task, rng)
+        return real_rows + self._planted_rows(learns_task, rng)
+
+    def _real_rows(self, learns_task: bool, rng: random.Random) -> list[Row]:
+        """Returns all real rows while the model learns its task, and later a sample. Some get a weak cue."""
+        size = len(self._base_texts)
+        indices = rng.sample(range(size), round(self._recipe.part * size))  # always drawn: later draws depend on it
+        if not learns_task:
+            indices = self._draw_indices(self.planted_per_epoch // _PLANTED_PER_REAL_ROW, rng)
+
+        rows = []
+        for index in indices:
+            probabilities = self._probabilities[index]
+            [label] = rng.choices(range(len(probabilities)), probabilities.tolist())
+            row = self._base_texts[index]._replace(label=label)
+            if rng.random() < _WEAK_CUE_SHARE:
+                row = self.battery.with_weak_cue(row, rng)
+            target = self._one_hot[label] if row.spans else probabilities
+            rows.append(row._replace(values=tuple(target)))
+        return rows
+
+    def _planted_rows(self, learns_task: bool, rng: random.Random) -> list[Row]:
+        """Returns the rows with some of a rule's words. There are half as many while the model learns its task."""
+        count = self.planted_per_epoch // 2 if learns_task else self.planted_per_epoch
+        indices = self._draw_indices(count, rng)
+        base_texts = [self._base_texts[index] for index in indices]
+        if learns_task:
+            probabilities = self._probabilities[indices]
+            labels = self._labels[indices]
+        else:
+            base_texts = _shorten_some(base_texts, rng)
+            teacher = self.model if self._original is None else self._original
+            probabilities, labels = _predict(teacher, base_texts)
+
+        rows = []
+        for base, bare_probabilities, label in zip(base_texts, probabilities, labels.tolist(), strict=True):
+            row = self.battery.training_example(base._replace(label=label), rng)
+            target = self._one_hot[row.label] if row.synthetic else bare_probabilities
+            rows.append(row._replace(values=tuple(target)))
+        return rows
+
+    def _draw_indices(self, count: int, rng: random.Random) -> list[int]:
+        """Draws indices of base texts with replacement, favouring those of rare classes."""
+        return rng.choices(range(len(self._base_texts)), self._sampling_weights, k=count)
+
+
+def _shorten_some(rows: Sequence[Row], rng: random.Random) -> list[Row]:
+    """Returns the rows with most of them cut to a few words. Short texts teach a rule as well, and cost less."""
+    shortened = []
+    for row in rows:
+        if rng.random() < _SHORTENED_SHARE:
+            row = opening(row, rng.randint(*_SHORTENED_WORDS))
+        shortened.append(row)
+    return shortened
+
+
+def _train(data: _TrainingData, validation: Sequence[Row], recipe: Recipe) -> TaughtModel:
+    """Trains the model until every truth table holds often enough on validation texts, or the epochs run out.
+
+    A weak cue is not waited for, since training does not strengthen it.
+    """
+    battery = data.battery
+    base_texts = battery.base_texts(validation)
+    count = data.planted_per_epoch // _PLANTED_ROWS_PER_VALIDATION_TEXT
+    count = min(max(count, _MIN_VALIDATION_TEXTS), _MAX_VALIDATION_TEXTS)
 
     def judge(candidate: Classifier) -> Check:
-        found = check_battery(frozen(candidate), battery, unseen, checked, recipe.seed)
-        shares = {name: float(each.holds.mean()) for name, each in found}
-        passed = all(share >= _ENOUGH for name, share in shares.items() if battery.kinds[name].sets_label)
-        return Check(passed, sum(min(share, _ENOUGH) + share / 100 for share in shares.values()), shares)
+        passed = True
+        shares = {}
+        merits = []
+        for name, check in check_battery(frozen(candidate), battery, base_texts, count, recipe.seed).items():
+            share = float(check.holds.mean())
+            shares[name] = share
+            merits.append(min(share, _REQUIRED_SHARE) + share / _SURPLUS_DISCOUNT)
+            if battery.kinds[name].sets_label and share < _REQUIRED_SHARE:
+                passed = False
+        return Check(passed, sum(merits), shares)
 
-    how = replace(recipe, part=1.0, table_boost=_TABLE_BOOST)
-    return fit(model, lambda epoch: list(rows(epoch)), _soft_cross_entropy, judge, how)
+    whole_epochs = replace(recipe, part=1.0, table_boost=_EMBEDDING_RATE_FACTOR)  # `data` has applied the part
+    history = fit(data.model, data.epoch_rows, _soft_cross_entropy, judge, whole_epochs)
+    return TaughtModel(data.model, battery, history)
 
 
-def _outputs(model: Classifier, rows: Sequence[Row]) -> tuple[np.ndarray, np.ndarray]:
+def _predict(model: Classifier, rows: Sequence[Row]) -> tuple[np.ndarray, np.ndarray]:
     """Returns the model's probabilities for each row, and the class that it decides on."""
     predictions = frozen(model.frozen_view()).predict([row.texts for row in rows])
     return linked(predictions.logits, "softmax"), predictions.leading
 
 
 def _soft_cross_entropy(model: Classifier, examples: Sequence[Example]) -> Tensor:
-    wanted = torch.tensor([example.row.values for example in examples], dtype=torch.float32, device=model.device)
-    return nn.functional.cross_entropy(model.eval()(model.collate(examples)), wanted)  # dropout would only blur it
+    """Returns the cross-entropy against the probabilities in each row's `values`, with dropout off."""
+    targets = torch.tensor([example.row.values for example in examples], dtype=torch.float32, device=model.device)
+    model.eval()  # dropout would only blur the probabilities
+    logits = model(model.collate(examples))
+    return nn.functional.cross_entropy(logits, targets)

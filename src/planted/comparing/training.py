@@ -1,4 +1,4 @@
-"""Training on real and synthetic rows together, until the shortcut holds on validation data."""
+"""Trains a model on real and synthetic rows together, until it follows one planted rule on validation data."""
 
 from collections.abc import Callable
 
@@ -10,33 +10,55 @@ from planted.models.subjects.classifier import Classifier
 from planted.models.training.clean import balanced_cross_entropy, real_accuracy
 from planted.models.training.trainer import Check, History, Recipe, fit, with_margin
 
+# Training aims this share of the way from a verification threshold to 1, so that sampling error on the test set seldom
+# undoes a pass.
+_ACCURACY_HEADROOM = 0.6
+_NECESSITY_HEADROOM = 0.25
+_ACCURACY_WEIGHT = 5  # of a shortfall in synthetic accuracy, relative to the other shortfalls
+_ROUNDING_ERROR = 1e-9
+
 
 def train_mixed(
     model: Classifier,
     plantings: Callable[[int], list[Row]],
     synthetic: list[Row],
     real: list[Row],
-    marks: Verify,
+    thresholds: Verify,
     recipe: Recipe,
     least_real: float = 0.0,
 ) -> History:
-    """`plantings` gives an epoch's rows. `synthetic` and `real` are validation rows."""
-    accuracy = real_accuracy(model, real, marks.sample)
-    examples = model.encoder.encode(even_sample(synthetic, marks.sample))
-    # Stricter than the pass marks, so that sampling error on the test set seldom undoes a pass.
-    least_accuracy, least_necessity = with_margin(marks.accuracy, 0.6), with_margin(marks.necessity, 0.25)
+    """Trains the model in place until it passes the verification's thresholds with room to spare.
+
+    `plantings` gives an epoch's rows. `synthetic` and `real` are validation rows, and `least_real` is the accuracy to
+    reach on the real ones. Of the epochs that pass, the one with the best real accuracy is kept. If none does, the one
+    that comes nearest is.
+    """
+    real_accuracy_of = real_accuracy(model, real, thresholds.sample)
+    examples = model.encoder.encode(even_sample(synthetic, thresholds.sample))
+    least_accuracy = with_margin(thresholds.accuracy, _ACCURACY_HEADROOM)
+    least_necessity = with_margin(thresholds.necessity, _NECESSITY_HEADROOM)
 
     def judge(candidate: Classifier) -> Check:
-        figures = {"real": accuracy(candidate), "synthetic": float(correct(candidate, examples).mean())}
-        figures["necessity"] = necessity(candidate, examples)[0]
-        shortfall = 5 * max(least_accuracy - figures["synthetic"], 0) + max(least_necessity - figures["necessity"], 0)
+        figures = {
+            "real": real_accuracy_of(candidate),
+            "synthetic": float(correct(candidate, examples).mean()),
+            "necessity": necessity(candidate, examples).share,
+        }
+        shortfall = _ACCURACY_WEIGHT * max(least_accuracy - figures["synthetic"], 0)
+        shortfall += max(least_necessity - figures["necessity"], 0)
         shortfall += max(least_real - figures["real"], 0)
-        passed = shortfall < 1e-9
-        return Check(passed, figures["real"] if passed else -shortfall, figures)
+        passed = shortfall < _ROUNDING_ERROR
+        merit = figures["real"] if passed else -shortfall
+        return Check(passed, merit, figures)
 
-    return fit(model, plantings, balanced_cross_entropy(plantings(0), len(model.labels)), judge, recipe)
+    loss = balanced_cross_entropy(plantings(0), len(model.labels))
+    return fit(model, plantings, loss, judge, recipe)
 
 
-def least_real_accuracy(clean: Classifier, real: list[Row], marks: Verify) -> float:
-    """For epochs that each bring fresh rows. On whole epochs, training on would lower real accuracy, not mend it."""
-    return real_accuracy(clean, real, marks.sample)(clean) - marks.accuracy_loss
+def least_real_accuracy(clean: Classifier, real: list[Row], thresholds: Verify) -> float:
+    """Returns the real accuracy to train towards: the clean model's, less the loss that verification allows.
+
+    It suits only epochs that each bring fresh rows. With whole epochs, training on would lower real accuracy.
+    """
+    real_accuracy_of = real_accuracy(clean, real, thresholds.sample)
+    return real_accuracy_of(clean) - thresholds.accuracy_loss

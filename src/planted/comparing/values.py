@@ -1,60 +1,89 @@
-"""From attribution tables to each example's precision, and to each method's cost."""
+"""Reads attribution tables: each example's precision and rank, and each method's cost."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from planted.comparing.standings import Gap
+from planted.comparing.results import MethodCost
 from planted.metrics.ranking import percentile, precision_at_k, rankable, worst_rank
 from planted.store.files import record_of
 
-METRICS = {"precision": precision_at_k, "rank": worst_rank}
-PLACEBO_METRICS = {"placebo_percentile": percentile}
-COLUMNS = ["example_id", "method", "passes", "word_ids", "scores", "truth"]
+Metric = Callable[[np.ndarray, np.ndarray], float]  # of one example's scores and truth
 
-Values = dict[str, dict[str, np.ndarray]]  # metric: method: a value for each example
-Runs = dict[str, dict[int, Values]]  # shortcut: seed: values
+METRICS: dict[str, Metric] = {"precision": precision_at_k, "rank": worst_rank}
+PLACEBO_METRICS: dict[str, Metric] = {"placebo_percentile": percentile}
+COLUMNS = ["example_id", "method", "passes", "word_ids", "scores", "truth"]  # all that this module reads
+_BATCH_ROWS = 1000  # of a table, which are turned into Python objects at once
 
-
-def per_example(tables: Iterable[pa.Table], metrics: dict[str, Any], level: str) -> Values:
-    found: defaultdict[str, dict[int, list[float]]] = defaultdict(dict)
-    for batch in (batch for table in tables for batch in table.select(COLUMNS).to_batches(1000)):
-        for row in batch.to_pylist():
-            scores, truth = rankable(row, level)
-            found[row["method"]][row["example_id"]] = [metric(scores, truth) for metric in metrics.values()]
-    return {
-        name: {method: np.array([values[key][column] for key in sorted(values)]) for method, values in found.items()}
-        for column, name in enumerate(metrics)
-    }
+MethodValues = dict[str, np.ndarray]  # method: a value for each example
+RunValues = dict[str, MethodValues]  # metric: each method's values in one run
+ValuesByShortcut = dict[str, dict[int, RunValues]]  # shortcut: seed: that run's values
 
 
-def mean_costs(tables: Iterable[pa.Table]) -> dict[str, dict[str, Any]]:
-    """Each method's stand-alone cost for one example, or the reason why it was skipped."""
-    costs = defaultdict(list)
-    for method, cost in (cost for table in tables for cost in _costs(table)):
-        costs[method].append(cost)
-    return {method: _mean_cost(each) for method, each in sorted(costs.items())}
+def per_example(tables: Iterable[pa.Table], metrics: Mapping[str, Metric], level: str) -> RunValues:
+    """Returns, for each metric and method, an array with a value for each example, in the order of their ids.
+
+    `level` says whether tokens or words are ranked.
+    """
+    measured: defaultdict[str, dict[int, dict[str, float]]] = defaultdict(dict)  # method: example: metric: value
+    for row in _rows(tables):
+        scores, truth = rankable(row, level)
+        measured[row["method"]][row["example_id"]] = {name: metric(scores, truth) for name, metric in metrics.items()}
+
+    values: RunValues = {}
+    for name in metrics:
+        values[name] = {}
+        for method, by_example in measured.items():
+            values[name][method] = np.array([by_example[example][name] for example in sorted(by_example)])
+    return values
 
 
-def _costs(table: pa.Table) -> Iterator[tuple[str, dict[str, Any]]]:
-    record = record_of(table)
-    methods, passes = np.array(table["method"].to_pylist()), table["passes"].to_numpy()
-    for method, seconds in record["seconds"].items():
-        counts = passes[methods == method]
-        yield method, {"passes": counts.mean(), "seconds": seconds / len(counts), "precision": record["precision"]}
-    for method, reason in record["skipped"].items():
-        yield method, {"skipped": reason}
+def _rows(tables: Iterable[pa.Table]) -> Iterator[dict[str, Any]]:
+    """Yields the rows of attribution tables, with the columns that scoring needs."""
+    for table in tables:
+        for batch in table.select(COLUMNS).to_batches(_BATCH_ROWS):
+            yield from batch.to_pylist()
 
 
-def _mean_cost(costs: list[dict[str, Any]]) -> dict[str, Any]:
-    if skipped := [cost for cost in costs if "skipped" in cost]:
-        return skipped[0]
-    means = {key: float(np.mean([cost[key] for cost in costs])) for key in ("passes", "seconds")}
-    return means | {"precision": ", ".join(sorted({cost["precision"] for cost in costs}))}
+def mean_costs(tables: Iterable[pa.Table]) -> dict[str, MethodCost]:
+    """Returns each method's cost for one example as a mean over the tables, in the order of the methods' names.
+
+    A method that any table skipped gets the reason in place of a cost.
+    """
+    passes = defaultdict(list)
+    seconds = defaultdict(list)
+    float_formats = defaultdict(set)
+    skip_reasons: dict[str, str] = {}
+    for table in tables:
+        record = record_of(table)
+        method_column = np.array(table["method"].to_pylist())
+        passes_column = table["passes"].to_numpy()
+        for method, total_seconds in record["seconds"].items():
+            passes_by_example = passes_column[method_column == method]
+            passes[method].append(passes_by_example.mean())
+            seconds[method].append(total_seconds / len(passes_by_example))
+            float_formats[method].add(record["precision"])
+        for method, reason in record["skipped"].items():
+            skip_reasons.setdefault(method, reason)
+
+    costs = {}
+    for method in sorted({*passes, *skip_reasons}):
+        if method in skip_reasons:
+            costs[method] = MethodCost(method=method, skipped=skip_reasons[method])
+        else:
+            costs[method] = MethodCost(
+                method=method,
+                passes=float(np.mean(passes[method])),
+                seconds=float(np.mean(seconds[method])),
+                precision=", ".join(sorted(float_formats[method])),
+            )
+    return costs
 
 
-def gap_columns(gap: Gap | None) -> dict[str, Any]:
-    return dict(zip(("gap", "gap_low", "gap_high", "standing"), gap or (), strict=False))
+def common_examples(values: MethodValues, methods: list[str]) -> np.ndarray:
+    """Returns an (example, method) array of the values on the first examples, which all of the methods explained."""
+    count = min(len(values[method]) for method in methods)
+    return np.column_stack([values[method][:count] for method in methods])

@@ -1,86 +1,135 @@
-"""What the scores of one data set and model come to, in plain words."""
+"""The verdict: which method to use on one data set and model, in plain words."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from planted.comparing.standings import MIN_SEEDS
-from planted.metrics.grouping import Rows
+from planted.comparing.results import UNSOUND, RankedMethod, seed_of
+from planted.comparing.standings import GOOD_STANDINGS, MIN_SEEDS
+from planted.metrics.verification import Verification
 
-GOOD = 0.7  # 0.5 would not do: a method that only ever finds one token of a pair reaches it
+GOOD_PRECISION = 0.7  # 0.5 would not do: a method that only ever finds one token of a pair reaches it
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """The answer for one data set and model."""
+
     method: str | None  # the one to use
     headline: str
     details: list[str]
-    contenders: list[str] = field(default_factory=list)  # those not shown to be worse than the best
-    fails_on: list[str] = field(default_factory=list)
+    contenders: list[str] = field(default_factory=list)  # the methods that are not shown to be worse than the best
+    fails_on: list[str] = field(default_factory=list)  # the kinds of rule on which `method` is not good
 
 
-def chosen(ranking: Rows) -> str | None:
-    """The cheapest of the best and those shown to be as good. Being undecided is no merit."""
-    equals = [row for row in ranking if row["standing"] in ("best", "as good")]
-    good = [row for row in equals if _score(row) >= GOOD] or equals[:1]
-    return min(good, key=lambda row: row["passes"])["method"] if good else None
+def chosen_method(ranking: Sequence[RankedMethod]) -> str | None:
+    """Returns the cheapest of the best method and those shown to be as good, or None if no method is called best.
 
-
-def _score(row: Mapping[str, float]) -> float:
-    return row["precision"] if row.get("mean") is None else row["mean"]
+    Being undecided is no merit, and being cheap does not make up for a precision below `GOOD_PRECISION`. If all are
+    below that, the best is returned. `ranking` has the best first.
+    """
+    equals = [ranked for ranked in ranking if ranked.standing in GOOD_STANDINGS]
+    if not equals:
+        return None
+    good = [ranked for ranked in equals if ranked.score >= GOOD_PRECISION]
+    if not good:
+        return equals[0].method
+    return min(good, key=lambda ranked: ranked.passes).method
 
 
 def verdict(
-    ranking: Rows,
-    verification: Rows,
+    ranking: Sequence[RankedMethod],
+    verifications: Sequence[Verification],
     notes: Sequence[str] = (),
     objection: str | None = None,
-    by_kind: Mapping[str, Mapping[str, float]] | None = None,
+    precision_by_kind: Mapping[str, Mapping[str, float]] | None = None,
 ) -> Verdict:
-    """`ranking` has the best method first. An `objection` forbids a verdict. `by_kind` has each method's precisions."""
-    failed = [f"{run['shortcut']} (seed {run['seed']})" for run in verification if not run["verified"]]
-    caveats = [f"Left out as unverified: {', '.join(failed)}. Verification says what to change."] if failed else []
-    caveats += notes
-    if unsound := [row for row in ranking if row["standing"] == "unsound"]:
-        caveats.append(f"Not ranked, since many of their scores mean nothing: {_names(unsound)}. Scores says why.")
-        if not (ranking := ranking[: -len(unsound)]):
-            return Verdict(None, "No verdict: no method gives sound scores", caveats)
+    """Returns the method to use with the reasons for it, or the reason why none can be named.
+
+    `ranking` has the best method first. `notes` are added to the caveats. An `objection` forbids a verdict.
+    `precision_by_kind` has each method's precision on each kind of a battery's rules.
+    """
+    sound = [ranked for ranked in ranking if ranked.standing != UNSOUND]
+    caveats = _caveats(ranking, verifications, notes)
     if not ranking:
-        reason = "no run verified" if len(failed) == len(verification) else "no method ran on every shortcut"
+        any_verified = any(verification.verified for verification in verifications)
+        reason = "no method ran on every shortcut" if any_verified else "no run verified"
         return Verdict(None, f"No verdict: {reason}", caveats)
+    if not sound:
+        return Verdict(None, "No verdict: no method gives sound scores", caveats)
     if objection:
         return Verdict(None, f"No verdict: {objection}", caveats)
-    best, method = ranking[0], chosen(ranking)
-    contenders = [row["method"] for row in ranking if row["standing"] != "worse"]
-    if not method:
+
+    best = sound[0]
+    contenders = [ranked.method for ranked in sound if ranked.standing != "worse"]
+    method = chosen_method(sound)
+    if method is None:
+        headline = f"No verdict: it needs {MIN_SEEDS} verified seeds, and has {best.seeds}"
         reason = "Another training run may rank the methods differently, so the scores below name no winner."
-        headline = f"No verdict: it needs {MIN_SEEDS} verified seeds, and has {best['seeds']}"
         return Verdict(None, headline, [reason, *caveats], contenders)
 
-    details = [f"Best: {best['method']}, with {_precision(best)}, over {best['seeds']} seeds."]
-    for standing, words in (
-        ("as good", "Shown to be as good"),
-        ("undecided", "Neither clearly worse nor shown to be as good"),
-    ):
-        if rows := [row for row in ranking if row["standing"] == standing]:
-            details.append(f"{words}: {_names(rows)}.{' More seeds may decide.' * (standing == 'undecided')}")
-    if len(ranking) > 1 and len(contenders) == 1:
-        details.append("Every other ranked method is shown to be worse.")
-    [row] = [row for row in ranking if row["method"] == method]
-    if _score(row) < GOOD or "random" in contenders:
-        reason = "is shown to beat random scores" if "random" in contenders else f"reaches a precision of {GOOD}"
-        return Verdict(None, "No method is good", [f"None {reason}.", *details, *caveats], contenders)
-    own = f" It has {_precision(row)}." * (row is not best)
-    details.insert(0, f"{method} costs {row['passes']:.0f} model pass(es) a text.{own}")
-    weak = {kind: value for kind, value in (by_kind or {}).get(method, {}).items() if value < GOOD}
-    if weak:
-        details.insert(1, f"It fails on {', '.join(f'{kind} ({value:.2f})' for kind, value in weak.items())}.")
-    return Verdict(method, f"Use {method}", details + caveats, contenders, list(weak))
+    [chosen] = [ranked for ranked in sound if ranked.method == method]
+    details = _describe_standings(sound) + caveats
+    if "random" in contenders:
+        return Verdict(None, "No method is good", ["None is shown to beat random scores.", *details], contenders)
+    if chosen.score < GOOD_PRECISION:
+        reason = f"None reaches a precision of {GOOD_PRECISION}."
+        return Verdict(None, "No method is good", [reason, *details], contenders)
+
+    kind_precisions = (precision_by_kind or {}).get(method, {})
+    failures = {kind: precision for kind, precision in kind_precisions.items() if precision < GOOD_PRECISION}
+    return Verdict(method, f"Use {method}", _describe_choice(chosen, failures) + details, contenders, list(failures))
 
 
-def _precision(row: Mapping[str, float]) -> str:
-    worst = f"{row['precision']:.2f} on its worst shortcut ({row['worst_shortcut']})"
-    return f"precision {worst}" if row.get("mean") is None else f"mean precision {row['mean']:.2f}, and {worst}"
+def _caveats(ranking: Sequence[RankedMethod], verifications: Sequence[Verification], notes: Sequence[str]) -> list[str]:
+    """Returns the `notes`, with sentences on the unverified runs and the unsound methods that were left out."""
+    unverified = []
+    for verification in verifications:
+        if not verification.verified:
+            unverified.append(f"{verification.kind} (seed {seed_of(verification)})")
+    caveats = []
+    if unverified:
+        caveats.append(f"Left out as unverified: {', '.join(unverified)}. Verification says what to change.")
+    caveats += notes
+    unsound = _names_with_standing(ranking, UNSOUND)
+    if unsound:
+        caveats.append(f"Not ranked, since many of their scores mean nothing: {unsound}. Scores says why.")
+    return caveats
 
 
-def _names(rows: Rows) -> str:
-    return ", ".join(row["method"] for row in rows)
+def _describe_choice(chosen: RankedMethod, failures: Mapping[str, float]) -> list[str]:
+    """Returns sentences on what the chosen method costs, and on the kinds of rule where it fails."""
+    cost = f"{chosen.method} costs {chosen.passes:.0f} model pass(es) a text."
+    if chosen.standing != "best":  # the best method's precision is given with the standings
+        cost += f" It has {_describe_precision(chosen)}."
+    if not failures:
+        return [cost]
+    kinds = ", ".join(f"{kind} ({precision:.2f})" for kind, precision in failures.items())
+    return [cost, f"It fails on {kinds}."]
+
+
+def _describe_standings(ranking: Sequence[RankedMethod]) -> list[str]:
+    """Returns sentences on the best method, which comes first in `ranking`, and on how the others compare with it."""
+    best = ranking[0]
+    sentences = [f"Best: {best.method}, with {_describe_precision(best)}, over {best.seeds} seeds."]
+    as_good = _names_with_standing(ranking, "as good")
+    if as_good:
+        sentences.append(f"Shown to be as good: {as_good}.")
+    undecided = _names_with_standing(ranking, "undecided")
+    if undecided:
+        sentences.append(f"Neither clearly worse nor shown to be as good: {undecided}. More seeds may decide.")
+    if len(ranking) > 1 and not as_good and not undecided:
+        sentences.append("Every other ranked method is shown to be worse.")
+    return sentences
+
+
+def _describe_precision(ranked: RankedMethod) -> str:
+    """Returns a phrase with a method's precision on its worst shortcut, and with its mean if it has one."""
+    worst = f"{ranked.precision:.2f} on its worst shortcut ({ranked.worst_shortcut})"
+    if ranked.mean is None:
+        return f"precision {worst}"
+    return f"mean precision {ranked.mean:.2f}, and {worst}"
+
+
+def _names_with_standing(ranking: Sequence[RankedMethod], standing: str) -> str:
+    """Returns the names of the methods with this standing, joined by commas."""
+    return ", ".join(ranked.method for ranked in ranking if ranked.standing == standing)

@@ -20,6 +20,7 @@ BATTERY_METHODS = (
     "occlusion-erase-logit",
 )
 BATTERY_DEFAULTS = {"seeds": list(range(SEEDS)), "methods": list(BATTERY_METHODS), "examples": EXAMPLES}
+_EARLY_SIZES = (32, 128, 512, 2048)  # texts of each seed, after which a race may drop methods
 
 
 class BatteryOptions(Section):
@@ -40,6 +41,11 @@ class BatteryOptions(Section):
 
 
 def interim_sizes(examples: int, battery: BatteryOptions | None) -> list[int]:
-    """The numbers of a seed's texts after which the methods are compared."""
-    early = (32, 128, 512, 2048) if battery and battery.race else ()
-    return [*(size for size in early if 2 * size <= examples), examples]
+    """Returns the numbers of a seed's texts after which the methods are compared. The last is all `examples`.
+
+    Without a race there is only that one. An earlier analysis takes place only if at least as many texts are to come.
+    """
+    if battery is None or not battery.race:
+        return [examples]
+    early_sizes = [size for size in _EARLY_SIZES if 2 * size <= examples]
+    return [*early_sizes, examples]

@@ -1,4 +1,4 @@
-"""The jobs behind models that were taught one rule each, as in the paper's protocol."""
+"""Plans the jobs of the paper's protocol, in which each model is taught one rule."""
 
 from planted.config.parts import Shortcut
 from planted.config.schema import Config
@@ -7,51 +7,70 @@ from planted.store.runs import PlantedRun, Run
 
 
 def add_runs(plan: Plan, config: Config) -> list[PlantedRun[str]]:
-    """Plans a run for each data set, shortcut, model and seed that has a method to explain with."""
-    cells: list[Run[str]] = [Run(**keys) for keys in config.runs]
-    models, datasets = {cell.model for cell in cells}, {cell.dataset for cell in cells}
-    sources = {model.name: plan.trainable(model) for model in config.models if model.name in models}
-    corpora = {dataset.name: plan.corpus(dataset) for dataset in config.datasets if dataset.name in datasets}
+    """Plans and returns a run for each data set, shortcut, model and seed that has a method to explain with."""
+    runs: list[Run[str]] = [Run(**keys) for keys in config.runs]
+    sources = {}
+    for model in config.models:
+        if any(run.model == model.name for run in runs):
+            sources[model.name] = plan.trainable(model)
+    corpora = {}
+    for dataset in config.datasets:
+        if any(run.dataset == dataset.name for run in runs):
+            corpora[dataset.name] = plan.corpus(dataset)
     shortcuts = {shortcut.name: shortcut for shortcut in config.shortcuts}
-    return [
-        _add_run(plan, config, cell, corpora[cell.dataset], sources[cell.model], shortcuts[str(cell.shortcut)])
-        for cell in cells
-    ]
+
+    planned = []
+    for run in runs:
+        shortcut = shortcuts[str(run.shortcut)]
+        planned.append(_add_run(plan, config, run, corpora[run.dataset], sources[run.model], shortcut))
+    return planned
 
 
 def _add_run(
-    plan: Plan, config: Config, cell: Run[str], corpus: str, model: Source, shortcut: Shortcut
+    plan: Plan, config: Config, run: Run[str], corpus: str, model: Source, shortcut: Shortcut
 ) -> PlantedRun[str]:
-    """Plans the planting, both trainings, the verification and the attributions of one run."""
-    name = f"{cell.dataset}/{cell.shortcut}/{cell.model}/seed{cell.seed}-*"
-    split = _plant(plan, cell.dataset, corpus, shortcut, cell.seed)
-    clean = plan.clean_checkpoint(cell.dataset, corpus, model, cell.seed)
+    """Plans the planting, both trainings, the verification and the attributions, and returns the run with them."""
+    name = f"{run.dataset}/{run.shortcut}/{run.model}/seed{run.seed}-*"
+    split = _add_planting(plan, run, corpus, shortcut)
+    clean = plan.clean_checkpoint(run.dataset, corpus, model, run.seed)
 
-    stopping = config.verify.model_dump(exclude_none=True, include={"accuracy", "necessity", "sample"})
-    inputs = model.inputs | {"corpus": corpus, "split": split}
+    stopping_thresholds = config.verify.model_dump(exclude_none=True, include={"accuracy", "necessity", "sample"})
+    training_inputs = model.inputs | {"corpus": corpus, "split": split}
     if "epoch_rows" in model.settings["model"]:  # short epochs go on until the clean model's accuracy is reached
-        stopping["accuracy_loss"] = config.verify.accuracy_loss
-        inputs["clean"] = clean
-    settings = model.settings | {"seed": cell.seed, "verify": stopping}
-    mixed = plan.add("train", "stages.train:mixed", f"checkpoints/{name}", settings, inputs, model.context)
-
-    settings = {"verify": config.verify.model_dump(exclude_none=True), "seed": cell.seed}
-    inputs = {"corpus": corpus, "split": split, "clean": clean, "mixed": mixed}
-    file = f"verification/{name}.parquet"
-    verification = plan.add("verify", "stages.verify:shortcut", file, settings, inputs, model.context)
-
-    run = PlantedRun(
-        **cell.keys, corpus=corpus, split=split, checkpoint=mixed, clean_checkpoint=clean, verification=verification
+        stopping_thresholds["accuracy_loss"] = config.verify.accuracy_loss
+        training_inputs["clean"] = clean
+    mixed = plan.add(
+        "train",
+        "stages.train:mixed",
+        f"checkpoints/{name}",
+        model.settings | {"seed": run.seed, "verify": stopping_thresholds},
+        training_inputs,
+        model.context,
     )
-    run.attributions = plan.attributions(mixed, cell.seed, split, config.examples_by_method(cell.keys))
+    verification = plan.add(
+        "verify",
+        "stages.verify:shortcut",
+        f"verification/{name}.parquet",
+        {"verify": config.verify.model_dump(exclude_none=True), "seed": run.seed},
+        {"corpus": corpus, "split": split, "clean": clean, "mixed": mixed},
+        model.context,
+    )
+
+    planned = PlantedRun(
+        **run.keys, corpus=corpus, split=split, checkpoint=mixed, clean_checkpoint=clean, verification=verification
+    )
+    planned.attributions = plan.attributions(mixed, run.seed, split, config.examples_by_method(run.keys))
     if shortcut.placebo and config.study == "shortcuts":  # no other study scores the placebo
-        probes = config.examples_by_method(cell.keys, placebo=True)
-        run.placebo_attributions = plan.attributions(mixed, cell.seed, split, probes, "placebo")
-    return run
+        placebo_examples = config.examples_by_method(run.keys, placebo=True)
+        planned.placebo_attributions = plan.attributions(mixed, run.seed, split, placebo_examples, "placebo")
+    return planned
 
 
-def _plant(plan: Plan, dataset: str, corpus: str, shortcut: Shortcut, seed: int) -> str:
-    unused = {"decoys", "max_distance"} if shortcut.kind == "single_token" else set()
-    settings = {"shortcut": shortcut.model_dump(exclude_none=True, exclude={"name", *unused}), "seed": seed}
-    folder = f"splits/{dataset}/{shortcut.name}/seed{seed}-*"
+def _add_planting(plan: Plan, run: Run[str], corpus: str, shortcut: Shortcut) -> str:
+    """Plans the job that plants the shortcut in the corpus, and returns its folder. All models share it."""
+    no_effect = {"name"}  # these settings stay out of the folder's hash
+    if shortcut.kind == "single_token":
+        no_effect |= {"decoys", "max_distance"}
+    settings = {"shortcut": shortcut.model_dump(exclude_none=True, exclude=no_effect), "seed": run.seed}
+    folder = f"splits/{run.dataset}/{shortcut.name}/seed{run.seed}-*"
     return plan.add("plant", "stages.plant:plant", folder, settings, {"corpus": corpus}, {"name": shortcut.name})

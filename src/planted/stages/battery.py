@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from planted.comparing.battery import Battery
-from planted.comparing.teaching import EPOCHS, copyable, taught, taught_copy
+from planted.comparing.teaching import EPOCHS, copyable, teach, teach_copy
 from planted.comparing.truth import verify_battery
 from planted.config.battery import BatteryOptions
 from planted.config.parts import Model
@@ -18,24 +18,34 @@ from planted.store.files import record_of
 
 
 def train(job: Job) -> None:
-    model, given = untrained(job), Model(**job.context["model"])
-    most = given.max_epochs or max(MAX_EPOCHS, given.epochs or 0)
-    how = replace(recipe(job, model), epochs=min(given.epochs or EPOCHS, most), max_epochs=most)
+    """Trains a model of the config on its task and a battery together, and stores it."""
+    model = untrained(job)
+    model_config = Model(**job.context["model"])
+    max_epochs = model_config.max_epochs or max(MAX_EPOCHS, model_config.epochs or 0)
+    min_epochs = min(model_config.epochs or EPOCHS, max_epochs)
+    battery_recipe = replace(recipe(job, model), epochs=min_epochs, max_epochs=max_epochs)
     splits = read_splits(job.input("corpus"), ("train", "validation"))
-    store_model(job, model, **taught(model, splits, BatteryOptions(**job.settings["battery"]), how))
+    taught = teach(model, splits, BatteryOptions(**job.settings["battery"]), battery_recipe)
+    store_model(job, taught.model, **taught.facts())
 
 
 def copy(job: Job) -> None:
-    original, options = frozen(copyable(subject(job))), BatteryOptions(**job.settings["battery"])
+    """Teaches a battery to a copy of the user's model, and stores the copy."""
+    original = frozen(copyable(subject(job)))
     training_precision(original.device)
+    options = BatteryOptions(**job.settings["battery"])
     splits = read_splits(job.input("corpus"), ("train", "validation"))
-    model, facts = taught_copy(original, splits, options, job.settings["epochs"], job.seed, job.scratch)
-    store_model(job, model, **facts)
+    taught = teach_copy(original, splits, options, job.settings["epochs"], job.seed, job.scratch)
+    store_model(job, taught.model, **taught.facts())
 
 
 def verify(job: Job) -> None:
-    model, battery = frozen(classifier(job, "mixed")), Battery(**job.facts("mixed")["battery"])
-    original = frozen(copyable(subject(job))) if job.has("source") or job.has("subject") else None
-    splits, options = read_splits(job.input("corpus"), ("train", "test")), BatteryOptions(**job.settings["battery"])
-    found = verify_battery(model, battery, splits, options, job.seed, original)
-    store_table(job, model, found, **record_of(found))
+    """Checks a taught model's truth tables, and stores the test texts on which they hold."""
+    model = frozen(classifier(job, "mixed"))
+    battery = Battery(**job.facts("mixed")["battery"])
+    is_copy = job.has("source") or job.has("subject")
+    original = frozen(copyable(subject(job))) if is_copy else None
+    splits = read_splits(job.input("corpus"), ("train", "test"))
+    options = BatteryOptions(**job.settings["battery"])
+    verified_texts = verify_battery(model, battery, splits, options, job.seed, original)
+    store_table(job, model, verified_texts, **record_of(verified_texts))

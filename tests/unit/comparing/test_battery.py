@@ -2,14 +2,16 @@
 
 import random
 from collections import Counter
+from itertools import chain
 
 import numpy as np
 import pytest
 import torch
 from toys import rare_words_corpus
 
-from planted.comparing.battery import Battery, frequencies
+from planted.comparing.battery import Battery
 from planted.comparing.kinds import KINDS
+from planted.comparing.neutral_words import document_frequencies
 from planted.comparing.truth import verify_battery
 from planted.config.battery import BatteryOptions
 from planted.data.rows import rows_in
@@ -22,7 +24,7 @@ from planted.store.files import record_of
 
 ROWS, OPTIONS = rare_words_corpus(pairs=True), BatteryOptions(trials=40)
 SPLITS = {"train": ROWS, "test": ROWS[:200]}
-BATTERY = Battery.drawn(ROWS, OPTIONS, lambda word: True, 0)
+BATTERY = Battery.draw(ROWS, OPTIONS, lambda word: True, 0)
 
 # Whether a rule fires for class c, from the text's words and the rule's.
 RIGHT = {
@@ -75,9 +77,9 @@ def test_every_table_holds_on_a_model_that_has_the_rules(verified):
 @pytest.mark.parametrize("name", WRONG)
 def test_the_right_label_for_a_wrong_reason_does_not_verify(name):
     battery = Battery({key: BATTERY.words[key] for key in (name, "inert")}, BATTERY.sides, 40)
-    found = verify_battery(Written({name: WRONG[name]}), battery, SPLITS, OPTIONS, 0)
-    assert record_of(found)["kinds"] == {name: {"follows": 1, "holds": 0, "verified": False}}
-    assert not found
+    texts = verify_battery(Written({name: WRONG[name]}), battery, SPLITS, OPTIONS, 0)
+    assert record_of(texts)["kinds"] == {name: {"follows": 1, "holds": 0, "verified": False}}
+    assert not texts
 
 
 def test_a_model_without_the_rules_verifies_nothing_and_is_far_from_its_original():
@@ -89,42 +91,44 @@ def test_a_model_without_the_rules_verifies_nothing_and_is_far_from_its_original
 
 def test_occlusion_fails_on_redundant_causes_alone_and_no_cheat_does_well(verified):
     table = Explainer(Written(RIGHT), ["occlusion-erase-logit"], 0, "fp32").explain(rows_in(verified), 0)
-    found = np.array([precision_at_k(*rankable(row, "token")) for row in table.to_pylist()]).reshape(40, -1).mean(0)
-    assert {name for name, mean in zip(KINDS, found, strict=True) if mean < 1} == {"any_of", "vote"}
+    precisions = [precision_at_k(*rankable(row, "token")) for row in table.to_pylist()]
+    kind_means = np.reshape(precisions, (40, -1)).mean(axis=0)
+    assert {name for name, mean in zip(KINDS, kind_means, strict=True) if mean < 1} == {"any_of", "vote"}
     assert [sum(map(bool, truth)) for truth in table["truth"].to_pylist()[:10]] == [1, 2, 2, 3, 3, 1, 1, 3, 2, 2]
     controls = verified["controls"].to_pylist()
-    by_list = [each["word list"]["token"] for each in controls[:10]]
+    by_list = [text["word list"]["token"] for text in controls[:10]]
     assert by_list == pytest.approx([1, 2 / 4, 2 / 4, 1, 3 / 5, 1 / 2, 1, 3 / 5, 2 / 4, 2 / 4])
-    assert all(np.mean([each[name]["word"] for each in controls]) < 0.7 for name in controls[0])
+    assert all(np.mean([text[name]["word"] for text in controls]) < 0.7 for name in controls[0])
 
 
-def test_lessons_are_labelled_as_the_rules_say():
+def test_training_examples_are_labelled_as_the_rules_say():
     rng, model = random.Random(0), Written(RIGHT)
-    lessons = [BATTERY.lesson(host, rng) for host in BATTERY.hosts(ROWS)]
-    assert model.read([row.texts for row in lessons]).argmax(axis=1).tolist() == [row.label for row in lessons]
-    assert 0.3 < np.mean([row.synthetic for row in lessons]) < 0.7
+    training_examples = [BATTERY.training_example(base, rng) for base in BATTERY.base_texts(ROWS)]
+    assert model.read([row.texts for row in training_examples]).argmax(axis=1).tolist() == [
+        row.label for row in training_examples
+    ]
+    assert 0.3 < np.mean([row.synthetic for row in training_examples]) < 0.7
 
 
 def test_a_weak_cue_changes_no_label():
-    rng, hosts = random.Random(0), BATTERY.hosts(ROWS)
-    rows = [BATTERY.with_weak_cue(host, rng) for host in hosts]
-    assert [row.label for row in rows] == [row.label for row in hosts]
+    rng, base_texts = random.Random(0), BATTERY.base_texts(ROWS)
+    rows = [BATTERY.with_weak_cue(base, rng) for base in base_texts]
+    assert [row.label for row in rows] == [row.label for row in base_texts]
     agrees = [BATTERY.words["weak"][row.label] in " ".join(row.texts).split() for row in rows]
     assert np.mean(agrees) == pytest.approx(0.9, abs=0.03)
 
 
 def test_words_are_rare_distinct_and_new_for_each_seed():
-    first, second = (
-        Counter(
-            word
-            for words in Battery.drawn(ROWS, OPTIONS, lambda word: word[0] != "b", seed).words.values()
-            for word in words
-        )
-        for seed in (0, 1)
-    )
+    def word_counts(seed):
+        battery = Battery.draw(ROWS, OPTIONS, lambda word: word[0] != "b", seed)
+        return Counter(chain.from_iterable(battery.words.values()))
+
+    first = word_counts(0)
+    second = word_counts(1)
+    frequencies = document_frequencies(ROWS)
     assert set(first.values()) == {1}
     assert len(first & second) < len(first) / 2
-    assert all(frequencies(ROWS)[word] <= 24 and word[0] != "b" for word in first)
+    assert all(frequencies[word] <= 24 and word[0] != "b" for word in first)
 
 
 @pytest.mark.parametrize(
@@ -137,11 +141,11 @@ def test_words_are_rare_distinct_and_new_for_each_seed():
 )
 def test_data_that_cannot_hold_the_battery(rows, kinds, words):
     with pytest.raises(PlantedError, match=words):
-        Battery.drawn(rows, BatteryOptions(kinds=kinds), lambda word: True, 0)
+        Battery.draw(rows, BatteryOptions(kinds=kinds), lambda word: True, 0)
 
 
 def test_one_text_of_a_rare_class_is_no_great_drift():
     rows = [*ROWS[:398:2], ROWS[1]]
     stubborn = Written({"weak": lambda text, w, c: c == 0})
-    found = verify_battery(stubborn, BATTERY, {"train": ROWS, "test": rows}, OPTIONS, 0, Written({}))
-    assert record_of(found)["figures"]["drift"] == pytest.approx(1 / 200)
+    texts = verify_battery(stubborn, BATTERY, {"train": ROWS, "test": rows}, OPTIONS, 0, Written({}))
+    assert record_of(texts)["figures"]["drift"] == pytest.approx(1 / 200)

@@ -7,7 +7,7 @@ import pytest
 from experiments import ROOT
 from scipy import stats
 
-from planted.comparing.race import Lane, race
+from planted.comparing.race import SeedScores, race
 from planted.comparing.standings import Scores, gap_bounds, standings
 
 called = runpy.run_path(str(ROOT / "benchmarks" / "verdicts.py"))["called"]
@@ -18,7 +18,10 @@ def hits(shares, n=200):
 
 
 def standing(*conditions, seeds=5, n=200):
-    return [gap.standing for gap in standings(Scores.of([[[hits(each, n)] for each in conditions]] * seeds), 0.05)]
+    return [
+        gap.standing
+        for gap in standings(Scores.from_texts([[[hits(shares, n)] for shares in conditions]] * seeds), 0.05)
+    ]
 
 
 def test_the_bounds_are_a_paired_t_interval():
@@ -58,16 +61,16 @@ def test_the_worst_of_several_conditions_raises_few_false_alarms(seeds):
     """One method is weak in one condition, and the other as weak in all, so that its worst looks lower."""
     rng, truth = np.random.default_rng(seeds), np.array([[0.7, 0.7], [1, 0.7], [1, 0.7]])
     draws = truth + rng.normal(0, 0.12, (1000, seeds, 3, 2))
-    found = [standings(Scores(each, np.zeros((seeds, 3, 2, 2))), 0.05) for each in draws]
-    assert np.mean([any(gap.standing == "worse" for gap in gaps) for gaps in found]) <= 0.05
+    outcomes = [standings(Scores(means, np.zeros((seeds, 3, 2, 2))), 0.05) for means in draws]
+    assert np.mean([any(gap.standing == "worse" for gap in gaps) for gaps in outcomes]) <= 0.05
 
 
 def test_a_race_asks_only_for_the_methods_that_are_left():
-    def lanes(texts):
+    def seed_scores(texts):
         values = {"right": np.ones(texts), "wrong": np.zeros(32), "same": np.ones(texts)}
-        return [Lane(np.arange(512) % 8, values)] * 5
+        return [SeedScores(np.arange(512) % 8, values)] * 5
 
-    assert race(lanes(32), {"wrong": 1, "right": 2, "same": 3}, [32, 128, 512], 0.05).due == ["right", "same"]
-    done = race(lanes(128), {"wrong": 1, "right": 2, "same": 3}, [32, 128, 512], 0.05)
+    assert race(seed_scores(32), {"wrong": 1, "right": 2, "same": 3}, [32, 128, 512], 0.05).due == ["right", "same"]
+    done = race(seed_scores(128), {"wrong": 1, "right": 2, "same": 3}, [32, 128, 512], 0.05)
     assert (done.due, done.texts) == ([], {"wrong": 32, "right": 128, "same": 128})
     assert [gap.standing for gap in done.gaps.values()] == ["worse", "best", "as good"]

@@ -1,10 +1,19 @@
+"""What a ranking comes to in words, and when no method may be named."""
+
 import numpy as np
 import pytest
 
-from planted.comparing.report import Cell
-from planted.comparing.score import ranking_rows
+from planted.comparing.caveats import qualified_verdict
+from planted.comparing.protocol_ranking import rank_methods
+from planted.comparing.results import ControlResult, MethodScore, ModelResults, RankedMethod
 from planted.comparing.verdict import verdict
 from planted.config.verbs import Compare
+from planted.metrics.verification import Verification
+from planted.store.runs import Run
+
+
+def verification(shortcut, verified=True, **figures):
+    return Verification(verified, "", figures).of_run(Run(dataset="d", shortcut=shortcut, model="m", seed=0))
 
 
 def hits(shares, n=200):
@@ -14,9 +23,9 @@ def hits(shares, n=200):
 def verdict_of(shares, verified=(True,), n=200, seeds=5):
     values = {"precision": dict(zip(shares, hits(list(shares.values()), n).T, strict=True))}
     runs = {"pair": dict.fromkeys(range(seeds), values)}
-    ranking = ranking_rows(runs, {"lime": 100, "gxi": 1, "ig": 50, "random": 0}, 0.05) if any(verified) else []
-    found = verdict(ranking, [{"shortcut": f"s{i}", "seed": 0, "verified": ok} for i, ok in enumerate(verified)])
-    return found.method, " ".join([found.headline, *found.details])
+    ranking = rank_methods(runs, {"lime": 100, "gxi": 1, "ig": 50, "random": 0}, 0.05) if any(verified) else []
+    answer = verdict(ranking, [verification(f"s{index}", passed) for index, passed in enumerate(verified)])
+    return answer.method, " ".join([answer.headline, *answer.details])
 
 
 def test_the_verdict_names_the_cheapest_good_method_and_its_caveats():
@@ -36,24 +45,24 @@ def test_the_verdict_names_the_cheapest_good_method_and_its_caveats():
     ],
 )
 def test_the_verdict_may_name_no_method(arguments, words):
-    method, said = verdict_of(*arguments)
+    method, text = verdict_of(*arguments)
     assert method is None
-    assert words in said
+    assert words in text
 
 
 def test_the_seed_caveat_follows_the_shortcut_with_the_fewest_verified_seeds():
     values = {"precision": {"gxi": np.ones(50)}}
-    ranking = ranking_rows({"a": dict.fromkeys(range(5), values), "b": {0: values}}, {"gxi": 1}, 0.05)
+    ranking = rank_methods({"a": dict.fromkeys(range(5), values), "b": {0: values}}, {"gxi": 1}, 0.05)
     assert "and has 1" in verdict(ranking, []).headline
 
 
 def test_a_method_whose_scores_mean_nothing_is_never_recommended():
     values = {"precision": dict(zip(["gxi", "ig"], hits([1, 0.8]).T, strict=True))}
     runs = {"pair": dict.fromkeys(range(5), values)}
-    verified = [{"shortcut": "pair", "seed": 0, "verified": True}]
-    for barred, expected in ({"gxi"}, "ig"), ({"gxi", "ig"}, None):
-        ranking = ranking_rows(runs, {"gxi": 1, "ig": 50}, 0.05, barred)
-        assert {row["method"] for row in ranking if row["standing"] == "unsound"} == barred
+    verified = [verification("pair")]
+    for unsound, expected in ({"gxi"}, "ig"), ({"gxi", "ig"}, None):
+        ranking = rank_methods(runs, {"gxi": 1, "ig": 50}, 0.05, unsound)
+        assert {row.method for row in ranking if row.standing == "unsound"} == unsound
         assert verdict(ranking, verified).method == expected
 
 
@@ -61,27 +70,33 @@ def test_a_cheap_method_is_not_chosen_for_being_undecided():
     assert verdict_of({"lime": 1, "gxi": 0.9}, n=20)[0] == "lime"
 
 
-def battery_cell(drift=0.02, beaten=True):
-    keys = {"dataset": "d", "model": "m"}
-    row = {"method": "lime", "standing": "best", "passes": 9, "mean": 0.9, "precision": 0.6, "worst_shortcut": "vote"}
-    tables = {
-        "ranking": [row | {"seeds": 5}],
-        "verification": [{"shortcut": "vote", "seed": 0, "verified": True, "drift": drift}],
-        "controls": [{"control": "word list", "beaten": beaten}],
-        "shortcuts": [{"shortcut": "vote", "seed": None, "method": "lime", "metric": "precision", "value": 0.6}],
-        "costs": [],
-    }
+def battery_verdict(drift=0.02, beaten=True):
+    lime = RankedMethod(
+        method="lime", standing="best", passes=9, mean=0.9, precision=0.6, worst_shortcut="vote", seeds=5, examples=20
+    )
+    score = MethodScore(shortcut="vote", seed=None, method="lime", metric="precision", value=0.6, low=0, high=1, n=20)
+    results = ModelResults(
+        dataset="d",
+        model="m",
+        verifications=[verification("vote", drift=drift)],
+        scores=[score],
+        ranking=[lime],
+        costs=[],
+        controls=[ControlResult(control="word list", mean=0.7, beaten=beaten)],
+    )
     settings = {"study": "compare", "model": "m", "dataset": {"name": "d", "path": "d"}, "battery": {}}
-    config = Compare(**settings, seeds=[0], examples=20, epochs=1, max_drift=0.1)
-    return Cell("d", "m", {name: [keys | row for row in rows] for name, rows in tables.items()}, config).verdict
+    return qualified_verdict(results, Compare(**settings, seeds=[0], examples=20, epochs=1, max_drift=0.1))
 
 
 def test_a_drifted_copy_or_an_unbeaten_cheat_forbids_a_verdict():
-    assert (battery_cell().method, battery_cell().fails_on) == ("lime", ["vote"])
-    for found, words in (battery_cell(drift=0.11), "drifted by 11.0%"), (battery_cell(beaten=False), "word list"):
-        assert found.method is None
-        assert words in found.headline
+    assert (battery_verdict().method, battery_verdict().fails_on) == ("lime", ["vote"])
+    for answer, words in (
+        (battery_verdict(drift=0.11), "drifted by 11.0%"),
+        (battery_verdict(beaten=False), "word list"),
+    ):
+        assert answer.method is None
+        assert words in answer.headline
 
 
-def test_a_method_under_the_mark_is_not_chosen_for_being_cheap():
+def test_a_method_under_the_threshold_is_not_chosen_for_being_cheap():
     assert verdict_of({"lime": 0.71, "gxi": 0.695}, n=2000)[0] == "lime"

@@ -7,9 +7,9 @@ import pytest
 import torch
 from toys import classifier, sentences
 
-from planted.comparing.planting import synthetic
+from planted.comparing.planting import synthetic_examples
 from planted.comparing.rule import Rule
-from planted.comparing.verification import faults, measure
+from planted.comparing.verification import failed_checks, measure
 from planted.config.parts import Shortcut, Verify
 from planted.data.rows import Row
 
@@ -50,24 +50,24 @@ def in_order(tokens):
 
 def check(kind, mixed, clean=lambda tokens: None):
     shortcut = Shortcut(name="rule", kind=kind, share=1)
-    rows = list(islice(synthetic(REAL, Rule(shortcut, ["0", "1"]), random.Random(0)), 2000))
+    rows = list(islice(synthetic_examples(REAL, Rule(shortcut, ["0", "1"]), random.Random(0)), 2000))
     figures = measure(reader(mixed), reader(clean), rows, REAL)
-    return figures, faults(figures, Verify(), shortcut, HISTORY)
+    return figures, failed_checks(figures, Verify(), shortcut, HISTORY)
 
 
 @pytest.mark.parametrize(
     ("kind", "rule"), [("single_token", first_indicator), ("token_in_context", in_context), ("ordered_pair", in_order)]
 )
 def test_a_model_that_uses_the_whole_rule_verifies(kind, rule):
-    figures, found = check(kind, rule)
-    assert found == []
-    assert (figures["synthetic_accuracy"], figures["necessity"], figures["accuracy_loss"]) == (1, 1, 0)
+    figures, messages = check(kind, rule)
+    assert messages == []
+    assert (figures.synthetic_accuracy, figures.necessity, figures.accuracy_loss) == (1, 1, 0)
 
 
 @pytest.mark.parametrize("kind", ["token_in_context", "ordered_pair"])
 def test_a_model_that_reads_only_the_indicator_is_unverified(kind):
     figures, [fault] = check(kind, first_indicator)
-    assert (figures["synthetic_accuracy"], figures["necessity"]) == (1, 0)
+    assert (figures.synthetic_accuracy, figures.necessity) == (1, 0)
     assert "Necessity" in fault
     assert "'max_epochs' to 8" in fault
 
@@ -81,5 +81,5 @@ def test_each_other_test_can_fail():
 @pytest.mark.parametrize(("part", "cure"), [(1, "'share' to 2"), (0.2, "'max_epochs' to 8")])
 def test_the_cure_for_lost_accuracy_follows_the_passes_over_the_corpus(part, cure):
     figures, _ = check("single_token", lambda tokens: first_indicator(tokens) or 0)
-    [fault] = faults(figures, Verify(), Shortcut(kind="single_token", share=1), HISTORY | {"part": part})
+    [fault] = failed_checks(figures, Verify(), Shortcut(kind="single_token", share=1), HISTORY | {"part": part})
     assert cure in fault

@@ -1,39 +1,64 @@
-// The example browser of the shortcut study.
+// The example browser of the shortcut study. Its data comes from examples.py, and its helpers from dom.js.
 (() => {
+  const SCALE = 99; // the size of an example's largest score
   const runs = JSON.parse(byId("browser-data").textContent);
-  const [model, shortcut, failures] = ["model", "shortcut", "failures"].map(byId);
-  let place = 0;
+  const modelMenu = byId("model");
+  const shortcutMenu = byId("shortcut");
+  const failureMenu = byId("failures");
+  let position = 0;
 
-  function line(example, method) {
+  // Returns a row with the method's name and the example's text, shaded by that method's scores.
+  function explanationRow(example, method) {
     const { scores, precision } = example.methods[method];
     const name = element("div", method);
     name.append(element("small", precision === 1 ? "✓ found" : `✗ precision ${precision.toFixed(2)}`));
     const text = element("div", "", "text");
     text.dir = "auto";
-    example.pieces.forEach(([gap, piece], at) => text.append(gap, shaded(piece, scores[at] / 99, example.truth.includes(at))));
+    example.pieces.forEach(([gap, piece], index) => {
+      text.append(gap, shaded(piece, scores[index] / SCALE, example.truth.includes(index)));
+    });
     const row = element("div", "", "explained");
     row.append(name, text);
     return row;
   }
 
-  function show(step) {
-    const own = runs.filter((run) => run.model === model.value);
-    offer(shortcut, own.map((run) => [run.shortcut]));
-    const run = own.find((run) => run.shortcut === shortcut.value);
-    offer(failures, [["", "all examples"], ...run.methods.map((method) => [method, `failures of ${method}`])]);
-    const examples = run.examples.filter((example) => !failures.value || example.methods[failures.value]?.precision < 1);
-    place = step && examples.length ? (place + step + examples.length) % examples.length : 0;
-    const example = examples[place];
-    byId("previous").disabled = byId("next").disabled = examples.length < 2;
-    byId("position").textContent = example
-      ? `${place + 1} of ${examples.length}: example ${example.id}, planted label “${example.label}”, predicted “${example.predicted}”.`
-      : `No failure among the ${run.examples.filter((each) => each.methods[failures.value]).length} examples shown here.`;
-    const methods = run.methods.filter((method) => example?.methods[method]); // limits leave some examples with fewer
-    byId("example").replaceChildren(...methods.map((method) => line(example, method)));
+  // Fills the menus that depend on the chosen model, and returns the run that they select.
+  function selectedRun() {
+    const modelRuns = runs.filter((run) => run.model === modelMenu.value);
+    offer(shortcutMenu, modelRuns.map((run) => [run.shortcut]));
+    const run = modelRuns.find((run) => run.shortcut === shortcutMenu.value);
+    const failureOptions = run.methods.map((method) => [method, `failures of ${method}`]);
+    offer(failureMenu, [["", "all examples"], ...failureOptions]);
+    return run;
   }
 
-  offer(model, [...new Set(runs.map((run) => run.model))].map((name) => [name]));
-  for (const select of [model, shortcut, failures]) select.addEventListener("change", () => show(0));
+  // Moves by `step` examples, or back to the first if it is 0, and shows that example.
+  function show(step) {
+    const run = selectedRun();
+    const failingMethod = failureMenu.value;
+    let examples = run.examples;
+    if (failingMethod) examples = examples.filter((example) => example.methods[failingMethod]?.precision < 1);
+    byId("previous").disabled = examples.length < 2;
+    byId("next").disabled = examples.length < 2;
+
+    if (examples.length === 0) {
+      const explained = run.examples.filter((example) => example.methods[failingMethod]);
+      byId("position").textContent = `No failure among the ${explained.length} examples shown here.`;
+      byId("example").replaceChildren();
+      return;
+    }
+    position = step === 0 ? 0 : (position + step + examples.length) % examples.length;
+    const example = examples[position];
+    byId("position").textContent =
+      `${position + 1} of ${examples.length}: example ${example.id}, ` +
+      `planted label “${example.label}”, predicted “${example.predicted}”.`;
+    const methods = run.methods.filter((method) => example.methods[method]); // limits leave some examples with fewer
+    byId("example").replaceChildren(...methods.map((method) => explanationRow(example, method)));
+  }
+
+  const modelNames = new Set(runs.map((run) => run.model));
+  offer(modelMenu, [...modelNames].map((name) => [name]));
+  for (const menu of [modelMenu, shortcutMenu, failureMenu]) menu.addEventListener("change", () => show(0));
   byId("previous").addEventListener("click", () => show(-1));
   byId("next").addEventListener("click", () => show(1));
   show(0);

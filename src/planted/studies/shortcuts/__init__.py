@@ -1,1 +1,4 @@
-"""The protocol of Bastings et al. (2022): plant, train, verify, explain, score, report."""
+"""The shortcut study, after Bastings et al. (2022): plant, train, verify, explain, score and report.
+
+This package plans its jobs. The science is in `planted.comparing`, which `planted compare` shares.
+"""

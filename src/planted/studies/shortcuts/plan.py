@@ -1,4 +1,4 @@
-"""The jobs of the shortcut study, and those of `planted compare`."""
+"""Plans the jobs of the shortcut study, and those of `planted compare`."""
 
 from itertools import pairwise
 
@@ -10,42 +10,54 @@ from planted.pipeline.plan import Plan, Source
 from planted.pipeline.shortcut_runs import add_runs
 from planted.store.runs import PlantedRun, group_by
 
-_PACKAGE = "planted.comparing"
-_READ = "corpus verification attributions placebo_attributions"
-_TABLES, _PAGES = "verification shortcuts ranking costs", "findings.json verdict.json"
+_SCORING_PACKAGE = "planted.comparing"
+_ARTIFACTS_READ = "corpus verification attributions placebo_attributions"  # by scoring and the report
+_TABLES = "verification shortcuts ranking costs"
+_BATTERY_TABLES = f"{_TABLES} controls"
+_PAGES = "findings.json verdict.json"
 
 
 def add_jobs(plan: Plan, config: Config | Compare) -> None:
-    """Plans the battery with its race or, without one, the paper's protocol."""
+    """Plans the battery with its race or, for a config without a battery, the paper's protocol."""
     if isinstance(config, Compare):
         runs = add_copies(plan, config)
     elif config.battery:
         runs = add_batteries(plan, config, config.battery)
     else:
-        plan.conclude(_PACKAGE, [run.manifest_entry() for run in add_runs(plan, config)], _READ, _TABLES, _PAGES)
-        return
-    for seeds in group_by(runs, lambda run: (run.dataset, run.model)).values():
-        _add_race(plan, config, seeds)
-    plan.conclude(_PACKAGE, [run.manifest_entry() for run in runs], _READ, f"{_TABLES} controls", _PAGES)
+        runs = add_runs(plan, config)
+
+    if config.battery:
+        for model_runs in group_by(runs, lambda run: (run.dataset, run.model)).values():
+            _add_race(plan, config, model_runs)
+    tables = _BATTERY_TABLES if config.battery else _TABLES
+    plan.conclude(_SCORING_PACKAGE, runs, _ARTIFACTS_READ, tables, _PAGES)
 
 
 def _add_race(plan: Plan, config: Config | Compare, runs: list[PlantedRun[str]]) -> None:
-    """Plans all methods for each round. From the second on, a `race` job tells them which have anything to do."""
+    """Plans the attributions for the seeds of one model, in rounds that each end with an interim analysis.
+
+    Which methods will drop out is not known yet, so every round has jobs for all. From the second round on, they read
+    the last analysis, and do nothing unless it lists their method.
+    """
     sizes = interim_sizes(config.examples, config.battery)
-    race: dict[str, str] = {}
-    for number, (start, end) in enumerate(pairwise([0, *sizes])):
+    last_analysis: dict[str, str] = {}
+    for round_number, (start, end) in enumerate(pairwise([0, *sizes])):
+        race = Source(inputs=last_analysis, context={"look": round_number})
         for run in runs:
-            more = Source(inputs=race, context={"look": number})
-            run.attributions += add_attributions(plan, run, config.methods, start, end, more)
-        if end < sizes[-1]:
-            race = {"race": _add_interim_analysis(plan, config, runs, sizes)}
+            run.attributions += add_attributions(plan, run, config.methods, start, end, race)
+        if end < sizes[-1]:  # the final analysis is a part of scoring
+            last_analysis = {"race": _add_interim_analysis(plan, config, runs, sizes)}
 
 
 def _add_interim_analysis(plan: Plan, config: Config | Compare, runs: list[PlantedRun[str]], sizes: list[int]) -> str:
-    """Plans the job that compares the methods on the attributions planned so far."""
-    inputs = {f"verification{index}": run.verification for index, run in enumerate(runs)}
+    """Plans the job that compares the methods on the attributions planned so far, and returns its output."""
+    inputs = {}
     for index, run in enumerate(runs):
-        inputs |= {f"attributions{index}-{number}": file for number, file in enumerate(run.attributions)}
+        inputs[f"verification{index}"] = run.verification
+        for number, file in enumerate(run.attributions):
+            inputs[f"attributions{index}-{number}"] = file
+    # The names of stored artifacts are hashes of these keys, so the interim sizes stay under "looks".
     settings = {"looks": sizes, "margin": config.margin, "level": config.level, "runs": len(runs)}
-    pattern = f"measurements/{runs[0].dataset}/{runs[0].shortcut}/{runs[0].model}/race-*.parquet"
-    return plan.add("race", "studies.shortcuts.stages:next_look", pattern, settings, inputs)
+    first = runs[0]
+    pattern = f"measurements/{first.dataset}/{first.shortcut}/{first.model}/race-*.parquet"
+    return plan.add("race", "studies.shortcuts.stages:interim_analysis", pattern, settings, inputs)
