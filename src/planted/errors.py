@@ -1,4 +1,4 @@
-"""The one exception that users are meant to read."""
+"""The one exception that users are meant to read, and helpers for its messages."""
 
 import sys
 from collections.abc import Iterable, Iterator
@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from difflib import get_close_matches
 
 from planted.escaping import printable
+
+_ERROR_EXIT_STATUS = 2
 
 
 class PlantedError(ValueError):
@@ -22,15 +24,17 @@ def first_line(error: BaseException) -> str:
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """A sentence with the nearest valid choice, or with all of them when none is near."""
+    """Returns a sentence that names the valid choice nearest to a misspelt word, or all of them if none is near."""
     valid = list(choices)
-    near = get_close_matches(word.lower(), valid, n=1)
-    return f"Did you mean '{near[0]}'?" if near else f"Choose from: {', '.join(valid)}."
+    nearest = get_close_matches(word.lower(), valid, n=1)
+    if nearest:
+        return f"Did you mean '{nearest[0]}'?"
+    return f"Choose from: {', '.join(valid)}."
 
 
 @contextmanager
 def about(origin: str) -> Iterator[None]:
-    """Readers say what is wrong; this adds where."""
+    """Puts `origin`, such as a file's name, before the message of any PlantedError that the block raises."""
     try:
         yield
     except PlantedError as error:
@@ -39,9 +43,9 @@ def about(origin: str) -> Iterator[None]:
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
-    """Ends the program with the message alone, where there would be a traceback."""
+    """Ends the program with the message of a PlantedError, and no traceback, if the block raises one."""
     try:
         yield
     except PlantedError as error:
         print(f"Error: {error}", file=sys.stderr)
-        raise SystemExit(2) from None
+        raise SystemExit(_ERROR_EXIT_STATUS) from None

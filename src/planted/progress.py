@@ -20,50 +20,80 @@ def _make_printable(record: logging.LogRecord) -> bool:
 
 log = logging.getLogger("planted")
 log.addFilter(_make_printable)
-CLEAR = "\r\x1b[K"  # a terminal's line
-_EVERY = 30  # seconds
-_BARS: ContextVar[bool] = ContextVar("bars", default=True)
-_COUNT: ContextVar[Callable[[int], None] | None] = ContextVar("count", default=None)
+
+CLEAR = "\r\x1b[K"  # erases the terminal's current line
+_SECONDS_BETWEEN_LINES = 30
+_SECONDS_BEFORE_BAR = 2
+_MAX_SHOWN_COUNT = 100  # from this many seconds or minutes on, a duration is shown in the next larger unit
+
+_SHOW_BARS: ContextVar[bool] = ContextVar("show_bars", default=True)
+_PASS_COUNTER: ContextVar[Callable[[int], None] | None] = ContextVar("pass_counter", default=None)
 
 
 class Progress:
-    """Logs how far a loop has come, now and then."""
+    """Logs how far a loop has come, at most once in 30 seconds."""
 
     def __init__(self, what: str, total: int) -> None:
-        self.what, self.total = what, total
+        self.what = what
+        self.total = total
         self.done = 0
-        self.last = time.monotonic()
+        self._last_logged = time.monotonic()
 
     def advance(self, amount: int) -> None:
+        """Counts `amount` more steps as done, and logs a line if one is due."""
         self.done += amount
-        if time.monotonic() - self.last >= _EVERY and self.done < self.total:
-            self.last = time.monotonic()
+        is_due = time.monotonic() - self._last_logged >= _SECONDS_BETWEEN_LINES
+        if is_due and self.done < self.total:
+            self._last_logged = time.monotonic()
             log.info("%s: %d of %d", self.what, self.done, self.total)
 
 
 @contextmanager
 def bar(total: int | None, unit: str) -> Iterator[Any]:
-    """It appears after two seconds. It counts the model's passes too, since one text can take long, or them alone."""
+    """Yields a tqdm progress bar that appears after two seconds.
+
+    One text can take long, so the bar also shows the model passes that `count_passes` reports. Without a `total`, it
+    counts only those.
+    """
     from tqdm import tqdm
 
     passes = 0
 
-    def count(more: int) -> None:
+    def add_passes(new_passes: int) -> None:
         nonlocal passes
-        passes += more
-        shown.set_postfix_str(f"{passes:,} passes" if total else "", refresh=False)
-        shown.update(0 if total else more)
+        passes += new_passes
+        if total:
+            progress_bar.set_postfix_str(f"{passes:,} passes", refresh=False)
+            progress_bar.update(0)  # redraws the bar, if that is due
+        else:
+            progress_bar.update(new_passes)
 
-    style: dict[str, Any] = {"delay": 2, "mininterval": 1, "miniters": 0, "smoothing": 0, "leave": False}
-    with tqdm(total=total, unit=f" {unit}", disable=not _BARS.get(), **style) as shown:
-        token = _COUNT.set(count)
+    with tqdm(
+        total=total,
+        unit=f" {unit}",
+        disable=not _SHOW_BARS.get(),
+        delay=_SECONDS_BEFORE_BAR,
+        mininterval=1,
+        miniters=0,
+        smoothing=0,
+        leave=False,
+    ) as progress_bar:
+        previous_counter = _PASS_COUNTER.set(add_passes)
         try:
-            yield shown
+            yield progress_bar
         finally:
-            _COUNT.reset(token)
+            _PASS_COUNTER.reset(previous_counter)
+
+
+def count_passes(passes: int) -> None:
+    """Reports finished model passes to the open progress bar, if there is one."""
+    counter = _PASS_COUNTER.get()
+    if counter:
+        counter(passes)
 
 
 def warn_of(origin: str, warnings: Iterable[str]) -> None:
+    """Logs each warning after the name of the file or data set that it is about."""
     for warning in warnings:
         log.warning("%s: %s.", origin, warning)
 
@@ -80,15 +110,15 @@ def log_to_terminal() -> None:
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
-    _BARS.set(sys.stderr.isatty())
-
-
-def count_passes(passes: int) -> None:
-    if count := _COUNT.get():
-        count(passes)
+    _SHOW_BARS.set(sys.stderr.isatty())
 
 
 def duration(seconds: float) -> str:
-    if seconds < 100:
-        return f"{seconds:.0f} s" if seconds >= 1 else "under 1 s"
-    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+    """Returns a rounded duration for a message, such as "45 s", "12 min" or "2.5 h"."""
+    if seconds < 1:
+        return "under 1 s"
+    if seconds < _MAX_SHOWN_COUNT:
+        return f"{seconds:.0f} s"
+    if seconds < _MAX_SHOWN_COUNT * 60:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:.1f} h"

@@ -1,11 +1,11 @@
-"""From tables to a clean corpus. Every row that is left out is counted."""
+"""Turning tables into a clean corpus. Every row that is left out is counted."""
 
 import hashlib
 import json
-import math
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,183 +13,265 @@ import regex
 
 from planted.config.parts import Dataset
 from planted.data.columns import Sheet
-from planted.data.labels import class_names
+from planted.data.labels import class_names, is_empty
 from planted.data.limits import MAX_CHARACTERS, too_long
 from planted.data.rows import Problem, Row, Texts
 from planted.data.sources import read_sheets
-from planted.data.tables import chosen_columns, label_names
+from planted.data.tables import Part, Tables, chosen_columns, label_names
 from planted.data.values import problem_of, read_values
 from planted.errors import PlantedError, about
 
-VISIBLE = regex.compile(r"[^\p{C}\p{Z}\p{M}\ufffd]")  # tokenizers drop the rest
+VISIBLE = regex.compile(r"[^\p{C}\p{Z}\p{M}\ufffd]")  # a visible character. Tokenizers drop the others.
+_MIN_ROWS_PER_NUMERIC_CLASS = 3
+_FINGERPRINT_DIGITS = 16
+_KEY_BYTES = 12
+
+_LabelledTexts = list[tuple[Texts, Any]]  # each row's texts, and its label's name, its values or None
 
 
 @dataclass
 class Corpus:
+    """A data set's clean rows, and an account of how its tables were read."""
+
     splits: dict[str, list[Row]] = field(default_factory=dict)
     labels: list[str] = field(default_factory=list)
     text_columns: list[str] = field(default_factory=list)
     label_column: str | None = None
     problem: Problem = "classes"
-    dropped: Counter[str] = field(default_factory=Counter)  # reason: rows
+    dropped: Counter[str] = field(default_factory=Counter)  # the number of rows that were left out for each reason
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     encoding: str | None = None
-    split_column: str | None = None  # one that is not followed
+    split_column: str | None = None  # a column that names splits, and is not followed
 
     def summary(self) -> dict[str, Any]:
-        """What was understood. The fingerprint covers the rows alone, whatever the format that they came in."""
-        every = [row for rows in self.splits.values() for row in rows]
-        counts = Counter(row.label for row in every)
-        counts.update(
-            at for row in every for at, value in enumerate(row.values or ()) if value or len(self.labels) == 1
-        )
-        fingerprint = hashlib.sha256()
-        for rows in self.splits.values():
-            for row in rows:
-                label = None if row.label is None else self.labels[row.label].casefold()
-                fingerprint.update(json.dumps([row.texts, row.values or label]).encode())
+        """Returns what was understood of the data, in the form in which it is stored and shown."""
+        rows = list(chain.from_iterable(self.splits.values()))
         return {
-            "rows": len(every),
+            "rows": len(rows),
             "text": self.text_columns[0] if len(self.text_columns) == 1 else self.text_columns,
             "label": self.label_column,
             "problem": self.problem,
-            "labels": {name: counts[index] for index, name in enumerate(self.labels)},
-            "fingerprint": fingerprint.hexdigest()[:16],
-            "dropped": dict(+self.dropped),
+            "labels": self._label_counts(rows),
+            "fingerprint": self._fingerprint(rows),
+            "dropped": {reason: count for reason, count in self.dropped.items() if count > 0},
             "encoding": self.encoding,
             "notes": self.notes,
             "warnings": self.warnings,
         }
 
+    def _label_counts(self, rows: list[Row]) -> dict[str, int]:
+        """Returns how many rows have each label. With a single output, every row that has a value counts."""
+        counts = Counter(row.label for row in rows)
+        for row in rows:
+            for index, value in enumerate(row.values or ()):
+                if value or len(self.labels) == 1:
+                    counts[index] += 1
+        return {name: counts[index] for index, name in enumerate(self.labels)}
+
+    def _fingerprint(self, rows: list[Row]) -> str:
+        """Returns a hash of the rows' texts and labels alone, whatever the format that they came in."""
+        content = hashlib.sha256()
+        for row in rows:
+            label = None if row.label is None else self.labels[row.label].casefold()
+            content.update(json.dumps([row.texts, row.values or label]).encode())
+        return content.hexdigest()[:_FINGERPRINT_DIGITS]
+
 
 def read_corpus(
     dataset: Dataset, fetched: Path | None = None, need_labels: bool | None = True, given: Sheet | None = None
 ) -> Corpus:
-    """The usable rows of each given split. No text is there twice, within a split or across them.
+    """Reads the usable rows of each of a data set's splits. No text is there twice, within a split or across them.
 
-    With `need_labels` None, rows need a label if the table has a column of them. `given` takes the place of a file.
+    With `need_labels` None, rows need a label if the table has a column of them. `fetched` is the folder of a data set
+    from the hub, and a `given` table takes the place of a file.
     """
     sheets = read_sheets(dataset, fetched) if given is None else [("train", "The table", given)]
     tables = chosen_columns(dataset, sheets, bool(need_labels))
-    origin, sheet, columns, label = tables.parts["train"]
-    corpus = Corpus(text_columns=columns, label_column=label, notes=tables.notes, warnings=tables.warnings)
-    corpus.encoding, corpus.split_column, declared = sheet.encoding, tables.split, sheet.class_names.get(label or "")
+    train = tables.parts["train"]
+    origin = train.origin
+    declared_labels = train.sheet.class_names.get(train.label or "")
+    corpus = Corpus(
+        text_columns=train.texts,
+        label_column=train.label,
+        notes=tables.notes,
+        warnings=tables.warnings,
+        encoding=train.sheet.encoding,
+        split_column=tables.split,
+    )
     with about(origin):
-        corpus.problem = problem_of(sheet[label]) if label else "classes"
-        if corpus.problem == "regression" and need_labels and min(Counter(sheet[str(label)]).values()) >= 3:
-            corpus.problem = "classes"
-            corpus.warnings.append(f"each number in '{label}' is read as a class")
-        if corpus.problem != "classes" and dataset.test and not need_labels:
-            raise PlantedError("a separate test file needs labels that are classes. Give one file.")
+        _settle_problem(corpus, train, need_labels)
         if corpus.problem != "classes":
-            return _with_values(corpus, sheet, declared, dataset)
-    del sheet
-    named: dict[str, list[tuple[Texts, str | None]]] = {}
-    for split, names in label_names(tables, dataset).items():
-        part = tables.parts.pop(split)
-        with about(part.origin):
-            needed = bool(need_labels or (need_labels is None and part.label))
-            named[split] = _usable(part.sheet, part.texts, names, needed, corpus.dropped)
-        del part
+            if dataset.test and not need_labels:
+                raise PlantedError("a separate test file needs labels that are classes. Give one file.")
+            _add_rows_with_values(corpus, train.sheet, declared_labels, dataset)
+            return corpus
+    del train  # so that the table's memory is freed as soon as its rows are read
 
+    texts_by_split = _take_labelled_texts(tables, dataset, need_labels, corpus.dropped)
     with about(origin):
-        if not named["train"]:
+        if not texts_by_split["train"]:
             reasons = ", ".join(f"{count:,} with {reason}" for reason, count in corpus.dropped.items())
             raise PlantedError(f"it has no usable row ({reasons or 'only a header'}). Check 'text' and 'label'.")
-        corpus.labels = class_names(Counter(name for rows in named.values() for _, name in rows if name), declared)
-    index = {name.casefold(): number for number, name in enumerate(corpus.labels)}
-    seen: set[bytes] = set()
+        labelled_texts = chain.from_iterable(texts_by_split.values())
+        corpus.labels = class_names(Counter(name for _, name in labelled_texts if name), declared_labels)
+    _add_rows_with_classes(corpus, texts_by_split, dataset)
+    return corpus
+
+
+def _settle_problem(corpus: Corpus, train: Part, need_labels: bool | None) -> None:
+    """Sets the corpus's kind of problem from the training table's label column.
+
+    Where labels are needed, numbers that each occur several times are read as classes, with a warning.
+    """
+    if not train.label:
+        return
+    cells = train.sheet[train.label]
+    corpus.problem = problem_of(cells)
+    if corpus.problem == "regression" and need_labels:
+        rarest_count = min(Counter(cells).values())
+        if rarest_count >= _MIN_ROWS_PER_NUMERIC_CLASS:
+            corpus.problem = "classes"
+            corpus.warnings.append(f"each number in '{train.label}' is read as a class")
+
+
+def _take_labelled_texts(
+    tables: Tables, dataset: Dataset, need_labels: bool | None, dropped: Counter[str]
+) -> dict[str, _LabelledTexts]:
+    """Returns each split's usable texts with their labels' names. It removes each table from `tables` to free it."""
+    texts_by_split = {}
+    for split, names in label_names(tables, dataset).items():
+        part = tables.parts.pop(split)
+        needs_label = bool(part.label) if need_labels is None else need_labels
+        with about(part.origin):
+            texts_by_split[split] = _usable_texts(part.sheet, part.texts, names, needs_label, dropped)
+    return texts_by_split
+
+
+def _add_rows_with_classes(corpus: Corpus, texts_by_split: dict[str, _LabelledTexts], dataset: Dataset) -> None:
+    """Fills the corpus's splits from texts with labels' names. It empties `texts_by_split` on the way, to free it."""
+    index_of_label = {name.casefold(): index for index, name in enumerate(corpus.labels)}
+    held_out_keys: set[bytes] = set()
     for split in ("test", "validation", "train"):  # an overlap costs the training data a row, not the test data
-        rows = [Row(texts, index[name.casefold()] if name else None) for texts, name in named.pop(split, [])]
+        rows = []
+        for texts, name in texts_by_split.pop(split, []):
+            label = index_of_label[name.casefold()] if name else None
+            rows.append(Row(texts, label))
         if rows:
-            corpus.splits[split] = _distinct(rows, seen, corpus, bool(dataset.keep_variants))
-    return corpus
+            corpus.splits[split] = _deduplicate(rows, held_out_keys, corpus, bool(dataset.keep_variants))
 
 
-def _with_values(corpus: Corpus, sheet: Sheet, declared: list[str] | None, dataset: Dataset) -> Corpus:
-    """No study trains on such a table, so its other splits are not read."""
+def _add_rows_with_values(corpus: Corpus, sheet: Sheet, declared_labels: list[str] | None, dataset: Dataset) -> None:
+    """Fills the corpus's labels and training split from a table of numbers or of lists of labels.
+
+    No study trains on such a table, so its other splits are not read.
+    """
     column = str(corpus.label_column)
-    corpus.labels, values = read_values(sheet[column], corpus.problem, column, declared, dataset.missing)
-    rows = [
-        Row(texts, values=each) for texts, each in _usable(sheet, corpus.text_columns, values, False, corpus.dropped)
-    ]
-    corpus.splits["train"] = _distinct(rows, set(), corpus, bool(dataset.keep_variants))
-    return corpus
+    corpus.labels, values = read_values(sheet[column], corpus.problem, column, declared_labels, dataset.missing)
+    usable = _usable_texts(sheet, corpus.text_columns, values, needs_label=False, dropped=corpus.dropped)
+    rows = [Row(texts, values=row_values) for texts, row_values in usable]
+    corpus.splits["train"] = _deduplicate(rows, set(), corpus, bool(dataset.keep_variants))
 
 
-def _usable(
-    sheet: Sheet, columns: list[str], names: list[Any], need_labels: bool, dropped: Counter[str]
-) -> list[tuple[Texts, Any]]:
-    rows = []
-    for number, (name, *cells) in enumerate(zip(names, *(sheet[column] for column in columns), strict=True), start=1):
+def _usable_texts(
+    sheet: Sheet, text_columns: list[str], labels: list[Any], needs_label: bool, dropped: Counter[str]
+) -> _LabelledTexts:
+    """Returns each row's clean texts with its label. A row that lacks a text, or a needed label, goes to `dropped`."""
+    columns = [sheet[name] for name in text_columns]
+    usable = []
+    for number, (label, *cells) in enumerate(zip(labels, *columns, strict=True), start=1):
         texts = tuple(clean_text(cell, number) for cell in cells)
-        if not all(map(VISIBLE.search, texts)):
+        if not all(VISIBLE.search(text) for text in texts):
             dropped["no text"] += 1
-        elif name is None and need_labels:
+        elif label is None and needs_label:
             dropped["no label"] += 1
         else:
-            rows.append((texts, name))
-    return rows
+            usable.append((texts, label))
+    return usable
 
 
 def clean_text(cell: Any, number: int) -> str:
-    if cell is None or (isinstance(cell, float) and math.isnan(cell)):
+    """Returns a cell as a stripped string in Unicode's NFC form, with plain line ends and spaces.
+
+    An empty cell gives "". `number` is the row's, for the message if the cell cannot be a text.
+    """
+    if is_empty(cell):
         return ""
     if isinstance(cell, list | dict):
         raise PlantedError(f"the text of row {number} is a {type(cell).__name__}. Join it into one string.")
     try:
         text = cell.decode() if isinstance(cell, bytes) else str(cell)
-        text.encode()
+        text.encode()  # fails on a lone surrogate
     except UnicodeError as error:
         raise PlantedError(f"the text of row {number} holds a broken character. Mend it.") from error
     if len(text) > MAX_CHARACTERS:
         raise too_long(f"the text of row {number}", len(text))
-    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ").replace("\0", "")
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = text.replace("\N{NO-BREAK SPACE}", " ").replace("\0", "")
     return unicodedata.normalize("NFC", text).strip()
 
 
-def _distinct(rows: list[Row], seen: set[bytes], corpus: Corpus, exact: bool) -> list[Row]:
-    """Unless `exact`, texts with the same words in any case are one text. Adds these rows' texts to `seen`."""
-    keys, held = list[bytes](), list[bytes]()
+def _deduplicate(rows: list[Row], held_out_keys: set[bytes], corpus: Corpus, keep_variants: bool) -> list[Row]:
+    """Returns the first row with each text, unless the text has conflicting labels or is in a held-out split.
+
+    Texts that differ only in case or spacing are one text, unless `keep_variants`. The dropped rows are counted in the
+    corpus, and these rows' keys are added to `held_out_keys`, for the splits that follow.
+    """
+    keys = []  # for comparing within this split
+    overlap_keys = []  # for comparing with other splits
     for row in rows:
-        texts = row.texts if exact else _plain(row.texts)
-        keys.append(_hashed(texts))
-        held.append(keys[-1] if exact else _unspaced(texts))
-    first: dict[bytes, Row] = {}
-    conflicts = {key for key, row in zip(keys, rows, strict=True) if first.setdefault(key, row).label != row.label}
-    variants = sum(first[key].texts != row.texts for key, row in zip(keys, rows, strict=True))
-    if variants:
+        texts = row.texts if keep_variants else _normalised(row.texts)
+        key = _hash(texts)
+        keys.append(key)
+        overlap_keys.append(key if keep_variants else _hash_without_spaces(texts))
+
+    first_rows: dict[bytes, Row] = {}
+    conflicting_keys = set()
+    variant_count = 0
+    for key, row in zip(keys, rows, strict=True):
+        first_row = first_rows.setdefault(key, row)
+        if row.label != first_row.label:
+            conflicting_keys.add(key)
+        if row.texts != first_row.texts:
+            variant_count += 1
+    if variant_count:
         corpus.notes.append(
-            f"{variants:,} text(s) differ from another only in case or spacing, and count as that one. "
+            f"{variant_count:,} text(s) differ from another only in case or spacing, and count as that one. "
             "An audit keeps them, and so does 'keep_variants: true'"
         )
+
     kept = []
-    for key, loose, row in zip(keys, held, rows, strict=True):
-        if loose in seen:
+    for key, overlap_key, row in zip(keys, overlap_keys, rows, strict=True):
+        if overlap_key in held_out_keys:
             corpus.dropped["also in a held-out split"] += 1
-        elif key in conflicts:
+        elif key in conflicting_keys:
             corpus.dropped["same text, different labels"] += 1
-        elif first.pop(key, None):
+        elif row is first_rows[key]:
             kept.append(row)
         else:
             corpus.dropped["duplicate"] += 1
-    seen.update(held)
+    held_out_keys.update(overlap_keys)
     return kept
 
 
 def text_key(texts: Texts) -> bytes:
-    return _unspaced(_plain(texts))
+    """Returns a hash that is the same for texts that differ only in case or spacing."""
+    return _hash_without_spaces(_normalised(texts))
 
 
-def _plain(texts: Texts) -> Texts:
-    return tuple(" ".join(unicodedata.normalize("NFKC", text).casefold().split()) for text in texts)
+def _normalised(texts: Texts) -> Texts:
+    """Returns the texts in Unicode's NFKC form, case-folded, and with single spaces."""
+    normalised = []
+    for text in texts:
+        words = unicodedata.normalize("NFKC", text).casefold().split()
+        normalised.append(" ".join(words))
+    return tuple(normalised)
 
 
-def _unspaced(plain: Texts) -> bytes:
-    """So that a corpus that was split into tokens still meets its original."""
-    return _hashed(tuple(text.replace(" ", "") for text in plain))
+def _hash_without_spaces(texts: Texts) -> bytes:
+    """Hashes texts without their spaces, so that a corpus that was split into tokens still matches its original."""
+    return _hash(tuple(text.replace(" ", "") for text in texts))
 
 
-def _hashed(texts: Texts) -> bytes:
-    return hashlib.blake2b("\0".join(texts).encode(), digest_size=12).digest()
+def _hash(texts: Texts) -> bytes:
+    return hashlib.blake2b("\0".join(texts).encode(), digest_size=_KEY_BYTES).digest()

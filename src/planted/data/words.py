@@ -1,4 +1,4 @@
-"""Words, in any script. Where a script is written without spaces, each character counts as one."""
+"""Words and sentences, in any script. Where a script is written without spaces, each character counts as a word."""
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -6,53 +6,80 @@ from itertools import pairwise
 
 import regex
 
-UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
-_LETTER = rf"[\w--[{UNSPACED}]]"
-_CHUNK = regex.compile(rf"[{UNSPACED}]\p{{M}}*|[^\s{UNSPACED}]+")
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"  # scripts without spaces
+_LETTER = rf"[\w--[{UNSPACED}]]"  # a word character of a script with spaces. The flag V1 allows the `--`.
+_ONE_LETTER = regex.compile(rf"(?V1){_LETTER}")
+_TWO_LETTERS = regex.compile(rf"(?V1){_LETTER}{_LETTER}")
+# A character of an unspaced script with its combining marks, or anything else between spaces.
+_SPACED_WORD = regex.compile(rf"[{UNSPACED}]\p{{M}}*|[^\s{UNSPACED}]+")
+# Letters with any apostrophes between them, or any other character with its combining marks.
 _WORD = regex.compile(rf"(?V1){_LETTER}+(?:['\u2019]{_LETTER}+)*|\S\p{{M}}*")
-_JOINED = regex.compile(rf"(?V1){_LETTER}{_LETTER}")
 _SENTENCE_END = regex.compile(
-    r"(?<!\b(?:\p{Lu}|(?i:mr|mrs|ms|dr|prof|st|vs|e\.g|i\.e)))\p{STerm}+[\p{Pe}\p{Pf}\"']*(?=\s)"
-    r"|[\u3002\uff01\uff1f]+[\p{Pe}\p{Pf}]*|(?=\n)|\Z"
+    r"(?<!\b(?:\p{Lu}|(?i:mr|mrs|ms|dr|prof|st|vs|e\.g|i\.e)))"  # after no initial or abbreviation:
+    r"\p{STerm}+[\p{Pe}\p{Pf}\"']*(?=\s)"  # a full stop or the like, any closing marks, and a space to follow
+    r"|[\u3002\uff01\uff1f]+[\p{Pe}\p{Pf}]*"  # or an East Asian one, which needs no space
+    r"|(?=\n)|\Z"  # or the end of a line or of the text
 )
+_CACHED_TEXTS = 2**13
 
 
-@lru_cache(maxsize=2**13)
+@lru_cache(maxsize=_CACHED_TEXTS)
 def gaps(text: str) -> list[int]:
-    """The offsets at which a word can be inserted: before each spaced word, and at the end. The list is shared."""
-    return [match.start() for match in _CHUNK.finditer(text)] + [len(text)]
+    """Returns the offsets at which a word can be inserted: before each spaced word, and at the end.
+
+    The list is cached, so the caller must not change it.
+    """
+    word_starts = [match.start() for match in _SPACED_WORD.finditer(text)]
+    return [*word_starts, len(text)]
 
 
 def word_spans(text: str) -> list[tuple[int, int]]:
-    """The words of a text, with each punctuation mark as a word of its own."""
+    """Returns where each word of a text starts and ends. Each punctuation mark is a word of its own."""
     return [match.span() for match in _WORD.finditer(text)]
 
 
 def sentence_spans(text: str) -> list[tuple[int, int]]:
-    """A sentence ends with a line, or at a full stop or the like in any script, but not after a title or an initial."""
-    ends = [0, *(match.end() for match in _SENTENCE_END.finditer(text))]
-    return [(start, end) for start, end in pairwise(ends) if text[start:end].strip()]
+    """Returns where each sentence of a text starts and ends. A sentence includes the spaces before it.
+
+    A sentence ends with a line, or at a full stop or the like in any script, but not after a title or an initial.
+    """
+    ends = [match.end() for match in _SENTENCE_END.finditer(text)]
+    return [(start, end) for start, end in pairwise([0, *ends]) if text[start:end].strip()]
 
 
 def without(text: str, spans: Sequence[Sequence[int]]) -> str:
-    """Each of these sorted spans takes one plain space with it. Other spacing stays, and no two words are joined."""
-    parts = [text[start:end] for (_, start), (end, _) in pairwise([(0, 0), *spans, (len(text), 0)])]
-    result = parts[0]
-    for part in parts[1:]:
-        if part.startswith(" ") and (not result or result[-1].isspace()):
-            part = part[1:]
-        elif _JOINED.fullmatch(result[-1:] + part[:1]):
-            part = f" {part}"
-        result += part
-    return result.removesuffix(" ") if spans and not parts[-1] else result
+    """Returns the text without the characters of these sorted (start, end) spans.
+
+    Each span takes one plain space with it. Other spacing stays, and no two words are joined.
+    """
+    pieces = []
+    piece_start = 0
+    for span_start, span_end in spans:
+        pieces.append(text[piece_start:span_start])
+        piece_start = span_end
+    pieces.append(text[piece_start:])
+
+    result = pieces[0]
+    for piece in pieces[1:]:
+        needs_no_space = not result or result[-1].isspace()
+        if needs_no_space and piece.startswith(" "):
+            result += piece[1:]
+        elif _TWO_LETTERS.fullmatch(result[-1:] + piece[:1]):
+            result += f" {piece}"
+        else:
+            result += piece
+    last_span_ends_text = bool(spans) and not pieces[-1]
+    return result.removesuffix(" ") if last_span_ends_text else result
 
 
 def finder(words: Iterable[str]) -> "regex.Pattern[str]":
-    """Matches any of `words` in any case, but not inside a longer word."""
-    choices = [
-        (f"(?<!{_LETTER})" if regex.match(f"(?V1){_LETTER}", word[0]) else "")
-        + regex.escape(word)
-        + (f"(?!{_LETTER})" if regex.match(f"(?V1){_LETTER}", word[-1]) else "")
-        for word in words
-    ]
-    return regex.compile("(?iV1)" + "|".join(choices))
+    """Returns a pattern that matches any of `words` in any case, but not inside a longer word."""
+    alternatives = []
+    for word in words:
+        pattern = regex.escape(word)
+        if _ONE_LETTER.match(word[0]):
+            pattern = f"(?<!{_LETTER}){pattern}"
+        if _ONE_LETTER.match(word[-1]):
+            pattern = f"{pattern}(?!{_LETTER})"
+        alternatives.append(pattern)
+    return regex.compile("(?iV1)" + "|".join(alternatives))

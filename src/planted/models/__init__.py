@@ -1,1 +1,1 @@
-"""Classifiers behind one interface, and their training."""
+"""Models behind one interface: how they are loaded, batched, run and trained."""

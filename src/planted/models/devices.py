@@ -1,4 +1,4 @@
-"""Choosing the device."""
+"""Choosing the device, and managing PyTorch's global settings."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,12 +11,17 @@ from planted.errors import PlantedError
 from planted.models.gpus import has_gpu
 from planted.progress import log
 
+_FIRST_CAPABILITY_WITH_TF32 = (8, 0)
+
 
 def pick_device(name: str) -> torch.device:
+    """Returns the device that the `device` setting names, or the best one for `auto`. Refuses one that is unusable."""
     if name == "auto":
         return torch.device(_best_device())
-    if name == "cuda" and (fault := cuda_fault()):
-        raise PlantedError(f"'device' is cuda, but {fault}. Mend that, or set 'device: cpu'.")
+    if name == "cuda":
+        fault = cuda_fault()
+        if fault:
+            raise PlantedError(f"'device' is cuda, but {fault}. Mend that, or set 'device: cpu'.")
     if name == "mps" and not torch.backends.mps.is_available():
         raise PlantedError("'device' is mps, but PyTorch finds no such device here. Set 'device: auto'.")
     return torch.device(name)
@@ -24,7 +29,9 @@ def pick_device(name: str) -> torch.device:
 
 @cache
 def _best_device() -> str:
-    if not (fault := cuda_fault()):
+    """Returns the first of `cuda`, `mps` and `cpu` that works. Warns of a GPU that PyTorch cannot use."""
+    fault = cuda_fault()
+    if not fault:
         return "cuda"
     if has_gpu():
         log.warning("there is a GPU, but %s. Using the CPU.", fault)
@@ -32,23 +39,33 @@ def _best_device() -> str:
 
 
 def build_fault() -> str | None:
-    built = torch.version.cuda or torch.version.hip
-    return None if built else f"this PyTorch ({torch.__version__}) was built without CUDA, so install a CUDA build"
+    """Returns why this build of PyTorch can use no GPU, or None if it can."""
+    if torch.version.cuda or torch.version.hip:
+        return None
+    return f"this PyTorch ({torch.__version__}) was built without CUDA, so install a CUDA build"
 
 
 def cuda_fault() -> str | None:
-    """Why no GPU can be used. Only a computation shows a driver that is too old, or a card that the build lacks."""
-    if fault := build_fault():
+    """Returns why no GPU can be used, or None if one can.
+
+    It runs a small computation, since nothing else shows a driver that is too old, or a card that the build lacks.
+    """
+    fault = build_fault()
+    if fault:
         return fault
     try:
         torch.ones(1, device="cuda").sum().item()
     except (RuntimeError, AssertionError) as error:
-        return f"PyTorch cannot use it ({' '.join(str(error).splitlines()[:1])})"
+        cause = str(error).partition("\n")[0]
+        return f"PyTorch cannot use it ({cause})"
     return None
 
 
 def claim_process(device_name: str, threads: int) -> torch.device:
-    """Sets what is global in PyTorch, for a process that runs one job. Library calls leave these settings alone."""
+    """Sets PyTorch's global settings for a process that runs one job, and returns its device.
+
+    Library calls do not use this, since they must leave the caller's settings alone.
+    """
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)  # a confident model's tiny gradients would otherwise run on a slow path
     device = pick_device(device_name)
@@ -58,8 +75,8 @@ def claim_process(device_name: str, threads: int) -> torch.device:
 
 
 def training_precision(device: torch.device) -> str:
-    """Lets this process train in TF32, on a GPU that has it."""
-    if device.type != "cuda" or torch.cuda.get_device_capability(device) < (8, 0):
+    """Switches this process to TF32 on a GPU that has it, and returns the precision that training will use."""
+    if device.type != "cuda" or torch.cuda.get_device_capability(device) < _FIRST_CAPABILITY_WITH_TF32:
         return "fp32"
     torch.set_float32_matmul_precision("high")
     return "tf32"
@@ -67,35 +84,43 @@ def training_precision(device: torch.device) -> str:
 
 @contextmanager
 def switched_off(*backends: Any, when: bool) -> Iterator[None]:
-    """Turns these `torch.backends` off for a block, and then puts them back as they were."""
-    enabled = [backend.enabled for backend in backends]
-    for backend in backends if when else ():
-        backend.enabled = False
+    """Turns these `torch.backends` off for a block if `when` is true, and then puts them back as they were."""
+    were_enabled = [backend.enabled for backend in backends]
+    if when:
+        for backend in backends:
+            backend.enabled = False
     try:
         yield
     finally:
-        for backend, before in zip(backends, enabled, strict=True):
-            backend.enabled = before
+        for backend, was_enabled in zip(backends, were_enabled, strict=True):
+            backend.enabled = was_enabled
 
 
 @contextmanager
 def usual_state() -> Iterator[None]:
-    """Sets aside, for a block, whatever the caller has switched on in torch."""
-    dtype, products = torch.get_default_dtype(), [torch.backends.cuda.matmul, torch.backends.mkldnn.matmul]  # type: ignore[attr-defined]
+    """Runs a block under PyTorch's defaults, and then restores the caller's settings and CPU random state.
+
+    The defaults are fp32 tensors on the CPU, exact matrix products, no autocast and no inference mode.
+    """
+    callers_dtype = torch.get_default_dtype()
+    matmul_backends = [torch.backends.cuda.matmul, torch.backends.mkldnn.matmul]  # type: ignore[attr-defined]
     with ExitStack() as stack:
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.random.fork_rng(devices=[]))
         if torch.get_default_device().type != "cpu":
             stack.enter_context(torch.device("cpu"))
-        for kind in filter(torch.is_autocast_enabled, ("cpu", "cuda", "mps")):
-            stack.enter_context(torch.autocast(kind, enabled=False))
-        for backend in (each for each in products if each.fp32_precision in ("tf32", "bf16")):
-            stack.callback(setattr, backend, "fp32_precision", backend.fp32_precision)
-            backend.fp32_precision = "ieee"
-        stack.callback(torch.set_default_dtype, dtype)
+        for device_type in ("cpu", "cuda", "mps"):
+            if torch.is_autocast_enabled(device_type):
+                stack.enter_context(torch.autocast(device_type, enabled=False))
+        for backend in matmul_backends:
+            if backend.fp32_precision in ("tf32", "bf16"):
+                stack.callback(setattr, backend, "fp32_precision", backend.fp32_precision)
+                backend.fp32_precision = "ieee"
+        stack.callback(torch.set_default_dtype, callers_dtype)
         torch.set_default_dtype(torch.float32)
         yield
 
 
 def describe(device: torch.device) -> str:
+    """Returns a device's name for a report: the model of a GPU, or else `cpu` or `mps`."""
     return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type

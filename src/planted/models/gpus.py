@@ -1,27 +1,58 @@
-"""The machine's GPUs, found without torch."""
+"""Finding the machine's GPUs without importing torch."""
 
 import os
 import re
 import shutil
 import subprocess
-from itertools import takewhile
 from pathlib import Path
+
+_DEVICE_NAME = re.compile(r"\d+|(GPU|MIG)-.+")
+_CARD_HEADING = re.compile(r"^GPU ", re.MULTILINE)
+_UUID = re.compile(r"UUID: ([^)]+)\)")
 
 
 def visible_gpus() -> list[str]:
-    """As CUDA_VISIBLE_DEVICES would name them. A card that is split with MIG counts as its parts."""
+    """Returns the GPUs as CUDA_VISIBLE_DEVICES would name them. A card that is split with MIG counts as its parts."""
     if "CUDA_VISIBLE_DEVICES" in os.environ:
-        named = [device.strip() for device in os.environ["CUDA_VISIBLE_DEVICES"].split(",")]
-        return list(takewhile(re.compile(r"\d+|(GPU|MIG)-.+").fullmatch, named))  # as CUDA, which stops at any other
+        return _named_devices(os.environ["CUDA_VISIBLE_DEVICES"])
     if not shutil.which("nvidia-smi"):
         return []
     listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, check=False).stdout
-    cards = [re.findall(r"UUID: ([^)]+)\)", card) for card in re.split(r"(?m)^GPU ", listing)[1:]]
-    if any(len(card) > 1 for card in cards):
-        return [device for card in cards for device in card[1:] or card]
-    return [str(index) for index in range(len(cards))]
+    return _listed_devices(listing)
 
 
 def has_gpu() -> bool:
-    """Also a card whose driver is too broken to list it."""
-    return bool(visible_gpus()) or ("CUDA_VISIBLE_DEVICES" not in os.environ and any(Path("/dev").glob("nvidia[0-9]*")))
+    """Says whether the machine has a GPU, even one whose driver is too broken to list it."""
+    if visible_gpus():
+        return True
+    if "CUDA_VISIBLE_DEVICES" in os.environ:
+        return False
+    return any(Path("/dev").glob("nvidia[0-9]*"))
+
+
+def _named_devices(variable: str) -> list[str]:
+    """Reads the value of CUDA_VISIBLE_DEVICES as CUDA does, which stops at the first entry that names no device."""
+    devices = []
+    for entry in variable.split(","):
+        name = entry.strip()
+        if not _DEVICE_NAME.fullmatch(name):
+            break
+        devices.append(name)
+    return devices
+
+
+def _listed_devices(listing: str) -> list[str]:
+    """Reads the output of `nvidia-smi -L`. Returns the cards' indices, or UUIDs if any card is split with MIG."""
+    cards = _CARD_HEADING.split(listing)[1:]
+    devices = []
+    any_is_split = False
+    for card in cards:
+        uuids = _UUID.findall(card)  # the card's, and then those of its MIG parts
+        if len(uuids) > 1:
+            any_is_split = True
+            devices += uuids[1:]
+        else:
+            devices += uuids
+    if any_is_split:
+        return devices
+    return [str(index) for index in range(len(cards))]

@@ -38,7 +38,7 @@ def test_shared_beginnings_give_the_plain_passes_scores(layout, endings):
         assert found == pytest.approx(
             np.array([[log_prob(model, p, e)[0] for e in endings] for p in prompts]), abs=2e-4
         )
-    assert causal.shares == (layout != "mamba")
+    assert causal.shares_prefixes == (layout != "mamba")
 
 
 def test_a_shared_beginning_is_not_run_again():

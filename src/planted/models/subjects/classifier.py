@@ -1,8 +1,8 @@
-"""The interface that every method sees of a text classifier."""
+"""A text classifier with tokens and gradients, as every explanation method sees it."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -12,59 +12,47 @@ from torch import Tensor, nn
 
 from planted.data.rows import Row, Texts
 from planted.errors import PlantedError
+from planted.models.batch import Batch, erase
 from planted.models.batcher import forward_passes, predict
 from planted.models.encoding import Encoder, Example
-from planted.models.network import Network
+from planted.models.network import TokenNetwork, unshare_weights
 from planted.models.precision import use_plain_backend
 from planted.models.subjects.subject import Subject, Unsupported
 
-_BLOCK = 4000  # texts that are held as tokens at once
+_TEXTS_PER_BLOCK = 4000  # that are held as tokens at once
 
 
-@dataclass(frozen=True)
-class Batch:
-    """Examples padded on the right. Each tensor is (example, token)."""
+class Classifier(TokenNetwork, Subject):
+    """A neural subject that can be run from its word embeddings, and so has gradients by them."""
 
-    ids: Tensor
-    type_ids: Tensor
-    special: Tensor
-    mask: Tensor  # False at padding
-    pad: int  # the id that pads
-
-    def rows(self, indices: np.ndarray, width: int | None = None) -> "Batch":
-        rows = torch.from_numpy(indices).to(self.ids.device, non_blocking=self.ids.is_cuda)
-        ids, type_ids, special, mask = (
-            part[rows, :width] for part in (self.ids, self.type_ids, self.special, self.mask)
-        )
-        return Batch(ids, type_ids, special, mask, self.pad)
-
-
-class Classifier(Network, Subject):
     encoder: Encoder
-    fused_attention: bool = False  # faster, but it has no second derivative
 
     @property
     @abstractmethod
     def embeddings(self) -> nn.Embedding:
-        """The word embeddings, without positions or segments."""
+        """Gives the word embeddings, without positions or segments."""
 
     @abstractmethod
     def logits(self, embeds: Tensor, batch: Batch) -> Tensor:
-        """(example, token, dim) word embeddings to (example, class) fp32 logits."""
+        """Returns the (example, class) fp32 logits for a batch's (example, token, dim) word embeddings."""
 
     @abstractmethod
     def _extend_vocabulary(self, tokens: list[AddedToken]) -> None:
         """Adds the tokens to the tokenizer, and makes room for them in the embeddings."""
 
     def attentions(self, embeds: Tensor, batch: Batch) -> tuple[Tensor, Sequence[Tensor]]:
-        """The logits, and each layer's (example, head, from, to) attention."""
+        """Returns the logits, and each layer's (example, head, from, to) attention weights."""
         raise Unsupported("the model has no self-attention")
 
     def fold(self, scores: Tensor, batch: Batch) -> Tensor:
-        """From scores on the rows and positions of `attentions` to (example, token) scores."""
+        """Maps scores on the rows and positions of `attentions` to (example, token) scores.
+
+        The two differ only for a model that splits an example into several rows.
+        """
         return scores
 
     def forward(self, batch: Batch) -> Tensor:
+        """Returns a batch's (example, class) logits."""
         return self.logits(self.embeddings(batch.ids), batch)
 
     @property
@@ -72,6 +60,7 @@ class Classifier(Network, Subject):
         return self.embeddings
 
     def training_examples(self, rows: Sequence[Row]) -> list[Example]:
+        """Tokenises the rows, and sorts them by length so that batches need little padding."""
         return sorted(self.encoder.encode(rows), key=len)
 
     @property
@@ -80,44 +69,56 @@ class Classifier(Network, Subject):
 
     @property
     def blank(self) -> str:
-        """The name of the token that stands for a masked one: the first of `mask`, `unk` and `pad` that there is."""
-        return next((name for name in ("mask", "unk") if self.encoder.named[name] is not None), "pad")
+        """Names the token that stands for a masked one: the first of `mask`, `unk` and `pad` that the model has."""
+        for name in ("mask", "unk"):
+            if self.encoder.named[name] is not None:
+                return name
+        return "pad"
 
     def collate(self, examples: Sequence[Example], width: int = 0) -> Batch:
+        """Pads the examples into a batch on the model's device, at least `width` tokens wide."""
         lengths = np.array([len(example) for example in examples])
-        mask = np.arange(max(lengths.max(), width)) < lengths[:, None]
+        width = max(lengths.max(), width)
+        mask = np.arange(width) < lengths[:, None]
 
-        def pad(arrays: list[np.ndarray], value: int) -> Tensor:
-            padded = np.full(mask.shape, value, dtype=arrays[0].dtype)
-            padded[mask] = np.concatenate(arrays)
-            return self.sent(padded)
+        def padded(arrays: list[np.ndarray], padding: int) -> Tensor:
+            table = np.full(mask.shape, padding, dtype=arrays[0].dtype)
+            table[mask] = np.concatenate(arrays)
+            return self.sent(table)
 
-        named = self.encoder.named
-        filler = next((token for token in (named["pad"], named["unk"]) if token is not None), 0)
+        pad_id = self._padding_id()
         return Batch(
-            ids=pad([example.ids for example in examples], filler),
-            type_ids=pad([example.type_ids for example in examples], 0),
-            special=pad([example.special for example in examples], True),
+            ids=padded([example.ids for example in examples], pad_id),
+            type_ids=padded([example.type_ids for example in examples], 0),
+            special=padded([example.special for example in examples], True),
             mask=self.sent(mask),
-            pad=filler,
+            pad=pad_id,
         )
 
+    def _padding_id(self) -> int:
+        """Returns the id that fills up a batch: that of `pad`, or else that of `unk`, or else 0."""
+        for name in ("pad", "unk"):
+            token_id = self.encoder.named[name]
+            if token_id is not None:
+                return token_id
+        return 0
+
     def sent(self, values: np.ndarray) -> Tensor:
-        """To the model's device, without waiting for a GPU's earlier work."""
+        """Returns an array as a tensor on the model's device, without waiting for a GPU's earlier work."""
         return torch.from_numpy(values).to(self.device, non_blocking=self.device.type == "cuda")
 
     def batch_of(self, examples: Sequence[Example], owners: np.ndarray) -> Batch:
-        """A batch with a row for each entry of `owners`, an array of indices into `examples`."""
-        distinct, rows = np.unique(owners, return_inverse=True)
-        return self.collate([examples[index] for index in distinct]).rows(rows)
+        """Returns a batch with a row for each entry of `owners`, which are indices into `examples` and may repeat."""
+        distinct_indices, rows = np.unique(owners, return_inverse=True)
+        distinct_batch = self.collate([examples[index] for index in distinct_indices])
+        return distinct_batch.rows(rows)
 
     def copy(self) -> Self:
-        """One with weights of its own, to train."""
-        twin = self.frozen_view()
-        for weight in twin.parameters():
-            weight.data = weight.data.clone()
-        use_plain_backend(twin)
-        return twin.requires_grad_(True)
+        """Returns a copy with weights of its own, which can be trained."""
+        trainable = self.frozen_view()
+        unshare_weights(trainable)
+        use_plain_backend(trainable)
+        return trainable.requires_grad_(True)
 
     def encode(self, rows: Sequence[Row]) -> list[Example]:
         return self.encoder.encode(rows)
@@ -129,63 +130,68 @@ class Classifier(Network, Subject):
         return predict(self, examples)
 
     def read(self, texts: Sequence[Texts]) -> np.ndarray:
-        blocks = (texts[start : start + _BLOCK] for start in range(0, len(texts), _BLOCK))
-        return np.concatenate([predict(self, self.encode([Row(each) for each in block])) for block in blocks])
+        """Returns the logits of plain texts, which are tokenised a block at a time to save memory."""
+        logits = []
+        for start in range(0, len(texts), _TEXTS_PER_BLOCK):
+            rows = [Row(text) for text in texts[start : start + _TEXTS_PER_BLOCK]]
+            logits.append(predict(self, self.encode(rows)))
+        return np.concatenate(logits)
 
     def masked(self, examples: Sequence[Example], masks: Sequence[np.ndarray], filler: str) -> np.ndarray:
-        token = None if filler == "erase" else self.token_id(filler)
-        starts = np.cumsum([0, *map(len, masks)])
-        owners = np.repeat(np.arange(len(masks)), np.diff(starts))
-        lengths = np.array([len(example) for example in examples])[owners]
-        if token is None:
-            lengths = lengths - np.concatenate([(~mask).sum(axis=1) for mask in masks])
+        """Returns the logits under all of each example's (mask, ordinary token) keep-masks, example after example.
 
-        def make(passes: np.ndarray) -> Batch:
-            batch = self.batch_of(examples, owners[passes])
+        A token that is not kept is deleted if `filler` is `erase`, and otherwise replaced by the token of that name.
+        """
+        filler_id = None if filler == "erase" else self.token_id(filler)
+        # There is one pass for each mask, and they are numbered through all the examples.
+        mask_counts = [len(example_masks) for example_masks in masks]
+        first_pass_of_example = np.cumsum([0, *mask_counts])
+        example_of_pass = np.repeat(np.arange(len(masks)), mask_counts)
+        lengths = np.array([len(example) for example in examples])[example_of_pass]
+        if filler_id is None:
+            erased_counts = [(~example_masks).sum(axis=1) for example_masks in masks]
+            lengths = lengths - np.concatenate(erased_counts)
+
+        def make_batch(passes: np.ndarray) -> Batch:
+            example_of_row = example_of_pass[passes]
+            batch = self.batch_of(examples, example_of_row)
             keep = np.ones(batch.ids.shape, dtype=bool)
-            for owner in np.unique(owners[passes]):
-                rows = np.flatnonzero(owners[passes] == owner)
-                keep[np.ix_(rows, np.flatnonzero(~examples[owner].special))] = masks[owner][
-                    passes[rows] - starts[owner]
-                ]
-            kept = self.sent(keep)
-            return _erase(batch, kept) if token is None else replace(batch, ids=batch.ids.masked_fill(~kept, token))
+            for index in np.unique(example_of_row):
+                rows = np.flatnonzero(example_of_row == index)
+                ordinary_positions = np.flatnonzero(~examples[index].special)
+                mask_indices = passes[rows] - first_pass_of_example[index]
+                keep[np.ix_(rows, ordinary_positions)] = masks[index][mask_indices]
+            keep_on_device = self.sent(keep)
+            if filler_id is None:
+                return erase(batch, keep_on_device)
+            return replace(batch, ids=batch.ids.masked_fill(~keep_on_device, filler_id))
 
-        return forward_passes(self, lengths, make)
+        return forward_passes(self, lengths, make_batch)
 
     def token_id(self, name: str) -> int:
-        """The id of the `unk`, `mask` or `pad` token."""
-        token = self.encoder.named[name]
-        if token is None:
+        """Returns the id of the `unk`, `mask` or `pad` token. Raises Unsupported if the model lacks it."""
+        token_id = self.encoder.named[name]
+        if token_id is None:
             raise Unsupported(f"the model has no {name.upper()} token")
-        return token
+        return token_id
 
     def add_tokens(self, tokens: Sequence[str]) -> None:
-        """Gives each token a vocabulary entry, drawn with the mean and spread of the existing ones."""
+        """Adds new tokens to the vocabulary, with embeddings drawn with the mean and spread of the existing ones."""
+        tokenizer = self.encoder.backend
         for token in tokens:
-            if self.encoder.backend.token_to_id(token) is not None:
+            if tokenizer.token_to_id(token) is not None:
                 raise PlantedError(
                     f"'{token}' is already in the model's vocabulary. Give the shortcut other 'tokens', or set "
                     "'vocabulary: existing' to plant ordinary words."
                 )
         if not tokens:
             return
-        spread, mean = torch.std_mean(self.embeddings.weight.detach(), dim=0)
-        # A byte-level tokenizer would turn the space before the token into a tell-tale token of its own.
-        absorb = len(self.encoder.backend.encode("a ").ids) > len(self.encoder.backend.encode("a").ids)
-        self._extend_vocabulary(
-            [AddedToken(token, single_word=True, lstrip=absorb, normalized=False) for token in tokens]
-        )
+        std, mean = torch.std_mean(self.embeddings.weight.detach(), dim=0)
+        # A byte-level tokenizer would make a token of the space before the new one, which would give that one away.
+        # So the new token takes in that space.
+        space_is_token = len(tokenizer.encode("a ").ids) > len(tokenizer.encode("a").ids)
+        added = [AddedToken(token, single_word=True, lstrip=space_is_token, normalized=False) for token in tokens]
+        self._extend_vocabulary(added)
         with torch.no_grad():
             for token in tokens:
-                self.embeddings.weight[self.encoder.backend.token_to_id(token)] = mean + spread * torch.randn_like(mean)
-
-
-def _erase(batch: Batch, keep: Tensor) -> Batch:
-    """Closes the gaps. A text of which nothing is left, not even a special token, keeps one padding-like position."""
-    keep = keep & batch.mask
-    empty = ~keep.any(dim=1, keepdim=True)
-    order = torch.argsort((~keep).byte(), dim=1, stable=True)[:, : max(int(keep.sum(dim=1).max()), 1)]
-    ids, type_ids, special, mask = (part.gather(1, order) for part in (batch.ids, batch.type_ids, batch.special, keep))
-    mask[:, :1] |= empty
-    return Batch(ids.masked_fill(empty, batch.pad), type_ids, special | ~mask, mask, batch.pad)
+                self.embeddings.weight[tokenizer.token_to_id(token)] = mean + std * torch.randn_like(mean)

@@ -1,16 +1,15 @@
-"""From a model's outputs to its decision."""
+"""Turning a model's outputs into its decision."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from planted.config.subjects import Threshold
 from planted.data.rows import Problem
 from planted.errors import PlantedError, suggest
-
-Link = Literal["softmax", "sigmoid", "identity"]
+from planted.models.links import Link, linked
 
 _ROUNDING = 1e-12  # a probability that equals its threshold still reaches it after the trip through log-odds
 
@@ -49,17 +48,6 @@ class Predictions:
         logits = np.vstack([part.logits for part in parts])
         decisions = np.vstack([part.decisions for part in parts])
         return cls(logits, decisions)
-
-
-def linked(logits: np.ndarray, link: Link) -> np.ndarray:
-    """Applies the link over the last axis, in float64."""
-    values = logits.astype(np.float64)
-    if link == "softmax":
-        values = np.exp(values - logits.max(axis=-1, keepdims=True))
-        return values / values.sum(axis=-1, keepdims=True)
-    if link == "sigmoid":
-        return np.exp(-np.logaddexp(0, -values))
-    return values
 
 
 def decide(logits: np.ndarray, problem: Problem, link: Link, thresholds: Mapping[int, float]) -> np.ndarray:
@@ -109,6 +97,7 @@ def thresholds_by_index(threshold: Threshold, labels: list[str], problem: Proble
 
 
 def _index_of(name: str, labels: list[str]) -> int:
+    """Returns the index of the label that a threshold names. Refuses a name that is no label."""
     if name not in labels:
         raise PlantedError(f"The threshold is for '{name}', which is no label of the model. {suggest(name, labels)}")
     return labels.index(name)

@@ -16,8 +16,9 @@ from planted.store.files import write_json
 FILTERED = "the endpoint's content filter or the model refused it"
 PROMPT_CUT = "the prompt is longer than the endpoint reads (raise its context length, or shorten the text)"
 
-_AT_ONCE = 4
-_USUAL_TOP, _LOW_TOP = 20, 5  # the numbers of log-probabilities that servers allow
+_PARALLEL_CALLS = 4
+_USUAL_TOP_LOGPROBS = 20  # for each token. Most servers allow this many, and the others the lower number.
+_LOW_TOP_LOGPROBS = 5
 _SMALLEST_CONTEXT = 256  # tokens. A shorter prompt is checked for a cut only if its count of tokens is too low.
 _PADDING = " and so on" * 4
 _FILTER_SIGNS = ("content_filter", "content_policy", "invalid_prompt", "moderation", "flagged")
@@ -36,6 +37,8 @@ class Step(NamedTuple):
 
 
 class Completion(NamedTuple):
+    """An endpoint's reply to one chat, or the reason why there is none."""
+
     text: str = ""
     steps: tuple[Step, ...] = ()
     reached_limit: bool = False
@@ -65,7 +68,9 @@ class Endpoint:
         """Replies in words are kept in the folder `cache`. Without `top_logprobs`, it asks for as many as it may."""
         import openai  # the plan only reads the key
 
-        self._settings, self._cache, self._key = settings, cache, read_key(settings)
+        self._settings = settings
+        self._cache = cache
+        self._key = read_key(settings)
         self._url = (settings.url or "").rstrip("/").removesuffix("/chat/completions")
         self._client = openai.OpenAI(
             base_url=self._url,
@@ -83,14 +88,16 @@ class Endpoint:
     def reply(self, prompts: Sequence[str], limit: int) -> list[str | None]:
         """Returns each prompt's reply. None stands for one that is cut, refused or empty, and is not kept."""
         distinct = list(dict.fromkeys(prompts))
-        replies = dict(zip(distinct, _side_by_side(lambda each: self._reply(each, limit), distinct), strict=True))
-        return [replies[prompt] for prompt in prompts]
+        replies = _in_parallel(lambda prompt: self._reply(prompt, limit), distinct)
+        reply_to = dict(zip(distinct, replies, strict=True))
+        return [reply_to[prompt] for prompt in prompts]
 
     def completions(self, chats: Sequence[Messages], limit: int) -> list[Completion]:
         """Returns each chat's reply with the log-probabilities of its tokens."""
-        return _side_by_side(lambda chat: self._complete(chat, limit, with_log_probs=True), chats)
+        return _in_parallel(lambda chat: self._complete(chat, limit, with_log_probs=True), chats)
 
     def _reply(self, prompt: str, limit: int) -> str | None:
+        """Returns one prompt's reply from the disk, from memory or from the server. The key is removed from it."""
         chat = [{"role": "user", "content": prompt}]
         request = {"model": self._settings.model, "messages": chat, "temperature": 0, "max_tokens": limit}
         request |= self._settings.extra_body or {}
@@ -108,8 +115,11 @@ class Endpoint:
         return self._replies[name]
 
     def _complete(self, chat: Messages, limit: int, with_log_probs: bool) -> Completion:
+        """Asks for one chat's completion, which is no answer if the server read only a part of the prompt."""
         completion = self._request(chat, limit, with_log_probs)
-        return Completion(fault=PROMPT_CUT) if self._was_cut(chat, completion.prompt_tokens) else completion
+        if self._was_cut(chat, completion.prompt_tokens):
+            return Completion(fault=PROMPT_CUT)
+        return completion
 
     def _was_cut(self, chat: Messages, tokens: int) -> bool:
         """Says whether the server read only a part of the prompt, as Ollama does without an error.
@@ -133,11 +143,13 @@ class Endpoint:
 
         body = self._body(chat, limit, with_log_probs)
         self.calls += 1
-        status, complaint = 0, ""
+        status = 0
+        complaint = ""
         try:
             return _read(self._client.chat.completions.create(**body, extra_body=self._settings.extra_body))
         except openai.APIStatusError as error:
-            status, complaint = error.status_code, error.response.text.lower()
+            status = error.status_code
+            complaint = error.response.text.lower()
             fault = f"answers with status {status}"
         except openai.APIConnectionError as error:
             fault = f"does not answer ({type(error.__cause__ or error).__name__})"
@@ -158,18 +170,20 @@ class Endpoint:
         """Returns a request's fields, without those that the server has rejected."""
         messages = without_system_turn(chat) if "system" in self._rejected else chat
         body: dict[str, Any] = {"model": self._settings.model, "messages": messages}
-        body["max_completion_tokens" if "max_tokens" in self._rejected else "max_tokens"] = limit
+        limit_field = "max_completion_tokens" if "max_tokens" in self._rejected else "max_tokens"
+        body[limit_field] = limit
         if "temperature" not in self._rejected:
             body["temperature"] = 0
         if with_log_probs:
-            allowed = _LOW_TOP if "top_logprobs" in self._rejected else _USUAL_TOP
-            body |= {"logprobs": True, "top_logprobs": allowed if self._top_logprobs is None else self._top_logprobs}
+            allowed = _LOW_TOP_LOGPROBS if "top_logprobs" in self._rejected else _USUAL_TOP_LOGPROBS
+            body["logprobs"] = True
+            body["top_logprobs"] = allowed if self._top_logprobs is None else self._top_logprobs
         return body
 
     def _adapt(self, body: dict[str, Any], complaint: str) -> bool:
         """Notes the field that the server complains of, and says whether a request without it may do."""
         if "logprobs" in body and ("logprobs" in complaint or "top_n_tokens" in complaint):
-            if self._top_logprobs is not None or body["top_logprobs"] == _LOW_TOP:
+            if self._top_logprobs is not None or body["top_logprobs"] == _LOW_TOP_LOGPROBS:
                 raise PlantedError(
                     f"{self._url} refuses to give {body['top_logprobs']} log-probabilities for each token. Lower "
                     "`top_logprobs`, or use a model and a server that give them."
@@ -197,18 +211,20 @@ class Endpoint:
 
 
 def _read(response: Any) -> Completion:
+    """Turns a response of the `openai` library into a Completion."""
     choice = response.choices[0]
     if choice.finish_reason == "content_filter" or choice.message.refusal:
         return Completion(fault=FILTERED)
     steps = []
     for step in (choice.logprobs and choice.logprobs.content) or ():
         listed = [*reversed(step.top_logprobs or ()), step]  # of two that are spelt alike, the likelier stays
-        steps.append(Step(step.token, {each.token: each.logprob for each in listed}))
+        steps.append(Step(step.token, {entry.token: entry.logprob for entry in listed}))
     prompt_tokens = (response.usage and response.usage.prompt_tokens) or 0
     text = (choice.message.content or "").strip()
     return Completion(text, tuple(steps), choice.finish_reason == "length", prompt_tokens)
 
 
-def _side_by_side(function: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
-    with ThreadPoolExecutor(_AT_ONCE) as pool:
+def _in_parallel(function: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
+    """Calls the function on each item in a few threads, and returns the results in the items' order."""
+    with ThreadPoolExecutor(_PARALLEL_CALLS) as pool:
         return list(pool.map(function, items))

@@ -8,7 +8,8 @@ import numpy as np
 
 from planted.data.rows import Problem, Texts
 from planted.errors import PlantedError
-from planted.models.subjects.decisions import Link, Predictions, linked
+from planted.models.links import Link, linked
+from planted.models.subjects.decisions import Predictions
 from planted.models.subjects.outputs import as_array, as_given, call, log_odds, score_table, sums_to_one
 from planted.models.subjects.text import TextSubject
 
@@ -30,7 +31,7 @@ def is_estimator(model: Any) -> bool:
 
 
 class Estimator(TextSubject):
-    """Its decision is its own `predict`.
+    """A subject that calls a model with scikit-learn's interface. Its decision is the model's own `predict`.
 
     Its logits are its `decision_function` where the probabilities follow from that, as in a linear model, or where it
     has none. Otherwise they are the log-odds of `predict_proba` or, failing both, 1 for what `predict` gives.
@@ -43,7 +44,9 @@ class Estimator(TextSubject):
         self._estimator = estimator
         self._transformers, self._head = _steps(estimator)
         self.text_columns = _columns_read(estimator)
-        self._latest: tuple[list[Texts], Any] = [], None  # scores and decisions are asked of the same features in turn
+        # The last batch and its features, since scores and decisions are asked of the same batch in turn.
+        self._last_texts: list[Texts] = []
+        self._last_features: Any = None
         self._classes: list[list[Any]] = []  # of each output
         self._labels: list[Label] = []
         self._uses_margins = False
@@ -51,6 +54,7 @@ class Estimator(TextSubject):
             raise PlantedError("The model scores pairs of classes. Set its decision_function_shape to 'ovr'.")
 
     def score(self, texts: list[Texts]) -> np.ndarray:
+        """Returns one batch's (text, label) logits, or a regressor's predictions."""
         if not self.labels:
             self._describe_from(texts)
         if not self._labels:
@@ -62,24 +66,27 @@ class Estimator(TextSubject):
         return self._decisions(texts).astype(np.float64)
 
     def with_decisions(self, texts: Sequence[Texts], logits: np.ndarray) -> Predictions:
+        """Adds the decisions of the model's own `predict` to the logits, unless the user has set a threshold."""
         if self._labels and self.threshold is None and hasattr(self._head, "predict"):
             return Predictions(logits, self._decisions(list(texts)))
         return super().with_decisions(texts, logits)
 
     def _call(self, method: str, texts: list[Texts]) -> Any:
         """Calls a method of the last step, on what the earlier steps make of the texts."""
-        if self._latest[0] != texts:
+        if self._last_texts != texts:
             features = self._inputs(texts)
             for transformer in self._transformers:
                 features = call(transformer.transform, features, texts)
-            self._latest = texts, features
-        features = self._latest[1]
-        return as_array(call(getattr(self._head, method), features, texts))
+            self._last_texts = texts
+            self._last_features = features
+        output = call(getattr(self._head, method), self._last_features, texts)
+        return as_array(output)
 
     def _inputs(self, texts: list[Texts]) -> Any:
+        """Returns the texts as the model takes them: as a list, or as a DataFrame with its columns."""
         if self.text_columns is None:
             return as_given(texts)
-        if any(len(each) != len(self.text_columns) for each in texts):
+        if any(len(text) != len(self.text_columns) for text in texts):
             raise PlantedError(f"The model reads the column(s) {', '.join(self.text_columns)}. Give a table with them.")
         return _frame(texts, self.text_columns)
 
@@ -106,10 +113,13 @@ class Estimator(TextSubject):
         return decisions
 
     def _probabilities(self, texts: list[Texts]) -> np.ndarray:
+        """Returns what `predict_proba` gives, as (text, label) probabilities."""
         tables = _table_for_each_output(self._call("predict_proba", texts), len(texts))
         if len(tables) == 1:
             values = score_table(tables[0], texts)
-            return np.hstack([1 - values, values]) if (values.shape[1], len(self._labels)) == (1, 2) else values
+            if self._is_one_column_for_two(values):
+                return np.hstack([1 - values, values])
+            return values
         columns = []
         for label in self._labels:
             table = score_table(tables[label.output], texts)
@@ -120,7 +130,13 @@ class Estimator(TextSubject):
     def _margins(self, texts: list[Texts]) -> np.ndarray:
         """Returns `decision_function`. Two classes have one margin, which speaks for the second."""
         values = score_table(self._call("decision_function", texts), texts)
-        return np.hstack([-values, values]) if (values.shape[1], len(self._labels)) == (1, 2) else values
+        if self._is_one_column_for_two(values):
+            return np.hstack([-values, values])
+        return values
+
+    def _is_one_column_for_two(self, values: np.ndarray) -> bool:
+        """Says whether the model has two labels, and gave a value only for the second."""
+        return values.shape[1] == 1 and len(self._labels) == 2
 
     def _describe_from(self, texts: list[Texts]) -> None:
         """Settles the labels, the kind of problem and the link on the first texts."""
@@ -137,7 +153,8 @@ class Estimator(TextSubject):
             if not hasattr(self._head, "predict") and not sums_to_one(probabilities):
                 problem = "multi_label"
             margins_link = self._link_from_margins(probabilities, texts)
-            self._uses_margins, link = margins_link is not None, margins_link or "sigmoid"
+            self._uses_margins = margins_link is not None
+            link = margins_link or "sigmoid"
         else:
             self._uses_margins = hasattr(self._head, "decision_function")
         self.describe([label.name for label in self._labels], problem, link)
@@ -163,7 +180,7 @@ class Estimator(TextSubject):
         if classes is None and scorer is None:
             return []
         if classes is not None and np.ndim(classes[0]) == 1:
-            return [np.asarray(each).tolist() for each in classes]
+            return [np.asarray(output_classes).tolist() for output_classes in classes]
         if hasattr(self._head, "predict"):
             outputs = self._predicted(texts).shape[1]
             if outputs > 1:
@@ -179,8 +196,7 @@ class Estimator(TextSubject):
 def _labels_of(classes: list[list[Any]], names: Sequence[object] | None) -> list[Label]:
     """Lists a label for each class of each output. Among several outputs, one that is 0 or 1 is a single label."""
     if len(classes) == 1:
-        numbered = names is not None and all(value in range(len(names)) for value in classes[0])
-        if numbered and names is not None:
+        if names is not None and all(value in range(len(names)) for value in classes[0]):  # classes are indices
             return [Label(str(names[int(value)]), 0, value) for value in classes[0]]
         return [Label(str(value), 0, value) for value in classes[0]]
     if names is None or len(names) != len(classes):

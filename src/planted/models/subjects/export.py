@@ -16,7 +16,7 @@ _WEIGHTS = re.compile(
     r".*\.(safetensors|pt|pth|ckpt|h5|msgpack|onnx|onnx_data|ot|gguf|tflite|mlmodel|index\.json)"
     r"|(pytorch_model|adapter_model|openvino_model|optimizer|weight).*\.(bin|xml)|adapter_config\.json|artifact\.json"
 )
-_TOOLS_OWN = (".git", ".cache", ".snakemake_timestamp", ".repaired", "__pycache__")
+_TOOL_FILES = (".git", ".cache", ".snakemake_timestamp", ".repaired", "__pycache__")
 
 
 class Origin(NamedTuple):
@@ -27,6 +27,7 @@ class Origin(NamedTuple):
 
 
 def origin_of(model: Classifier) -> Origin:
+    """Returns the dtype and the folder that a transformer came in. Any other model has fp32 and no folder."""
     return Origin(getattr(model, "original_dtype", torch.float32), getattr(model, "folder", None))
 
 
@@ -49,7 +50,13 @@ def export_model(model: Classifier, original: Origin, folder: Path) -> None:
 
 def _extra_files(folder: Path) -> list[Path]:
     """Lists the files but for weights, and for subfolders that hold weights, such as a trainer's checkpoints."""
-    files = [file for file in files_under(folder) if not set(file.relative_to(folder).parts) & set(_TOOLS_OWN)]
-    weights = [file for file in files if _WEIGHTS.fullmatch(file.name)]
-    other_models = {file.relative_to(folder).parts[0] for file in weights}
-    return [file for file in files if file.relative_to(folder).parts[0] not in other_models]
+    files = []
+    excluded = set()  # names directly in the folder: of weights, and of subfolders that hold some
+    for file in files_under(folder):
+        parts = file.relative_to(folder).parts
+        if any(part in _TOOL_FILES for part in parts):
+            continue
+        files.append(file)
+        if _WEIGHTS.fullmatch(file.name):
+            excluded.add(parts[0])
+    return [file for file in files if file.relative_to(folder).parts[0] not in excluded]

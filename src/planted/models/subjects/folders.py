@@ -32,6 +32,8 @@ class Folder(NamedTuple):
 
 
 class Loaded(NamedTuple):
+    """A model and its tokenizer, and how well the folder's weights fitted the model's class."""
+
     model: Any
     tokenizer: Any
     missing: set[str]  # weights that the class needs and the folder lacks
@@ -70,6 +72,7 @@ def load_pretrained(folder: Folder, auto_class: Any, **options: Any) -> Loaded:
 
 
 def load_tokenizer(folder: Folder) -> Any:
+    """Loads a folder's tokenizer. Refuses the empty one that transformers makes up where there is none."""
     from transformers import AutoTokenizer
 
     with loading(folder.name):
@@ -104,6 +107,7 @@ def loading(name: str) -> Iterator[None]:
 
 
 def _check(folder: Folder, head: str | None) -> None:
+    """Refuses a folder that is incomplete, needs code of its own, or was not saved with this kind of `head`."""
     with loading(folder.name):
         _refuse_lfs_pointers(folder)
         _refuse_own_code(folder)
@@ -112,7 +116,10 @@ def _check(folder: Folder, head: str | None) -> None:
 
 
 def _refuse_lfs_pointers(folder: Folder) -> None:
-    """A pointer among the weights does no harm where whole weights lie beside it, in a format that is preferred."""
+    """Refuses a folder in which a Git LFS pointer stands for a file that is needed.
+
+    A pointer among the weights does no harm where whole weights lie beside it, in a format that is preferred.
+    """
     files = sorted(folder.path.glob("*.safetensors")) or sorted(folder.path.glob("*model*.bin"))
     files += sorted(folder.path.glob("*.json"))
     for file in files:
@@ -125,6 +132,7 @@ def _refuse_lfs_pointers(folder: Folder) -> None:
 
 
 def _refuse_own_code(folder: Folder) -> None:
+    """Refuses a folder that can be loaded only by running code that it brings."""
     if (folder.path / "config_setfit.json").exists() or (folder.path / "model_head.pkl").exists():
         raise PlantedError(
             f"{folder.name} is a SetFit model, whose head is a pickle that runs code when it is loaded. If you trust "
@@ -139,6 +147,7 @@ def _refuse_own_code(folder: Folder) -> None:
 
 
 def _refuse_other_architecture(folder: Folder, head: str) -> None:
+    """Refuses a folder unless it was saved by a stock class whose name ends with `head`."""
     import transformers
 
     if (folder.path / ADAPTER_CONFIG).exists():  # a config beside an adapter names the base model's class

@@ -7,13 +7,17 @@ import numpy as np
 
 from planted.data.rows import Problem, Texts
 from planted.errors import PlantedError, suggest
-from planted.models.subjects.decisions import Link, one_hot
+from planted.models.links import Link
+from planted.models.subjects.decisions import one_hot
 from planted.models.subjects.outputs import as_given, call, log_odds, named_scores, score_table, sums_to_one
 from planted.models.subjects.text import TextSubject
 
 
 class Function(TextSubject):
-    """The logit of a probability is its log-odds. What is not declared follows from the function's first answer."""
+    """A subject that calls a function on a list of texts.
+
+    The logit of a probability is its log-odds. What is not declared follows from the function's first answer.
+    """
 
     architecture = "function"
 
@@ -36,7 +40,9 @@ class Function(TextSubject):
         self._gives_probabilities = False
 
     def score(self, texts: list[Texts]) -> np.ndarray:
-        values = self._table(call(self._function, as_given(texts), texts), texts)
+        """Calls the function on one batch, and returns the (text, label) logits."""
+        output = call(self._function, as_given(texts), texts)
+        values = self._table(output, texts)
         if values.shape[1] == 1 and len(self._declared_labels or ()) == 2:  # the probability of the second label
             values = np.hstack([1 - values, values])
         if not self.labels:
@@ -55,13 +61,15 @@ class Function(TextSubject):
             return score_table(output, texts)
         if not self._names:
             self._names = declared if set(declared) == rows[0].keys() else list(rows[0])
+        table = []
         for row in rows:
             if row.keys() != set(self._names):
                 raise PlantedError(
                     f"The model scored {', '.join(self._names)} for one text, and {', '.join(row)} for another. "
                     "Return every label's score for each text."
                 )
-        return score_table([[row[name] for name in self._names] for row in rows], texts)
+            table.append([row[name] for name in self._names])
+        return score_table(table, texts)
 
     def _describe_from(self, values: np.ndarray) -> None:
         """Settles the labels and the kind of problem on the first answer."""
@@ -74,16 +82,20 @@ class Function(TextSubject):
         if problem == "classes" and count == 1:
             raise PlantedError("The model gives one number for two classes. Name both in its `labels`.")
         self._gives_probabilities = self._declared_link is None and problem != "regression"
-        self.describe(labels, problem, "sigmoid" if self._gives_probabilities else self._declared_link or "identity")
+        if self._gives_probabilities:
+            self.describe(labels, problem, "sigmoid")
+        else:
+            self.describe(labels, problem, self._declared_link or "identity")
 
 
 def _are_labels(output: Any, labels: list[str]) -> bool:
     """Says whether the function returned one label's name for each text."""
     is_list = isinstance(output, list | tuple) or getattr(output, "ndim", 0) == 1
-    return is_list and len(output) > 0 and all(isinstance(each, str) and each in labels for each in output)
+    return is_list and len(output) > 0 and all(isinstance(item, str) and item in labels for item in output)
 
 
 def _problem_of(values: np.ndarray) -> Problem:
+    """Guesses the kind of problem from (text, label) outputs: one number, probabilities that sum to 1, or others."""
     if values.shape[1] == 1:
         return "regression"
     return "classes" if sums_to_one(values) else "multi_label"

@@ -7,16 +7,25 @@ from torch import nn
 
 from planted.data.rows import Problem
 from planted.models.encoding import Encoder
-from planted.models.subjects.decisions import Link
+from planted.models.links import Link
 
-_USUAL_LIMIT = 512
+_USUAL_LIMIT = 512  # tokens, for a model that states no limit
 
 
 class Head(NamedTuple):
+    """What a classifier's outputs mean. The fields are those of a Subject."""
+
     labels: list[str]
     problem: Problem
     link: Link
     threshold_link: Link = "identity"
+
+
+def without_peft_wrapper(model: Any) -> Any:
+    """Returns the stock model inside PEFT's wrapper, with its adapters in place, or the model if it has no wrapper."""
+    if hasattr(type(model), "get_base_model"):
+        return model.get_base_model()
+    return model
 
 
 def head_of(config: Any) -> Head:
@@ -40,11 +49,14 @@ def window_of(tokenizer: Any, limit: int) -> Encoder | None:
     """Returns an encoder that cuts texts as the tokenizer does. Only a fast tokenizer can tell where that is."""
     if not hasattr(tokenizer, "backend_tokenizer"):
         return None
-    return Encoder(copy.deepcopy(tokenizer.backend_tokenizer), limit, {}, tokenizer.truncation_side == "left")
+    backend = copy.deepcopy(tokenizer.backend_tokenizer)
+    return Encoder(backend, limit, named={}, keep_end=tokenizer.truncation_side == "left")
 
 
 def _position_limit(model: Any) -> int:
-    embeddings = getattr(getattr(model, "base_model", None), "embeddings", None)
+    """Returns the number of positions that the model has for a text's tokens."""
+    base_model = getattr(model, "base_model", None)
+    embeddings = getattr(base_model, "embeddings", None)
     positions = getattr(embeddings, "position_embeddings", None)
     if isinstance(positions, nn.Embedding) and positions.padding_idx is not None:
         return positions.num_embeddings - positions.padding_idx - 1  # RoBERTa counts from the padding index

@@ -15,6 +15,8 @@ _SMALL_FILE = re.compile(r".*\.(json|txt|model|codes|jinja|spm|tiktoken|vocab|md
 
 
 class Snapshot(NamedTuple):
+    """One commit of a model on the hub, and the names of its files that were downloaded."""
+
     folder: Path
     commit: str
     files: list[str]
@@ -70,13 +72,15 @@ def _files_of(name: str, folder: Path) -> list[str]:
 def _weights(files: list[str]) -> list[str]:
     """Returns the weight files of the first format that is there."""
     for pattern in _WEIGHTS:
-        if matching := fnmatch.filter(files, pattern):
+        matching = fnmatch.filter(files, pattern)
+        if matching:
             return matching
     return []
 
 
 @contextmanager
 def _reaching(name: str, revision: str | None) -> Iterator[None]:
+    """Turns any failure to get a model from the hub into a plain error."""
     try:
         yield
     except Exception as error:  # the hub's client raises many kinds

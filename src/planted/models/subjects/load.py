@@ -56,11 +56,19 @@ def open_causal(source: Any, device: str, revision: str | None = None) -> Causal
             causal.revision = folder.commit
             return frozen(causal.to(pick_device(device)))
         _refuse_revision(revision)
-        model, tokenizer = source if isinstance(source, tuple | list) and len(source) == 2 else (source, source)
-        writes = hasattr(model, "can_generate") and model.can_generate() and not model.config.is_encoder_decoder
-        if not (writes and hasattr(tokenizer, "backend_tokenizer")):
+        if not _is_causal_pair(source):
             raise PlantedError("Give a causal language model: by name, as a folder, or as (model, fast tokenizer).")
+        model, tokenizer = source
         return frozen(Causal(frozen_copy(model), copy.deepcopy(tokenizer)))
+
+
+def _is_causal_pair(source: Any) -> bool:
+    """Says whether the source is a causal language model together with a fast tokenizer."""
+    if not isinstance(source, tuple | list) or len(source) != 2:
+        return False
+    model, tokenizer = source
+    generates = hasattr(model, "can_generate") and model.can_generate()
+    return generates and not model.config.is_encoder_decoder and hasattr(tokenizer, "backend_tokenizer")
 
 
 def where(subject: Subject) -> str | None:
@@ -110,7 +118,8 @@ def _from_folder(source: str | os.PathLike[str], revision: str | None) -> Subjec
         subject = from_folder(folder)
     if (folder.path / VIEWS).exists() and isinstance(subject, Classifier):
         subject = Views(subject, **json.loads((folder.path / VIEWS).read_bytes()))
-    if decision := folder.settings(DECISION):
+    decision = folder.settings(DECISION)
+    if decision:
         subject.link = subject.threshold_link = decision["link"]
         subject.set_threshold(decision["threshold"])
     subject.revision = folder.commit
@@ -118,6 +127,7 @@ def _from_folder(source: str | os.PathLike[str], revision: str | None) -> Subjec
 
 
 def _from_object(source: Any) -> Subject:
+    """Wraps a subject, a pipeline, a (model, tokenizer) pair, an estimator, or a function or a `predict` method."""
     if isinstance(source, Subject):
         return source.afresh()
     if _is_a(source, "Pipeline"):
@@ -146,19 +156,23 @@ def _from_object(source: Any) -> Subject:
 
 
 def _refuse_revision(revision: str | None) -> None:
+    """Refuses a revision, for a model that is not given by its hub name."""
     if revision is not None:
         raise PlantedError("Only a model that is given by its hub name has a revision. Leave the revision out.")
 
 
 def _is_network(source: Any) -> bool:
+    """Says whether the source stands for a neural network: a name, a folder, a pair, or an object of transformers."""
     stock = _is_a(source, "Pipeline") or _is_a(source, "PreTrainedModel") or _is_a(source, "PeftModel")
     return stock or isinstance(source, str | os.PathLike | tuple | list)
 
 
 def _is_a(source: Any, name: str) -> bool:
     """Checks for a class of transformers or PEFT by its name, which spares importing the library."""
-    kinds = type(source).__mro__
-    return any(kind.__name__ == name and kind.__module__.startswith(("transformers", "peft")) for kind in kinds)
+    for base in type(source).__mro__:
+        if base.__name__ == name and base.__module__.startswith(("transformers", "peft")):
+            return True
+    return False
 
 
 def _built(source: Any) -> Any:
@@ -180,8 +194,12 @@ def _built(source: Any) -> Any:
 
 
 def _needs_arguments(function: Any) -> bool:
+    """Says whether a callable must be given arguments. If so it is a model, and otherwise it builds one."""
     try:
         parameters = inspect.signature(function).parameters.values()
     except (TypeError, ValueError):  # it has no signature
         return False
-    return any(each.default is each.empty and each.kind != each.VAR_KEYWORD for each in parameters)
+    for parameter in parameters:
+        if parameter.default is parameter.empty and parameter.kind != parameter.VAR_KEYWORD:
+            return True
+    return False

@@ -10,12 +10,14 @@ from planted.errors import PlantedError
 from planted.models.subjects.text import ModelFailure
 
 _WANTED = "Return a row of probabilities, each label's score by name, or one number, for each text."
-_SMALLEST = 1e-16  # probability
+_MIN_PROBABILITY = 1e-16
+_ROUNDING = 1e-6  # how far rounding may take a probability, or a sum of them
+_COARSE_ROUNDING = 0.01  # how far from 1 the classes' probabilities may sum
 
 
 def as_given(texts: Sequence[Texts]) -> list[Any]:
     """Returns the texts as a user's model takes them: strings, or tuples for pairs."""
-    return [each if len(each) > 1 else each[0] for each in texts]
+    return [text if len(text) > 1 else text[0] for text in texts]
 
 
 def call(function: Callable[[Any], Any], inputs: Any, texts: Sequence[Texts]) -> Any:
@@ -64,7 +66,8 @@ def named_scores(output: Any) -> list[dict[str, Any]] | None:
         columns = [np.ravel(as_array(column)) for column in output.values()]
         if len({len(column) for column in columns}) != 1:
             raise PlantedError(f"The model returned columns of different lengths, or none. {_WANTED}")
-        return [dict(zip(map(str, output), row, strict=True)) for row in zip(*columns, strict=True)]
+        names = [str(name) for name in output]
+        return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
     if not isinstance(output, list | tuple) or not output:
         return None
     rows = [_scores_of_one_text(row) for row in output]
@@ -93,7 +96,8 @@ def _is_label_and_score(entry: Any) -> bool:
 
 
 def sums_to_one(probabilities: np.ndarray) -> bool:
-    return bool(np.allclose(probabilities.sum(axis=1), 1, atol=0.01))
+    """Says whether every row of probabilities sums to about 1, as those of exclusive classes do."""
+    return bool(np.allclose(probabilities.sum(axis=1), 1, atol=_COARSE_ROUNDING))
 
 
 def log_odds(probabilities: np.ndarray) -> np.ndarray:
@@ -101,10 +105,10 @@ def log_odds(probabilities: np.ndarray) -> np.ndarray:
 
     Where a row sums to 1, the rest is the sum of the others, which keeps its digits when a probability rounds to 1.
     """
-    if probabilities.min() < -1e-6 or probabilities.max() > 1 + 1e-6:
+    if probabilities.min() < -_ROUNDING or probabilities.max() > 1 + _ROUNDING:
         farthest = probabilities.flat[np.abs(probabilities - 0.5).argmax()]
         raise PlantedError(f"The model gave {farthest:.3g} as a probability. {_WANTED}")
     others = probabilities @ (1 - np.eye(probabilities.shape[1]))
-    exclusive = np.abs(probabilities.sum(axis=1, keepdims=True) - 1) < 1e-6
+    exclusive = np.abs(probabilities.sum(axis=1, keepdims=True) - 1) < _ROUNDING
     rest = np.where(exclusive, others, 1 - probabilities)
-    return np.log(probabilities.clip(_SMALLEST)) - np.log(rest.clip(_SMALLEST))
+    return np.log(probabilities.clip(_MIN_PROBABILITY)) - np.log(rest.clip(_MIN_PROBABILITY))

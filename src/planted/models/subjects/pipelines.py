@@ -4,7 +4,7 @@ from typing import Any
 
 from planted.data.rows import Problem
 from planted.errors import PlantedError
-from planted.models.subjects.decisions import Link
+from planted.models.links import Link
 from planted.models.subjects.function import Function
 from planted.models.subjects.heads import Head, head_of, token_limit, window_of
 from planted.models.subjects.pretrained import from_objects
@@ -30,7 +30,8 @@ def from_pipeline(pipeline: Any) -> Subject:
 
 def _classification(pipeline: Any) -> Subject:
     """Takes the model out of the pipeline, unless an option or the model itself needs the pipeline to be called."""
-    head, options = _head_of(pipeline), pipeline._preprocess_params
+    head = _head_of(pipeline)
+    options = pipeline._preprocess_params
     max_length = options.get("max_length") if options.get("truncation") is not False else None
     limit = token_limit(pipeline.model, pipeline.tokenizer, max_length)
     if not hasattr(pipeline.tokenizer, "backend_tokenizer"):
@@ -40,7 +41,9 @@ def _classification(pipeline: Any) -> Subject:
         return _by_calling(pipeline, head, limit)
     if head.problem != model.problem:  # so that a copy that is saved decides in the same way
         model.model.config.problem_type = _PROBLEM_TYPES[head.problem]
-    model.problem, model.link, model.threshold_link = head.problem, head.link, "identity"
+    model.problem = head.problem
+    model.link = head.link
+    model.threshold_link = "identity"
     model.encoder.max_length = min(model.encoder.max_length, limit)
     return model
 
@@ -74,6 +77,8 @@ def _tokenises_as_usual(pipeline: Any, model: Transformer) -> bool:
 
 
 def _by_calling(pipeline: Any, head: Head, limit: int) -> Function:
+    """Returns a subject that calls the pipeline itself for its logits. It reads `limit` tokens of a text."""
+
     def logits(texts: list[Any]) -> Any:
         inputs = [text if isinstance(text, str) else {"text": text[0], "text_pair": text[1]} for text in texts]
         return pipeline(inputs, top_k=None, function_to_apply="none")
@@ -85,6 +90,7 @@ def _by_calling(pipeline: Any, head: Head, limit: int) -> Function:
 
 
 def _zero_shot(pipeline: Any) -> Function:
+    """Returns a subject that calls a zero-shot pipeline with the labels that it was made with."""
     labels = pipeline._preprocess_params.get("candidate_labels")
     if not labels:
         raise PlantedError(
@@ -101,7 +107,8 @@ def _zero_shot(pipeline: Any) -> Function:
     template = pipeline._preprocess_params.get("hypothesis_template", "This example is {}.")
     tokenizer = pipeline.tokenizer
     with_hypothesis = max(len(tokenizer("a", template.format(label))["input_ids"]) for label in labels)
-    room = token_limit(pipeline.model, tokenizer) - with_hypothesis + len(tokenizer("a")["input_ids"])
+    hypothesis_length = with_hypothesis - len(tokenizer("a")["input_ids"])
+    room = token_limit(pipeline.model, tokenizer) - hypothesis_length
     subject = Function(probabilities, labels, "multi_label" if independent else "classes")
     subject.architecture = "zero-shot"
     subject.window = window_of(tokenizer, room)

@@ -22,21 +22,26 @@ from planted.models.subjects.folders import (
     locate,
     refuse_unused,
 )
+from planted.models.subjects.heads import without_peft_wrapper
 from planted.models.subjects.quantised import by_outputs, is_quantised
+from planted.models.subjects.routes import Route, module_types
 from planted.models.subjects.subject import Subject
-from planted.models.subjects.transformer import Route, Transformer
+from planted.models.subjects.transformer import Transformer
 from planted.progress import log
 
 _HEAD_WEIGHTS = ("score.weight", ".classifier.weight", "classifier.out_proj.weight")
-_CHECKED: WeakKeyDictionary[Any, dict[Any, Route]] = WeakKeyDictionary()  # so that a caller's model is probed once
+_OTHER_HEADS = ("ForTokenClass", "ForImage", "ForAudio", "ForMultipleChoice")  # as parts of a class's name
+_MAX_LISTED_WEIGHTS = 4
+# The route of each caller's model, by its tokenizer and its modules, so that it is checked only once.
+_KNOWN_ROUTES: WeakKeyDictionary[Any, dict[Any, Route]] = WeakKeyDictionary()
 
 
 def from_objects(model: Any, tokenizer: Any) -> Subject:
     """Wraps a caller's model and tokenizer, which stay unchanged."""
     model = getattr(model, "_orig_mod", model)  # inside torch.compile's wrapper
-    inner = model.get_base_model() if hasattr(type(model), "get_base_model") else model
-    class_names = " ".join(kind.__name__ for kind in type(inner).__mro__)
-    other_head = any(f"For{task}" in class_names for task in ("TokenClass", "Image", "Audio", "MultipleChoice"))
+    stock_class = type(without_peft_wrapper(model))
+    class_names = " ".join(base.__name__ for base in stock_class.__mro__)
+    other_head = any(head in class_names for head in _OTHER_HEADS)
     if not hasattr(model, "config") or "Classification" not in class_names or other_head:
         raise PlantedError(
             f"{type(model).__name__} is no sequence classifier of transformers. Load it with "
@@ -47,10 +52,10 @@ def from_objects(model: Any, tokenizer: Any) -> Subject:
 
 def borrow(model: Any, tokenizer: Any) -> Transformer:
     """Wraps a caller's classifier. Weights in fp32 are shared rather than copied."""
-    checked = _CHECKED.setdefault(model, {})
-    key = (type(tokenizer), len(tokenizer), *tokenizer.model_input_names, *map(type, model.modules()))
-    classifier = Transformer(frozen_copy(model), copy.deepcopy(tokenizer), route=checked.get(key))
-    checked[key] = classifier.route
+    routes = _KNOWN_ROUTES.setdefault(model, {})
+    key = (type(tokenizer), len(tokenizer), *tokenizer.model_input_names, *module_types(model))
+    classifier = Transformer(frozen_copy(model), copy.deepcopy(tokenizer), route=routes.get(key))
+    routes[key] = classifier.route
     if model.name_or_path and Path(model.name_or_path).is_dir():
         classifier.folder = Path(model.name_or_path)
     return classifier
@@ -89,6 +94,7 @@ def new_transformer(source: str, labels: Sequence[str], max_length: int) -> Tran
 
 
 def _load(folder: Folder, **options: Any) -> Loaded:
+    """Loads a sequence classifier in fp32, with the attention that can give its weights."""
     options |= {"dtype": torch.float32, "attn_implementation": "eager"}
     return load_pretrained(folder, AutoModelForSequenceClassification, **options)
 
@@ -96,7 +102,8 @@ def _load(folder: Folder, **options: Any) -> Loaded:
 def _stored_dtype(folder: Folder) -> torch.dtype:
     """Returns the dtype that save_pretrained recorded for the weights."""
     settings = folder.settings("config.json")
-    return getattr(torch, settings.get("dtype") or settings.get("torch_dtype") or "float32")
+    name = settings.get("dtype") or settings.get("torch_dtype") or "float32"
+    return getattr(torch, name)
 
 
 def _with_adapter(folder: Folder) -> Transformer:
@@ -114,13 +121,18 @@ def _with_adapter(folder: Folder) -> Transformer:
     weights = load_peft_weights(str(folder.path), device="cpu")
     base = locate(adapter["base_model_name_or_path"], adapter.get("revision"))
     loaded = _load(base, **_head_options(folder, weights))
-    _refuse_untrained(folder, [name for name in loaded.missing if not any(key.endswith(name) for key in weights)])
+    untrained = []
+    for name in loaded.missing:
+        if not any(adapter_name.endswith(name) for adapter_name in weights):
+            untrained.append(name)
+    _refuse_untrained(folder, untrained)
     has_tokenizer = (folder.path / "tokenizer_config.json").exists()
     tokenizer = load_tokenizer(folder) if has_tokenizer else loaded.tokenizer
     with loading(folder.name):
         model = PeftModel.from_pretrained(loaded.model, folder.path)
-    adapter_weights = get_peft_model_state_dict(model, save_embedding_layers=False)
-    refuse_unused(folder, loaded.model, [key for key in weights.keys() - adapter_weights.keys() if "embed" not in key])
+    used_weights = get_peft_model_state_dict(model, save_embedding_layers=False)
+    unused = [name for name in weights if name not in used_weights and "embed" not in name]
+    refuse_unused(folder, loaded.model, unused)
     classifier = Transformer(model, tokenizer)
     classifier.folder = folder.path
     classifier.original_dtype = _stored_dtype(base)
@@ -139,9 +151,10 @@ def _head_options(folder: Folder, weights: dict[str, torch.Tensor]) -> dict[str,
 
 
 def _refuse_untrained(folder: Folder, missing: Iterable[str]) -> None:
+    """Refuses a folder that lacks some of the model's weights, which would then be random."""
     names = sorted(missing)
     if names:
         raise PlantedError(
-            f"{folder.name} has no trained weights for {', '.join(names[:4])}, so its predictions would be random. "
-            "Use a fine-tuned classifier."
+            f"{folder.name} has no trained weights for {', '.join(names[:_MAX_LISTED_WEIGHTS])}, so its predictions "
+            "would be random. Use a fine-tuned classifier."
         )

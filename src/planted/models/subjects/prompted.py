@@ -20,53 +20,74 @@ from planted.models.subjects.endpoint import Messages, without_system_turn
 from planted.models.subjects.text import TextSubject
 from planted.progress import log
 
-_SLOTS = re.compile(r"\{text(_pair)?\}")
-_MARK = "\ue000"  # a private character, which stands where a user's text spells out a special token
-RARE = 0.05  # of the model's replies being a label
+MIN_LABEL_SHARE = 0.05  # if less of the model's probability is on replies that begin with a label, they say little
+
+_SLOT = re.compile(r"\{text\}|\{text_pair\}")
+_MATCHES_NOTHING = "(?!)"
+_MARK = "\ue000"  # a private-use character
+_PLACEHOLDER = re.compile(f"{_MARK}([0-9]+){_MARK}")  # stands where a user's text spells out a special token
 
 
 class Prompt:
-    """All braces are text, but for those of the two slots."""
+    """A template with a slot {text} and, for pairs, {text_pair}. All other braces in it are plain text."""
 
     def __init__(self, template: str, system: str | None = None) -> None:
         if not isinstance(template, str) or "{text}" not in template:
             raise PlantedError("The template has no place for the text. Write {text} where it goes.")
-        self.template, self.system = template, system
+        self.template = template
+        self.system = system
 
     def messages(self, texts: Texts) -> Messages:
-        """Returns the chat that asks about these texts."""
-        if len(texts) != 1 + ("{text_pair}" in self.template):
+        """Returns the chat that asks about one text or one pair."""
+        slots = ["{text}", "{text_pair}"] if "{text_pair}" in self.template else ["{text}"]
+        if len(texts) != len(slots):
             raise PlantedError(
                 "A pair of texts needs {text} and {text_pair} in the template, and one text only {text}."
             )
-        content = _SLOTS.sub(lambda slot: texts[bool(slot[1])], self.template)
-        turns = {"system": self.system, "user": content}
-        return [{"role": role, "content": said} for role, said in turns.items() if said is not None]
+        text_of_slot = dict(zip(slots, texts, strict=True))
+        content = _SLOT.sub(lambda slot: text_of_slot[slot[0]], self.template)
+        user_turn = {"role": "user", "content": content}
+        if self.system is None:
+            return [user_turn]
+        return [{"role": "system", "content": self.system}, user_turn]
 
 
 class Labelled(TextSubject):
-    """Its logits are the log-probabilities of its labels, so its probabilities are shares among those."""
+    """A prompted model that replies with one of some labels.
 
-    link, architecture = "softmax", "prompted"
+    Its logits are the log-probabilities of the labels, so its probabilities are shares among those.
+    """
+
+    link = "softmax"
+    architecture = "prompted"
 
     def __init__(self, prompt: Prompt, labels: Sequence[Any]) -> None:
+        """Refuses fewer than two labels, an empty one, and one that begins with all the words of another."""
         super().__init__()
-        self.prompt, self.labels = prompt, [str(label).strip() for label in labels]
-        words = [[label[slice(*span)].casefold() for span in word_spans(label)] for label in self.labels]
-        if isinstance(labels, str) or len(words) < 2 or not all(words):
+        self.prompt = prompt
+        self.labels = [str(label).strip() for label in labels]
+        words_of = {label: _folded_words(label) for label in self.labels}
+        if isinstance(labels, str) or len(self.labels) < 2 or not all(words_of.values()):
             raise PlantedError(f"The labels are {labels!r}. Give a list of two or more words or phrases.")
-        for (short, first), (long, second) in permutations(zip(words, self.labels, strict=True), 2):
-            if long[: len(short)] == short:
-                raise PlantedError(f"A reply that is '{second}' would count as '{first}' too. Reword one of them.")
+        for label, other in permutations(self.labels, 2):
+            words = words_of[label]
+            if words_of[other][: len(words)] == words:
+                raise PlantedError(f"A reply that is '{other}' would count as '{label}' too. Reword one of them.")
+
+
+def _folded_words(text: str) -> list[str]:
+    return [text[start:end].casefold() for start, end in word_spans(text)]
 
 
 def render_chat(tokenizer: Any, messages: Messages, **options: Any) -> str:
     """Applies a chat template. Where that refuses or drops a system message, the message joins the user's turn."""
     options |= {"tokenize": False, "add_generation_prompt": True}
-    if len(messages) > 1:
+    has_system_turn = len(messages) > 1
+    if has_system_turn:
         with suppress(jinja2.TemplateError):
             rendered = tokenizer.apply_chat_template(messages, **options)
-            if rendered != tokenizer.apply_chat_template(messages[1:], **options) or messages[0]["content"] in rendered:
+            without_system = tokenizer.apply_chat_template(messages[1:], **options)
+            if rendered != without_system or messages[0]["content"] in rendered:
                 return rendered
     try:
         return tokenizer.apply_chat_template(without_system_turn(messages), **options)
@@ -75,58 +96,87 @@ def render_chat(tokenizer: Any, messages: Messages, **options: Any) -> str:
 
 
 class PromptedModel:
-    """A model here, with its chat template. One that has none reads the prompt as it is."""
+    """A local language model with a prompt, which goes through its chat template if it has one.
+
+    `prefill` is the beginning of the reply, which the model continues.
+    """
 
     def __init__(self, model: Causal, prompt: Prompt, prefill: str = "") -> None:
-        self.model, self.prompt, self.prefill = model, prompt, prefill.rstrip(" ")
-        special = {each.content for each in model.tokenizer.added_tokens_decoder.values() if each.special}
-        self._special = re.compile("|".join(map(re.escape, sorted(special, key=len, reverse=True))) or "(?!)")
+        self.model = model
+        self.prompt = prompt
+        self.prefill = prefill.rstrip(" ")
+        self._special_token = _special_token_pattern(model.tokenizer)
 
     def ids(self, texts: Texts) -> Ids:
-        """A special token that the user's text spells out is read as its characters, and so cannot end the turn."""
-        tokenizer, spelt = self.model.tokenizer, list[str]()
+        """Returns the token ids of the whole prompt for one text or one pair.
 
-        def hidden(found: re.Match[str]) -> str:
-            spelt.append(found[0])
-            return f"{_MARK}{len(spelt) - 1}{_MARK}"
+        A special token that the user's text spells out is read as its characters, and so cannot end the turn.
+        """
+        tokenizer = self.model.tokenizer
+        spelt_out: list[str] = []
 
-        def encoded(text: str, first: bool, split: bool = False) -> Ids:
-            start = first and not tokenizer.chat_template
-            return tokenizer(text, add_special_tokens=start, split_special_tokens=split, verbose=False)["input_ids"]
+        def to_placeholder(special_token: re.Match[str]) -> str:
+            spelt_out.append(special_token[0])
+            return f"{_MARK}{len(spelt_out) - 1}{_MARK}"
 
-        messages = self.prompt.messages(tuple(self._special.sub(hidden, text) for text in texts))
-        whole = "\n\n".join(each["content"] for each in messages)
-        if tokenizer.chat_template:
-            whole = render_chat(tokenizer, messages, enable_thinking=False)
-        whole = whole + self.prefill if tokenizer.chat_template or self.prefill else whole.rstrip(" ")
-        parts = re.split(f"{_MARK}([0-9]+){_MARK}", whole) if spelt else [whole]
-        pieces = (
-            encoded(spelt[int(part)], False, True) if at % 2 else encoded(part, not at) for at, part in enumerate(parts)
-        )
-        return [token for piece in pieces for token in piece] or [tokenizer.bos_token_id or tokenizer.eos_token_id]
+        safe_texts = tuple(self._special_token.sub(to_placeholder, text) for text in texts)
+        rendered = self._render(safe_texts)
+        # Pieces of the prompt alternate with the placeholders' numbers.
+        pieces = _PLACEHOLDER.split(rendered) if spelt_out else [rendered]
+        # A chat template writes the special tokens that begin a sequence itself.
+        ids = self._tokenise(pieces[0], add_special_tokens=not tokenizer.chat_template)
+        for number, piece in zip(pieces[1::2], pieces[2::2], strict=True):
+            ids += self._tokenise(spelt_out[int(number)], split_special_tokens=True)
+            ids += self._tokenise(piece)
+        return ids or [tokenizer.bos_token_id or tokenizer.eos_token_id]
 
     def scores(self, texts: Sequence[Texts], endings: Sequence[Ids], whole: bool, keep: bool = False) -> np.ndarray:
+        """Returns the (text, ending) log-probabilities of the reply's beginning. `Causal.scores` explains the flags."""
+        prompts = [self.ids(text) for text in texts]
         with usual_state():
-            if self.model.shares is None:  # the template's beginning serves every text
-                self.model.scores([self.ids(texts[0])], endings, whole, keep=True)
-            return self.model.scores(list(map(self.ids, texts)), endings, whole, keep)
+            is_first_call = self.model.shares_prefixes is None
+            if is_first_call:  # one prompt is kept, since the template's beginning serves every text
+                self.model.scores(prompts[:1], endings, whole, keep=True)
+            return self.model.scores(prompts, endings, whole, keep)
+
+    def _render(self, texts: Texts) -> str:
+        """Returns the whole prompt as a string, up to where the model continues it."""
+        messages = self.prompt.messages(texts)
+        if self.model.tokenizer.chat_template:
+            return render_chat(self.model.tokenizer, messages, enable_thinking=False) + self.prefill
+        joined = "\n\n".join(message["content"] for message in messages)
+        return joined + self.prefill if self.prefill else joined.rstrip(" ")
+
+    def _tokenise(self, text: str, add_special_tokens: bool = False, split_special_tokens: bool = False) -> Ids:
+        encoding = self.model.tokenizer(
+            text, add_special_tokens=add_special_tokens, split_special_tokens=split_special_tokens, verbose=False
+        )
+        return list(encoding["input_ids"])
+
+
+def _special_token_pattern(tokenizer: Any) -> re.Pattern[str]:
+    """Returns a pattern that matches any of the tokenizer's special tokens, the longest first."""
+    special_tokens = {token.content for token in tokenizer.added_tokens_decoder.values() if token.special}
+    longest_first = sorted(special_tokens, key=len, reverse=True)
+    alternatives = "|".join(re.escape(token) for token in longest_first)
+    return re.compile(alternatives or _MATCHES_NOTHING)
 
 
 class Classifying(Labelled):
-    """A label counts as given, capitalised and in lower case, with and without a space before it."""
+    """A local prompted model with labels.
+
+    A label counts as it was given, capitalised and in lower case, each with and without a space before it.
+    """
 
     def __init__(self, speaker: PromptedModel, labels: Sequence[Any]) -> None:
         super().__init__(speaker.prompt, labels)
-        self.speaker, self.precision, self.revision = speaker, speaker.model.precision, speaker.model.revision
-        self._intact = self._warned = False
-        tokenizer = speaker.model.tokenizer
-        self._spellings = {
-            tuple(tokenizer(space + form, add_special_tokens=False)["input_ids"]): at
-            for at, label in enumerate(self.labels)
-            for form in (label, label[0].upper() + label[1:], label.lower())
-            for space in ("", " ")
-        }
-        if len({*self._spellings.values()}) < len(self.labels):
+        self.speaker = speaker
+        self.precision = speaker.model.precision
+        self.revision = speaker.model.revision
+        self._keeps_prompts = False
+        self._has_warned = False
+        self._label_of_spelling = _label_spellings(speaker.model.tokenizer, self.labels)
+        if len(set(self._label_of_spelling.values())) < len(self.labels):
             raise PlantedError("The model's tokenizer cannot tell two of the labels apart. Reword them.")
 
     def afresh(self) -> Self:
@@ -134,35 +184,68 @@ class Classifying(Labelled):
         return super().afresh()
 
     def outputs(self, examples: Sequence[Example]) -> np.ndarray:
-        self._intact = True
+        """Returns the logits of unperturbed examples, and keeps their prompts for their perturbations to build on."""
+        self._keeps_prompts = True
         try:
             return super().outputs(examples)
         finally:
-            self._intact = False
+            self._keeps_prompts = False
 
     def confirm(self, examples: Sequence[Example]) -> None:
-        rare = np.exp(self.outputs(examples)).sum(axis=1) < RARE
-        if rare.any() and not self._warned:
-            self._warned = True
-            message = "on %d of %d text(s), under 5%% of the model's replies begin with a label"
-            log.warning(f"{message}. Ask for one of the labels alone, or give a `prefill`.", rare.sum(), len(rare))
+        """Warns, once, if the model hardly ever begins its reply to one of these examples with a label."""
+        label_shares = np.exp(self.outputs(examples)).sum(axis=1)
+        rarely_labelled = label_shares < MIN_LABEL_SHARE
+        if rarely_labelled.any() and not self._has_warned:
+            self._has_warned = True
+            log.warning(
+                "on %d of %d text(s), under 5%% of the model's replies begin with a label. Ask for one of the labels "
+                "alone, or give a `prefill`.",
+                rarely_labelled.sum(),
+                len(examples),
+            )
 
     def score(self, texts: list[Texts]) -> np.ndarray:
-        found = self.speaker.scores(texts, list(map(list, self._spellings)), whole=True, keep=self._intact)
-        owners = np.array(list(self._spellings.values()))
-        return np.column_stack([np.logaddexp.reduce(found[:, owners == at], axis=1) for at in range(len(self.labels))])
+        """Returns the (text, label) log-probabilities, each summed over the label's spellings."""
+        spellings = [list(ids) for ids in self._label_of_spelling]
+        label_of_column = np.array(list(self._label_of_spelling.values()))
+        log_probs = self.speaker.scores(texts, spellings, whole=True, keep=self._keeps_prompts)
+        columns = []
+        for label in range(len(self.labels)):
+            columns.append(np.logaddexp.reduce(log_probs[:, label_of_column == label], axis=1))
+        return np.column_stack(columns)
+
+
+def _label_spellings(tokenizer: Any, labels: list[str]) -> dict[tuple[int, ...], int]:
+    """Maps the token ids of each way to write a label to the label's index."""
+    label_of_spelling = {}
+    for index, label in enumerate(labels):
+        capitalised = label[0].upper() + label[1:]
+        for form in (label, capitalised, label.lower()):
+            for spelling in (form, f" {form}"):
+                ids = tokenizer(spelling, add_special_tokens=False)["input_ids"]
+                label_of_spelling[tuple(ids)] = index
+    return label_of_spelling
 
 
 class Answering(TextSubject):
-    """Its one output is the log-probability of the answer that it gives to the intact text."""
+    """A local prompted model without labels.
 
-    link, problem, architecture = "identity", "regression", "prompted"
+    Its one output is the log-probability of the answer that it gives to the unperturbed text.
+    """
+
+    link = "identity"
+    problem = "regression"
+    architecture = "prompted"
 
     def __init__(self, speaker: PromptedModel, limit: int) -> None:
+        """`limit` is the most tokens in an answer."""
         super().__init__()
-        self.speaker, self.precision, self.labels = speaker, speaker.model.precision, ["answer"]
+        self.speaker = speaker
+        self.precision = speaker.model.precision
         self.revision = speaker.model.revision
-        self._limit, self._answers = limit, dict[Texts, Ids]()
+        self.labels = ["answer"]
+        self._limit = limit
+        self._answers: dict[Texts, Ids] = {}
 
     def afresh(self) -> Self:
         self.speaker.model.forget()
@@ -171,29 +254,34 @@ class Answering(TextSubject):
         return subject
 
     def answer(self, texts: Texts) -> str:
-        return self.speaker.model.tokenizer.decode(self._answer(texts), skip_special_tokens=True).strip()
+        """Returns the model's greedy answer to one text or one pair."""
+        return self.speaker.model.tokenizer.decode(self._answer_ids(texts), skip_special_tokens=True).strip()
 
     def name_of(self, example: Example, label: int) -> str:
         return f"the log-probability of the answer \u201c{self.answer(example.row.texts)}\u201d"
 
     def outputs(self, examples: Sequence[Example]) -> np.ndarray:
-        texts = (example.row.texts for example in examples)
-        return np.vstack([self.speaker.scores([each], [self._answer(each)], False, keep=True) for each in texts])
+        """Returns the (example, 1) log-probability of the model's own answer to each example."""
+        log_probs = []
+        for example in examples:
+            answer = self._answer_ids(example.row.texts)
+            log_probs.append(self.speaker.scores([example.row.texts], [answer], whole=False, keep=True))
+        return np.vstack(log_probs)
 
     def masked(self, examples: Sequence[Example], masks: Sequence[np.ndarray], filler: str) -> np.ndarray:
-        return np.vstack(
-            [
-                self.speaker.scores(
-                    list(self.variants(example, each, filler)), [self._answer(example.row.texts)], False
-                )
-                for example, each in zip(examples, masks, strict=True)
-            ]
-        )
+        """Returns the log-probability of each example's original answer under each of its keep-masks."""
+        log_probs = []
+        for example, keep_masks in zip(examples, masks, strict=True):
+            variants = list(self.variants(example, keep_masks, filler))
+            answer = self._answer_ids(example.row.texts)
+            log_probs.append(self.speaker.scores(variants, [answer], whole=False))
+        return np.vstack(log_probs)
 
     def score(self, texts: list[Texts]) -> np.ndarray:
         raise PlantedError("A prompted model without labels has no prediction to test. Give it `labels`.")
 
-    def _answer(self, texts: Texts) -> Ids:
+    def _answer_ids(self, texts: Texts) -> Ids:
+        """Returns the token ids of the greedy answer, which is generated only once for each text."""
         if texts not in self._answers:
             with usual_state():
                 self._answers[texts] = self.speaker.model.answer(self.speaker.ids(texts), self._limit)

@@ -15,12 +15,11 @@ def is_quantised(model: Any) -> bool:
     """Says whether the model cannot be run in fp32 from its weights. That holds for another runtime's model too."""
     if not isinstance(model, nn.Module) or getattr(model.config, "quantization_config", None):
         return True
-    if any(
-        "quant" in type(module).__module__ and type(module).__module__.startswith("torch.")
-        for module in model.modules()
-    ):
-        return True
-    return not all(map(_is_plain_float, model.parameters()))
+    for module in model.modules():
+        package = type(module).__module__
+        if package.startswith("torch.") and "quant" in package:
+            return True
+    return not all(_is_plain_float(weight) for weight in model.parameters())
 
 
 def by_outputs(model: Any, tokenizer: Any) -> Function:
@@ -46,6 +45,7 @@ def by_outputs(model: Any, tokenizer: Any) -> Function:
 
 
 def _is_plain_float(weight: nn.Parameter) -> bool:
+    """Says whether a weight is an ordinary parameter, of floats with 16 bits or more."""
     return type(weight) is nn.Parameter and weight.is_floating_point() and weight.element_size() > 1
 
 

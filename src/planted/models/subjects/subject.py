@@ -2,6 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Sequence
 from typing import Self
 
@@ -11,7 +12,10 @@ from planted.config.subjects import Threshold
 from planted.data.rows import Problem, Row, Texts
 from planted.errors import PlantedError
 from planted.models.encoding import Example
-from planted.models.subjects.decisions import Link, Predictions, decide, thresholds_by_index
+from planted.models.links import Link
+from planted.models.subjects.decisions import Predictions, decide, thresholds_by_index
+
+_MAX_LISTED_REASONS = 4
 
 
 class Unsupported(PlantedError):
@@ -24,6 +28,12 @@ class NoAnswer(PlantedError):
     def __init__(self, texts: Texts, reason: str) -> None:
         super().__init__(f"There is no answer for {texts[0]!r:.60}: {reason}.")
         self.reason = reason
+
+
+def count_reasons(reasons: Sequence[str]) -> str:
+    """Returns a phrase with the commonest reasons why texts got no answer, and the number of texts for each."""
+    commonest = Counter(reasons).most_common(_MAX_LISTED_REASONS)
+    return "; ".join(f"for {count:,}, {reason}" for reason, count in commonest)
 
 
 class Subject(ABC):
@@ -60,7 +70,7 @@ class Subject(ABC):
 
     def read(self, texts: Sequence[Texts]) -> np.ndarray:
         """Returns the logits of plain texts."""
-        return self.outputs(self.encode([Row(each) for each in texts]))
+        return self.outputs(self.encode([Row(text) for text in texts]))
 
     def predict(self, texts: Sequence[Texts]) -> Predictions:
         """Returns the logits and the decisions of plain texts."""
@@ -76,7 +86,7 @@ class Subject(ABC):
 
     @property
     def thresholds(self) -> dict[int, float]:
-        """The user's threshold of each label that has one, by the label's index."""
+        """Gives the user's threshold of each label that has one, by the label's index."""
         if self.threshold is None:
             return {}
         return thresholds_by_index(self.threshold, self.labels, self.problem, self.link)
@@ -85,8 +95,10 @@ class Subject(ABC):
         """Makes the model decide by a threshold. A regressor's outputs become labels that a text gets or lacks."""
         self.threshold = threshold
         if self.problem == "regression":
-            self.problem, self.link = "multi_label", self.threshold_link
-        if self.labels:  # a function's are known after its first call, which checks the threshold then
+            self.problem = "multi_label"
+            self.link = self.threshold_link
+        # This checks the threshold. A function's labels are known only after its first call, which checks it then.
+        if self.labels:
             thresholds_by_index(threshold, self.labels, self.problem, self.link)
 
     def afresh(self) -> Self:

@@ -1,17 +1,12 @@
 """Any Hugging Face sequence classifier behind the Classifier interface, on the stock classes.
 
-It runs on the quickest of three routes that gives the logits of the model's plain forward pass:
-
-- `padded`: from word embeddings, in padded batches.
-- `unpadded`: the plain pass itself, on texts of one length, with its word embeddings swapped on the way.
-- `ids`: the plain pass alone. It has no gradients by the embeddings.
+It runs on the quickest route that gives the logits of the model's plain forward pass. `routes.py` lists them.
 """
 
 import inspect
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -20,26 +15,26 @@ from torch import Tensor, nn
 
 from planted.data.rows import Row
 from planted.errors import PlantedError
+from planted.models.batch import Batch
 from planted.models.batcher import forward_passes, out_of_memory, predict
 from planted.models.encoding import Encoder, Example
 from planted.models.network import frozen_copy
-from planted.models.subjects.classifier import Batch, Classifier
-from planted.models.subjects.heads import head_of, token_limit
+from planted.models.subjects import routes
+from planted.models.subjects.classifier import Classifier
+from planted.models.subjects.heads import head_of, token_limit, without_peft_wrapper
+from planted.models.subjects.routes import MODEL_FAULTS, Route
 from planted.models.subjects.subject import Unsupported
 
-_PROBE = [Row(("A short text to try the model on, and a little more.",)), Row(("Two", "texts"))]
-_FAULTS = (TypeError, ValueError, RuntimeError, IndexError, AttributeError, AssertionError)
-
-
-class Route(NamedTuple):
-    name: Literal["padded", "unpadded", "ids"]
-    cuts: bool = False  # the last feed-forward block skips all but the first token, which is all that the head reads
-    volatile: bool = False  # the model changes itself as it runs, as BigBird does, so each pass gets a copy
+_PROBE_ROWS = [Row(("A short text to try the model on, and a little more.",)), Row(("Two", "texts"))]
+_EXTRA_PADDING = 3  # tokens, while a route is checked
+_HIDDEN_STATE_TOLERANCE = 1e-4
 
 
 class Transformer(Classifier):
+    """A sequence classifier of the transformers library, with its fast tokenizer. It runs in fp32."""
+
     def __init__(self, model: Any, tokenizer: Any, max_length: int | None = None, route: Route | None = None) -> None:
-        """Takes over `model` and `tokenizer`. `route` is from an earlier check of them."""
+        """Takes over `model` and `tokenizer`, and may change them. `route` comes from an earlier check of them."""
         super().__init__()
         if not hasattr(tokenizer, "backend_tokenizer"):
             raise PlantedError(
@@ -48,28 +43,33 @@ class Transformer(Classifier):
             )
         self.original_dtype: torch.dtype = model.dtype
         self.folder: Path | None = None  # that it was loaded from
-        self.model, self.tokenizer, config = model.float(), tokenizer, model.config
-        if self._body.use_kernels:  # on a GPU these come from the hub, and need have no backward pass
-            self._body.reset_kernels()
-        self._body.set_attn_implementation("eager")
-        self.architecture = config.model_type
-        self.labels, self.problem, self.link, self.threshold_link = head_of(config)
-        accepted = inspect.signature(self._body.forward).parameters
-        self._typed = "token_type_ids" in tokenizer.model_input_names and "token_type_ids" in accepted
-        self._masks = "attention_mask" in accepted
-        self._decoder = isinstance(getattr(self._body, "score", None), nn.Module)
-        named = {name: getattr(tokenizer, f"{name}_token_id") for name in ("unk", "mask", "pad")}
-        limit = token_limit(self._body, tokenizer, max_length)
-        self.encoder = Encoder(tokenizer.backend_tokenizer, limit, named, tokenizer.truncation_side == "left")
-        self.encoder.backend.encode_special_tokens = tokenizer.split_special_tokens
+        self.model = model.float()
+        self.tokenizer = tokenizer
+        self.architecture = model.config.model_type
+        self.labels, self.problem, self.link, self.threshold_link = head_of(model.config)
+
+        stock_model = self._stock_model
+        if stock_model.use_kernels:  # on a GPU these come from the hub, and need have no backward pass
+            stock_model.reset_kernels()
+        stock_model.set_attn_implementation("eager")
+        parameters = inspect.signature(stock_model.forward).parameters
+        self._takes_type_ids = "token_type_ids" in tokenizer.model_input_names and "token_type_ids" in parameters
+        self._takes_mask = "attention_mask" in parameters
+        self._is_decoder = isinstance(getattr(stock_model, "score", None), nn.Module)
+        self.encoder = _encoder_for(tokenizer, token_limit(stock_model, tokenizer, max_length))
         self.eval()
-        for norm in self._norms()[:1]:
-            norm.register_forward_pre_hook(_first_position)
-        self.route = route or self._first_route()
+
+        self._norm_names = [] if self._is_decoder else routes.last_block_norms(stock_model.base_model)
+        if self._norm_names:
+            self._norm_before_last_block.register_forward_pre_hook(routes.keep_first_token)
+        if route:
+            self.route = route
+        else:
+            self._choose_route()
 
     @property
     def embeddings(self) -> nn.Embedding:
-        return self._body.get_input_embeddings()
+        return self._stock_model.get_input_embeddings()
 
     @property
     def width(self) -> int:
@@ -80,185 +80,260 @@ class Transformer(Classifier):
         return self.route.name == "padded"
 
     def forward(self, batch: Batch) -> Tensor:
-        return super().forward(batch) if self.pads else self._unpadded(None, batch)
+        """Returns a batch's (example, class) logits."""
+        if self.pads:
+            return super().forward(batch)
+        return self._unpadded_logits(None, batch)
 
     def logits(self, embeds: Tensor, batch: Batch) -> Tensor:
-        return self._padded(embeds, batch)[0] if self.pads else self._unpadded(embeds, batch)
+        """Returns the (example, class) logits for a batch's (example, token, dim) word embeddings."""
+        if self.pads:
+            logits, _ = self._padded_pass(embeds, batch)
+            return logits
+        return self._unpadded_logits(embeds, batch)
 
     def attentions(self, embeds: Tensor, batch: Batch) -> tuple[Tensor, Sequence[Tensor]]:
-        logits, output = (self._padded if self.pads else self._plain)(embeds, batch, output_attentions=True)
-        weights = getattr(output, "attentions", None)
-        square = weights and all(layer is not None and layer.shape[2:] == 2 * embeds.shape[1:2] for layer in weights)
-        if not (weights and square and (self.pads or batch.mask.all())):
+        """Returns the logits, and each layer's (example, head, from, to) attention weights."""
+        run = self._padded_pass if self.pads else self._plain_pass
+        logits, output = run(embeds, batch, output_attentions=True)
+        weights: Any = getattr(output, "attentions", None)
+        read_padding = not self.pads and not batch.mask.all()
+        if read_padding or not routes.is_token_to_token(weights, width=embeds.shape[1]):
             raise Unsupported("the model gives no attention from token to token")
         return logits, weights
 
     def confirm(self, examples: Sequence[Example]) -> np.ndarray | None:
-        """Moves to a slower route if this one is wrong on any of them."""
-        for example in (each for each in examples if not each.truncated):
-            theirs = self.tokenizer(*([text] for text in example.row.texts), verbose=False)
-            ours = {"input_ids": example.ids} | ({"token_type_ids": example.type_ids} if self._typed else {})
-            if any(list(theirs[key][0]) != values.tolist() for key, values in ours.items()):
+        """Checks the tokens and the route on these examples, and moves to a slower route if this one is wrong.
+
+        Returns the logits of the plain pass, or None if that is the route already.
+        """
+        for example in examples:
+            if not example.truncated and not self._tokenises_alike(example):
                 raise PlantedError(
                     f"The tokenizer treats {example.row.texts[0][:60]!r} in a way that its offsets do not show. Give "
                     "a function from texts to probabilities."
                 )
-        return self._settle(examples)
+        return self._check_route(examples)
 
     def copy(self) -> Self:
-        """PEFT's adapters are merged into it, so that it saves as an ordinary model."""
-        twin = super().copy()
-        if twin.model is not twin._body:
-            if twin.model.active_peft_config.is_prompt_learning:
+        """Returns a copy that can be trained. PEFT's adapters are merged into it, so it saves as an ordinary model."""
+        trainable = super().copy()
+        has_adapter = trainable.model is not trainable._stock_model
+        if has_adapter:
+            if trainable.model.active_peft_config.is_prompt_learning:
                 raise PlantedError("A prompt-tuned model cannot be trained here. Use a LoRA or a plain model.")
-            twin.model = twin.model.merge_and_unload().requires_grad_(True)
-        return twin
+            trainable.model = trainable.model.merge_and_unload().requires_grad_(True)
+        return trainable
 
     def save(self, folder: Path) -> None:
+        """Writes an ordinary Hugging Face checkpoint, whose tokenizer cuts texts where this model does."""
         self.tokenizer.model_max_length = self.encoder.max_length
         self.model.save_pretrained(folder)
         self.tokenizer.save_pretrained(folder)
 
     @property
-    def _body(self) -> Any:
-        """Inside PEFT's wrapper lies the stock class, with the adapters in place."""
-        return self.model.get_base_model() if hasattr(type(self.model), "get_base_model") else self.model
+    def _stock_model(self) -> Any:
+        return without_peft_wrapper(self.model)
 
     @property
     def _pad_token_id(self) -> int | None:
         return self.model.config.get_text_config().pad_token_id
 
+    @property
+    def _norm_before_last_block(self) -> nn.Module:
+        return self._stock_model.base_model.get_submodule(self._norm_names[0])
+
+    @property
+    def _norm_after_last_block(self) -> nn.Module:
+        return self._stock_model.base_model.get_submodule(self._norm_names[1])
+
     def _extend_vocabulary(self, tokens: list[AddedToken]) -> None:
+        """Adds the tokens to the tokenizer, and enlarges the embeddings unless they have spare rows."""
         self.tokenizer.add_tokens(tokens)
         if len(self.tokenizer) > self.embeddings.num_embeddings:
             self.model.resize_token_embeddings(len(self.tokenizer), mean_resizing=False)
 
-    def _inputs(self, batch: Batch, fused: bool, cuts: bool) -> dict[str, Any]:
-        self.model.config._attn_implementation = "sdpa" if fused and self._body._supports_sdpa else "eager"
-        for norm in self._norms()[:1]:
-            vars(norm)["cuts"] = cuts
-        mask = {"attention_mask": batch.mask.long()} if self._masks else {}
-        return mask | ({"token_type_ids": batch.type_ids} if self._typed else {}) | {"return_dict": True}
+    def _tokenises_alike(self, example: Example) -> bool:
+        """Says whether calling the tokenizer as a user would gives the example's ids, which its backend gave."""
+        one_row_batches = [[text] for text in example.row.texts]
+        expected = self.tokenizer(*one_row_batches, verbose=False)
+        if list(expected["input_ids"][0]) != example.ids.tolist():
+            return False
+        return not self._takes_type_ids or list(expected["token_type_ids"][0]) == example.type_ids.tolist()
 
-    def _padded(self, embeds: Tensor, batch: Batch, **options: bool) -> tuple[Tensor, Any]:
-        fused = self.fused_attention and not options  # it keeps no attention weights
-        fused &= not (self.precision == "bf16" and embeds.is_cpu and embeds.requires_grad)  # its backward pass is slow
-        inputs = self._inputs(batch, fused, self.route.cuts) | options | {"inputs_embeds": embeds}
-        if not self._decoder:
-            output = self._body(**inputs)
+    # Running the model
+
+    def _prepare_pass(self, batch: Batch, fused_attention: bool, first_token_only: bool) -> dict[str, Any]:
+        """Sets the model's switches for one pass, and returns its arguments other than the ids or the embeddings."""
+        uses_sdpa = fused_attention and self._stock_model._supports_sdpa
+        self.model.config._attn_implementation = "sdpa" if uses_sdpa else "eager"
+        if self._norm_names:
+            routes.set_first_token_only(self._norm_before_last_block, first_token_only)
+        arguments: dict[str, Any] = {"return_dict": True}
+        if self._takes_mask:
+            arguments["attention_mask"] = batch.mask.long()
+        if self._takes_type_ids:
+            arguments["token_type_ids"] = batch.type_ids
+        return arguments
+
+    def _padded_pass(self, embeds: Tensor, batch: Batch, **options: bool) -> tuple[Tensor, Any]:
+        """Runs a padded batch from its word embeddings. Returns the logits, and the model's whole output."""
+        # Fused attention keeps no attention weights, and its backward pass in bf16 is slow on a CPU.
+        has_slow_backward = self.precision == "bf16" and embeds.is_cpu and embeds.requires_grad
+        fused_attention = self.fused_attention and not options.get("output_attentions") and not has_slow_backward
+        arguments = self._prepare_pass(batch, fused_attention, self.route.first_token_only)
+        if not self._is_decoder:
+            output = self._stock_model(inputs_embeds=embeds, **arguments, **options)
             return output.logits, output
+
         # A decoder's head reads the last token that is not its pad token, which it cannot find among embeddings.
-        output, pad = self._body.base_model(**inputs, use_cache=False), self._pad_token_id
-        real = batch.mask if pad is None else batch.mask & (batch.ids != pad)
-        last = (real * torch.arange(real.shape[1], device=real.device)).argmax(dim=1)
-        return self._body.score(output.last_hidden_state[torch.arange(len(last), device=last.device), last]), output
+        output = self._stock_model.base_model(inputs_embeds=embeds, use_cache=False, **arguments, **options)
+        last_positions = routes.last_real_positions(batch, self._pad_token_id)
+        rows = torch.arange(len(last_positions), device=last_positions.device)
+        last_states = output.last_hidden_state[rows, last_positions]
+        return self._stock_model.score(last_states), output
 
-    def _unpadded(self, embeds: Tensor | None, batch: Batch) -> Tensor:
+    def _unpadded_logits(self, embeds: Tensor | None, batch: Batch) -> Tensor:
+        """Returns a batch's logits from plain passes over groups of rows of one length, which need no padding."""
         lengths = batch.mask.sum(dim=1).cpu().numpy()
-        singly = self._decoder and self._pad_token_id is None  # the stock class then takes no batches
-        groups = [np.flatnonzero(lengths == length) for length in np.unique(lengths)]
-        if singly or self.model.config.is_encoder_decoder:  # BART wants as many end tokens in each row
-            groups = list(np.arange(len(lengths))[:, None])
-        found = []
-        for rows in groups:
-            part = batch.rows(rows, lengths[rows[0]])
-            found.append(self._plain(None if embeds is None else embeds[rows, : part.ids.shape[1]], part)[0])
-        return torch.cat(found)[np.argsort(np.concatenate(groups))]
+        # A decoder without a pad token takes no batches, and BART wants the same number of end tokens in each row.
+        lacks_pad_token = self._is_decoder and self._pad_token_id is None
+        if lacks_pad_token or self.model.config.is_encoder_decoder:
+            groups = [np.array([row]) for row in range(len(lengths))]
+        else:
+            groups = [np.flatnonzero(lengths == length) for length in np.unique(lengths)]
 
-    def _plain(self, embeds: Tensor | None, batch: Batch, **options: bool) -> tuple[Tensor, Any]:
-        """The model still sees the ids, from which some take their positions or the place that the head reads."""
+        logits = []
+        for rows in groups:
+            length = int(lengths[rows[0]])
+            group_embeds = None if embeds is None else embeds[rows, :length]
+            group_logits, _ = self._plain_pass(group_embeds, batch.rows(rows, length))
+            logits.append(group_logits)
+        original_order = np.argsort(np.concatenate(groups))
+        return torch.cat(logits)[original_order]
+
+    def _plain_pass(self, embeds: Tensor | None, batch: Batch, **options: bool) -> tuple[Tensor, Any]:
+        """Runs the model from the batch's ids, as a user would. Returns the logits, and the model's whole output.
+
+        `embeds` take the place of the word embeddings that it looks up. The model still sees the ids, from which some
+        take their positions or the place that the head reads.
+        """
         if embeds is not None and self.route.name == "ids":
             raise Unsupported("the model cannot be run from word embeddings")
-        inputs, swaps = self._inputs(batch, fused=False, cuts=False), []
-        model = frozen_copy(self.model) if self.route.volatile and not self.training else self.model
-
-        def swap(module: nn.Module, given: tuple[Tensor, ...], looked_up: Tensor) -> Tensor:
-            assert embeds is not None
-            swaps.append(module)
-            if torch.equal(given[0][:, : embeds.shape[1]], batch.ids):  # the model may have padded them further
-                return torch.cat([embeds, looked_up[:, embeds.shape[1] :]], dim=1)
-            assert torch.equal(given[0].T, batch.ids)
-            return embeds.transpose(0, 1)
-
-        with ExitStack() as hooks:
-            if embeds is not None:
-                hooks.enter_context(model.get_input_embeddings().register_forward_hook(swap))
-            output = model(input_ids=batch.ids, **inputs, **options)
-        assert len(swaps) == (embeds is not None)
+        arguments = self._prepare_pass(batch, fused_attention=False, first_token_only=False)
+        model = self.model
+        if self.route.volatile and not self.training:
+            model = frozen_copy(model)
+        if embeds is None:
+            output = model(input_ids=batch.ids, **arguments, **options)
+        else:
+            with routes.swapped_embeddings(model, embeds, batch):
+                output = model(input_ids=batch.ids, **arguments, **options)
         return output.logits, output
 
-    def _first_route(self) -> Route:
-        examples, own = self.encoder.encode(_PROBE), self.model
-        self.model, self.route = frozen_copy(own), Route("ids")
+    # Choosing the route
+
+    def _choose_route(self) -> None:
+        """Sets `route` to the quickest one that is right on two sample texts."""
+        examples = self.encoder.encode(_PROBE_ROWS)
+        if self._changes_itself(examples):
+            self.route = Route("unpadded", volatile=True)
+        elif self._takes_mask:
+            self.route = Route("padded", first_token_only=self._head_reads_only_first_token(examples))
+        else:
+            self.route = Route("unpadded")
+        self._check_route(examples)
+
+    def _changes_itself(self, examples: Sequence[Example]) -> bool:
+        """Runs a copy of the model, and says whether that replaced any of its modules. Refuses a model that fails."""
+        original = self.model
+        self.model = frozen_copy(original)
+        self.route = Route("ids")
         try:
-            before = _make_up(self.model)
+            types_before = routes.module_types(self.model)
             predict(self, examples)
-            volatile = _make_up(self.model) != before
-        except _FAULTS as error:
+            return routes.module_types(self.model) != types_before
+        except MODEL_FAULTS as error:
             raise PlantedError(
                 f"This {self.architecture} model cannot be run on its tokenizer's output ({error}). Give the model's "
                 "own tokenizer, or a function from texts to probabilities."
             ) from error
         finally:
-            self.model = own
-        pads = self._masks and not volatile
-        self.route = Route("padded" if pads else "unpadded", pads and self._may_cut(examples), volatile)
-        self._settle(examples)
-        return self.route
+            self.model = original
 
     @torch.no_grad()
-    def _may_cut(self, examples: Sequence[Example]) -> bool:
-        """A nearly constant head would hide a difference in the logits, so the hidden state is compared too."""
-        found: list[Tensor] = []
-        for norm in self._norms()[-1:]:
-            with norm.register_forward_hook(lambda *call: found.append(call[-1][:, 0])), suppress(*_FAULTS):
-                for self.route in Route("padded"), Route("padded", cuts=True):
-                    found.append(self(self.collate(examples)))
-                return torch.allclose(found[0], found[2], atol=1e-4) and _same(found[1].numpy(force=True), found[3])
-        return False
+    def _head_reads_only_first_token(self, examples: Sequence[Example]) -> bool:
+        """Says whether the outputs stay the same when the last feed-forward block skips all but the first token.
 
-    def _settle(self, examples: Sequence[Example]) -> np.ndarray | None:
-        """Returns the plain pass's logits. Each batch is padded further than it need be, as others will be."""
-        lengths, route = [len(example) for example in examples], self.route
-        if route.name == "ids":
+        A nearly constant head would hide a difference in the logits, so that token's hidden state is compared too.
+        """
+        if not self._norm_names:
+            return False
+        states: list[Tensor] = []
+
+        def record_state(norm: nn.Module, inputs: Any, output: Tensor) -> None:
+            states.append(output[:, 0])
+
+        try:
+            with self._norm_after_last_block.register_forward_hook(record_state):
+                self.route = Route("padded")
+                full_logits = self(self.collate(examples))
+                self.route = Route("padded", first_token_only=True)
+                skipping_logits = self(self.collate(examples))
+            if len(states) != 2:  # the norm is unused, or shared by several layers
+                return False
+            same_state = torch.allclose(states[0], states[1], atol=_HIDDEN_STATE_TOLERANCE)
+            return same_state and routes.same_logits(full_logits.numpy(force=True), skipping_logits.numpy(force=True))
+        except MODEL_FAULTS:
+            return False
+
+    def _check_route(self, examples: Sequence[Example]) -> np.ndarray | None:
+        """Keeps the route if it gives the plain pass's logits on these examples, and else moves to the next that does.
+
+        Returns the logits of the plain pass, or None if that is the route already.
+        """
+        if self.route.name == "ids":
             return None
-        self.route = route._replace(name="ids", cuts=False)
-        plain = predict(self, examples)
+        candidates = [self.route]
+        if self.route.name == "padded":
+            candidates.append(Route("unpadded", volatile=self.route.volatile))
+        plain_route = Route("ids", volatile=self.route.volatile)
 
-        def batch(rows: np.ndarray) -> Batch:
-            width = min(max(lengths[row] for row in rows) + 3, self.encoder.max_length)
-            return self.collate([examples[row] for row in rows], width)
+        self.route = plain_route
+        plain_logits = predict(self, examples)
+        for candidate in candidates:
+            self.route = candidate
+            if self._reproduces(plain_logits, examples):
+                return plain_logits
+        self.route = plain_route
+        return plain_logits
 
-        def run(batch: Batch) -> Tensor:
+    def _reproduces(self, plain_logits: np.ndarray, examples: Sequence[Example]) -> bool:
+        """Says whether the current route gives these logits from word embeddings.
+
+        Each batch is padded further than it need be, as later batches will be.
+        """
+        lengths = [len(example) for example in examples]
+
+        def make_batch(indices: np.ndarray) -> Batch:
+            longest = max(lengths[index] for index in indices)
+            width = min(longest + _EXTRA_PADDING, self.encoder.max_length)
+            return self.collate([examples[index] for index in indices], width)
+
+        def from_embeddings(batch: Batch) -> Tensor:
             return self.logits(self.embeddings(batch.ids), batch)
 
-        for self.route in dict.fromkeys([route, route._replace(name="unpadded", cuts=False)]):
-            try:
-                if _same(plain, forward_passes(self, lengths, batch, run)):
-                    return plain
-            except _FAULTS as error:
-                if out_of_memory(error):
-                    raise
-        self.route = route._replace(name="ids", cuts=False)
-        return plain
-
-    def _norms(self) -> list[nn.Module]:
-        """The two LayerNorms around an encoder's last feed-forward block."""
-        if "_norm_names" not in vars(self):
-            norms = [name for name, each in self._body.base_model.named_modules() if isinstance(each, nn.LayerNorm)]
-            self._norm_names = [] if self._decoder or len(norms) < 3 else norms[-2:]
-        return [self._body.base_model.get_submodule(name) for name in self._norm_names]
+        try:
+            return routes.same_logits(plain_logits, forward_passes(self, lengths, make_batch, from_embeddings))
+        except MODEL_FAULTS as error:
+            if out_of_memory(error):
+                raise
+            return False
 
 
-def _first_position(module: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor | None:
-    return inputs[0][:, :1] if vars(module).get("cuts") else None
-
-
-def _same(plain: np.ndarray, ours: np.ndarray | Tensor) -> bool:
-    """Up to fp32's rounding. The bound shrinks with the logits, or a model with small ones would always pass."""
-    found = ours.numpy(force=True) if isinstance(ours, Tensor) else ours
-    return bool(np.abs(plain - found).max() <= 1e-4 * np.abs(plain).max() + 1e-7)
-
-
-def _make_up(model: nn.Module) -> list[type]:
-    return list(map(type, model.modules()))
+def _encoder_for(tokenizer: Any, max_length: int) -> Encoder:
+    """Returns an encoder on a fast tokenizer's backend, which cuts texts and reads special tokens as that does."""
+    named_ids = {"unk": tokenizer.unk_token_id, "mask": tokenizer.mask_token_id, "pad": tokenizer.pad_token_id}
+    encoder = Encoder(tokenizer.backend_tokenizer, max_length, named_ids, keep_end=tokenizer.truncation_side == "left")
+    encoder.backend.encode_special_tokens = tokenizer.split_special_tokens
+    return encoder

@@ -17,70 +17,102 @@ from torch import Tensor, nn
 
 from planted.data.rows import CHOICE_SEPARATOR, Row
 from planted.errors import PlantedError
+from planted.models.batch import Batch, kept_first
 from planted.models.encoding import Encoder, Example
-from planted.models.subjects.classifier import Batch, Classifier
+from planted.models.subjects.classifier import Classifier
 
 VIEWS = "views.json"
 CHOICE_LABELS = ["wrong", "right"]  # of the model that scores one choice
-_CHOICE = 16  # the type id of a token of choice number c, counted from 1, is its own plus c times this
+_CHOICE_STRIDE = 16  # the type id of a token of choice number c, counted from 1, is its own plus c times this
+_MAX_QUERY_SHARE = 0.75  # of a window's tokens
+_EVERY_VIEW = -1  # in place of a view's index, for a token that is in all views of its example
 
 # documents: all texts are explained. query: the second is not. choices: it holds the choices. None: texts are cut.
 Layout = Literal["documents", "query", "choices"] | None
 
 
 class _WholeEncoder(Encoder):
+    """An encoder that cuts no text, and marks the tokens of a query or of choices as special."""
+
     def __init__(self, inner: Encoder, layout: Layout, choices: int) -> None:
         super().__init__(inner.backend, inner.max_length, inner.named)
-        self.layout, self.choices = layout, choices
+        self.layout = layout
+        self.choices = choices
 
     def encode(self, rows: Sequence[Row]) -> list[Example]:
+        """Tokenises each row as one sequence, which may be longer than `max_length`."""
         if self.layout != "documents" and any(len(row.texts) != 2 for row in rows):
             raise PlantedError("This model reads a document and a query. Give each text as such a pair.")
         if self.layout == "choices":
             return [self._with_choices(row) for row in rows]
-        examples = self.encode_whole(rows)
-        if self.layout == "query":
-            examples = [replace(each, special=each.special | (each.segments == 1)) for each in examples]
-        for example in examples:
-            if len(example) > self.max_length and example.special.sum() > 0.75 * self.max_length:
-                raise self._too_long(example.row, "query leaves little room for its document in")
+        examples = []
+        for example in self.encode_whole(rows):
+            if self.layout == "query":
+                example = replace(example, special=example.special | (example.segments == 1))
+            needs_windows = len(example) > self.max_length
+            if needs_windows and example.special.sum() > _MAX_QUERY_SHARE * self.max_length:
+                raise self._too_long(example.row, "A query leaves little room for its document in")
+            examples.append(example)
         return examples
 
     def _with_choices(self, row: Row) -> Example:
-        """The question, and then each choice with the special tokens around it."""
-        choices = row.texts[1].split(CHOICE_SEPARATOR)
+        """Returns one sequence: the question, and then each choice with the special tokens around it.
+
+        The choices' tokens count as special, and their type ids say which choice they belong to.
+        """
+        question, joined_choices = row.texts
+        choices = joined_choices.split(CHOICE_SEPARATOR)
         if len(choices) != self.choices:
-            raise PlantedError(f"Give {self.choices} choices, joined by '{CHOICE_SEPARATOR}', not {row.texts[1]!r}.")
-        pairs = self.encode_whole([row._replace(texts=(row.texts[0], choice)) for choice in choices])
-        if max(map(len, pairs)) > self.max_length:
-            raise self._too_long(row, "question and choice do not fit")
-        shared = int(np.flatnonzero(~pairs[0].special & (pairs[0].segments == 0)).max(initial=0)) + 1
-        parts, start = [pairs[0].select(np.arange(shared))], 0
+            raise PlantedError(f"Give {self.choices} choices, joined by '{CHOICE_SEPARATOR}', not {joined_choices!r}.")
+        pairs = self.encode_whole([row._replace(texts=(question, choice)) for choice in choices])
+        if any(len(pair) > self.max_length for pair in pairs):
+            raise self._too_long(row, "A question and choice do not fit")
+
+        question_positions = np.flatnonzero(~pairs[0].special & (pairs[0].segments == 0))
+        question_end = int(question_positions.max(initial=0)) + 1
+        parts = [pairs[0].select(np.arange(question_end))]
+        choice_start = 0  # in characters of the joined choices
         for number, (choice, pair) in enumerate(zip(choices, pairs, strict=True), start=1):
-            tail = pair.select(np.arange(shared, len(pair)))
-            offsets, types = tail.offsets + start * ~tail.special[:, None], tail.type_ids + _CHOICE * number
-            parts.append(replace(tail, offsets=offsets, type_ids=types, special=np.ones(len(tail), dtype=bool)))
-            start += len(choice) + len(CHOICE_SEPARATOR)
-        fields = ("ids", "type_ids", "segments", "special", "offsets", "planted")
-        arrays: dict[str, Any] = {field: np.concatenate([getattr(part, field) for part in parts]) for field in fields}
-        return Example(row, **arrays)
+            tail = pair.select(np.arange(question_end, len(pair)))
+            offsets = tail.offsets.copy()
+            offsets[~tail.special] += choice_start
+            type_ids = tail.type_ids + _CHOICE_STRIDE * number
+            parts.append(replace(tail, offsets=offsets, type_ids=type_ids, special=np.ones(len(tail), dtype=bool)))
+            choice_start += len(choice) + len(CHOICE_SEPARATOR)
+        return _concatenate(row, parts)
 
     def _too_long(self, row: Row, fault: str) -> PlantedError:
-        return PlantedError(f"A {fault} {self.max_length} tokens: {row.texts[-1][:60]!r}. Raise 'max_length'.")
+        return PlantedError(f"{fault} {self.max_length} tokens: {row.texts[-1][:60]!r}. Raise 'max_length'.")
 
 
-class _Split(NamedTuple):
+def _concatenate(row: Row, parts: list[Example]) -> Example:
+    """Returns an example for `row` that holds the tokens of all the parts in turn."""
+    arrays: dict[str, Any] = {}
+    for name in ("ids", "type_ids", "segments", "special", "offsets", "planted"):
+        arrays[name] = np.concatenate([getattr(part, name) for part in parts])
+    return Example(row, **arrays)
+
+
+class _ViewBatch(NamedTuple):
+    """A batch of examples, split into their views."""
+
     batch: Batch  # a row for each view
-    owners: Tensor  # (view,): its example
-    sources: Tensor  # (view, token): its place in the flattened batch of examples
-    shares: Tensor  # (view,): one over its example's number of views
+    examples: Tensor  # (view,): the index of its example
+    sources: Tensor  # (view, token): the token's index in the flattened batch of examples
+    weights: Tensor  # (view,): one over its example's number of views
+
+    def gather(self, embeds: Tensor) -> Tensor:
+        """Turns the (example, token, dim) embeddings into the views' (view, token, dim) ones."""
+        selected = embeds.flatten(0, 1).index_select(0, self.sources.flatten())
+        return selected.view(*self.sources.shape, -1)
 
 
 class Views(Classifier):
-    """Windows are of equal size, do not overlap, and each hold the query. Their logits are averaged.
+    """A classifier that splits each example into views, runs an inner classifier on each, and joins the logits.
 
-    A choice's logit is the margin of the inner model's class `columns[1]` over `columns[0]`. Where there is a
-    `selection` of token ids, the inner model gets no other token of the document.
+    Windows are of equal size, do not overlap, and each hold the query. Their logits are averaged. A choice's logit is
+    the margin of the inner model's class `columns[1]` over `columns[0]`. Where there is a `selection` of token ids, the
+    inner model gets no other token of the document.
     """
 
     def __init__(
@@ -92,9 +124,14 @@ class Views(Classifier):
         selection: list[int] | None = None,
     ) -> None:
         super().__init__()
-        self.inner, self.labels, self.layout, self.selection = inner, labels, layout, selection
+        self.inner = inner
+        self.labels = labels
+        self.layout = layout
+        self.selection = selection
         self.columns = columns or list(range(len(inner.labels)))  # the inner model's class for each of ours
-        self.architecture, self.problem, self.link = inner.architecture, inner.problem, inner.link
+        self.architecture = inner.architecture
+        self.problem = inner.problem
+        self.link = inner.link
         self.encoder = _WholeEncoder(inner.encoder, layout, len(labels)) if layout else inner.encoder
         self.train(inner.training)
 
@@ -107,90 +144,145 @@ class Views(Classifier):
         return self.inner.width
 
     def logits(self, embeds: Tensor, batch: Batch) -> Tensor:
-        split = self._split(batch)
+        """Returns the (example, class) logits for a batch's (example, token, dim) word embeddings."""
+        views = self._split(batch)
         self.inner.fused_attention = self.fused_attention
-        return self._join(self.inner.logits(_gather(embeds, split), split.batch), split, len(embeds))
+        view_logits = self.inner.logits(views.gather(embeds), views.batch)
+        return self._join(view_logits, views, len(embeds))
 
     def forward(self, batch: Batch) -> Tensor:
+        """Returns a batch's (example, class) logits. An inner model that takes no padding is run from the ids."""
         if self.inner.pads:
             return super().forward(batch)
-        split = self._split(batch)
-        return self._join(self.inner(split.batch), split, len(batch.ids))
+        views = self._split(batch)
+        return self._join(self.inner(views.batch), views, len(batch.ids))
 
     def confirm(self, examples: Sequence[Example]) -> None:
+        """Lets the inner model check itself, if it reads the examples as they are."""
         if not self.layout:
             self.inner.confirm(examples)
 
     def attentions(self, embeds: Tensor, batch: Batch) -> tuple[Tensor, Sequence[Tensor]]:
-        split = self._split(batch)
-        logits, layers = self.inner.attentions(_gather(embeds, split), split.batch)
-        return self._join(logits, split, len(embeds)), layers
+        """Returns the examples' logits, and each layer's (view, head, from, to) attention weights."""
+        views = self._split(batch)
+        view_logits, layers = self.inner.attentions(views.gather(embeds), views.batch)
+        return self._join(view_logits, views, len(embeds)), layers
 
     def fold(self, scores: Tensor, batch: Batch) -> Tensor:
-        split = self._split(batch)
-        weighted = scores * split.batch.mask * split.shares[:, None]
-        total = scores.new_zeros(batch.ids.numel()).index_add(0, split.sources.flatten(), weighted.flatten())
-        return total.view_as(batch.ids)
+        """Turns (view, token) scores into (example, token) ones, by averaging over each example's views."""
+        views = self._split(batch)
+        weighted = scores * views.batch.mask * views.weights[:, None]
+        totals = scores.new_zeros(batch.ids.numel()).index_add(0, views.sources.flatten(), weighted.flatten())
+        return totals.view_as(batch.ids)
 
     def frozen_view(self) -> Self:
-        twin = type(self)(self.inner.frozen_view(), self.labels, self.layout, self.columns, self.selection)
-        twin.fused_attention, twin.token_budget = self.fused_attention, self.token_budget
-        twin.threshold = self.threshold
-        return twin
+        """Returns a copy without gradients that shares the tokenizer and the weights' memory."""
+        frozen = type(self)(self.inner.frozen_view(), self.labels, self.layout, self.columns, self.selection)
+        frozen.fused_attention = self.fused_attention
+        frozen.token_budget = self.token_budget
+        frozen.threshold = self.threshold
+        return frozen
 
     def save(self, folder: Path) -> None:
+        """Writes the inner model, and beside it the settings of the views."""
         self.inner.save(folder)
-        settings = {"labels": self.labels, "layout": self.layout, "columns": self.columns}
-        (folder / VIEWS).write_text(json.dumps(settings | ({"selection": self.selection} if self.selection else {})))
+        settings: dict[str, Any] = {"labels": self.labels, "layout": self.layout, "columns": self.columns}
+        if self.selection:
+            settings["selection"] = self.selection
+        (folder / VIEWS).write_text(json.dumps(settings))
 
     def _extend_vocabulary(self, tokens: list[AddedToken]) -> None:
         self.inner._extend_vocabulary(tokens)
 
-    def _split(self, batch: Batch) -> _Split:
+    def _split(self, batch: Batch) -> _ViewBatch:
+        """Splits a batch of whole examples into a batch with a row for each of their views."""
         if self.selection:
-            selected = torch.isin(batch.ids, torch.tensor(self.selection, device=self.device))
-            read = batch.mask & (batch.special | selected)
-            nothing = ~read.any(dim=1, keepdim=True)  # such a text keeps one position, as an erased one does
-            read[:, :1] |= nothing
-            batch = replace(batch, mask=read, ids=batch.ids.masked_fill(nothing, batch.pad))
+            batch = _only_selected(batch, self.selection)
         if self.layout == "choices":
-            views = batch.type_ids // _CHOICE - 1
-            counts = torch.full_like(views[:, 0], len(self.labels))
+            view_of_token = batch.type_ids // _CHOICE_STRIDE - 1  # the question's tokens get _EVERY_VIEW
+            view_counts = torch.full_like(view_of_token[:, 0], len(self.labels))
         else:
-            free = batch.mask & ~batch.special
-            sizes = free.sum(dim=1)
-            room = self.encoder.max_length - (batch.mask & batch.special).sum(dim=1)
-            counts = ((sizes + room - 1) // room.clamp(min=1)).clamp(min=1)
-            views = torch.where(free, (free.cumsum(dim=1) - 1) * counts[:, None] // sizes.clamp(min=1)[:, None], -1)
-        owners = torch.repeat_interleave(counts)
-        numbers = torch.arange(len(owners), device=owners.device) - (counts.cumsum(dim=0) - counts)[owners]
-        keep = batch.mask[owners] & ((views[owners] < 0) | (views[owners] == numbers[:, None]))
-        order = torch.argsort((~keep).byte(), dim=1, stable=True)[:, : int(keep.sum(dim=1).max())]
-        mask, sources = keep.gather(1, order), order + owners[:, None] * keep.shape[1]
-        ids, type_ids, special = (part.flatten()[sources] for part in (batch.ids, batch.type_ids, batch.special))
-        inner = Batch(ids.masked_fill(~mask, batch.pad), type_ids % _CHOICE, special | ~mask, mask, batch.pad)
-        return _Split(inner, owners, sources, 1 / counts[owners])
+            view_of_token, view_counts = _assign_windows(batch, self.encoder.max_length)
+        return _view_batch(batch, view_of_token, view_counts)
 
-    def _join(self, logits: Tensor, split: _Split, examples: int) -> Tensor:
-        logits = logits[:, self.columns]
+    def _join(self, view_logits: Tensor, views: _ViewBatch, example_count: int) -> Tensor:
+        """Turns the inner model's (view, class) logits into (example, label) ones."""
+        view_logits = view_logits[:, self.columns]
         if self.layout == "choices":
-            return (logits[:, 1] - logits[:, 0]).view(examples, -1)
-        return logits.new_zeros(examples, logits.shape[1]).index_add(0, split.owners, logits * split.shares[:, None])
+            margins = view_logits[:, 1] - view_logits[:, 0]
+            return margins.view(example_count, -1)
+        zeros = view_logits.new_zeros(example_count, view_logits.shape[1])
+        return zeros.index_add(0, views.examples, view_logits * views.weights[:, None])
 
 
-def _gather(embeds: Tensor, split: _Split) -> Tensor:
-    return embeds.flatten(0, 1).index_select(0, split.sources.flatten()).view(*split.sources.shape, -1)
+def _only_selected(batch: Batch, selection: list[int]) -> Batch:
+    """Masks every ordinary token whose id is not in the selection.
+
+    A text of which nothing is left keeps one position that holds the padding id, as an erased text does.
+    """
+    is_selected = torch.isin(batch.ids, torch.tensor(selection, device=batch.ids.device))
+    mask = batch.mask & (batch.special | is_selected)
+    is_empty = ~mask.any(dim=1, keepdim=True)
+    mask[:, :1] |= is_empty
+    return replace(batch, mask=mask, ids=batch.ids.masked_fill(is_empty, batch.pad))
+
+
+def _assign_windows(batch: Batch, max_length: int) -> tuple[Tensor, Tensor]:
+    """Spreads each example's ordinary tokens evenly over the fewest windows that hold them.
+
+    Returns the (example, token) index of each token's window, and each example's number of windows. Special tokens are
+    in every window.
+    """
+    is_ordinary = batch.mask & ~batch.special
+    token_counts = is_ordinary.sum(dim=1)
+    room = max_length - (batch.mask & batch.special).sum(dim=1)
+    rounded_up = (token_counts + room - 1) // room.clamp(min=1)
+    window_counts = rounded_up.clamp(min=1)
+    ranks = is_ordinary.cumsum(dim=1) - 1
+    windows = ranks * window_counts[:, None] // token_counts.clamp(min=1)[:, None]
+    return torch.where(is_ordinary, windows, _EVERY_VIEW), window_counts
+
+
+def _view_batch(batch: Batch, view_of_token: Tensor, view_counts: Tensor) -> _ViewBatch:
+    """Builds a row for each view, from the (example, token) index of each token's view and each example's count."""
+    example_of_view = torch.repeat_interleave(view_counts)
+    first_row_of_example = view_counts.cumsum(dim=0) - view_counts
+    rows = torch.arange(len(example_of_view), device=example_of_view.device)
+    index_in_example = rows - first_row_of_example[example_of_view]
+
+    # Each view starts as a copy of its example's row, and then keeps only its own tokens and the shared ones.
+    assigned = view_of_token[example_of_view]
+    in_view = (assigned == _EVERY_VIEW) | (assigned == index_in_example[:, None])
+    keep = batch.mask[example_of_view] & in_view
+    width = int(keep.sum(dim=1).max())
+    positions = kept_first(keep)[:, :width]
+    mask = keep.gather(1, positions)
+    sources = positions + example_of_view[:, None] * keep.shape[1]
+    views = Batch(
+        ids=batch.ids.flatten()[sources].masked_fill(~mask, batch.pad),
+        type_ids=batch.type_ids.flatten()[sources] % _CHOICE_STRIDE,
+        special=batch.special.flatten()[sources] | ~mask,
+        mask=mask,
+        pad=batch.pad,
+    )
+    return _ViewBatch(views, example_of_view, sources, weights=1 / view_counts[example_of_view])
 
 
 def matching_columns(known: list[str], wanted: list[str], given: dict[str, str], layout: Layout) -> list[int]:
-    """For each wanted label, the number of the model's `known` label that has its name, or the `given` name."""
-    wanted = CHOICE_LABELS if layout == "choices" else wanted
-    numbers = {name.casefold(): number for number, name in enumerate(known)}
+    """Returns, for each of the data's `wanted` labels, the index of the model's `known` label of the same name.
+
+    Case is ignored. `given` holds the model's name for those of the data's labels that it calls otherwise.
+    """
+    if layout == "choices":
+        wanted = CHOICE_LABELS
+    index_of_name = {name.casefold(): index for index, name in enumerate(known)}
     renamed = {label.casefold(): name for label, name in given.items()}
     names = [renamed.get(label.casefold(), label).casefold() for label in wanted]
-    if not set(names) <= set(numbers) or len(set(names)) < len(names):
+    all_known = set(names) <= set(index_of_name)
+    all_different = len(set(names)) == len(names)
+    if not (all_known and all_different):
         raise PlantedError(
             f"The model's labels are {', '.join(known)}, and the data needs {', '.join(wanted)}. Say which is which "
             f"under the model's 'labels', as in {{{wanted[0]}: {known[0]}, ...}}."
         )
-    return [numbers[name] for name in names]
+    return [index_of_name[name] for name in names]

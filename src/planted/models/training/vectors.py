@@ -1,4 +1,4 @@
-"""The BiLSTM's vocabulary and first word vectors."""
+"""The BiLSTM's vocabulary and initial word vectors."""
 
 import gzip
 from collections import Counter
@@ -15,57 +15,99 @@ from planted.data.words import UNSPACED
 from planted.errors import PlantedError
 from planted.models.encoding import Encoder
 
-_SPECIAL = ["[PAD]", "[UNK]", "[CLS]", "[SEP]"]
-_RANDOM_WIDTH = 128
-_SPREAD = 0.1
+_SPECIAL_TOKENS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]"]
+_RANDOM_WIDTH = 128  # of word vectors, without GloVe
+_RANDOM_STD = 0.1
 _MAX_WORDS = 100_000
+_WORD2VEC_HEADER = regex.compile(r"\d+ \d+")
 
 
 def from_transformer(source: str, max_length: int) -> tuple[Encoder, Tensor]:
-    """A transformer's tokenizer and word embeddings. Its MASK token means nothing to an LSTM, and is not offered."""
+    """Returns a transformer's tokenizer and word embeddings.
+
+    Its MASK token means nothing to an LSTM, so the encoder does not offer it.
+    """
     from planted.models.subjects.pretrained import new_transformer
 
-    donor = new_transformer(source, ["0", "1"], max_length)
-    encoder = Encoder(donor.encoder.backend, max_length, {**donor.encoder.named, "mask": None})
-    return encoder, donor.embeddings.weight.detach().clone()
+    transformer = new_transformer(source, ["0", "1"], max_length)
+    named_ids = {**transformer.encoder.named, "mask": None}
+    encoder = Encoder(transformer.encoder.backend, max_length, named_ids)
+    return encoder, transformer.embeddings.weight.detach().clone()
 
 
 def from_corpus(texts: Iterable[str], max_length: int, glove: Path | None) -> tuple[Encoder, Tensor]:
-    """The training texts' lower-cased words, with their GloVe vectors if there is a file, and random ones otherwise."""
+    """Returns a tokenizer for the texts' lower-cased words, and a vector for each word.
+
+    A word gets its vector from the `glove` file if that has one, and a random one otherwise. A word that occurs only
+    once and has no GloVe vector is left out.
+    """
+    tokenizer = _word_splitter()
+    counts = _count_words(tokenizer, texts)
+    glove_vectors = read_glove(glove, set(counts)) if glove else {}
+    words = list(_SPECIAL_TOKENS)
+    for word, count in counts.most_common(_MAX_WORDS):
+        if count > 1 or word in glove_vectors:
+            words.append(word)
+
+    ids = {word: index for index, word in enumerate(words)}
+    tokenizer.model = models.WordLevel(ids, unk_token="[UNK]")
+    tokenizer.post_processor = processors.BertProcessing(("[SEP]", ids["[SEP]"]), ("[CLS]", ids["[CLS]"]))
+    encoder = Encoder(tokenizer, max_length, {"pad": ids["[PAD]"], "unk": ids["[UNK]"], "mask": None})
+    return encoder, _initial_vectors(words, glove_vectors)
+
+
+def _word_splitter() -> Tokenizer:
+    """Returns a tokenizer that splits lower-cased text into words, and has no vocabulary yet.
+
+    In a script that is written without spaces, each character is a word.
+    """
     tokenizer = Tokenizer(models.WordLevel({}, unk_token="[UNK]"))
     tokenizer.normalizer = normalizers.Lowercase()
-    characters = pre_tokenizers.Split(Regex(rf"[{UNSPACED}]\p{{M}}*"), "isolated")
-    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.BertPreTokenizer(), characters])
-    counts = Counter(
-        word
-        for text in texts
-        for word, _ in tokenizer.pre_tokenizer.pre_tokenize_str(tokenizer.normalizer.normalize_str(text))
-    )
-    known = read_glove(glove, set(counts)) if glove else {}
-    words = _SPECIAL + [word for word, count in counts.most_common(_MAX_WORDS) if count > 1 or word in known]
-    tokenizer.model = models.WordLevel({word: index for index, word in enumerate(words)}, unk_token="[UNK]")
-    tokenizer.post_processor = processors.BertProcessing(("[SEP]", 3), ("[CLS]", 2))
+    by_characters = pre_tokenizers.Split(Regex(rf"[{UNSPACED}]\p{{M}}*"), "isolated")
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.BertPreTokenizer(), by_characters])
+    return tokenizer
 
-    given = np.stack(list(known.values())) if known else None
-    width, spread = (_RANDOM_WIDTH, _SPREAD) if given is None else (given.shape[1], float(given.std()))
-    vectors = torch.randn(len(words), width) * spread
+
+def _count_words(tokenizer: Tokenizer, texts: Iterable[str]) -> Counter[str]:
+    """Counts the words of all texts, as the tokenizer normalises and splits them."""
+    counts: Counter[str] = Counter()
+    for text in texts:
+        normalised = tokenizer.normalizer.normalize_str(text)
+        counts.update(word for word, _ in tokenizer.pre_tokenizer.pre_tokenize_str(normalised))
+    return counts
+
+
+def _initial_vectors(words: list[str], glove_vectors: dict[str, np.ndarray]) -> Tensor:
+    """Returns (word, dim) vectors: GloVe's where it has one, and elsewhere random ones of the same scale."""
+    width = _RANDOM_WIDTH
+    std = _RANDOM_STD
+    if glove_vectors:
+        table = np.stack(list(glove_vectors.values()))
+        width = table.shape[1]
+        std = float(table.std())
+    vectors = torch.randn(len(words), width) * std
     for index, word in enumerate(words):
-        if word in known:
-            vectors[index] = torch.from_numpy(known[word])
-    return Encoder(tokenizer, max_length, {"pad": 0, "unk": 1, "mask": None}), vectors
+        if word in glove_vectors:
+            vectors[index] = torch.from_numpy(glove_vectors[word])
+    return vectors
 
 
 def read_glove(path: Path, wanted: set[str]) -> dict[str, np.ndarray]:
-    """Reads lines of a word and its numbers. A word may hold spaces, and a word2vec header line is passed over."""
+    """Returns the vectors of the `wanted` words, from a file whose lines each hold a word and its numbers.
+
+    A word may hold spaces, and a word2vec header line is passed over.
+    """
     vectors: dict[str, np.ndarray] = {}
     width = 0
     opener = gzip.open if path.suffix == ".gz" else open
     with opener(path, "rt", encoding="utf-8-sig", errors="replace", newline="\n") as file:
-        for number, line in enumerate(file, start=1):
-            line = line.rstrip("\r\n ")
-            if not line or (number == 1 and regex.fullmatch(r"\d+ \d+", line)):
+        for number, raw_line in enumerate(file, start=1):
+            line = raw_line.rstrip("\r\n ")
+            is_header = number == 1 and _WORD2VEC_HEADER.fullmatch(line)
+            if not line or is_header:
                 continue
-            width = width or line.count(" ")
+            if not width:  # the first vector sets it
+                width = line.count(" ")
             word, *values = line.rsplit(" ", width)
             try:
                 if len(values) != width or not width:
