@@ -1,6 +1,6 @@
 # The planted figures in docs/findings/interactions.md. It expects SNLI's splits in data/snli/.
 study: interactions
-interactions: {rule: spans, layer: -2}
+interactions: {layer: -2}
 seeds: [0, 1, 2, 3, 4]
 datasets:
   - {name: snli, train: data/snli/train.parquet, validation: data/snli/validation.parquet, test: data/snli/test.parquet}

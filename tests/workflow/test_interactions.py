@@ -6,12 +6,26 @@ import pytest
 import torch
 from browser import browse
 from documented import example, undocumented
-from experiments import LSTM, bundled, in_process, report, snakemake, table, value_of, write_corpus, write_jsonl
+from experiments import (
+    LSTM,
+    ROOT,
+    bundled,
+    in_process,
+    manifest,
+    report,
+    snakemake,
+    table,
+    value_of,
+    write_corpus,
+    write_jsonl,
+)
 from toys import classifier, rows_of, sentences, stock
 
+from planted.config.load import read_settings
 from planted.errors import PlantedError
 from planted.models.batcher import predict
-from planted.studies.interactions import relations
+from planted.store.files import check_folder, read_table
+from planted.studies.interactions import relations, verification
 
 
 def spanex_fixture(labels):
@@ -77,17 +91,19 @@ def test_spanex_runs_with_a_fine_tuned_model_and_the_docs_own_method(labels, tmp
     assert not undocumented(tmp_path / "results")
 
 
-def test_a_pair_of_words_is_planted_and_an_unverified_run_gets_no_scores(tmp_path, monkeypatch):
-    write_corpus(tmp_path / "toy.csv", 100, ["it"])
-    config = bundled("interactions", datasets=[{"name": "toy", "path": "toy.csv"}], examples=10, seeds=[0])
-    config |= {"models": [LSTM | {"max_epochs": 2}], "methods": ["occlusion-erase", "louvain-weight"]}
-    printed = snakemake(tmp_path, config | {"interactions": {"holds": 0}, "verify": {"accuracy": 0}})
-    assert "skipped louvain-weight" in printed
-    rows = table(tmp_path, "interactions")
-    assert {(row["method"], row["n"]) for row in rows if row["metric"] == "precision"} == {("occlusion-erase", 10)}
-    in_process(tmp_path, config | {"interactions": {}}, monkeypatch)
-    assert not table(tmp_path, "interactions")
-    assert "Left out as unverified" in (report(tmp_path) / "index.html").read_text()
+def test_the_stored_results_of_the_removed_pair_rule_open_and_outlive_a_new_run(tmp_path, monkeypatch):
+    folder = shutil.copytree(ROOT / "tests" / "stored" / "format-1-studies", tmp_path / "copy")
+    artifacts = [folder / "results" / name for name in manifest(folder, "interactions")["artifacts"]]
+    assert any("/pair/" in path.as_posix() for path in artifacts)
+    scores = table(folder, "interactions", "interactions")
+    assert {row["shortcut"] for row in scores} == {"pair"}
+
+    config = read_settings(folder / "interactions.yaml") | {"name": "tiny", "methods": ["random"]}
+    in_process(folder, config, monkeypatch)
+    assert {row["shortcut"] for row in table(folder, "verification")} == set(relations.KINDS)
+    assert table(folder, "interactions", "interactions") == scores
+    for path in artifacts:
+        assert check_folder(path)["format"] == 1 if path.is_dir() else read_table(path).column_names
 
 
 def test_single_texts_are_refused_before_any_training(tmp_path, monkeypatch):
@@ -98,21 +114,28 @@ def test_single_texts_are_refused_before_any_training(tmp_path, monkeypatch):
     assert not list(tmp_path.glob("results/checkpoints/*/*/*/*"))
 
 
-def test_the_bundled_experiment_scores_only_texts_on_which_the_table_holds(tmp_path, monkeypatch):
-    write_corpus(tmp_path / "toy.csv", 100, ["it"])
-    config = bundled("interactions", datasets=[{"name": "toy", "path": "toy.csv"}], examples=6, seeds=[0, 1])
-    config |= {"models": [LSTM | {"max_epochs": 2}], "methods": ["occlusion-erase", "sieve", "random"]}
-    in_process(tmp_path, config, monkeypatch)
+def toy_experiment(folder, **changes):
+    write_corpus(folder / "toy.csv", 100, ["it"])
+    datasets = [{"name": "toy", "path": "toy.csv"}]
+    return bundled("interactions", datasets=datasets, models=[LSTM | {"max_epochs": 2}], examples=6, **changes)
+
+
+def test_an_unverified_run_gets_no_scores(tmp_path):
+    snakemake(tmp_path, toy_experiment(tmp_path, seeds=[0], methods=["occlusion-erase"]))
     assert not table(tmp_path, "interactions")
     assert "Left out as unverified" in (report(tmp_path) / "index.html").read_text()
 
+
+def test_the_bundled_experiment_scores_the_texts_on_which_the_table_holds(tmp_path, monkeypatch):
+    def pass_all(model, examples):
+        return verification.ExampleChecks(*np.ones((2, len(examples)), bool))
+
     # Training until it holds takes minutes, so every text is let through. The methods still run on the real network.
-    shutil.rmtree(tmp_path / "results")
-    monkeypatch.setattr(relations, "holding", lambda model, examples: np.ones((2, len(examples)), bool))
-    in_process(tmp_path, config, monkeypatch)
+    monkeypatch.setattr(verification, "check_examples", pass_all)
+    methods = ["occlusion-erase", "sieve", "random"]
+    in_process(tmp_path, toy_experiment(tmp_path, seeds=[0, 1], methods=[*methods, "louvain-weight"]), monkeypatch)
     rows = [row for row in table(tmp_path, "interactions") if row["seed"] is None and row["metric"] == "precision"]
-    assert {(row["shortcut"], row["method"], row["n"]) for row in rows} == set(
-        product(relations.KINDS, config["methods"], [4])
-    )
+    assert {(row["shortcut"], row["method"], row["n"]) for row in rows} == set(product(relations.KINDS, methods, [4]))
+    assert "skipped louvain-weight" in (report(tmp_path) / "findings.json").read_text()
     assert "Planted relations" in browse(tmp_path)
     assert not undocumented(tmp_path / "results")

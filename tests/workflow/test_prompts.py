@@ -32,7 +32,7 @@ def test_a_model_that_does_not_use_the_fact_is_not_scored(config, tmp_path):
 
 
 def test_verified_cases_are_scored_beside_the_controls(config, tmp_path, monkeypatch):
-    monkeypatch.setattr("planted.studies.prompts.stages.relies", lambda model, case: True)
+    monkeypatch.setattr("planted.studies.prompts.stages.answer_rests_on_planted", lambda model, case: True)
     in_process(tmp_path, config, monkeypatch)
     rows = table(tmp_path, "prompts")
     assert value_of(rows, method="overlap-question", shortcut="injected", metric="precision") == 0
@@ -48,8 +48,8 @@ def test_a_redundant_case_verifies_only_if_either_copy_serves_and_one_is_needed(
     monkeypatch.setattr(
         cases, "PromptedModel", lambda *given: type("Stub", (), {"model": type("M", (), {"precision": ""})})
     )
-    for case in islice(cases.drawn(REAL, "redundant", 4, 0), 3):
+    for case in islice(cases.draw_cases(REAL, "redundant", 4, 0), 3):
         monkeypatch.setattr(
             Answering, "answer", lambda _, texts, name=case.name: name * (texts[0].count(name) >= needs)
         )
-        assert cases.relies(None, case) == verified
+        assert cases.answer_rests_on_planted(None, case) == verified

@@ -1,6 +1,6 @@
 # Which methods find two spans that matter together? docs/reference/interactions.md explains the test.
 study: interactions
-interactions: {rule: spans, layer: -2}
+interactions: {layer: -2}
 seeds: [0, 1, 2, 3, 4]
 datasets:
   - {name: rotten_tomatoes, builtin: rotten_tomatoes}  # each sentence is cut in the middle, to form a pair

@@ -1,1 +1,1 @@
-"""Interactions between the spans of a sentence pair: extracted, marked by people, and planted."""
+"""The interaction study: which methods find two spans, one in each text of a pair, that only matter together."""

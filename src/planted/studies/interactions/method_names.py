@@ -1,4 +1,4 @@
-"""The names of methods that score pairs of spans."""
+"""The names of the methods that score pairs of spans."""
 
 import re
 
@@ -15,7 +15,9 @@ DEFAULT_PAIR_METHODS = (
     "product-grad-l2-logit",
     "random",
 )
+_PACKAGE = "planted.studies.interactions.methods"
 _FILLER = "(?P<filler>unk|mask|erase)"
+# The pattern of each family's names, and its `module:function`. A pattern's named groups become the method's options.
 _FAMILIES = {
     "louvain-(?P<head>weight|mix|random)": "communities:louvain",
     f"occlusion-{_FILLER}": "words:occlusion",
@@ -27,12 +29,18 @@ _FAMILIES = {
 
 
 def parse_pair_method(name: str) -> Method:
+    """Returns the built-in or user-written method of this name, or raises an error that lists the valid names."""
     for pattern, function in _FAMILIES.items():
-        if match := re.fullmatch(pattern, name):
-            if salience := match.groupdict().get("salience"):
-                parse_method(salience)
-            return Method(name, name, f"planted.studies.interactions.methods.{function}", match.groupdict())
-    if custom := custom_method(name, ENTRY_POINTS, "planted.studies.interactions.methods.words:custom"):
+        match = re.fullmatch(pattern, name)
+        if match is None:
+            continue
+        options = match.groupdict()
+        if "salience" in options:
+            parse_method(options["salience"])  # raises if there is no such salience method
+        return Method(name, name, f"{_PACKAGE}.{function}", options)
+
+    custom = custom_method(name, ENTRY_POINTS, f"{_PACKAGE}.words:custom")
+    if custom:
         return custom
     raise PlantedError(
         f"unknown interaction method '{name}'. The forms are: louvain-{{weight,mix,random}}, "

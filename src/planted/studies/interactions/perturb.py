@@ -1,10 +1,10 @@
-"""Masking each explanation's words, and all but them: extracted pairs, people's, and the baselines."""
+"""Scoring explanations of real sentence pairs by masking their words, and by masking all other words.
 
-import re
-from collections import defaultdict
-from collections.abc import Iterator
-from itertools import product
-from typing import Any
+The explanations are the methods' best pairs, the pairs that SpanEx marks, and random baselines for both.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,139 +13,189 @@ import pyarrow.compute as pc
 from planted.annotations.rationales import covered
 from planted.methods.passes import Task, masked_passes
 from planted.models.batcher import probabilities
-from planted.models.encoding import Example
-from planted.studies.interactions.extract import word_places
+from planted.studies.interactions.alignment import AlignedRelations, align_relations
 from planted.studies.interactions.methods.words import word_counts
+from planted.studies.interactions.phrases import PhraseSizes, WordSpan, phrase_pairs, phrase_sizes_for
+from planted.studies.interactions.records import MaskingResult
 from planted.studies.interactions.spanex import Relation
 
-TOPS = (1, 3, 5)
-_DRAWS = 5  # of each baseline, for each example
-_REALS = ("comprehensiveness", "sufficiency", "post_hoc_accuracy", "overlap_precision", "overlap_recall")
-SCHEMA = pa.schema(
-    dict.fromkeys(("example_id", "top", "annotator", "agreement", "words", "other_words"), pa.int64())
-    | dict.fromkeys(("method", "relation", "level", "label"), pa.string())
-    | dict.fromkeys(_REALS, pa.float64())
-)
-
-Explanation = tuple[dict[str, Any], np.ndarray]  # its keys, and its (pair, 4) spans of words
-Span = tuple[int, int]
-
-# The probabilities of 1, 2, 3, ...: of the words in a premise chunk, in a hypothesis chunk, and of the number of pairs.
-_TABLES: dict[str, tuple[list[float], ...]] = {
-    "snli": ([81, 6, 5, 4, 1, 1, 2], [67, 16, 4, 4, 3, 2, 2, 2], [57, 30, 10, 3]),
-    "fever": ([86, 7, 2, 1.5, 1.5, 2], [84, 4, 3, 3, 2, 1, 1, 1, 1], [84, 14, 1, 1]),
-}
+TOPS = (1, 3, 5)  # how many of a method's best pairs are masked at once
+_BASELINE_DRAWS = 5  # for each example
 
 
-def masked(
+@dataclass(frozen=True)
+class Explanation:
+    """Span pairs whose words are masked together. `MaskingResult` describes the fields that say where they are from."""
+
+    method: str
+    spans: np.ndarray  # (pair, 4), in words
+    top: int | None = None
+    annotator: int | None = None
+    relation: str | None = None
+    level: str | None = None
+    agreement: int | None = None
+
+
+class _RelationGroup(NamedTuple):
+    """What the SpanEx relations that are masked together have in common."""
+
+    method: str
+    annotator: int
+    relation: str
+    level: str
+    agreement: int | None
+
+
+def mask_explanations(
     task: Task, extracted: pa.Table, relations: dict[int, list[Relation]], labels: list[str]
-) -> list[dict[str, Any]]:
-    """The rows of a task of one example."""
-    half = "fever" if "supports" in map(str.casefold, labels) else "snli"
-    human = in_words(task.examples[0], relations.get(task.ids[0], []))
-    pairs = extracted.filter(pc.field("example_id") == task.ids[0]).to_pylist()
-    explanations = [*_extracted(task, pairs, half), *_human(task, human, half)]
-    return [row | {"label": labels[task.examples[0].row.label or 0]} for row in _rows(task, explanations, human)]
+) -> list[MaskingResult]:
+    """Returns the result of masking each explanation of a task's one example.
+
+    `extracted` has the methods' pairs for all examples, and `relations` has SpanEx's, by example.
+    """
+    [example] = task.examples
+    [example_id] = task.ids
+    sizes = phrase_sizes_for(labels)
+    aligned = align_relations(example, relations.get(example_id, []))
+    method_pairs = extracted.filter(pc.field("example_id") == example_id)
+
+    explanations = _method_explanations(task, method_pairs, sizes)
+    if aligned:
+        explanations += _spanex_explanations(aligned)
+        explanations += _spanex_baselines(task, aligned, sizes)
+    human_pairs = [spans for relation, spans in aligned.items() if not relation.automatic]
+    return _masking_results(task, explanations, human_pairs, labels[example.row.label or 0])
 
 
-def losses(examples: list[Example], relations: dict[int, list[Relation]]) -> dict[str, int]:
-    given = [(example, relations.get(index, [])) for index, example in enumerate(examples)]
-    lost = sum(len(marked) - len(in_words(example, marked)) for example, marked in given)
-    return {"lost_relations": lost, "truncated": sum(example.truncated for example in examples)}
-
-
-def in_words(example: Example, relations: list[Relation]) -> dict[Relation, list[int]]:
-    """A word is in a span if it lies wholly inside. A relation is lost if a span of it holds no word, or is cut."""
-    segments, starts, ends = word_places(example).T
-    # "man" takes in "man's", which is one word here and two for SpanEx.
-    words = (example.row.texts[side][start:end] for side, start, end in zip(segments, starts, ends, strict=True))
-    stems = starts + [len(re.split(r"(?<=\w)(?:n?['\u2019])", word)[0]) for word in words]
-    found = {}
-    for relation in relations:
-        spans: list[int] = []
-        for side, (start, end) in enumerate(np.reshape(relation.characters, (2, 2))):
-            inside = np.flatnonzero((segments == side) & (starts >= start) & (stems <= end)).tolist()
-            cut = example.truncated and example.row.texts[side][ends[segments == side].max() : end].strip()
-            if start < end and (cut or not inside):
-                break
-            spans += (inside[0], inside[-1] + 1) if inside else (0, 0)
-        else:
-            found[relation] = spans
-    return found
-
-
-def _extracted(task: Task, rows: list[dict[str, Any]], half: str) -> Iterator[Explanation]:
-    sizes, rng = word_counts(task.examples[0]), task.rng(0, "phrases")
+def _method_explanations(task: Task, method_pairs: pa.Table, sizes: PhraseSizes) -> list[Explanation]:
+    """Returns each method's best 1, 3 and 5 pairs, and draws of Random Phrase with as many pairs."""
+    counts = word_counts(task.examples[0])
+    rng = task.rng(0, "phrases")
+    methods = method_pairs["method"].to_pylist()
+    ranked_spans = method_pairs["spans"].to_pylist()
+    explanations = []
     for top in TOPS:
-        for row in rows:
-            yield {"method": row["method"], "top": top}, np.array(row["spans"][:top], dtype=int).reshape(-1, 4)
-        for _ in range(_DRAWS):
-            yield {"method": "random-phrase", "top": top}, phrase_pairs(sizes, half, rng, top)
+        for method, spans in zip(methods, ranked_spans, strict=True):
+            best_spans = np.array(spans[:top], dtype=int).reshape(-1, 4)
+            explanations.append(Explanation(method, best_spans, top))
+        for _ in range(_BASELINE_DRAWS):
+            explanations.append(Explanation("random-phrase", phrase_pairs(counts, sizes, rng, top), top))
+    return explanations
 
 
-def _human(task: Task, human: dict[Relation, list[int]], half: str) -> Iterator[Explanation]:
-    """An annotator's relations of one type and level are masked together: all of them, and then by agreement."""
-    groups = defaultdict(list)
-    for relation, spans in human.items():
-        alike = {each.annotator for each in human if each._replace(annotator=relation.annotator) == relation}
-        for agreement in (None,) if relation.automatic else (None, len(alike)):
-            groups[
-                "automatic" if relation.automatic else "human",
-                relation.annotator,
-                relation.relation,
-                relation.level,
-                agreement,
-            ].append(spans)
-    for key, pairs in groups.items():
-        yield dict(zip(("method", "annotator", "relation", "level", "agreement"), key, strict=True)), np.array(pairs)
-    marked = [each for each, spans in human.items() if not each.automatic and spans[3]]
-    first = min((each.annotator for each in marked), default=None)
-    kept = sorted({(human[each][2], human[each][3]) for each in marked if each.annotator == first})
-    sizes, rng = word_counts(task.examples[0]), task.rng(0, "human phrases")
-    for _ in range(_DRAWS if human else 0):
-        yield {"method": "random-phrase"}, phrase_pairs(sizes, half, rng)
-        if kept:
-            yield {"method": "part-phrase"}, phrase_pairs(sizes, half, rng, kept=kept)
+def _spanex_explanations(aligned: AlignedRelations) -> list[Explanation]:
+    """Returns one explanation for each annotator's relations of one type and level.
+
+    Relations that people marked appear a second time, grouped also by how many annotators agree on them.
+    """
+    groups: dict[_RelationGroup, list[list[int]]] = {}
+    for relation, spans in aligned.items():
+        method = "automatic" if relation.automatic else "human"
+        group = _RelationGroup(method, relation.annotator, relation.relation, relation.level, agreement=None)
+        groups.setdefault(group, []).append(spans)
+        if not relation.automatic:
+            group_by_agreement = group._replace(agreement=_count_agreeing(relation, aligned))
+            groups.setdefault(group_by_agreement, []).append(spans)
+    return [Explanation(spans=np.array(pairs), **group._asdict()) for group, pairs in groups.items()]
 
 
-def _rows(task: Task, explanations: list[Explanation], human: dict[Relation, list[int]]) -> Iterator[dict[str, Any]]:
-    [example], target = task.examples, task.targets[0]
-    size = sum(word_counts(example))
-    chosen = np.array([covered(spans.reshape(-1, 2).tolist(), size) for _, spans in explanations])
-    [logits] = masked_passes(task, [np.vstack([~chosen, chosen])[:, example.words[~example.special]]], task.model.blank)
-    intact, (without, alone) = probabilities(task.logits[0])[target], np.split(probabilities(logits), 2)
-    gold = _cells([spans for relation, spans in human.items() if not relation.automatic], size)
-    for at, (keys, spans) in enumerate(explanations):
-        row = keys | {"example_id": task.ids[0], "words": chosen[at].sum(), "other_words": size - chosen[at].sum()}
-        row |= {"comprehensiveness": intact - without[at, target], "sufficiency": intact - alone[at, target]}
-        row["post_hoc_accuracy"] = float(alone[at].argmax() == target)
-        if gold.any() and "top" in keys:
-            cells = _cells(spans.tolist(), size)
-            hits = (cells & gold).sum()
-            row |= {"overlap_precision": hits / max(cells.sum(), 1), "overlap_recall": hits / gold.sum()}
-        yield row
+def _count_agreeing(relation: Relation, aligned: AlignedRelations) -> int:
+    """Returns how many annotators, its own included, marked a relation's spans with the same type and level."""
+    annotators = set()
+    for other in aligned:
+        if other._replace(annotator=relation.annotator) == relation:
+            annotators.add(other.annotator)
+    return len(annotators)
 
 
-def _cells(pairs: list[list[int]], size: int) -> np.ndarray:
-    """The pairs of words that span pairs link. A wide span links many, and so gains nothing by its width."""
-    cells = np.zeros((size, size), dtype=bool)
-    for start, end, other_start, other_end in pairs:
-        cells[start:end, other_start:other_end] = True
-    return cells
+def _spanex_baselines(task: Task, aligned: AlignedRelations, sizes: PhraseSizes) -> list[Explanation]:
+    """Returns draws of Random Phrase and, if people marked a span of the hypothesis, of Part Phrase."""
+    counts = word_counts(task.examples[0])
+    rng = task.rng(0, "human phrases")
+    hypothesis_spans = _first_annotators_hypothesis_spans(aligned)
+    explanations = []
+    for _ in range(_BASELINE_DRAWS):
+        explanations.append(Explanation("random-phrase", phrase_pairs(counts, sizes, rng)))
+        if hypothesis_spans:
+            spans = phrase_pairs(counts, sizes, rng, hypothesis_spans=hypothesis_spans)
+            explanations.append(Explanation("part-phrase", spans))
+    return explanations
 
 
-def phrase_pairs(
-    sizes: tuple[int, int],
-    half: str,
-    rng: np.random.Generator,
-    count: int | None = None,
-    kept: list[Span] | None = None,
-) -> np.ndarray:
-    """(pair, 4) spans. Random Phrase or, with the hypothesis spans `kept` from people, Part Phrase."""
-    lengths = [1 + int(rng.choice(len(weights), p=np.array(weights) / sum(weights))) for weights in _TABLES[half]]
-    sides = [
-        [(start, min(start + length, end)) for start in range(begin, end, length)]
-        for begin, end, length in zip((0, sizes[0]), (sizes[0], sum(sizes)), lengths, strict=False)
-    ]
-    pairs = np.array([[*first, *second] for first, second in product(sides[0], kept or sides[1])])
-    return rng.permutation(pairs)[: count or lengths[2]]
+def _first_annotators_hypothesis_spans(aligned: AlignedRelations) -> list[WordSpan]:
+    """Returns the distinct hypothesis spans, in order, of the lowest-numbered annotator who marked any."""
+    spans_by_annotator: dict[int, set[WordSpan]] = {}
+    for relation, (_, _, start, end) in aligned.items():
+        if not relation.automatic and start < end:
+            spans_by_annotator.setdefault(relation.annotator, set()).add((start, end))
+    if not spans_by_annotator:
+        return []
+    first_annotator = min(spans_by_annotator)
+    return sorted(spans_by_annotator[first_annotator])
+
+
+def _masking_results(
+    task: Task, explanations: list[Explanation], human_pairs: list[list[int]], label: str
+) -> list[MaskingResult]:
+    """Runs the model without each explanation's words and with only those, and returns the metrics of each."""
+    [example] = task.examples
+    predicted = task.targets[0]
+    word_count = sum(word_counts(example))
+    word_masks = np.zeros((len(explanations), word_count), dtype=bool)
+    for index, explanation in enumerate(explanations):
+        word_masks[index] = covered(explanation.spans.reshape(-1, 2).tolist(), word_count)
+
+    token_masks = np.vstack([~word_masks, word_masks])[:, example.words[~example.special]]
+    [logits] = masked_passes(task, [token_masks], task.model.blank)
+    without_words, with_only_words = np.split(probabilities(logits), 2)
+    intact = probabilities(task.logits[0])[predicted]
+    human_links = _linked_words(human_pairs, word_count)
+
+    results = []
+    for index, explanation in enumerate(explanations):
+        words = int(word_masks[index].sum())
+        overlap_precision, overlap_recall = _overlap_with_people(explanation, human_links)
+        result = MaskingResult(
+            example_id=task.ids[0],
+            label=label,
+            method=explanation.method,
+            top=explanation.top,
+            annotator=explanation.annotator,
+            relation=explanation.relation,
+            level=explanation.level,
+            agreement=explanation.agreement,
+            words=words,
+            other_words=word_count - words,
+            comprehensiveness=float(intact - without_words[index, predicted]),
+            sufficiency=float(intact - with_only_words[index, predicted]),
+            post_hoc_accuracy=float(with_only_words[index].argmax() == predicted),
+            overlap_precision=overlap_precision,
+            overlap_recall=overlap_recall,
+        )
+        results.append(result)
+    return results
+
+
+def _overlap_with_people(explanation: Explanation, human_links: np.ndarray) -> tuple[float | None, float | None]:
+    """Returns the precision and recall of the word pairs that an explanation links, against those that people link.
+
+    Both are None if people linked no words, or if the explanation is no method's top pairs, nor their baseline.
+    """
+    if explanation.top is None or not human_links.any():
+        return None, None
+    links = _linked_words(explanation.spans.tolist(), len(human_links))
+    hits = (links & human_links).sum()
+    precision = hits / max(links.sum(), 1)
+    recall = hits / human_links.sum()
+    return float(precision), float(recall)
+
+
+def _linked_words(pairs: list[list[int]], word_count: int) -> np.ndarray:
+    """Returns a (word, word) mask of the word pairs that these span pairs link.
+
+    A wide span links many, and so gains nothing by its width.
+    """
+    links = np.zeros((word_count, word_count), dtype=bool)
+    for first_start, first_end, second_start, second_end in pairs:
+        links[first_start:first_end, second_start:second_end] = True
+    return links

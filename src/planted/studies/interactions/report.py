@@ -1,156 +1,236 @@
-"""The study's page."""
+"""The interaction study's report page."""
 
-from collections.abc import Iterator
-from itertools import accumulate
-from operator import itemgetter
+from dataclasses import dataclass
+from operator import attrgetter, itemgetter
 from typing import Any
-from unicodedata import east_asian_width
 
 from planted.config.schema import Config
 from planted.metrics.grouping import Rows, grouped
-from planted.report.page import Files, Page, skipped_methods, unverified
+from planted.metrics.verification import Verification, unverified_notes
+from planted.report.page import Files, Page, skipped_methods
 from planted.report.tables import Table, in_words, pivot, pooled
-from planted.store.files import record_of
+from planted.store.files import Artifact
+from planted.store.runs import group_by
+from planted.studies.interactions.drawing import Drawing, draw_pairs
+from planted.studies.interactions.records import extracted_pairs_in
+from planted.studies.interactions.runs import InteractionRun
 
-_PLANTED = {
+Menu = dict[str, Any]  # the choices in the page's menus that show a table or an example
+MenuTable = tuple[Menu, Table]
+
+# The heading of each metric's column.
+_PLANTED_COLUMNS = {
     "precision": "Precision",
     "touches": "Touches both spans",
-    "rank": "Rank",
     "mistaken": "Additive pair first",
+    "passes": "Passes",
 }
-_PLANTED |= {"additive_percentile": "Additive pair's percentile", "passes": "Passes"}
-_PLAIN = {"comprehensiveness": "AOPC comprehensiveness", "sufficiency": "AOPC sufficiency"}
-_PLAIN |= {"post_hoc_accuracy": "Post-hoc accuracy"}
-_FORMS = {
-    "plain": _PLAIN | {"words": "Words", "overlap_precision": "Overlap precision", "overlap_recall": "Overlap recall"},
-    "normalised": {f"{metric}_normalised": name for metric, name in _PLAIN.items()},
+_MASKING_COLUMNS_BY_FORM = {
+    "plain": {
+        "comprehensiveness": "AOPC comprehensiveness",
+        "sufficiency": "AOPC sufficiency",
+        "post_hoc_accuracy": "Post-hoc accuracy",
+        "words": "Words",
+        "overlap_precision": "Overlap precision",
+        "overlap_recall": "Overlap recall",
+    },
+    "normalised": {
+        "comprehensiveness_normalised": "AOPC comprehensiveness",
+        "sufficiency_normalised": "AOPC sufficiency",
+        "post_hoc_accuracy_normalised": "Post-hoc accuracy",
+    },
 }
-_KEYS = ("relation", "level", "label", "agreement")
-_EXAMPLES = 8
-_CHARACTER, _GAP = 8.0, 8.0  # in pixels, for a monospaced font of 13
-_SHOWN = 3
+_PLANTED_DIGITS = 2
+_MASKING_DIGITS = 3
+_BREAKDOWN_KEYS = ("relation", "level", "label", "agreement")
+_EXAMPLES_SHOWN = 8
 
 
-def report(page: Page[Config, Any]) -> Files:
+@dataclass(frozen=True)
+class ShownExample:
+    """A sentence pair on the page, with a drawing of each method's best pairs."""
+
+    menu: Menu
+    predicted: str
+    drawings: dict[str, Drawing]
+
+
+def report(page: Page[Config, InteractionRun[Artifact]]) -> Files:
+    """Returns the page and the list of findings, by file name."""
     scores = pooled(page.table("interactions"))
-    verification = page.table("verification")
-    agreement = page.table("annotators")
-    findings, planted, extracted, human = unverified(verification), [], [], []
-    for (dataset, shortcut, model), rows in grouped(scores, "dataset", "shortcut", "model").items():
+    verifications = [Verification.from_row(row) for row in page.table("verification")]
+    annotator_tables = _annotator_tables(page.table("annotators"))
+
+    findings = unverified_notes(verifications)
+    planted_tables = []
+    method_tables = []
+    human_tables = []
+    for (dataset, kind, model), rows in grouped(scores, "dataset", "shortcut", "model").items():
         title = f"{model} on {dataset}"
-        findings.append(f"{title}, {_planted_finding(rows) if shortcut else _real_finding(rows)}")
-        if shortcut:
-            planted.append(_table(f"{title}: {shortcut}", rows, _PLANTED, 2))
-            continue
-        overall = pooled(rows, **dict.fromkeys(_KEYS))
-        for form, names in _FORMS.items():
-            for (top,), group in grouped((row for row in overall if row["top"]), "top").items():
-                extracted.append(
-                    ({"Model": title, "Form": form, "Top": top}, _table(f"{title}, top {top}", group, names, 3))
-                )
-            for keys, group in _by_breakdown([row for row in rows if row["method"] and not row["top"]]).items():
-                menu = {"Model": title, "Form": form, "By": ", ".join(keys) or "nothing"}
-                human.append((menu, _table(title, group, names, 3)))
-    annotators = [
-        pivot(f"Annotators of {dataset}", "Level, matching", rows, "{level}, {method}".format_map, itemgetter("metric"))
-        for (dataset,), rows in grouped(agreement, "dataset").items()
-    ]
-    tables = [*planted, *(table for _, table in extracted + human), *annotators]
-    page.latex(tables)
-    runs = page.first_runs
-    values = {"planted": planted, "extracted": extracted, "human": human, "annotators": annotators}
-    notes = [note for run in runs for note in _notes(run)]
-    examples = [example for run in runs for example in _examples(run)]
-    return page.files("interactions.html", findings + notes, verification=verification, examples=examples, **values)
+        if kind is None:
+            findings.append(f"{title}, real pairs: {_real_pairs_finding(rows)}")
+            method_tables += _method_tables(title, rows)
+            human_tables += _human_tables(title, rows)
+        else:
+            findings.append(f"{title}, {kind}: {_planted_finding(rows)}")
+            planted_tables.append(_score_table(f"{title}: {kind}", rows, _PLANTED_COLUMNS, _PLANTED_DIGITS))
+    masking_tables = [table for _, table in method_tables + human_tables]
+    page.latex(planted_tables + masking_tables + annotator_tables)
 
-
-def _table(title: str, rows: Rows, names: dict[str, str], digits: int) -> Table:
-    def name(row: dict[str, Any]) -> str:
-        return ", ".join([row["method"], *(str(row[key]) for key in _KEYS if row[key] is not None)])
-
-    rows = sorted(rows, key=lambda row: (row["method"].startswith("random"), name(row)))
-    return pivot(title, "Method", rows, name, lambda row: names.get(row["metric"]), list(names.values()), digits)
-
-
-def _by_breakdown(rows: Rows) -> dict[tuple[str, ...], Rows]:
-    """People's rows under each breakdown, each time with the baselines: by label if that is part of it, else whole."""
-    found: dict[tuple[str, ...], Rows] = {}
-    for row in rows:
-        if row["method"] in ("human", "automatic"):
-            found.setdefault(tuple(key for key in _KEYS if row[key] is not None), []).append(row)
-    baselines = [row for row in rows if row["method"].endswith("phrase")]
-    return {
-        keys: group + [row for row in baselines if (row["label"] is not None) == ("label" in keys)]
-        for keys, group in found.items()
-    }
+    examples = []
+    for run in page.first_runs:
+        findings += _run_notes(run)
+        examples += _shown_examples(run)
+    return page.files(
+        "interactions.html",
+        findings,
+        verifications=verifications,
+        planted_tables=planted_tables,
+        method_tables=method_tables,
+        human_tables=human_tables,
+        annotator_tables=annotator_tables,
+        examples=examples,
+    )
 
 
 def _planted_finding(rows: Rows) -> str:
-    best = max(pooled(rows, metric="precision"), key=itemgetter("value"))
-    level = [
-        row["method"] for row in pooled(rows, metric="precision") if row["high"] >= best["value"] and row is not best
-    ]
-    rivals = f", and not shown to be lower for {', '.join(level)}" * bool(level)
+    """Says which method finds a planted relation most often, and which most often names the additive pair instead."""
+    precisions = pooled(rows, metric="precision")
+    best = max(precisions, key=itemgetter("value"))
+    finding = f"precision is highest for {best['method']}, at {in_words(best)}"
+    close_methods = []
+    for row in precisions:
+        if row is not best and row["high"] >= best["value"]:
+            close_methods.append(row["method"])
+    if close_methods:
+        finding += f", and not shown to be lower for {', '.join(close_methods)}"
     misled = max(pooled(rows, metric="mistaken"), key=itemgetter("value"))
+    return f"{finding}. The additive pair comes first most often for {misled['method']}, at {in_words(misled)}."
+
+
+def _real_pairs_finding(rows: Rows) -> str:
+    """Gives the model's accuracy, and the method whose best three pairs are the most comprehensive for each word."""
+    accuracy = pooled(rows, metric="accuracy")[0]
+    comprehensiveness = pooled(rows, metric="comprehensiveness_normalised", top=3, label=None)
+    best = max(comprehensiveness, key=itemgetter("value"))
+    [baseline] = pooled(comprehensiveness, method="random-phrase")
     return (
-        f"{rows[0]['shortcut']}: precision is highest for {best['method']}, at {in_words(best)}{rivals}. "
-        f"The additive pair comes first "
-        f"most often for {misled['method']}, at {in_words(misled)}."
+        f"accuracy {in_words(accuracy)}. Normalised comprehensiveness at top 3 is highest for {best['method']}, "
+        f"at {in_words(best, _MASKING_DIGITS)}; Random Phrase has {baseline['value']:.3f}."
     )
 
 
-def _real_finding(rows: Rows) -> str:
-    group = pooled(rows, metric="comprehensiveness_normalised", top=3, label=None)
-    best, [chance] = max(group, key=itemgetter("value")), pooled(group, method="random-phrase")
-    return (
-        f"real pairs: accuracy {in_words(pooled(rows, metric='accuracy')[0])}. Normalised comprehensiveness at "
-        f"top 3 is highest for {best['method']}, at {in_words(best, 3)}; Random Phrase has {chance['value']:.3f}."
-    )
+def _method_tables(title: str, rows: Rows) -> list[MenuTable]:
+    """Returns a table of the methods' overall masking scores for each form of the metrics and number of top pairs."""
+    overall_rows = pooled(rows, relation=None, level=None, label=None, agreement=None)
+    method_rows = [row for row in overall_rows if row["top"] is not None]
+    tables = []
+    for form, columns in _MASKING_COLUMNS_BY_FORM.items():
+        for (top,), top_rows in grouped(method_rows, "top").items():
+            menu = {"Model": title, "Form": form, "Top": top}
+            tables.append((menu, _score_table(f"{title}, top {top}", top_rows, columns, _MASKING_DIGITS)))
+    return tables
 
 
-def _notes(run: dict[str, Any]) -> Iterator[str]:
-    title = _title(run)
-    yield from skipped_methods(title, run["interactions"])
-    record = run["perturbed"].record if "perturbed" in run else {}
-    if record.get("truncated"):
-        yield f"{title}: {record['truncated']:,} example(s) were cut to 'max_length'."
-    if record.get("lost_relations"):
-        yield f"{title}: left out {record['lost_relations']:,} human relation(s) that were cut, or hold no whole word."
+def _human_tables(title: str, rows: Rows) -> list[MenuTable]:
+    """Returns a table of the masking scores of SpanEx's relations for each form of the metrics and each breakdown."""
+    rows_by_breakdown = _spanex_rows_by_breakdown(rows)
+    tables = []
+    for form, columns in _MASKING_COLUMNS_BY_FORM.items():
+        for keys, breakdown_rows in rows_by_breakdown.items():
+            menu = {"Model": title, "Form": form, "By": ", ".join(keys) or "nothing"}
+            tables.append((menu, _score_table(title, breakdown_rows, columns, _MASKING_DIGITS)))
+    return tables
 
 
-def _title(run: dict[str, Any]) -> str:
-    return f"{run['model']} on {run['dataset']}, {'planted' if run['shortcut'] else 'real'} pairs"
+def _spanex_rows_by_breakdown(rows: Rows) -> dict[tuple[str, ...], Rows]:
+    """Groups the scores of SpanEx's relations by the keys that they are broken down by.
+
+    Each group ends with the baselines' scores: by label if that is one of its keys, and otherwise overall.
+    """
+    groups: dict[tuple[str, ...], Rows] = {}
+    overall_baselines = []
+    baselines_by_label = []
+    for row in rows:
+        if row["method"] in ("human", "automatic"):
+            groups.setdefault(_breakdown_keys(row), []).append(row)
+        elif row["method"] in ("random-phrase", "part-phrase") and row["top"] is None:
+            if row["label"] is None:
+                overall_baselines.append(row)
+            else:
+                baselines_by_label.append(row)
+    for keys, group in groups.items():
+        group.extend(baselines_by_label if "label" in keys else overall_baselines)
+    return groups
 
 
-def _examples(run: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    tables = [file.table() for file in run["interactions"]]
-    labels = record_of(tables[0])["labels"]
-    for (number,), rows in grouped(
-        (row for table in tables for row in table[:_EXAMPLES].to_pylist()), "example_id"
-    ).items():
-        yield {
-            "menu": {"Model": _title(run), "Example": number},
-            "predicted": labels[rows[0]["predicted"]],
-            "drawings": {row["method"]: drawing(row) for row in rows},
-        }
+def _breakdown_keys(row: dict[str, Any]) -> tuple[str, ...]:
+    """Returns the keys by which a score is broken down, which are none for an overall score."""
+    return tuple(key for key in _BREAKDOWN_KEYS if row[key] is not None)
 
 
-def drawing(row: dict[str, Any]) -> dict[str, Any]:
-    """From a row of extracted pairs, for the `links` macro."""
-    first = row["first_words"]
-    widths = [_CHARACTER * sum(1 + (east_asian_width(letter) in "WF") for letter in word) for word in row["words"]]
-    starts = [start for part in (widths[:first], widths[first:]) for start in _starts(part)]
-    words = [
-        {"text": text, "x": x, "width": width, "second": at >= first, "role": role}
-        for at, (text, x, width, role) in enumerate(zip(row["words"], starts, widths, row["roles"], strict=True))
-    ]
-
-    def stretch(start: int, end: int) -> tuple[float, float]:
-        return starts[start], starts[end - 1] + widths[end - 1]
-
-    links = [(stretch(*spans[:2]), stretch(*spans[2:])) for spans in row["spans"][:_SHOWN]]
-    return {"words": words, "links": links, "width": max(word["x"] + word["width"] for word in words) + _GAP}
+def _row_heading(row: dict[str, Any]) -> str:
+    """Returns a score's method, followed by the values that it is broken down by, as in "human, Antonym"."""
+    values = [str(row[key]) for key in _breakdown_keys(row)]
+    return ", ".join([row["method"], *values])
 
 
-def _starts(widths: list[float]) -> list[float]:
-    return list(accumulate((width + _GAP for width in widths[:-1]), initial=_GAP))
+def _score_table(title: str, rows: Rows, columns: dict[str, str], digits: int) -> Table:
+    """Lays out scores with a row for each method, the random ones last. `columns` has the heading of each metric."""
+
+    def sort_key(row: dict[str, Any]) -> tuple[bool, str]:
+        return row["method"].startswith("random"), _row_heading(row)
+
+    def column_heading(row: dict[str, Any]) -> str | None:
+        return columns.get(row["metric"])
+
+    sorted_rows = sorted(rows, key=sort_key)
+    return pivot(title, "Method", sorted_rows, _row_heading, column_heading, list(columns.values()), digits)
+
+
+def _annotator_tables(rows: Rows) -> list[Table]:
+    """Returns a table of the annotators' agreement for each data set."""
+
+    def row_heading(row: dict[str, Any]) -> str:
+        return f"{row['level']}, {row['method']}"
+
+    tables = []
+    for (dataset,), dataset_rows in grouped(rows, "dataset").items():
+        title = f"Annotators of {dataset}"
+        tables.append(pivot(title, "Level, matching", dataset_rows, row_heading, itemgetter("metric")))
+    return tables
+
+
+def _run_title(run: InteractionRun[Artifact]) -> str:
+    """Returns the name of a run on the page, such as "bert on snli, real pairs"."""
+    source = "real" if run.shortcut is None else "planted"
+    return f"{run.model} on {run.dataset}, {source} pairs"
+
+
+def _run_notes(run: InteractionRun[Artifact]) -> list[str]:
+    """Returns a sentence on each thing that a run left out: methods, the ends of long texts, and human relations."""
+    title = _run_title(run)
+    notes = list(skipped_methods(title, run.interactions))
+    if run.perturbed is None:
+        return notes
+    truncated = run.perturbed.record.get("truncated")
+    if truncated:
+        notes.append(f"{title}: {truncated:,} example(s) were cut to 'max_length'.")
+    lost_relations = run.perturbed.record.get("lost_relations")
+    if lost_relations:
+        notes.append(f"{title}: left out {lost_relations:,} human relation(s) that were cut, or hold no whole word.")
+    return notes
+
+
+def _shown_examples(run: InteractionRun[Artifact]) -> list[ShownExample]:
+    """Returns a run's first examples, each with a drawing of every method's best pairs."""
+    labels = run.interactions[0].record["labels"]
+    first_extracted = []
+    for artifact in run.interactions:
+        first_extracted += extracted_pairs_in(artifact.table()[:_EXAMPLES_SHOWN])
+    examples = []
+    for example_id, by_method in group_by(first_extracted, attrgetter("example_id")).items():
+        menu = {"Model": _run_title(run), "Example": example_id}
+        drawings = {extracted.method: draw_pairs(extracted) for extracted in by_method}
+        examples.append(ShownExample(menu, labels[by_method[0].predicted], drawings))
+    return examples

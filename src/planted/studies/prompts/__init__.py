@@ -1,1 +1,1 @@
-"""Which part of a context a prompted model's answer rests on, judged on facts that were planted there."""
+"""The prompt study: which methods find the planted sentence that a prompted language model's answer rests on."""

@@ -23,6 +23,6 @@ class Prompts(Section):
 
     @field_validator("variants")
     @classmethod
-    def _distinct(cls, names: list[str]) -> list[str]:
+    def _refuse_repeated_variants(cls, names: list[str]) -> list[str]:
         refuse_repeats(names, "variant")
         return names

@@ -1,6 +1,6 @@
-"""The study's page."""
+"""The prompt study's report page."""
 
-from collections.abc import Iterator
+from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any
 
@@ -9,50 +9,101 @@ import numpy as np
 from planted.config.schema import Config
 from planted.metrics.grouping import Rows, grouped
 from planted.report.page import Files, Page, skipped_methods
-from planted.report.tables import in_words, pivot, pooled
-from planted.studies.prompts.score import scored
+from planted.report.tables import Table, in_words, pivot, pooled
+from planted.store.files import Artifact
+from planted.studies.prompts.cases import Case
+from planted.studies.prompts.runs import PromptRun
+from planted.studies.prompts.score import explained_cases
 
-_SHOWN = 3  # cases of each variant
+_CASES_SHOWN = 3  # of each variant
 
 
-def report(page: Page[Config, Any]) -> Files:
-    scores, outcomes = pooled(page.table("prompts")), page.table("yield")
-    findings, tables = list[str](), []
+@dataclass(frozen=True)
+class ShownCase:
+    """A case on the page, shaded by one method's scores."""
+
+    menu: dict[str, Any]  # the choices in the page's menus that show it
+    case: Case
+    sentences: list[tuple[str, float, bool]]  # the text, its score from -1 to 1, and whether it gives the answer
+
+
+def report(page: Page[Config, PromptRun[Artifact]]) -> Files:
+    """Returns the page and the list of findings, by file name."""
+    scores = pooled(page.table("prompts"))
+    outcomes = page.table("yield")
+    findings = []
+    tables = []
     for (model,), rows in grouped(scores, "model").items():
-        findings += _worst(model, pooled(rows, metric="precision"))
-        for metric, title, digits in ("precision", "Precision", 2), ("passes", "Passes for a case", 0):
-            found, names = pooled(rows, metric=metric), (itemgetter("method"), itemgetter("shortcut"))
-            tables.append(pivot(f"{title}: {model}", "Method", found, *names, digits=digits, counts=bool(digits)))
-    for (model, variant), rows in grouped(outcomes, "model", "shortcut").items():
-        kept = sum(row["cases"] for row in rows if row["outcome"] == "verified")
-        if kept < page.config.examples * len(page.config.seeds):
-            tried = sum(row["cases"] for row in rows)
-            findings.append(
-                f"{model}, {variant}: the answer rests on the planted sentence in only {kept} of {tried} cases."
-            )
-    findings += dict.fromkeys(note for run in page.runs for note in skipped_methods(run["model"], run["scores"]))
+        findings += _precision_findings(model, pooled(rows, metric="precision"))
+        tables += _score_tables(model, rows)
     page.latex(tables)
-    examples = [example for run in page.first_runs for example in _examples(run)]
+
+    cases_wanted = page.config.examples * len(page.config.seeds)
+    findings += _shortfall_findings(outcomes, cases_wanted)
+    for run in page.runs:
+        for note in skipped_methods(run.model, run.scores):
+            if note not in findings:
+                findings.append(note)
+
+    examples = []
+    for run in page.first_runs:
+        examples += _shown_cases(run)
     return page.files("prompts.html", findings, tables=tables, outcomes=outcomes, examples=examples)
 
 
-def _worst(model: str, rows: Rows) -> Iterator[str]:
-    worst = [min(group, key=itemgetter("value")) for group in grouped(rows, "method").values()]
-    for row in sorted(worst, key=lambda row: -row["value"]):
-        where = "every variant" if row["value"] == 1 else f"its worst variant, {row['shortcut']}"
-        yield f"{model}: {row['method']} has a precision of {in_words(row)} on {where}."
+def _precision_findings(model: str, precisions: Rows) -> list[str]:
+    """Returns a sentence on each method's precision on its worst variant, starting with the best method."""
+    worst_rows = [min(rows, key=itemgetter("value")) for rows in grouped(precisions, "method").values()]
+    findings = []
+    for row in sorted(worst_rows, key=itemgetter("value"), reverse=True):
+        variants = "every variant" if row["value"] == 1 else f"its worst variant, {row['shortcut']}"
+        findings.append(f"{model}: {row['method']} has a precision of {in_words(row)} on {variants}.")
+    return findings
 
 
-def _examples(run: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    for row in (row for row in scored(run) if row["example_id"] < _SHOWN):
-        case, scaled = row["case"], np.array(row["scores"]) / (np.abs(row["scores"]).max() or 1)
-        yield {
-            "menu": {
-                "Model": run["model"],
-                "Variant": run["shortcut"],
-                "Case": row["example_id"],
-                "Method": row["method"],
-            },
-            "case": case,
-            "sentences": list(zip(case.sentences, scaled.tolist(), case.truth, strict=True)),
+def _shortfall_findings(outcomes: Rows, cases_wanted: int) -> list[str]:
+    """Returns a sentence for each model and variant of which fewer cases were verified than were wanted."""
+    findings = []
+    for (model, variant), rows in grouped(outcomes, "model", "shortcut").items():
+        verified = sum(row["cases"] for row in rows if row["outcome"] == "verified")
+        tried = sum(row["cases"] for row in rows)
+        if verified < cases_wanted:
+            findings.append(
+                f"{model}, {variant}: the answer rests on the planted sentence in only {verified} of {tried} cases."
+            )
+    return findings
+
+
+def _score_tables(model: str, rows: Rows) -> list[Table]:
+    """Returns a table of precisions and one of passes, with a row for each method and a column for each variant."""
+    method = itemgetter("method")
+    variant = itemgetter("shortcut")
+    precisions = pooled(rows, metric="precision")
+    passes = pooled(rows, metric="passes")
+    return [
+        pivot(f"Precision: {model}", "Method", precisions, method, variant, digits=2, counts=True),
+        pivot(f"Passes for a case: {model}", "Method", passes, method, variant, digits=0),
+    ]
+
+
+def _shown_cases(run: PromptRun[Artifact]) -> list[ShownCase]:
+    """Returns a run's first cases, once for each method and control, with scores scaled to at most 1 in size."""
+    shown = []
+    for explained in explained_cases(run):
+        case = explained.case
+        explanation = explained.explanation
+        if explanation.example_id >= _CASES_SHOWN:
+            continue
+        scores = np.array(explanation.scores)
+        largest = np.abs(scores).max()
+        if largest > 0:
+            scores = scores / largest
+        sentences = list(zip(case.sentences, scores.tolist(), case.truth, strict=True))
+        menu = {
+            "Model": run.model,
+            "Variant": run.shortcut,
+            "Case": explanation.example_id,
+            "Method": explanation.method,
         }
+        shown.append(ShownCase(menu, case, sentences))
+    return shown

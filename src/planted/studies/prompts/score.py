@@ -1,45 +1,92 @@
-"""How often each method puts the planted sentences first."""
+"""The prompt study's tables: how often each method puts the planted sentences first, and how many cases verify."""
 
-from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 import pyarrow as pa
 
 from planted.config.schema import Config
-from planted.metrics.grouping import Rows, grouped
-from planted.metrics.intervals import Estimate, estimate_columns, wilson
+from planted.metrics.grouping import Rows
+from planted.metrics.intervals import Estimate, estimate_columns, share_of
 from planted.metrics.ranking import precision_at_k
 from planted.metrics.tables import COUNT, RUN, TEXT, as_tables, long_form, pooled_and_single
-from planted.studies.prompts.cases import Case
-from planted.studies.prompts.explain import controls
+from planted.store.files import Artifact
+from planted.store.runs import group_by
+from planted.studies.prompts.cases import Case, cases_in
+from planted.studies.prompts.explain import SentenceScores, control_scores
+from planted.studies.prompts.runs import PromptRun
 
 _SCHEMAS = {"prompts": long_form(), "yield": RUN | {"outcome": TEXT, "cases": COUNT}}
 
 
-def score(config: Config, runs: Rows) -> dict[str, pa.Table]:
-    """No model is trained, so a seed only draws more cases, and the seeds' cases are pooled."""
-    tables: dict[str, Rows] = {"prompts": [], "yield": []}
+@dataclass(frozen=True)
+class ExplainedCase:
+    """A case, with the scores that one method or control gave to its sentences."""
+
+    case: Case
+    explanation: SentenceScores
+
+    @property
+    def precision(self) -> float:
+        """The share of the k planted sentences that are among the k with the highest scores."""
+        return precision_at_k(np.array(self.explanation.scores), np.array(self.case.truth))
+
+
+def score(config: Config, runs: list[PromptRun[Artifact]]) -> dict[str, pa.Table]:
+    """Returns the table of the methods' scores and the table of verified and unverified cases, by name."""
+    yield_rows = []
     for run in runs:
-        kept, keys = len(run["cases"].table()), {key: run[key] for key in RUN}
-        counts = {"verified": kept, "unverified": run["cases"].record["tried"] - kept}
-        tables["yield"] += [keys | {"outcome": outcome, "cases": count} for outcome, count in counts.items()]
-    for cell in grouped(runs, "shortcut", "model").values():
-        for seed, sample in pooled_and_single({run["seed"]: list(scored(run)) for run in cell}):
-            for (method,), rows in grouped((row for part in sample for row in part), "method").items():
-                keys = {key: cell[0][key] for key in RUN} | {"seed": seed, "method": method}
-                mean = float(np.mean([row["precision"] for row in rows]))
-                [passes] = estimate_columns([np.array([[row["passes"]] for row in rows], dtype=float)])
-                found = {"precision": Estimate(mean, *wilson(mean, len(rows)), len(rows)), "passes": passes}
-                tables["prompts"] += [keys | {"metric": name, **each._asdict()} for name, each in found.items()]
-    return as_tables(tables, _SCHEMAS)
+        yield_rows += _yield_rows(run)
+    score_rows = []
+    for seed_runs in group_by(runs, attrgetter("shortcut", "model")).values():
+        score_rows += _score_rows(seed_runs)
+    return as_tables({"prompts": score_rows, "yield": yield_rows}, _SCHEMAS)
 
 
-def scored(run: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    cases = [Case(**row) for row in run["cases"].table().to_pylist()]
-    rows = [row for file in run["scores"] for row in file.table().to_pylist()]
-    for at, case in enumerate(cases):
-        rows += [{"example_id": at, "method": name, "scores": scores, "passes": 0} for name, scores in controls(case)]
-    for row in rows:
-        case = cases[row["example_id"]]
-        yield row | {"case": case, "precision": precision_at_k(np.array(row["scores"]), np.array(case.truth))}
+def explained_cases(run: PromptRun[Artifact]) -> list[ExplainedCase]:
+    """Returns each of a run's cases once for each method, and once for each control."""
+    cases = cases_in(run.cases.table())
+    explanations = []
+    for artifact in run.scores:
+        for row in artifact.table().to_pylist():
+            explanations.append(SentenceScores(**row))
+    for example_id, case in enumerate(cases):
+        explanations += control_scores(case, example_id)
+    return [ExplainedCase(cases[explanation.example_id], explanation) for explanation in explanations]
+
+
+def _yield_rows(run: PromptRun[Artifact]) -> Rows:
+    """Returns a row that counts a run's verified cases, and a row that counts its unverified ones."""
+    verified = len(run.cases.table())
+    unverified = run.cases.record["tried"] - verified
+    return [
+        {**run.keys, "outcome": "verified", "cases": verified},
+        {**run.keys, "outcome": "unverified", "cases": unverified},
+    ]
+
+
+def _score_rows(runs: list[PromptRun[Artifact]]) -> Rows:
+    """Returns each method's scores on the runs of one model and variant, over all seeds and for each seed.
+
+    No model is trained, so a seed only draws more cases, and the seeds' cases are simply pooled.
+    """
+    cases_by_seed = {run.seed: explained_cases(run) for run in runs}
+    rows = []
+    for seed, seed_cases in pooled_and_single(cases_by_seed):
+        cases: list[ExplainedCase] = []
+        for cases_of_one_seed in seed_cases:
+            cases += cases_of_one_seed
+        for method, method_cases in group_by(cases, attrgetter("explanation.method")).items():
+            keys = runs[0].keys | {"seed": seed, "method": method}
+            for metric, estimate in _estimates(method_cases).items():
+                rows.append({**keys, "metric": metric, **estimate._asdict()})
+    return rows
+
+
+def _estimates(cases: list[ExplainedCase]) -> dict[str, Estimate]:
+    """Returns one method's mean precision with Wilson's interval, and its mean passes with the bootstrap's."""
+    precisions = np.array([case.precision for case in cases])
+    passes = np.array([[case.explanation.passes] for case in cases], dtype=float)
+    [mean_passes] = estimate_columns([passes])
+    return {"precision": share_of(precisions), "passes": mean_passes}

@@ -1,4 +1,4 @@
-"""The stages of the prompt study."""
+"""The stages of the prompt study. Each loads a job's inputs, calls a plain function, and stores the result."""
 
 from functools import partial
 from itertools import islice
@@ -12,37 +12,51 @@ from planted.models.subjects.folders import locate
 from planted.pipeline.jobs import Job
 from planted.stages.models import in_chunks, on_device, store_table
 from planted.store.files import record_of
-from planted.studies.prompts import explain as explaining
-from planted.studies.prompts.cases import Case, drawn, relies, usable_sentences
-from planted.studies.prompts.passages import read_passages
+from planted.studies.prompts.cases import answer_rests_on_planted, cases_in, cases_table, draw_cases
+from planted.studies.prompts.explain import SCORES_SCHEMA, explain_sentences
+from planted.studies.prompts.passages import read_passages, usable_sentences
 
-_TRIES = 5  # for each case that is wanted
-_SCHEMA = pa.schema(
-    {"sentences": pa.list_(pa.string()), "truth": pa.list_(pa.bool_())}
-    | dict.fromkeys(("name", "template", "prefill"), pa.string())
-)
+_TRIES_PER_CASE = 5  # how many cases may be drawn for each one that is wanted
 
 
 def verified_cases(job: Job) -> None:
+    """Draws cases until enough are verified or the tries run out, and stores the verified ones."""
     settings = job.settings
-    path = job.input("table") / "train.parquet" if "table" in job.inputs else job.source("table").expanduser()
-    real = usable_sentences(read_passages(path, settings["column"]), settings["sentences"])
-    model, kept, tried = _model(job), list[Case](), 0
-    cases = drawn(real, settings["variant"], settings["sentences"], job.seed)
-    for case in islice(cases, _TRIES * settings["examples"]):
-        kept, tried = kept + [case] * relies(model, case), tried + 1
-        if len(kept) == settings["examples"]:
+    from_hub = "table" in job.inputs
+    path = job.input("table") / "train.parquet" if from_hub else job.source("table").expanduser()
+    real_sentences = usable_sentences(read_passages(path, settings["column"]), settings["sentences"])
+    model = _load_model(job)
+
+    candidates = draw_cases(real_sentences, settings["variant"], settings["sentences"], job.seed)
+    verified = []
+    tried = 0
+    for case in islice(candidates, _TRIES_PER_CASE * settings["examples"]):
+        tried += 1
+        if answer_rests_on_planted(model, case):
+            verified.append(case)
+        if len(verified) == settings["examples"]:
             break
-    store_table(job, model, pa.Table.from_pylist([case._asdict() for case in kept], _SCHEMA), tried=tried)
+    store_table(job, model, cases_table(verified), tried=tried)
 
 
 def explain_cases(job: Job) -> None:
-    cases, model = [Case(**row) for row in job.artifacts("cases")[0].table().to_pylist()], _model(job)
-    parts = in_chunks(job, cases, len(cases), partial(explaining.explained, model, job.settings["methods"], job.seed))
-    skipped = {name: why for part in parts for name, why in record_of(part)["skipped"].items()}
-    store_table(job, model, pa.concat_tables([explaining.SCHEMA.empty_table(), *parts]), skipped=skipped)
+    """Stores the scores that one group of methods gives to the sentences of each verified case."""
+    cases = cases_in(job.artifacts("cases")[0].table())
+    model = _load_model(job)
+    explain_chunk = partial(explain_sentences, model, job.settings["methods"], job.seed)
+    chunk_tables = in_chunks(job, cases, len(cases), explain_chunk)
+    skipped: dict[str, str] = {}
+    for chunk_table in chunk_tables:
+        skipped |= record_of(chunk_table)["skipped"]
+    table = pa.concat_tables([SCORES_SCHEMA.empty_table(), *chunk_tables])
+    store_table(job, model, table, skipped=skipped)
 
 
-def _model(job: Job) -> Causal:
+def _load_model(job: Job) -> Causal:
+    """Returns the job's language model, frozen, on its device and in its precision."""
     dtype = torch.bfloat16 if job.settings["precision"] == "bf16" else torch.float32
-    return frozen(on_device(job, lambda _: Causal(*load_causal(locate(job.source()), dtype))))
+
+    def load(device: torch.device) -> Causal:
+        return Causal(*load_causal(locate(job.source()), dtype))
+
+    return frozen(on_device(job, load))

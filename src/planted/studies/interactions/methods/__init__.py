@@ -1,1 +1,1 @@
-"""Methods that find pairs of spans which matter together."""
+"""The methods that find pairs of spans which matter together. Each takes a task of one example."""
