@@ -2,6 +2,7 @@
 
 import json
 from itertools import islice
+from types import SimpleNamespace
 
 import pytest
 from browser import browse
@@ -45,9 +46,8 @@ def test_verified_cases_are_scored_beside_the_controls(config, tmp_path, monkeyp
 
 @pytest.mark.parametrize(("needs", "verified"), [(1, True), (2, False), (0, False)])
 def test_a_redundant_case_verifies_only_if_either_copy_serves_and_one_is_needed(needs, verified, monkeypatch):
-    monkeypatch.setattr(
-        cases, "PromptedModel", lambda *given: type("Stub", (), {"model": type("M", (), {"precision": ""})})
-    )
+    prompted = SimpleNamespace(model=SimpleNamespace(precision="", revision=None))
+    monkeypatch.setattr(cases, "PromptedModel", lambda *arguments: prompted)
     for case in islice(cases.draw_cases(REAL, "redundant", 4, 0), 3):
         monkeypatch.setattr(
             Answering, "answer", lambda _, texts, name=case.name: name * (texts[0].count(name) >= needs)
