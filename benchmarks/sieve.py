@@ -34,7 +34,7 @@ OURS = ("sieve", "sieve, no gradients", "gradient norm")
 
 def lengthened(model, results: Path, run: dict, words: int, trials: int):
     battery, rng = Battery(**read_record(results / run["checkpoint"])["battery"]), random.Random(run["seed"])
-    short = battery.hosts(read_rows(results / run["corpus"] / "test.parquet"))
+    short = battery.base_texts(read_rows(results / run["corpus"] / "test.parquet"))
     drawn = (rng.choices(short, k=words // 5) for _ in range(trials))
     rows = [Row(tuple(map(" ".join, zip(*(row.texts for row in parts), strict=True))), 0) for parts in drawn]
     battery.length, model.encoder.max_length = words, 512

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from planted.comparing.race import Lane, race
+from planted.comparing.race import SeedScores, race
 from planted.config.battery import EXAMPLES, BatteryOptions, interim_sizes
 
 # The default experiment's seven methods: the standard deviation of each one's mean precision between seeds.
@@ -21,12 +21,12 @@ SPREADS = (0.05, 0.035, 0.1, 0.015, 0.01, 0.01, 0.007)
 def simulated(means, seeds: int, rng: np.random.Generator, kinds: int = 8) -> list[str]:
     """Each method's standing. A seed's precision is a beta draw, which is skewed as a share near 1 is."""
     means, spreads = np.array(means), np.array(SPREADS[: len(means)])
-    weight, lanes = means * (1 - means) / spreads**2 - 1, []
+    weight, seed_scores = means * (1 - means) / spreads**2 - 1, []
     for shares in rng.beta(means * weight, (1 - means) * weight, (seeds, len(means))):
         hits = rng.random((len(means), EXAMPLES)) < shares[:, None]
-        lanes.append(Lane(np.arange(EXAMPLES) % kinds, {str(at): each * 1.0 for at, each in enumerate(hits)}))
-    found = race(lanes, {name: int(name) for name in lanes[0].values}, interim_sizes(EXAMPLES, BatteryOptions()), 0.05)
-    return [found.gaps[name].standing for name in lanes[0].values]
+        seed_scores.append(SeedScores(np.arange(EXAMPLES) % kinds, {str(at): each * 1.0 for at, each in enumerate(hits)}))
+    found = race(seed_scores, {name: int(name) for name in seed_scores[0].values}, interim_sizes(EXAMPLES, BatteryOptions()), 0.05)
+    return [found.gaps[name].standing for name in seed_scores[0].values]
 
 
 def called(means, among: int, seeds: int, runs: int, kinds: int = 8, standing: str = "worse") -> float:

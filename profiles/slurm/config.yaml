@@ -24,6 +24,6 @@ latency-wait: 60
 # Short jobs of one rule share an allocation, this many at most, and take turns in it.
 group-components:
   [short_corpus=8, short_plant=8, short_train=4, short_verify=8, short_measure=8, short_explain=8,
-  short_explain1=8, short_explain2=8, short_explain3=8, short_explain4=8]  # these four: a race's later looks
+  short_explain1=8, short_explain2=8, short_explain3=8, short_explain4=8]  # these four: a race's later rounds
 resources: [turn=1]
 set-resource-scopes: [turn=local]

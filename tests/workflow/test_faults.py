@@ -18,7 +18,7 @@ calls = 0
 def waits(example):
     global calls
     calls += 1
-    while calls > 25 and pathlib.Path("hold").exists():
+    while calls > 25 and open("hold", "a").tell():  # opened for writing, it is no input of the method's
         pathlib.Path("held").touch()
         time.sleep(0.05)
     return example.rng.random(len(example.tokens))
@@ -62,13 +62,13 @@ def logs(folder):
 @pytest.mark.real_processes
 def test_a_kill_at_any_stage_changes_no_score(finished, tmp_path):
     folder = prepared(tmp_path)
-    (folder / "hold").touch()
+    (folder / "hold").write_text("wait")
     for until in "logs/corpora/*", "splits/*/*/.*.tmp", ".state/work/*/training.pt", "logs/verification/*", "../held":
         with running(folder, CONFIG, f"results/{until}"):
             pass
     assert "resuming after epoch" in logs(folder)
     assert planted(folder, "clean", "--dry-run").startswith("0 unused")
-    (folder / "hold").unlink()
+    (folder / "hold").write_text("")
     for until in "*.scores.log", "*.report.log":
         with running(folder, CONFIG, f"results/logs/reports/tiny/{until}"):
             pass
@@ -82,14 +82,14 @@ def test_a_kill_at_any_stage_changes_no_score(finished, tmp_path):
 @pytest.mark.real_processes
 def test_a_second_run_is_refused_and_a_surviving_job_is_waited_for(folder):
     config = CONFIG | {"examples": 60}
-    (folder / "hold").touch()
+    (folder / "hold").write_text("wait")
     with running(folder, config, "held") as first:
         assert "Another run is using results" in snakemake(folder, config, ok=False)
         assert "Another run is using results" in planted(folder, "clean", "--yes", ok=False)
         os.kill(first.pid, signal.SIGKILL)  # Snakemake alone: its job lives on
         with running(folder, config, "held") as second:
             wait_for(lambda: "waiting for an earlier job" in logs(folder), second)
-            (folder / "hold").unlink()
+            (folder / "hold").write_text("")
             assert second.wait(120) == 0
     assert len(all_scores(folder)) == 2 * 60
 

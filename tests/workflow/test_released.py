@@ -26,6 +26,7 @@ STORED = ROOT / "tests" / "stored" / "format-1-studies"
 SURFACE = json.loads((STORED / "surface.json").read_text())
 MANIFESTS = {file.parent.name: json.loads(file.read_text()) for file in STORED.glob("results/reports/*/manifest.json")}
 [STORED_AUDIT] = [MANIFESTS.pop(name) for name in [*MANIFESTS] if name.startswith("audit")]
+WITH_DELETED_RULES = ("interactions", "reasoning")  # the `pair` rule, and the reasoner that was not hidden
 AUDIT = ["audit", "--model", "inputs/bert", "--data", "inputs/toy.csv", "--out", "audit", "--trials", "20"]
 
 
@@ -113,7 +114,16 @@ def test_what_a_users_method_is_given(name, kind, folder, monkeypatch):
     assert set(SURFACE["given"][kind]) <= set((folder / "seen").read_text().split())
 
 
-@pytest.mark.parametrize("name", sorted(MANIFESTS))
+@pytest.mark.parametrize("name", WITH_DELETED_RULES)
+def test_a_stored_run_of_a_deleted_rule_opens_whole(name):
+    for path in (STORED / "results" / artifact for artifact in MANIFESTS[name]["artifacts"]):
+        assert check_folder(path)["format"] == 1 if path.is_dir() else read_table(path).column_names
+    tables = list(STORED.glob(f"results/reports/{name}/*.parquet"))
+    assert tables
+    assert all(read_table(table).column_names for table in tables)
+
+
+@pytest.mark.parametrize("name", sorted(MANIFESTS.keys() - set(WITH_DELETED_RULES)))
 def test_a_stored_run_keeps_its_names_opens_and_scores_as_it_did(name, folder, monkeypatch):
     before = weights(folder)
     new_names = migrated(name)
@@ -131,7 +141,7 @@ def test_a_stored_run_keeps_its_names_opens_and_scores_as_it_did(name, folder, m
     assert weights(folder) == before
 
 
-@pytest.mark.parametrize("name", ["metric-validity", "rationales", "interactions", "guided-images", "bonafide"])
+@pytest.mark.parametrize("name", ["metric-validity", "rationales", "guided-images", "bonafide"])
 def test_the_stored_models_give_the_stored_measurements(name, folder, monkeypatch):
     new_names = migrated(name)
     tables = {old: new_names.get(old, old) for old in MANIFESTS[name]["artifacts"] if old.endswith(".parquet")}

@@ -17,14 +17,11 @@ from experiments import all_scores, command, in_process, snakemake, tiny, wait_f
 pytestmark = pytest.mark.real_processes
 
 METHODS = """
-import os, pathlib, time, torch
+import os, torch
 
 def first(example):
     torch.left_behind = True
-    pathlib.Path("address").write_text(os.environ.get("PLANTED_WARM", ""))
     print("said by the first")
-    while pathlib.Path("hold").exists():
-        time.sleep(0.02)
     return example.input_ids
 
 def second(example):
@@ -34,6 +31,15 @@ def second(example):
 
 def dies(example):
     os.kill(os.getpid(), 9)
+"""
+WAITING = """
+import os, pathlib, time
+
+def waits(example):
+    pathlib.Path("address").write_text(os.environ.get("PLANTED_WARM", ""))
+    while pathlib.Path("hold").exists():
+        time.sleep(0.02)
+    return example.input_ids
 """
 CONFIG = tiny(methods=["gxi-logit", "mine:first", "mine:second"])
 COUNT = """
@@ -115,7 +121,9 @@ def test_torch_is_imported_once_and_gives_the_scores_of_separate_processes(folde
 def test_the_socket_is_private_and_a_kill_leaves_no_process(whom, trained):
     folder = trained
     (folder / "hold").touch()
-    run = subprocess.Popen(command(folder, CONFIG), cwd=folder, start_new_session=True, env=with_site(folder, ""))
+    (folder / "waiting.py").write_text(WAITING)
+    config = CONFIG | {"methods": [*CONFIG["methods"], "waiting:waits"]}
+    run = subprocess.Popen(command(folder, config), cwd=folder, start_new_session=True, env=with_site(folder, ""))
     wait_for(lambda: (folder / "address").exists() and (folder / "address").read_text(), run)
     assert stat.S_IMODE(Path((folder / "address").read_text()).parent.stat().st_mode) == 0o700
     os.kill(run.pid if whom == "snakemake" else -run.pid, signal.SIGKILL)
@@ -152,7 +160,9 @@ def test_an_unusable_gpu_is_named_once_and_fails_a_job_that_slurm_gave_it_to(fol
 
 def test_a_terminal_gets_one_line_of_progress(folder):
     ours, theirs = pty.openpty()
-    run = subprocess.Popen(command(folder, CONFIG), cwd=folder, stdout=theirs, stderr=theirs)
+    (folder / "waiting.py").write_text(WAITING)
+    config = CONFIG | {"methods": [*CONFIG["methods"], "waiting:waits"]}
+    run = subprocess.Popen(command(folder, config), cwd=folder, stdout=theirs, stderr=theirs)
     os.close(theirs)
     said = b""
     with suppress(OSError):

@@ -80,8 +80,6 @@ class Battery:
             raise PlantedError("Every text of a split holds one of the battery's words. Give more texts.")
         return usable
 
-    hosts = base_texts  # TRANSITIONAL: benchmarks/sieve.py still calls it so
-
     def training_example(self, base: Row, rng: random.Random) -> Row:
         """Returns the base text with some words of a random rule. If they fire, it gets their label as `synthetic`."""
         names = [name for name, kind in self.kinds.items() if kind.sets_label]

@@ -20,7 +20,6 @@ class SeedScores:
     values: Mapping[str, np.ndarray]  # for each method or control, its precision on the texts that it has explained
 
 
-Lane = SeedScores  # TRANSITIONAL: benchmarks/verdicts.py still imports this name
 
 
 @dataclass

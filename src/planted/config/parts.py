@@ -241,7 +241,7 @@ class Shortcut(Section):
 
 
 class Verify(Section):
-    """Pass marks. The paper gives none, so these are ours."""
+    """The thresholds of the verification. The paper gives none, so these are ours."""
 
     ALWAYS_HASHED = ("accuracy", "necessity", "clean_gap", "accuracy_loss")
 

@@ -110,7 +110,7 @@ class Config(WorkflowConfig):
     )
     level: Literal["token", "word"] = Field("token", description="Rank tokens, or words by the sum of their tokens.")
     margin: float = Field(0.05, gt=0, lt=1, description="A method shown to be this near the best is as good.")
-    verify: Verify = Field(Verify(), description="The pass marks.")
+    verify: Verify = Field(Verify(), description="The thresholds of the verification.")
     rationales: Rationales = Field(Rationales(), description="The options of that study.")
     interactions: Interactions = Field(Interactions(), description="The options of that study.")
     guided: Guided = Field(Guided(), description="The options of that study.")

@@ -28,21 +28,6 @@ def pooled_and_single(by_seed: dict[int, Any]) -> Iterator[tuple[int | None, lis
         yield seed, [values]
 
 
-def verification_row(run: dict[str, Any]) -> dict[str, Any]:
-    return {key: run[key] for key in RUN} | run["verification"].table().to_pylist()[0]
-
-
-def kind_rows(run: dict[str, Any], advice: str) -> Rows:
-    """Of a verification that keeps the texts on which a truth table holds: a row for each kind of rule."""
-    counted, keys = bool(len(run["verification"].table(["kind"]))), {key: run[key] for key in RUN}
-    return [
-        keys
-        | found
-        | {"shortcut": kind, "verified": (good := counted and found["verified"]), "advice": advice * (not good)}
-        for kind, found in run["verification"].record["kinds"].items()
-    ]
-
-
 def accuracy_rows(predictions: dict[int, pa.Table]) -> Iterator[dict[str, Any]]:
     """Yields a model's accuracy and macro F1, over all seeds and for each, from each seed's table of predictions."""
     for seed, tables in pooled_and_single(predictions):

@@ -34,7 +34,7 @@ def _add_run(
     split = _add_planting(plan, run, corpus, shortcut)
     clean = plan.clean_checkpoint(run.dataset, corpus, model, run.seed)
 
-    stopping_thresholds = config.verify.model_dump(exclude_none=True, include={"accuracy", "necessity", "sample"})
+    stopping_thresholds = config.verify.hashed_settings(exclude={"clean_gap", "accuracy_loss"})
     training_inputs = model.inputs | {"corpus": corpus, "split": split}
     if "epoch_rows" in model.settings["model"]:  # short epochs go on until the clean model's accuracy is reached
         stopping_thresholds["accuracy_loss"] = config.verify.accuracy_loss
@@ -51,7 +51,7 @@ def _add_run(
         "verify",
         "stages.verify:shortcut",
         f"verification/{name}.parquet",
-        {"verify": config.verify.model_dump(exclude_none=True), "seed": run.seed},
+        {"verify": config.verify.hashed_settings(), "seed": run.seed},
         {"corpus": corpus, "split": split, "clean": clean, "mixed": mixed},
         model.context,
     )
@@ -71,6 +71,6 @@ def _add_planting(plan: Plan, run: Run[str], corpus: str, shortcut: Shortcut) ->
     no_effect = {"name"}  # these settings stay out of the folder's hash
     if shortcut.kind == "single_token":
         no_effect |= {"decoys", "max_distance"}
-    settings = {"shortcut": shortcut.model_dump(exclude_none=True, exclude=no_effect), "seed": run.seed}
+    settings = {"shortcut": shortcut.hashed_settings(exclude=no_effect), "seed": run.seed}
     folder = f"splits/{run.dataset}/{shortcut.name}/seed{run.seed}-*"
     return plan.add("plant", "stages.plant:plant", folder, settings, {"corpus": corpus}, {"name": shortcut.name})

@@ -18,12 +18,13 @@ from planted.report.exports import to_csv, to_latex
 from planted.report.tables import Table
 from planted.report.templating import render
 from planted.store.files import Artifact, Record
+from planted.store.runs import Run
 
 _MEDIA_TYPES = {"svg": "image/svg+xml", "csv": "text/csv", "json": "application/json"}
 _PROVENANCE_KEYS = ("code", "versions", "device", "precision", "revision")
 
 Settings = TypeVar("Settings", bound=WorkflowConfig)
-AnyRun = TypeVar("AnyRun")
+AnyRun = TypeVar("AnyRun", bound=Run[Artifact])
 Files = dict[str, str]  # each file's text, under its name
 
 
@@ -94,8 +95,7 @@ class Page(Shell, Generic[Settings, AnyRun]):
         """Returns the run of the first seed, for each data set, shortcut and model."""
         first: dict[tuple[Any, ...], AnyRun] = {}
         for run in self.runs:
-            keys = run if isinstance(run, dict) else vars(run)  # TRANSITIONAL
-            first.setdefault((keys["dataset"], keys["shortcut"], keys["model"]), run)
+            first.setdefault((run.dataset, run.shortcut, run.model), run)
         return list(first.values())
 
     def files(self, template: str, findings: list[str], **values: Any) -> Files:
@@ -128,8 +128,3 @@ def method_warnings(title: str, attributions: Iterable[Artifact]) -> Iterator[st
     tables = (artifact.table() for artifact in attributions)
     for method, warning in warnings_by_method(tables).items():
         yield f"{title}: on {warning.share:.0%} of the texts, {method} is {warning.reason}."
-
-
-def unverified(verification: Rows) -> list[str]:
-    form = "Left out as unverified: {model} on {dataset}, {shortcut}, seed {seed}. {advice}"
-    return [form.format_map(row) for row in verification if not row["verified"]]

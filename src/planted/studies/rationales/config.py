@@ -10,6 +10,8 @@ from planted.config.section import Section
 class Rationales(Section):
     """The options of `study: rationales`."""
 
+    ALWAYS_HASHED = ("truth", "perturbation")
+
     truth: Literal["human", "planted"] = Field(
         "human", description="`planted` tests the faithfulness metrics on the `shortcuts`, and needs no rationales."
     )

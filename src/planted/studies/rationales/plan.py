@@ -68,7 +68,7 @@ def _add_measurements(plan: Plan, config: Config, run: Run[str], corpus: str, ch
     attributions = plan.attributions(checkpoint, run.seed, corpus, examples_by_method)
     predictions = plan.predictions(checkpoint, run.seed, corpus)
 
-    options = config.rationales.model_dump(exclude_none=True, exclude={"select_then_predict"})
+    options = config.rationales.hashed_settings(exclude={"select_then_predict"})
     settings = {"examples": config.examples, **options}
     inputs = _perturbation_inputs(corpus, attributions)
     perturbed = plan.measure(f"{_STAGES}:perturb_human", checkpoint, run.seed, "perturbed", settings, inputs)
