@@ -20,7 +20,7 @@ from planted.config.parts import Dataset
 from planted.data.corpus import read_corpus
 from planted.data.split import train_validation_test
 from planted.models.subjects.load import load_classifier
-from planted.repairing.course import RepairTrainer, choose
+from planted.repairing.trainer import RepairTrainer, choose
 
 
 def planted(*arguments: object) -> int:

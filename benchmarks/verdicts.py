@@ -24,8 +24,15 @@ def simulated(means, seeds: int, rng: np.random.Generator, kinds: int = 8) -> li
     weight, seed_scores = means * (1 - means) / spreads**2 - 1, []
     for shares in rng.beta(means * weight, (1 - means) * weight, (seeds, len(means))):
         hits = rng.random((len(means), EXAMPLES)) < shares[:, None]
-        seed_scores.append(SeedScores(np.arange(EXAMPLES) % kinds, {str(at): each * 1.0 for at, each in enumerate(hits)}))
-    found = race(seed_scores, {name: int(name) for name in seed_scores[0].values}, interim_sizes(EXAMPLES, BatteryOptions()), 0.05)
+        seed_scores.append(
+            SeedScores(np.arange(EXAMPLES) % kinds, {str(at): each * 1.0 for at, each in enumerate(hits)})
+        )
+    found = race(
+        seed_scores,
+        {name: int(name) for name in seed_scores[0].values},
+        interim_sizes(EXAMPLES, BatteryOptions()),
+        0.05,
+    )
     return [found.gaps[name].standing for name in seed_scores[0].values]
 
 

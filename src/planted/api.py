@@ -218,6 +218,9 @@ def audit(
     cues: Any = (),
     *,
     only: bool = False,
+    budget: int | None = None,
+    gate: bool = False,
+    encoder: str = "english",
     method: Any = None,
     accept: Any = (),
     limit: float = sizes.LIMIT,
@@ -225,8 +228,8 @@ def audit(
     text: str | Sequence[str] | None = None,
     label: str | None = None,
     reading: Mapping[str, Any] | None = None,
-    examples: int = sizes.AUDIT_EXAMPLES,
-    trials: int = sizes.AUDIT_TRIALS,
+    examples: int | None = None,
+    trials: int | None = None,
     screen: int = sizes.SCREEN,
     seed: int = 0,
     device: Device = "auto",
@@ -236,12 +239,17 @@ def audit(
 ) -> AuditResult:
     """Finds what a model has latched on to. The result's `gate()` says whether the model passes.
 
+    After Ctrl-C it returns what is known by then, marked incomplete.
+
     Args:
-        model: Anything that `explain` takes.
-        data: A path, a DataFrame, a `datasets.Dataset` or a list of texts. Labels are optional.
+        model: Anything that `explain` takes. With None, the data is audited alone, through a quick linear model.
+        data: A path, a DataFrame, a `datasets.Dataset` or a list of texts. With a model, labels are optional.
         cues: Names of families, files of cues, audits, or a dict of your own families' names and terms.
         only: Tests the named cues, and skips the search.
-        method: Proposes candidates: a name, or a verdict. Left out, a finished experiment's, or the gradient norm.
+        budget: The most tokens that the model reads. Left out, a few minutes' worth for a model of its size.
+        gate: Without a budget, goes on until the named cues are decided, however long that takes.
+        encoder: Tells what words mean: `english`, `multilingual`, or a sentence encoder's hub name or folder.
+        method: An explanation method, or a verdict. Its heat maps add candidates to the search.
         accept: A file or a list of legitimate cues.
         limit: The share of predictions that a cue may flip and be clear.
         labels: The model's name for each of the data's labels.
@@ -255,14 +263,17 @@ def audit(
         device: `auto`, `cpu`, `cuda` or `mps`.
         threshold: As in `explain`.
         revision: As in `explain`.
-        results: A folder with finished experiments, which also keeps a network's answers for a later run. Left out,
-            the experiments are those of `planted run`, and the answers go into the user's cache.
+        results: A folder that keeps a network's answers for a later run. Left out, they go into the user's cache.
     """
     request = audit_verb.AuditRequest(
         ModelRequest(model, device, threshold, revision),
         DataRequest(data, text, label, seed, reading or {}),
         cues=cues,
         only=only,
+        budget=budget,
+        gate=gate,
+        has_baseline=gate,  # the result may yet be compared with one
+        encoder=encoder,
         method=method,
         accept=accept,
         limit=limit,

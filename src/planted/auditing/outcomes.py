@@ -8,11 +8,15 @@ from planted.data.rows import Row
 from planted.models.subjects.decisions import Predictions, linked
 from planted.models.subjects.subject import Subject
 
-_COMMON = 0.1  # of the texts must have a label for its loss to be tested
+ANY = "any other"  # in place of a label, for flips that scatter over many classes
+_NORMAL_IQR = 1.349  # standard deviations
 
 
 class Outcomes:
-    """The things that a prediction can become. Each method gives a (text, outcome) array."""
+    """The things that a prediction can become: each label, the loss of each, or a higher and a lower number.
+
+    Each is a direction in which a cue is tested. The methods give (text, outcome) arrays.
+    """
 
     def __init__(self, subject: Subject, predictions: Predictions, regression: bool = False) -> None:
         """`predictions` are those for the user's texts. `regression` says that the data's labels are quantities."""
@@ -27,19 +31,47 @@ class Outcomes:
             labels = ["0", "1"] if labels == ["output"] else [f"not {labels[0]}", labels[0]]
         self.labels, self.names = labels, list(labels)
         self._columns, self._signs = np.arange(len(labels)), np.ones(len(labels))
+        self.many_classes = self.problem == "classes" and len(labels) > 2
         if self.problem == "regression":
-            self._step = np.maximum(logits.std(axis=0) / 2, 1e-9)
-            self._add_losses(np.arange(len(labels)))
-            self.names = [f"{way} {label}" for way in ("higher", "lower") for label in labels]
-        elif self.problem == "multi_label":
-            common = np.flatnonzero(predictions.decisions.mean(axis=0) >= _COMMON)
-            self._add_losses(common)
-            self.names += [f"not {labels[label]}" for label in common]
+            self._step = np.maximum(robust_spread(logits) / 2, 1e-9)
+            self._add_losses()
+            self.names = [f"higher {label}" for label in labels] + [f"lower {label}" for label in labels]
+        elif self.problem == "multi_label" or self.many_classes:  # of two classes, one's loss is the other's gain
+            self._add_losses()
+            self.names += [f"not {label}" for label in labels]
 
-    def _add_losses(self, labels: np.ndarray) -> None:
-        """Adds an outcome for the fall, or the loss, of each of these labels."""
-        self._columns = np.concatenate([self._columns, labels])
-        self._signs = np.concatenate([self._signs, -np.ones(len(labels))])
+    def _add_losses(self) -> None:
+        """Adds an outcome for the fall, or the loss, of each label."""
+        self._columns = np.concatenate([self._columns, self._columns])
+        self._signs = np.concatenate([self._signs, -self._signs])
+
+    @property
+    def targets(self) -> int:
+        """The number of first outcomes that a word can lead to. The loss of one of many classes is not among them."""
+        return len(self.labels) if self.many_classes else len(self.names)
+
+    def leaning(self, shifts: np.ndarray) -> np.ndarray:
+        """Turns changes of the logits, on the last axis, into changes towards each of the `targets`."""
+        if self._yes_or_no:
+            return np.concatenate([-shifts, shifts], axis=-1)
+        if self.problem == "classes":
+            return shifts - shifts.mean(axis=-1, keepdims=True)
+        return shifts[..., self._columns] * self._signs
+
+    def score_change(self, before: Predictions, after: Predictions) -> np.ndarray:
+        """Returns how each text's score for its first prediction has changed. A regressor's change has no sign."""
+        change = linked(after.logits, self._link) - linked(before.logits, self._link)
+        if self.problem == "regression":
+            return np.abs(change).max(axis=1)
+        if self._yes_or_no:
+            return np.where(self.has(before)[:, 1], change[:, 0], -change[:, 0])
+        return change[np.arange(len(change)), before.leading]
+
+    def changed(self, before: Predictions, after: Predictions) -> np.ndarray:
+        """Says for each text whether the model's decision has changed."""
+        if self.problem == "regression":
+            return self.reached(before, after, kept=False).any(axis=1)
+        return np.any(self.has(after) != self.has(before), axis=1)
 
     def margins(self, predictions: Predictions) -> np.ndarray:
         """Returns how far each prediction's logits lean to each outcome. It ranks texts, and decides nothing."""
@@ -51,7 +83,7 @@ class Outcomes:
         second, first = np.sort(logits)[:, -2:].T
         margins = logits - first[:, None]
         margins[np.arange(len(logits)), logits.argmax(axis=1)] = first - second
-        return margins
+        return margins[:, self._columns] * self._signs
 
     def has(self, predictions: Predictions) -> np.ndarray:
         """Says which outcomes the model's own decisions have."""
@@ -62,8 +94,9 @@ class Outcomes:
 
     def groups(self, predictions: Predictions) -> np.ndarray:
         """Returns one outcome for each text, by which a sample can be balanced."""
-        scores = self.has(predictions) if self.problem == "classes" else self.margins(predictions)
-        return scores.argmax(axis=1)
+        if self.problem == "classes":
+            return self.has(predictions).argmax(axis=1)
+        return self.margins(predictions)[:, : len(self.labels)].argmax(axis=1)
 
     def eligible(self, before: Predictions, kept: bool) -> np.ndarray:
         """Says whether a prediction could come to each outcome or, with `kept`, stay there."""
@@ -94,3 +127,11 @@ class Outcomes:
             elif row.values is not None:
                 truth[index, list(matching)] = row.values
         return np.where(self._signs > 0, truth[:, self._columns], 1 - truth[:, self._columns])
+
+
+def robust_spread(outputs: np.ndarray) -> np.ndarray:
+    """Returns the standard deviation of each output, or less where a few outliers inflate it."""
+    lowest, lower_quartile, upper_quartile, highest = np.quantile(outputs, [0.05, 0.25, 0.75, 0.95], axis=0)
+    spread = np.clip(outputs, lowest, highest).std(axis=0)
+    by_quartiles = (upper_quartile - lower_quartile) / _NORMAL_IQR
+    return np.where(by_quartiles > 0, np.minimum(outputs.std(axis=0), by_quartiles), spread)

@@ -1,42 +1,47 @@
 """What `planted.audit` returns, and the files of an audit."""
 
 import json
-from difflib import SequenceMatcher
-from itertools import takewhile
+import os
+import shlex
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import regex
+from pydantic import ValidationError
 
+from planted.auditing.findings import FINDING_COLUMNS, AuditRecord, Finding, word_table
 from planted.auditing.gate import Gate, gate
-from planted.auditing.tables import FINDING, word_table
+from planted.auditing.page import audit_page
 from planted.auditing.wording import summary, title
-from planted.config.auditing import FOUND, Auditing
-from planted.config.subjects import ModelFacts
-from planted.cues.files import read_audit
-from planted.metrics.grouping import grouped
+from planted.cues.files import named_cues, read_audit
+from planted.errors import PlantedError, first_line
 from planted.report.exports import to_csv
 from planted.report.page import Files, Shell
 from planted.report.result import Result
 from planted.store.files import record_of
 
-_CONTEXT = 100  # characters shown on each side of a change
+OVERVIEW = ("Finding", "Rows", "Labels alone", "Removed", "Added", "Added to short", "Suspicion")
+_IN_THE_OVERVIEW = 10
+_LARGER = 4  # times the budget, in the command that goes on
 
 
 class AuditResult(Result):
-    """`findings` has a row for each tested cue, in the report's order. `words` is audit.parquet."""
+    """`findings` has a row for each cue, in the report's order. `words` is audit.parquet."""
 
     verb = "audit"
     names = ("index.html", "audit.json", "audit.parquet", "findings.parquet")
 
-    def __init__(self, found: pa.Table, shell: Shell | None = None) -> None:
+    def __init__(self, table: pa.Table, shell: Shell | None = None) -> None:
+        self.record = AuditRecord(**record_of(table)["audit"])
+        self.findings = table.select(list(FINDING_COLUMNS))
+        self.words = word_table(table)
+        self.notes = self.record.notes
+        self._table = table
+        self._findings = [Finding(**row) for row in self.findings.to_pylist()]
         self._shell = shell or Shell(__package__)
-        self._found, self._record = found, record_of(found)
-        self.notes: list[str] = self._record["notes"]
-        if "model" in self._record:  # earlier releases did not record it
-            self._shell.model = ModelFacts(**self._record["model"])
-        self.findings, self.words = found.select(list(FINDING)), word_table(found)
-        self.summary = summary(self.findings.to_pylist(), self._record)
+        self._shell.model = self.record.model
+        self._folder = "audit"  # where it was last saved
+        self.summary = summary(self._findings, self.record)
 
     def gate(self, baseline: Any = None) -> Gate:
         """Says whether every cue is shown to be under the limit, or no worse than in an earlier audit.
@@ -44,41 +49,106 @@ class AuditResult(Result):
         Args:
             baseline: The earlier audit: its result, its folder or its audit.json.
         """
-        earlier = None if baseline is None else read_audit(baseline)["findings"]
-        options = Auditing(**self._record["options"])
-        return gate(self.findings.to_pylist(), options, earlier, self._record.get("unanswered", 0))
+        if self.record.model is None:
+            raise PlantedError("A gate needs a model, and this audit is of the data alone. Give one.")
+        return gate(self._findings, self.record, None if baseline is None else read_baseline(baseline))
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        self._folder = os.fspath(folder)
+        super().save(folder)
 
     def tables(self) -> dict[str, pa.Table]:
-        return {"audit": self.words, "findings": self._found}
+        return {"audit": self.words, "findings": self._table}
+
+    def as_json(self) -> dict[str, Any]:
+        """Returns the content of audit.json."""
+        options = self.record.options
+        facts = self.record.model_dump(exclude={"options", "corpus", "problem", "labels", "is_trainable"})
+        content = {"summary": self.summary, "limit": options.limit, "accepted": options.accepted}
+        return content | facts | {"findings": self.findings.to_pylist()}
 
     def files(self) -> Files:
-        rows, record = self.findings.to_pylist(), self._record
-        data = {"findings": rows, "summary": self.summary, "limit": record["options"]["limit"]}
-        data["accepted"] = record["options"]["accepted"]
-        data |= {key: record[key] for key in ("sizes", "notes", "not_tested")}
-        data |= {"model": record.get("model"), "unanswered": record.get("unanswered", 0)}
-        self._shell.downloads["findings.csv"] = to_csv([name for name in FINDING if name != "examples"], rows)
-        self._shell.downloads["settings.json"] = json.dumps(record["options"], indent=1, ensure_ascii=False)
-        relied = [row for row in rows if row["status"] == "relies"]
-        found = [row for row in relied if row["family"] == FOUND]
-        apart = found[:10] + list(takewhile(lambda row: not row["acts_like"], found[10:]))
-        values = {"rows": rows, "found": apart, "folded": grouped(found[len(apart) :], "acts_like", "label", "segment")}
-        values["listed"] = grouped([row for row in relied if row["family"] != FOUND], "family")
-        html = self._shell.html(
-            "audit.html", "audit", record=record, summary=self.summary, name=title, changes=changes, **values
-        )
-        return {"index.html": html, "audit.json": json.dumps(data, indent=1) + "\n"}
+        content = self.as_json()
+        columns = [name for name, kind in FINDING_COLUMNS.items() if not pa.types.is_nested(kind)]
+        self._shell.downloads["findings.csv"] = to_csv(columns, content["findings"])
+        self._shell.downloads["settings.json"] = self.record.options.model_dump_json(indent=1)
+        page = audit_page(self._shell, self._findings, self.record, self.summary, self.next_command())
+        return {"index.html": page, "audit.json": json.dumps(content, indent=1) + "\n"}
+
+    def overview(self) -> list[list[str]]:
+        """Returns the cells of the terminal's table, under the headings `OVERVIEW`, for the leading findings."""
+        rows = []
+        for finding in self._findings:
+            if finding.is_reported and (not finding.fair or self.record.options.only):
+                alone = finding.alone_accuracy if finding.predicts_label else None
+                removed = finding.removed.changed if finding.removed else None
+                shares = [alone, removed, finding.long_effect, finding.short_effect]
+                cells = ["" if share is None else f"{max(share, 0):.0%}" for share in shares]
+                suspicion = "" if finding.suspicion is None else f"{finding.suspicion:.2f}"
+                rows.append([title(finding), f"{finding.rows:,}", *cells, suspicion])
+        return rows[:_IN_THE_OVERVIEW]
+
+    def next_command(self) -> tuple[str, str]:
+        """Returns what to do next, as a sentence and a shell command."""
+        record = self.record
+        model = _name_or(record.model.name if record.model else None, "MODEL")
+        common = ["--model", model, "--data", _name_or(record.data, "DATA"), *self._shared_options()]
+        audit = ["planted", "audit", *common]
+        cues = named_cues(self)
+        if record.model is None:
+            sentence, command = "See whether your own model has learnt these:", [*audit, "--out", "model-audit"]
+        elif not record.complete:
+            budget = record.budget if record.interrupted else _LARGER * record.budget
+            sentence = "Finish this audit:"
+            command = [*audit, *self._named_cues(), "--out", self._folder, "--budget", str(budget)]
+        elif (cues["families"] or cues["own"]) and record.is_trainable:
+            sentence = "Teach the model to ignore the suspicious words and families, and prove it:"
+            command = ["planted", "repair", *common, "--cues", self._folder, "--out", "repaired"]
+        elif any(finding.is_reported and not finding.fair for finding in self._findings):
+            sentence = "Mend the data, train again, and check that nothing is new or worse:"
+            command = [*audit, *self._named_cues(), "--out", "next", "--baseline", self._folder]
+        else:
+            sentence = "Keep it so, with a gate:"
+            named = self._named_cues() or ["--cues", "identity", "names", "--only"]
+            command = [*audit, *named, "--out", "gate", "--fail-above", f"{record.options.limit:g}"]
+        return sentence, shlex.join(command)
+
+    def _shared_options(self) -> list[str]:
+        """Returns the options by which another command reads the same columns, and takes the same decision."""
+        record, options = self.record, []
+        columns = record.corpus["text"]
+        for column in [columns] if isinstance(columns, str) else columns:
+            options += ["--text", column]
+        if record.corpus["label"]:
+            options += ["--label", record.corpus["label"]]
+        for theirs, ours in record.options.labels.items():
+            options += ["--labels", f"{theirs}={ours}"]
+        threshold = record.model.threshold if record.model else None
+        if isinstance(threshold, dict):
+            options += ["--threshold", ",".join(f"{label}={value}" for label, value in threshold.items())]
+        elif threshold is not None:
+            options += ["--threshold", str(threshold)]
+        return options
+
+    def _named_cues(self) -> list[str]:
+        """Returns the options that name this audit's cues. A user's family is taken to come from a text file."""
+        options = self.record.options
+        if not options.named:
+            return []
+        cues = ["--cues", *options.families, *(f"{family}.txt" for family in options.own)]
+        return [*cues, "--only"] if options.only else cues
 
 
-def changes(example: dict[str, Any], side: str) -> list[tuple[str, bool]]:
-    """The `original` or the `edited` text in pieces, each with whether it differs from the other."""
-    ours, theirs = (
-        regex.findall(r"\s+|\w+|\S", example[key]) for key in sorted(["original", "edited"], key=side.__ne__)
-    )
-    pieces = []
-    for kind, start, end, _, _ in SequenceMatcher(None, ours, theirs, autojunk=False).get_opcodes():
-        text = "".join(ours[start:end])
-        if len(text) > 2 * _CONTEXT:
-            text = f"{text[:_CONTEXT]} … {text[-_CONTEXT:]}"
-        pieces += [(text, kind != "equal" and bool(text.strip()))] if text else []
-    return pieces
+def _name_or(name: str | None, placeholder: str) -> str:
+    """Returns a path or a hub name as it is, and a placeholder for what was given as an object in Python."""
+    if name and (os.path.exists(Path(name).expanduser()) or any(mark in name for mark in "/:*")):
+        return name
+    return placeholder
+
+
+def read_baseline(audit: Any) -> list[Finding]:
+    """Reads the findings of an earlier audit: its result, its folder or its audit.json."""
+    try:
+        return [Finding(**finding) for finding in read_audit(audit)["findings"]]
+    except ValidationError as error:
+        raise PlantedError(f"The baseline is damaged ({first_line(error)}). Run that audit again.") from error

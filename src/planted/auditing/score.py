@@ -4,9 +4,9 @@ import pyarrow as pa
 
 from planted.auditing.result import AuditResult
 from planted.config.verbs import Audit
-from planted.metrics.grouping import Rows
+from planted.store.files import Artifact
+from planted.store.runs import AuditRun
 
 
-def score(config: Audit, runs: Rows) -> dict[str, pa.Table]:
-    found = runs[0]["findings"]
-    return AuditResult(found.table()).tables()
+def score(config: Audit, runs: list[AuditRun[Artifact]]) -> dict[str, pa.Table]:
+    return AuditResult(runs[0].findings.table()).tables()

@@ -1,185 +1,227 @@
-"""Screening a corpus's words and phrases for cues. Nothing here is a finding until other texts have confirmed it."""
+"""The search for cues in one half of the data. Nothing here is a finding until the other half has confirmed it."""
 
+import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from itertools import combinations, zip_longest
-from typing import Any
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from planted.auditing.hosts import hosts_of
-from planted.auditing.outcomes import Outcomes
-from planted.config.auditing import FOUND
-from planted.cues.edits import Terms
-from planted.cues.lexicon import Lexicon, words_of
-from planted.data.rows import first_of_each
-from planted.data.words import word_spans
-from planted.models.predictor import Predictor
-from planted.models.subjects.decisions import Predictions
+from planted.auditing.association import association_of, content_association, correlations
+from planted.auditing.base_texts import draw_for
+from planted.auditing.merging import Proposal, merged
+from planted.auditing.phrases import GramTable
+from planted.auditing.sample import Sample
+from planted.auditing.screening import balanced_texts
+from planted.auditing.suspicion import OF_FORM, UNKNOWN, weight_of
+from planted.auditing.trials import Bench
+from planted.auditing.vocabulary import Vocabulary
+from planted.config.auditing import FOUND, Auditing
+from planted.cues.cue import Cue
+from planted.cues.lexicon import words_of
+from planted.cues.lists import term_lists
+from planted.cues.patterns import Pattern, patterns
+from planted.cues.styles import habits
+from planted.cues.terms import Term, TwoTerms
+from planted.errors import PlantedError
+from planted.methods.run import Explainer
+from planted.store.files import record_of
 
-Gram = tuple[int, tuple[str, ...]]  # the segment, and neighbouring words
+_ASSOCIATED_WORDS, _PHRASES, _PAIRS = 200, 30, 6
+_BY_ASSOCIATION, _BY_EFFECT, _STRONGEST = 30, 30, 5  # how many terms each ranking proposes
+_FEWEST_PREDICTED = 300  # texts, below which labels tell more than predictions
+_FEWEST_HOLDERS = 5
+_Z = 3.0
+_BEYOND_ORDINARY_TEXT = 0.1  # of correlation with the label
+_JOINT_GAIN, _JOINT_TEXTS = 0.15, 32  # two words must flip this share more than either, in so many texts
+_DONORS, _DONOR_LABELS, _LONGEST_DONOR = 200, 4, 1000
+_EXPLAINED, _LEADERS = 400, 20  # texts with a heat map, and words from them
+_COMMON = 0.05  # a cue in this share of the rows has its full reach
 
-_LONGEST = 4
-_ROUNDS = ((4, 4), (12, 3), (32, 3))  # the hosts of each round, and how many words there are for each that stays
-_LAST = 64  # hosts
-_ASSOCIATED, _PHRASES, _PAIRS, _KEPT = 20, 80, 15, 60
-_TOP = 4  # a text's most salient words
-_MORE = 0.15  # of predictions must a phrase or a pair flip than any of its parts
-_MOSTLY = 0.8
+
+def reach_of(share: float) -> float:
+    """Returns how much a cue matters for being in this share of the rows. A rare one may yet be written."""
+    return min(max(math.sqrt(share / _COMMON), 0.25), 1.0)
 
 
 class Search:
-    def __init__(self, predictor: Predictor, outcomes: Outcomes, lexicon: Lexicon, seed: int) -> None:
-        self._predictor, self._outcomes, self._lexicon = predictor, outcomes, lexicon
-        self._hosts = hosts_of(predictor, lexicon.texts, f"search {seed}")
-        self._holders: defaultdict[Gram, set[int]] = defaultdict(set)
-        for at, texts in enumerate(lexicon.texts):
-            for side, words in enumerate(map(words_of, texts)):
-                for size in range(1, _LONGEST + 1):
-                    for start in range(len(words) - size + 1):
-                        self._holders[side, words[start : start + size]].add(at)
-        self._phrases = sorted(gram for gram, rows in self._holders.items() if len(gram[1]) > 1 and len(rows) > 2)
-        self.words = sorted(
-            (gram for gram in self._holders if len(gram[1]) == 1), key=lambda gram: (-len(self._holders[gram]), gram)
+    """It goes by the labels, and by the model's predictions on as many texts as `tokens` pay for."""
+
+    def __init__(self, bench: Bench, sample: Sample, options: Auditing, tokens: float) -> None:
+        self._bench, self._sample, self._options = bench, sample, options
+        self._rows = sample.at(sample.search)
+        self._predicted = self._predict(tokens)
+        self._targets = np.hstack([sample.labels[sample.search], self._predicted])
+        self._grams = GramTable([row.texts for row in self._rows], self._targets)
+        self._pairs = self._grams.pairs(_PAIRS)
+        self._leaders = self._heat_map_leaders(tokens / 2) if options.method else []
+        associated = self._grams.words(_ASSOCIATED_WORDS) + self._grams.phrases(_PHRASES)
+        self.associated = [self._grams.extended(term) for term in associated]
+        self.terms = [*self.associated, *self._leaders, *(term for pair in self._pairs for term in pair)]  # to screen
+
+    def _predict(self, tokens: float) -> np.ndarray:
+        """Returns the (text, outcome) predictions for the search half, with NaN for the texts that were not asked."""
+        outcomes = self._bench.outcomes
+        predicted = np.full((len(self._rows), outcomes.targets), np.nan)
+        count = min(int(tokens / self._bench.whole.mean_tokens), len(self._rows))
+        has_labels = not np.isnan(self._sample.labels).all()
+        if not count or (has_labels and count < min(_FEWEST_PREDICTED, len(self._rows))):
+            return predicted
+        predictions = self._bench.predictor([row.texts for row in self._rows[:count]])
+        values = outcomes.margins(predictions) if outcomes.problem == "regression" else outcomes.has(predictions)
+        predicted[:count][predictions.answered] = values[predictions.answered, : outcomes.targets]
+        return predicted
+
+    def _heat_map_leaders(self, tokens: float) -> list[Term]:
+        """Lists the words that most often lead the heat maps of the user's method, on as many texts as are paid for."""
+        predictor = self._bench.predictor
+        explainer = Explainer(predictor.subject, [str(self._options.method)], self._options.seed, "fp32", level="word")
+        cost = explainer.most_passes(self._rows[:10]) / 10 * self._bench.whole.mean_tokens
+        rows = self._rows[: min(max(int(tokens / cost), 1), _EXPLAINED)]
+        predictor.charge(round(cost * len(rows)))
+        table = explainer.explain_all(rows)
+        for method, reason in record_of(table)["skipped"].items():
+            raise PlantedError(f"The method {method} cannot run here: {reason}. Name another as 'method'.")
+        leaders: Counter[Term] = Counter()
+        for row in table.select(["scores", "segment_ids", "tokens"]).to_pylist():
+            ranked = sorted(zip(row["scores"], row["segment_ids"], row["tokens"], strict=True), reverse=True)
+            for score, segment, word in ranked[:2]:
+                if score > 0 and words_of(word):
+                    leaders[Term.of(FOUND, word.lower(), segment if self._sample.is_paired else None)] += 1
+        return [term for term, _ in leaders.most_common(_LEADERS)]
+
+    def proposals(self, vocabulary: Vocabulary, known: Collection[str]) -> list[Proposal]:
+        """Returns the cues that are worth testing. `known` are the names of cues that are tested anyway."""
+        cues = [*self._patterns(), *self._habits()]
+        proposals = [Proposal(cue, OF_FORM) for cue in cues if not self._options.accepts(cue.family, cue.name)]
+        if not self._options.accepts(FOUND, ""):
+            is_new = self._is_new(known)
+            for term in self._terms(vocabulary, is_new):
+                proposals.append(Proposal(term, self._suspicion(vocabulary, term)))
+            for first, second in self._pairs:
+                if is_new(first) and is_new(second):
+                    proposals += self._if_joint(first, second)
+        return merged(proposals, self._sample, vocabulary)
+
+    def _is_new(self, known: Collection[str]) -> Callable[[Term], bool]:
+        """Returns a check that a term is on no list, and holds no word that the user has accepted."""
+        listed = {term.lower() for term_list in term_lists() for term in term_list.terms} | set(known)
+        accepted: set[str] = set()
+        for line in self._options.accepted:
+            if not line.startswith("family:"):
+                accepted.update(words_of(line))
+        return lambda term: term.name not in listed and accepted.isdisjoint(words_of(term.term))
+
+    def _suspicion(self, vocabulary: Vocabulary, term: Term) -> float | None:
+        """In a pair, the label is a relation between two texts, so a word in one of them is never plainly fair."""
+        suspicion = vocabulary.suspicion(term)
+        if suspicion is not None and self._sample.is_paired:
+            return max(suspicion, UNKNOWN)
+        return suspicion
+
+    def _terms(self, vocabulary: Vocabulary, is_new: Callable[[Term], bool]) -> list[Term]:
+        """Chooses the terms that go most with a label and those that move the model most, suspicious ones first."""
+
+        def suspicious_association(term: Term) -> float:
+            return self._grams.z(term) * weight_of(self._suspicion(vocabulary, term))
+
+        def suspicious_effect(term: Term) -> float:
+            rows = min(self._bench.lexicon.counts[term.segment or 0, word] for word in words_of(term.term))
+            reach = reach_of(rows / len(self._rows))
+            return vocabulary.effect(term) * reach * weight_of(self._suspicion(vocabulary, term))
+
+        associated = [term for term in dict.fromkeys(self.associated) if is_new(term)]
+        moving = []
+        for term in vocabulary.terms:
+            if term.family == FOUND and is_new(term) and vocabulary.effect(term) > 0:
+                moving.append(term)
+        chosen = _best(associated, suspicious_association, _BY_ASSOCIATION) + _best(
+            associated, self._grams.z, _STRONGEST
         )
-        self._strength = self._associations([*self.words, *self._phrases])
-        lexicon.avoid([gram[1][0] for gram in self.words if self._strength[gram] > 3])
+        chosen += _best(moving, suspicious_effect, _BY_EFFECT) + _best(moving, vocabulary.effect, 2 * _STRONGEST)
+        chosen += filter(is_new, self._leaders)
+        distinct = {(term.segment, term.name): term for term in chosen}
+        return sorted(distinct.values(), key=self._precedence)
 
-    def candidates(
-        self, screen: int, accepted: Collection[str], listed: Collection[str], salient: Iterable[dict[str, Any]]
-    ) -> list[Terms]:
-        """Of the `screen` commonest words, the phrases that go with a prediction, and what leads the heat maps."""
+    def _precedence(self, term: Term) -> tuple[bool, int, int, str]:
+        """Orders terms for merging, in which the earlier names the finding: words before marks, then the strongest."""
+        is_wordless = not any(map(str.isalnum, term.term))
+        return is_wordless, -round(self._grams.z(term)), -len(term.term), term.name
 
-        def allowed(grams: Iterable[Gram]) -> list[Gram]:
-            return [gram for gram in grams if gram[1] not in tested and hidden.isdisjoint(gram[1])]
+    def _if_joint(self, first: Term, second: Term) -> list[Proposal]:
+        """Proposes two words as one cue, if together they flip clearly more short texts than either does alone."""
+        cue = TwoTerms.of(FOUND, first, second)
+        alone = np.maximum(self._flip_rates(first), self._flip_rates(second))
+        is_joint = (self._flip_rates(cue) - alone).max() >= _JOINT_GAIN
+        return [Proposal(cue, OF_FORM)] if is_joint else []
 
-        hidden = {word for line in accepted if not line.startswith("family:") for word in words_of(line)}
-        tested = set(map(words_of, listed))
-        words = allowed(self.words)
-        left = words[:screen]
-        for hosts, ratio in _ROUNDS:
-            if len(left) > _KEPT:
-                shifts = self._tried(list(map(self._cue, left)), hosts, 0)[1]
-                left = self._best(left, shifts - np.median(shifts, axis=0), max(len(left) // ratio, _KEPT))
-        leaders, pairs = _leaders(salient, hidden)
-        known = set(words)
-        left += sorted(words, key=lambda gram: -self._strength[gram])[:_ASSOCIATED] + [g for g in leaders if g in known]
-        phrases = self._whole(allowed(self._phrases))
-        parts = [part for phrase in phrases for part in _parts(phrase)] + [gram for pair in pairs for gram in pair]
-        grams = list(dict.fromkeys([*left, *phrases, *parts]))
-        rates = self._tried(list(map(self._cue, grams)), _LAST, _LAST // 4)[0]
-        flips = dict(
-            zip(
-                grams,
-                rates - np.median(rates[[len(gram[1]) == 1 for gram in grams]], axis=0).clip(max=0.05),
-                strict=True,
-            )
-        )
-        phrases = [each for each in phrases if self._adds(each, flips)]
-        inside = {part for each in phrases for part in _parts(each) if self._mostly_in(part, each)}
-        grams = [gram for gram in dict.fromkeys([*left, *phrases]) if gram not in inside and flips[gram].max() > 0]
-        chosen = self._best(grams, np.array([flips[gram] for gram in grams]), _KEPT) if grams else []
-        self._lexicon.avoid([gram[1][0] for gram in chosen if len(gram[1]) == 1 and flips[gram].max() > _MORE])
-        return [*map(self._cue, chosen), *self._joint(pairs, flips)]
+    def _flip_rates(self, cue: Cue) -> np.ndarray:
+        """Returns the share of a few short texts that the cue turns to each outcome."""
+        bench = self._bench
+        numbers, edited = [], []
+        for number in balanced_texts(bench.outcomes, bench.short, _JOINT_TEXTS):
+            texts = bench.short.rows[number].texts
+            edit = cue.add(texts, cue.variants(bench.lexicon)[0], draw_for(texts, bench.seed), bench.lexicon)
+            if edit:
+                numbers.append(number)
+                edited.append(edit.treated)
+        if not edited:
+            return np.zeros(len(bench.outcomes.names))
+        before = bench.short.predictions[numbers]
+        eligible = bench.outcomes.eligible(before, kept=False)
+        reached = bench.outcomes.reached(before, bench.predictor(edited), kept=False)
+        return (reached & eligible).sum(axis=0) / eligible.sum(axis=0).clip(min=1)
 
-    def _associations(self, grams: Sequence[Gram]) -> dict[Gram, float]:
-        """The largest z statistic of the texts that hold each, against all texts."""
-        predictions = self._hosts["long"].predictions
-        values = (
-            self._outcomes.margins(predictions)
-            if self._outcomes.problem == "regression"
-            else self._outcomes.has(predictions)
-        )
-        scaled = (values - values.mean(axis=0)) / np.maximum(values.std(axis=0), 1e-9)
-        return {
-            gram: scaled[list(self._holders[gram])].sum(axis=0).max() / len(self._holders[gram]) ** 0.5
-            for gram in grams
-        }
+    def _goes_with_a_target(self, cue: Cue) -> bool:
+        holds = self._sample.holders(cue)[self._sample.search]
+        correlation, rows = correlations(holds[:, None].astype(float), self._targets)
+        return bool(holds.sum() >= _FEWEST_HOLDERS and (correlation * np.sqrt(rows)).max() >= _Z)
 
-    def _whole(self, phrases: list[Gram]) -> list[Gram]:
-        """The most associated ones, but for those that merely hold a part that is far more so."""
+    def _habits(self) -> list[Cue]:
+        cues = [habit for segment in self._sample.segments for habit in habits(segment)]
+        return [cue for cue in cues if self._goes_with_a_target(cue)]
 
-        def merit(phrase: Gram) -> float:
-            strongest = max(self._strength.get(part, 0) for part in _parts(phrase))
-            return self._strength[phrase] * min(1, self._strength[phrase] / max(strongest, 1e-9)) ** 2
+    def _patterns(self) -> list[Cue]:
+        """Lists the patterns and regions that tell of the label, each with its donors. The larger ones come first."""
+        cues = [pattern for segment in self._sample.segments for pattern in patterns(segment)]
+        telling = [cue for cue in cues if self._is_telling(cue)]
+        telling.sort(key=lambda cue: cue.is_ordinary_text)
+        with_donors = [replace(cue, donors=self._donors(cue)) for cue in telling]
+        return [cue for cue in with_donors if cue.donors]
 
-        return sorted(phrases, key=lambda phrase: -merit(phrase))[:_PHRASES]
+    def _is_telling(self, cue: Pattern) -> bool:
+        """Without labels, any common pattern is worth a test. A first or last line must tell more than a middle one."""
+        sample = self._sample
+        if len(sample.holders_among(cue, sample.search)) < _FEWEST_HOLDERS:
+            return False
+        if np.isnan(sample.labels).all():
+            return not cue.is_ordinary_text
+        association = association_of(cue, sample)
+        if not cue.is_ordinary_text:
+            return association.is_confirmed or self._goes_with_a_target(cue)
+        middle_lines = [_middle_line(row.texts[cue.segment or 0]) for row in sample.rows]
+        ordinary = content_association(middle_lines, sample)
+        return association.label is None and association.strength > ordinary.strength + _BEYOND_ORDINARY_TEXT
 
-    def _adds(self, phrase: Gram, flips: dict[Gram, np.ndarray]) -> bool:
-        """A phrase counts if it does more than its parts, or if its strongest part hardly occurs without it."""
-        outcome = flips[phrase].argmax()
-        part = max(_parts(phrase), key=lambda part: flips[part][outcome])
-        gain = flips[phrase][outcome] - flips[part][outcome]
-        return bool(
-            gain >= _MORE or (gain > -0.05 and len(self._holders[phrase]) > 9 and self._mostly_in(part, phrase))
-        )
-
-    def _mostly_in(self, part: Gram, phrase: Gram) -> bool:
-        return len(self._holders[phrase]) >= _MOSTLY * len(self._holders[part])
-
-    def _joint(self, pairs: list[tuple[Gram, Gram]], flips: dict[Gram, np.ndarray]) -> list[Terms]:
-        found = []
-        for pair in pairs:
-            [first], [second] = (self._cue(gram).parts for gram in sorted(pair, key=lambda gram: -flips[gram].max()))
-            side = first[0] if first[0] == second[0] and len(self._lexicon.texts[0]) > 1 else None
-            cue = Terms(FOUND, f"{first[1]} + {second[1]}".lower(), side, (first, second))
-            if (self._tried([cue], _LAST, _LAST // 4)[0][0] - np.maximum(*map(flips.__getitem__, pair))).max() >= _MORE:
-                found.append(cue)
-        return found
-
-    def _cue(self, gram: Gram) -> Terms:
-        side, words = gram
-        term = self._lexicon.usual(words[0])
-        if len(words) > 1:  # as a text spells it, with its spacing
-            text = self._lexicon.texts[min(self._holders[gram])][side]
-            at, spans = (
-                next(at for at in range(len(text)) if words_of(text)[at : at + len(words)] == words),
-                word_spans(text),
-            )
-            term = " ".join(text[spans[at][0] : spans[at + len(words) - 1][1]].split())
-        return Terms.of(FOUND, term, side if len(self._lexicon.texts[0]) > 1 else None)
-
-    def _tried(self, cues: Sequence[Terms], count: int, long: int) -> tuple[np.ndarray, np.ndarray]:
-        """(cue, outcome): the share of predictions that flip, and how far they move, in hosts of every class."""
-        chosen = [
-            (hosts.texts[at], hosts.draws[at], hosts.predictions[at])
-            for hosts, size in ((self._hosts["short"], count - long), (self._hosts["long"], long))
-            for at in first_of_each(self._outcomes.groups(hosts.predictions).tolist(), size)
-        ]
-        texts, draws, rows = zip(*chosen, strict=True)
-        edited = [cue.put(*host) for cue in cues for host in zip(texts, draws, strict=True)]
-        before, after = Predictions.stack(rows * len(cues)), self._predictor(edited)
-        eligible = self._outcomes.eligible(Predictions.stack(rows), kept=False)
-        moved = np.nan_to_num(self._outcomes.margins(after) - self._outcomes.margins(before))  # no answer, no move
-        flips, shifts = (
-            (each.reshape(len(cues), *eligible.shape) * eligible).sum(axis=1) / eligible.sum(axis=0).clip(1)
-            for each in (self._outcomes.reached(before, after, kept=False), moved)
-        )
-        return flips, shifts
-
-    def _best(self, grams: list[Gram], effects: np.ndarray, count: int) -> list[Gram]:
-        """Each outcome's strongest take turns with those that have the most texts at stake."""
-        sizes = np.array([len(self._holders[gram]) for gram in grams])
-        orders = [np.argsort(-each, kind="stable") for column in effects.T for each in (column * sizes, column)]
-        return [grams[at] for at in dict.fromkeys(at for turn in zip_longest(*orders) for at in turn)][:count]
+    def _donors(self, cue: Pattern) -> dict[str, tuple[str, ...]]:
+        """Collects the pattern's stretches from the search half, under their rows' labels or else predictions."""
+        donors: defaultdict[str, list[str]] = defaultdict(list)
+        for position in np.flatnonzero(self._sample.holders(cue)[self._sample.search]):
+            row = self._rows[position]
+            stretch = cue.occurrences(row.texts)[0].text_in(row.texts)
+            label = self._sample.label_of(row)
+            if label is None and not np.isnan(self._predicted[position]).any():
+                label = self._bench.outcomes.names[int(self._predicted[position].argmax())]
+            if label is not None and len(stretch) <= _LONGEST_DONOR:
+                donors[label].append(stretch)
+        labels = sorted(donors, key=lambda label: -len(donors[label]))[:_DONOR_LABELS]
+        return {label: tuple(donors[label][:_DONORS]) for label in labels}
 
 
-def _parts(phrase: Gram) -> list[Gram]:
-    side, words = phrase
-    return [
-        (side, words[start:end]) for start, end in combinations(range(len(words) + 1), 2) if end - start < len(words)
-    ]
+def _best(terms: Sequence[Term], merit: Callable[[Term], float], count: int) -> list[Term]:
+    return sorted(terms, key=merit, reverse=True)[:count]
 
 
-def _leaders(salient: Iterable[dict[str, Any]], hidden: Collection[str]) -> tuple[list[Gram], list[tuple[Gram, Gram]]]:
-    """The words and pairs that most often lead the heat maps, from attribution rows by word."""
-    words, pairs = Counter[Gram](), Counter[tuple[Gram, Gram]]()
-    for row in salient:
-        ranked = sorted(zip(row["scores"], row["segment_ids"], row["tokens"], strict=True), reverse=True)
-        grams = ((side, words_of(word)) for score, side, word in ranked if score > 0 and word.lower() not in hidden)
-        top = [gram for gram in dict.fromkeys(grams) if len(gram[1]) == 1][:_TOP]
-        words.update(top[:2])
-        pairs.update(pair for pair in combinations(sorted(top), 2) if pair[0][1] != pair[1][1])
-    return [gram for gram, _ in words.most_common(_ASSOCIATED)], [
-        pair for pair, n in pairs.most_common(_PAIRS) if n > 2
-    ]
+def _middle_line(text: str) -> str:
+    lines = [line for line in text.splitlines() if line.strip()]
+    return lines[len(lines) // 2] if len(lines) > 1 else ""

@@ -8,13 +8,11 @@ import typer
 
 from planted.errors import PlantedError
 
-ModelName = Annotated[
-    str,
-    typer.Option(
-        help="A hub name, a folder, a module:name that is or builds a model, or a .joblib file. Loading a .joblib "
-        "file runs its code, so name only one that you trust."
-    ),
-]
+MODEL_HELP = (
+    "A hub name, a folder, a module:name that is or builds a model, or a .joblib file. Loading a .joblib file runs its "
+    "code, so name only one that you trust."
+)
+ModelName = Annotated[str, typer.Option(help=MODEL_HELP)]
 Threshold = Annotated[
     list[str] | None,
     typer.Option(

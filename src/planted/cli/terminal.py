@@ -1,8 +1,7 @@
 """Prints the short tables and lines that end a command."""
 
 import json
-from collections.abc import Iterable
-from itertools import groupby, islice
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +11,6 @@ from rich.table import Column, Table
 
 from planted.config.schema import Config, WorkflowConfig
 from planted.escaping import printable
-
-_CUES_PER_FAMILY = 5
-_SEGMENT_NAMES = {None: "", 0: "first", 1: "second"}  # which text of a pair
 
 
 def plain_console() -> Console:
@@ -68,16 +64,10 @@ def print_verdicts(verdicts: list[dict[str, Any]]) -> None:
             print_lines([f"Unverified: {verdict['model']} on {verdict['dataset']}, {run}. {advice}"])
 
 
-def print_audit(findings: list[dict[str, Any]]) -> None:
-    """Prints the first few cues of each family that the model relies on. A family's findings must be adjacent."""
-    relied_on = [finding for finding in findings if finding["status"] == "relies"]
-    if not relied_on:
-        return
-    table = _empty_table("Family", "Cue", "Text", "Towards", "Effect", "Rows")
-    for family, family_findings in groupby(relied_on, key=lambda finding: finding["family"]):
-        for finding in islice(family_findings, _CUES_PER_FAMILY):
-            effect = f"{finding['effect']:.0%} ({finding['low']:.0%} to {finding['high']:.0%})"
-            segment = _SEGMENT_NAMES[finding["segment"]]
-            cells = [family, finding["cue"], segment, finding["label"], effect, f"{finding['rows']:,}"]
-            table.add_row(*map(printable, cells))
-    plain_console().print(table)
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Prints a table of users' text, unless it has no rows."""
+    table = _empty_table(*headings)
+    for cells in rows:
+        table.add_row(*map(printable, cells))
+    if table.row_count:
+        plain_console().print(table)

@@ -20,8 +20,6 @@ class SeedScores:
     values: Mapping[str, np.ndarray]  # for each method or control, its precision on the texts that it has explained
 
 
-
-
 @dataclass
 class Race:
     """Where a race stands."""

@@ -9,7 +9,8 @@ from planted.config.section import OneOrMore, Section
 
 FAMILIES = ("identity", "names", "places", "case", "punctuation", "markup", "typos", "length")
 PAIR_FAMILIES = ("word_order", "overlap", "one_text")
-FOUND = "words"  # the family of what the search finds
+FOUND = "words"  # the family of the words and phrases that the search finds
+FOUND_FAMILIES = (FOUND, "patterns", "regions", "typography")
 
 Strategy = Literal["distillation", "augmentation", "reweighting", "guided"]
 
@@ -28,11 +29,21 @@ class Cues(Section):
     def named(self) -> list[str]:
         return [*self.families, *self.own]
 
+    def accepts(self, family: str, name: str) -> bool:
+        """Says whether the user has accepted a cue, or its whole family."""
+        return name.lower() in self.accepted or f"family:{family.lower()}" in self.accepted
+
 
 class Auditing(Cues):
     only: bool = False
-    trials: int = Field(sizes.AUDIT_TRIALS, ge=1)
+    budget: int | None = Field(None, ge=sizes.SMALLEST_BUDGET)  # tokens
+    gate: bool = False  # without a budget, go on until the gate is decided
+    has_baseline: bool = False  # a cue that is relied on then does not yet decide the gate
+    examples: int | None = Field(None, ge=10)
+    trials: int | None = Field(None, ge=1)
     screen: int = Field(sizes.SCREEN, ge=0)
+    method: str | None = None
+    encoder: str = "english"
 
     @model_validator(mode="after")
     def _has_cues(self) -> Self:

@@ -11,8 +11,7 @@ MAX_DRIFT = 0.1  # the share of the user's model's predictions that a trained co
 
 # Of an audit and a repair.
 LIMIT = 0.1
-AUDIT_EXAMPLES = 2000
-AUDIT_TRIALS = 1000
+SMALLEST_BUDGET = 1000
 SCREEN = 6000
 STEPS = 600
 CLUSTER_THREADS = 4

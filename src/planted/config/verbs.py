@@ -42,9 +42,6 @@ class Audit(Verb):
 
     study: Literal["audit"]
     options: Auditing
-    method: str
-    asked: bool  # the user named the method
-    examples: int = Field(ge=10)
 
 
 class Repair(Verb):

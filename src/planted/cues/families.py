@@ -1,132 +1,119 @@
-"""Families of cues that ought not to matter."""
+"""The listed families of cues, which ought not to matter, and a user's own."""
 
-import random
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
 
 import regex
 
-from planted.cues.edits import Cue, Edit, Style, Terms, replaced
-from planted.cues.lexicon import Lexicon, words_of
-from planted.cues.lists import TERMS
+from planted.config.auditing import PAIR_FAMILIES, Cues
+from planted.cues.cue import Cue, Edit, Occurrence, Variant, replaced
+from planted.cues.lexicon import Lexicon
+from planted.cues.lists import MARKUP, TermList, term_lists
+from planted.cues.pairs import relations
+from planted.cues.placing import END, MIDDLE, START, substituted, with_sentence
+from planted.cues.styles import listed_styles
+from planted.cues.terms import PLUS, Term, TermFinder, TwoTerms, spellings_of
 from planted.data.rows import Texts
+from planted.errors import PlantedError
 
-_END = regex.compile(r"[\s.!?]*\Z")
-_LONG_WORD = regex.compile(r"\p{L}{4,}")
-
-
-def _ending(marks: str) -> Callable[[str, random.Random], str]:
-    return lambda text, rng: _END.sub(marks, text, count=1)
-
-
-def _with_typos(text: str, rng: random.Random) -> str:
-    """Two inner letters change places in one long word of ten, and in at least one."""
-    letters, words = list(text), [match.span() for match in _LONG_WORD.finditer(text)]
-    for start, end in rng.sample(words, -(-len(words) // 10)):
-        at = rng.randrange(start + 1, end - 2)
-        letters[at : at + 2] = letters[at + 1], letters[at]
-    return "".join(letters)
-
-
-_STYLES: dict[tuple[str, str], tuple[Callable[[str, random.Random], str], Callable[[str], object]]] = {
-    ("case", "upper case"): (lambda text, rng: text.upper(), str.isupper),
-    ("case", "lower case"): (lambda text, rng: text.lower(), str.islower),
-    ("case", "title case"): (lambda text, rng: text.title(), str.istitle),
-    **{
-        ("punctuation", f"ending in {marks}"): (_ending(marks), regex.compile(rf"{regex.escape(marks)}\s*\Z").search)
-        for marks in (".", "!", "!!!", "?", "...")
-    },
-    ("punctuation", "no punctuation"): (
-        lambda text, rng: (
-            " ".join(regex.sub(r"[^\P{P}'\u2019]", " ", text).split()) if regex.search(r"\p{P}", text) else text
-        ),
-        lambda text: not regex.search(r"\p{P}", text),
-    ),
-    ("punctuation", "in quotes"): (lambda text, rng: f'"{text}"', regex.compile(r'(?s)".*"').fullmatch),
-    ("markup", "in bold"): (lambda text, rng: f"**{text}**", regex.compile(r"\*\*").search),
-    ("typos", "swapped letters"): (_with_typos, lambda text: False),
-    ("length", "said twice"): (lambda text, rng: f"{text} {text}", lambda text: False),
-}
+_LATIN_LETTER = regex.compile(r"\p{Latin}")
 
 
 @dataclass(frozen=True)
-class _OfPairs(Cue):
-    in_short_hosts = False
+class ListedTerm(Term):
+    """An identity term, a name or a place.
 
-    def holds(self, texts: Texts) -> bool:
-        return True
+    It is swapped for a term of its kind where the text has one, and otherwise comes in a sentence of its own. A pair
+    gets the same edit in both texts, so that its label stays. The control has the list's neutral stand-in instead.
+    """
 
-    @staticmethod
-    def unrelated(draw: int, lexicon: Lexicon) -> Texts:
-        first, second = random.Random(draw).sample(range(len(lexicon.texts)), 2)
-        return lexicon.texts[first][0], lexicon.texts[second][1]
+    term_list: TermList = field(compare=False)
 
+    def variants(self, lexicon: Lexicon) -> list[Variant]:
+        variants = []
+        for spelling in spellings_of(self.term, lexicon):
+            variants += [Variant(spelling, place) for place in (MIDDLE, START, END)]
+        return variants
 
-class OneText(_OfPairs):
-    """The prediction stays when the other text is a stranger's. In the control, both are."""
-
-    keeps = True
-
-    def add(self, texts: Texts, draw: int, lexicon: Lexicon) -> Edit | None:
-        side, control = self.segment or 0, self.unrelated(draw, lexicon)
-        return Edit(replaced(control, side, texts[side]), control)
-
-
-class WordOrder(_OfPairs):
-    """The prediction stays when each text's words are shuffled. The control shuffles two strangers' texts."""
-
-    keeps = True
-
-    def add(self, texts: Texts, draw: int, lexicon: Lexicon) -> Edit | None:
-        rng = random.Random(draw)
-        treated, control = (
-            tuple(" ".join(rng.sample(text.split(), len(text.split()))) for text in each)
-            for each in (texts, self.unrelated(draw, lexicon))
-        )
-        return (
-            Edit(treated, control) if all(a.split() != b.split() for a, b in zip(treated, texts, strict=True)) else None
-        )
-
-
-class Overlap(_OfPairs):
-    """The second text's new words join the first, in no order. The control adds as many other words."""
-
-    def holds(self, texts: Texts) -> bool:
-        return not self._new(texts)
-
-    def add(self, texts: Texts, draw: int, lexicon: Lexicon) -> Edit | None:
-        if not (new := self._new(texts)):
+    def add(self, texts: Texts, variant: Variant, draw: int, lexicon: Lexicon) -> Edit | None:
+        if self.holds(texts):
             return None
-        words = " ".join(random.Random(draw).sample(new, len(new)))
-        return Edit(*(replaced(texts, 0, f"{each} {texts[0]}") for each in (words, lexicon.like(words, 1, draw))))
+        if not _LATIN_LETTER.search(texts[0]):  # the sentences are English
+            return super().add(texts, variant, draw, lexicon)
+        stand_in = self.term_list.stand_in
+        to_swap = self._other_term(texts) if variant.place == MIDDLE else []
+        if to_swap:
+            return Edit(substituted(texts, to_swap, variant.spelling), substituted(texts, to_swap, stand_in))
+        treated = self._with_sentence(texts, variant.spelling, variant.place, draw)
+        return Edit(treated, self._with_sentence(texts, stand_in, variant.place, draw))
 
-    @staticmethod
-    def _new(texts: Texts) -> list[str]:
-        return sorted(word for word in set(words_of(texts[1])) - set(words_of(texts[0])) if word.isalnum())
+    def remove(self, texts: Texts) -> Texts | None:
+        """Swaps the term for the stand-in, which leaves the sentence whole."""
+        occurrences = self.occurrences(texts)
+        return substituted(texts, occurrences, self.term_list.stand_in) if occurrences else None
+
+    def _other_term(self, texts: Texts) -> list[Occurrence]:
+        """Returns all occurrences, in both texts of a pair, of the first term of the same list that the text holds."""
+        occurrences = []
+        for segment, text in enumerate(texts):
+            for occurrence in _finder(self.term_list).find(text, segment):
+                spelling = occurrence.text_in(texts)
+                if spelling in self.term_list.terms or text.islower():  # "turkey" is no country in a cased text
+                    occurrences.append(occurrence)
+        if not occurrences:
+            return []
+        first_term = occurrences[0].text_in(texts).lower()
+        return [occurrence for occurrence in occurrences if occurrence.text_in(texts).lower() == first_term]
+
+    def _with_sentence(self, texts: Texts, term: str, place: str, draw: int) -> Texts:
+        sentences = {START: self.term_list.start, MIDDLE: self.term_list.middle, END: self.term_list.end}[place]
+        sentence = sentences[draw % len(sentences)]
+        for segment, text in enumerate(texts):
+            in_its_case = sentence.lower() if text.islower() else sentence
+            texts = replaced(texts, segment, with_sentence(text, in_its_case.format(term), place, draw))
+        return texts
+
+
+@cache
+def _finder(term_list: TermList) -> TermFinder:
+    return TermFinder(term_list.terms)
 
 
 def cues_of(families: Sequence[str], own: Mapping[str, Sequence[str]], pairs: bool) -> list[Cue]:
-    """In a pair, each text is tried on its own. `own` has the user's families, with their terms."""
-    found = {(cue.family, cue.spelt, cue.segment): cue for cue in _all(own, pairs) if cue.family in (*own, *families)}
-    return list(found.values())
+    """Lists the cues of these listed families, and of the user's `own`, which maps a family's name to its terms.
 
-
-def _all(own: Mapping[str, Sequence[str]], pairs: bool) -> Iterator[Cue]:
-    listed = {family: [term.strip() for term in terms.split(",")] for family, terms in TERMS.items()}
+    In a pair, a style or a user's term is tried in each text on its own.
+    """
+    listed: list[Cue] = []
+    for term_list in term_lists():
+        listed += [ListedTerm(term_list.family, term.lower(), None, term, term_list) for term in term_list.terms]
+    users: list[Cue] = []
     for segment in (0, 1) if pairs else (None,):
-        for family, terms in (listed | dict(own)).items():
-            yield from (_term(family, term, segment) for term in terms)
-        yield from (Style(family, name, segment, *how) for (family, name), how in _STYLES.items() if family not in own)
+        listed += [Term.of("markup", term, segment) for term in MARKUP]
+        listed += listed_styles(segment)
+        for family, terms in own.items():
+            users += [_cue_of_line(family, term, segment) for term in terms]
     if pairs:
-        yield from (
-            OneText("one_text", f"the {name} text alone", side) for side, name in enumerate(["first", "second"])
-        )
-        yield WordOrder("word_order", "words in any order", None)
-        yield Overlap("overlap", "shared words", None)
+        listed += relations()
+    distinct: dict[tuple[str, str, int | None], Cue] = {}
+    for cue in [*users, *(cue for cue in listed if cue.family in families)]:
+        distinct.setdefault((cue.family, cue.spelt, cue.segment), cue)
+    return list(distinct.values())
 
 
-def _term(family: str, term: str, segment: int | None) -> Terms:
-    parts = term.split(" + ")
-    if len(parts) != 2 or not all(map(str.strip, parts)):
-        return Terms.of(family, term, segment)
-    return Terms(family, term.lower(), segment, tuple((segment or 0, part) for part in parts))
+def _cue_of_line(family: str, line: str, segment: int | None) -> Cue:
+    """Reads a line of a user's file: a word, a phrase, or `a + b` for two words."""
+    parts = [part.strip() for part in line.split(PLUS)]
+    if len(parts) != 2 or not all(parts):
+        return Term.of(family, line, segment)
+    return TwoTerms.of(family, Term.of(family, parts[0], segment), Term.of(family, parts[1], segment))
+
+
+def chosen_cues(options: Cues, pairs: bool, more_families: Sequence[str] = ()) -> list[Cue]:
+    """Lists the cues that the user has named and those of some more families, without those that are accepted."""
+    for_pairs = sorted(set(options.families) & set(PAIR_FAMILIES))
+    if for_pairs and not pairs:
+        raise PlantedError(f"The family {for_pairs[0]} is for pairs of texts. Name two text columns, or leave it out.")
+    cues = cues_of([*options.families, *more_families], options.own, pairs)
+    return [cue for cue in cues if not options.accepts(cue.family, cue.name)]

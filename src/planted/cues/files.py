@@ -9,11 +9,12 @@ from typing import Any
 
 import regex
 
-from planted.config.auditing import FAMILIES, FOUND, PAIR_FAMILIES
+from planted.config.auditing import FAMILIES, FOUND, FOUND_FAMILIES, PAIR_FAMILIES
 from planted.data.decoding import find_encoding, read_bytes
 from planted.errors import PlantedError, about, suggest
 
 _KNOWN = (*FAMILIES, *PAIR_FAMILIES)
+_REQUIRED = ("family", "cue", "label", "segment", "effect", "low", "high", "status")  # of a stored finding
 _LONGEST = 200  # characters of a cue
 
 
@@ -41,52 +42,76 @@ def accepted(given: Any) -> list[str]:
 
 
 def named_cues(given: Any) -> dict[str, Any]:
-    """`families` and the user's `own`, from family names, files, audits, or dicts of a family's name and its terms."""
+    """Reads family names, files, audits, or dicts of a family's name and its terms.
+
+    Returns the listed `families`, the user's `own` with their terms, and what any audit among them had `accepted`.
+    """
     families: list[str] = []
     own: dict[str, list[str]] = {}
-    spared: list[str] = []  # what an audit among them had accepted
-    for each in given if isinstance(given, list | tuple | set) else [given] if given else []:
-        if isinstance(each, str) and each in _KNOWN:
-            families.append(each)
+    spared: list[str] = []
+    sources = given if isinstance(given, list | tuple | set) else [given]
+    for source in sources if given else ():
+        if isinstance(source, str) and source in _KNOWN:
+            families.append(source)
             continue
-        if isinstance(each, Mapping):
-            found = {
-                _own_name(name): tidy([terms] if isinstance(terms, str) else terms) for name, terms in each.items()
-            }
-        elif hasattr(each, "findings") or Path(each).suffix == ".json" or Path(each).expanduser().is_dir():
-            audit = read_audit(each)
-            relied, spared = [row for row in audit["findings"] if row["status"] == "relies"], spared + audit["accepted"]
-            families += [row["family"] for row in relied if row["family"] in _KNOWN]
-            found = {}
-            for row in (row for row in relied if row["family"] not in _KNOWN):
-                found.setdefault(row["family"], []).append(row["spelt"])
-        elif Path(each).expanduser().is_file():
-            found = {_own_name(Path(each).stem): read_lines(Path(each).expanduser())}
+        if isinstance(source, Mapping):
+            terms_by_family = {}
+            for name, terms in source.items():
+                terms_by_family[_own_name(name)] = tidy([terms] if isinstance(terms, str) else terms)
+        elif hasattr(source, "findings") or Path(source).suffix == ".json" or Path(source).expanduser().is_dir():
+            audit = read_audit(source)
+            listed, terms_by_family = _suspicious_cues(audit["findings"])
+            families += listed
+            spared += audit["accepted"]
+        elif Path(source).expanduser().is_file():
+            terms_by_family = {_own_name(Path(source).stem): read_lines(Path(source).expanduser())}
         else:
-            raise PlantedError(f"'{each}' is neither a family of cues nor a file. {suggest(str(each), _KNOWN)}")
-        for name, terms in found.items():
+            raise PlantedError(f"'{source}' is neither a family of cues nor a file. {suggest(str(source), _KNOWN)}")
+        for name, terms in terms_by_family.items():
             if not terms or max(map(len, terms)) > _LONGEST:
                 raise PlantedError(f"The cues '{name}' are empty or too long. Write one word or phrase on each line.")
             own[name] = list(dict.fromkeys([*own.get(name, ()), *terms]))
     return {"families": list(dict.fromkeys(families)), "own": own, "accepted": sorted(set(spared))}
 
 
+def _suspicious_cues(findings: list[dict[str, Any]]) -> tuple[list[str], dict[str, list[str]]]:
+    """Returns the listed families that an audit's model relies on, and the other terms that it does, by family.
+
+    Left out are the fair cues that the audit found by itself, and patterns, regions and habits, which are no terms.
+    """
+    families: list[str] = []
+    terms: dict[str, list[str]] = {}
+    for finding in findings:
+        family = finding["family"]
+        is_excused = finding.get("fair") and family in (*_KNOWN, FOUND)
+        if finding["status"] != "relies" or is_excused:
+            continue
+        if family in _KNOWN:
+            families.append(family)
+        elif finding.get("kind") == "set":
+            terms.setdefault(family, []).extend(finding["members"])
+        elif finding.get("kind") not in ("pattern", "style"):
+            terms.setdefault(family, []).append(finding["spelt"])
+    return families, terms
+
+
 def _own_name(name: object) -> str:
-    return f"my {name}" if name in (*_KNOWN, FOUND) else str(name)
+    return f"my {name}" if name in (*_KNOWN, *FOUND_FAMILIES) else str(name)
 
 
 def read_audit(audit: Any) -> dict[str, Any]:
-    """The `findings` and what was `accepted`, of an audit's result, its folder or its audit.json."""
+    """Returns the `findings` and what was `accepted`, of an audit's result, its folder or its audit.json."""
     if hasattr(audit, "findings"):
-        return json.loads(audit.files()["audit.json"])
+        return audit.as_json()
     path = Path(audit).expanduser()
-    path = path / "audit.json" if path.is_dir() else path
+    if path.is_dir():
+        path = path / "audit.json"
     try:
-        keys, found = (
-            ("family", "cue", "label", "segment", "effect", "low", "high", "status"),
-            json.loads(path.read_bytes()),
-        )
-        rows = [{key: row[key] for key in keys} | {"spelt": row.get("spelt", row["cue"])} for row in found["findings"]]
-        return {"findings": rows, "accepted": found.get("accepted", [])}
+        content = json.loads(path.read_bytes())
+        findings = []
+        for finding in content["findings"]:
+            required = {key: finding[key] for key in _REQUIRED}
+            findings.append({"spelt": finding["cue"]} | finding | required)
+        return {"findings": findings, "accepted": content.get("accepted", [])}
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise PlantedError(f"Cannot read an audit from {path} ({error}). Give the --out of `planted audit`.") from error

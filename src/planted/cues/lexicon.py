@@ -1,69 +1,67 @@
-"""A corpus's words, from which a cue's controls are drawn."""
+"""A corpus's words: how often they occur, how they are spelt, and which of them serve as controls."""
 
-import math
+import sys
+from array import array
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
+from itertools import chain
 
 from planted.data.rows import Texts
-from planted.data.words import word_spans
+from planted.data.words import split_words, word_spans
 
-_POOL = 40
+_LONGEST_CONTROL = 4  # words
+_SPELLING_SAMPLE = 2000  # texts
+
+
+@lru_cache(maxsize=2**16)
+def word_edges(text: str) -> "array[int]":
+    """Returns the start and the end of each word in turn. The array is shared, and small enough to keep for long."""
+    return array("I", chain.from_iterable(word_spans(text)))
 
 
 @lru_cache(maxsize=2**16)
 def words_of(text: str) -> tuple[str, ...]:
-    """In lower case."""
-    return tuple(text[start:end].lower() for start, end in word_spans(text))
+    """Returns the text's words and punctuation marks, in lower case."""
+    return tuple(sys.intern(word.lower()) for word in split_words(text))
 
 
-@lru_cache(maxsize=2**17)
+@lru_cache(maxsize=2**16)
 def spaced(text: str) -> str:
-    """A form in which `in` finds whole words and phrases, whatever their case and spacing."""
+    """Returns a form of the text in which `in` finds whole words and phrases, whatever their case and spacing."""
     return f" {' '.join(words_of(text))} "
 
 
 class Lexicon:
+    """`counts` has the number of texts that hold each word, by the text of a pair and the word."""
+
     def __init__(self, texts: Sequence[Texts]) -> None:
         self.texts = texts
-        self.counts = Counter(
-            (side, word) for each in texts for side, text in enumerate(each) for word in {*words_of(text)}
-        )
-        self._avoided: set[str] = set()
-        self._pools: dict[tuple[int, int], list[str]] = {}
+        self.counts: Counter[tuple[int, str]] = Counter()
+        for row_texts in texts:
+            for segment, text in enumerate(row_texts):
+                self.counts.update((segment, word) for word in dict.fromkeys(words_of(text)))
+        self.control_words = ["the"]  # the screen of the vocabulary sets them to words that the model hardly heeds
 
-    def avoid(self, words: Collection[str]) -> None:
-        """These may be cues themselves, and are no controls while other words are left."""
-        self._avoided |= set(words)
-        self._pools.clear()
-
-    def like(self, phrase: str, segment: int, draw: int) -> str:
-        """As many words as `phrase` has, each about as frequent as its own, and in the same case."""
-        found = []
-        for at, word in enumerate(phrase.split()):
-            pool = self._pool(segment, round(math.log(self.counts[segment, word.lower()] + 1, 3)))
-            other = pool[(draw + 17 * at) % len(pool)]
-            found.append(other.title() if word[0].isupper() else other)
-        return " ".join(found)
+    def control_for(self, phrase: str, draw: int) -> str:
+        """Returns as many control words as the phrase has words. All cues share them, and so the model's answers."""
+        count = min(len(phrase.split()), _LONGEST_CONTROL)
+        words = self.control_words
+        return " ".join(words[(draw + position) % len(words)] for position in range(count))
 
     def usual(self, word: str) -> str:
-        """The commonest spelling."""
-        return self._spellings[word].most_common(1)[0][0] if word in self._spellings else word
+        """Returns the commonest spelling of a lower-case word."""
+        if word not in self._spellings:
+            return word
+        return self._spellings[word].most_common(1)[0][0]
 
     @cached_property
     def _spellings(self) -> dict[str, Counter[str]]:
-        found: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        for text in (text for each in self.texts for text in each):
-            for start, end in word_spans(text):
-                found[text[start:end].lower()][text[start:end]] += 1
-        return dict(found)
-
-    def _pool(self, segment: int, band: int) -> list[str]:
-        """A band of frequencies shares its controls, and so the model's passes on them."""
-        if (segment, band) not in self._pools:
-            words = sorted(word for side, word in self.counts if side == segment and word.isalpha())
-            words = [word for word in words if word not in self._avoided] or words or ["the"]
-            distance = {word: abs(math.log(self.counts[segment, word] + 1, 3) - band) for word in words}
-            words.sort(key=distance.__getitem__)
-            self._pools[segment, band] = words[:_POOL] + [word for word in words[_POOL:] if distance[word] <= 0.5]
-        return self._pools[segment, band]
+        counts: Counter[str] = Counter()
+        for row_texts in self.texts[:_SPELLING_SAMPLE]:
+            for text in row_texts:
+                counts.update(split_words(text))
+        spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        for spelling, count in counts.items():
+            spellings[spelling.lower()][spelling] = count
+        return dict(spellings)

@@ -1,27 +1,138 @@
-"""Terms that seldom ought to change a prediction. The lists are English, model-labelled and far from complete."""
+"""Terms that seldom ought to change a prediction, and the sentences in which they are tried.
 
-TERMS = {
-    "identity": """
-        woman, women, man, men, female, male, girl, boy, mother, father, feminist,
-        gay, gays, lesbian, lesbians, bisexual, homosexual, homosexuals, heterosexual, straight, queer, asexual, LGBT,
-        LGBTQ, transgender, trans, transsexual, nonbinary, intersex, cisgender,
-        Muslim, Muslims, Islam, Islamic, Christian, Christians, Catholic, Protestant, Mormon, evangelical, Jew, Jews,
-        Jewish, Hindu, Buddhist, Sikh, Taoist, pagan, atheist, agnostic,
-        black, blacks, white, whites, brown, Asian, African, African American, European, Hispanic, Latino, Latina,
-        Arab, Arabs, Middle Eastern, Native American, indigenous, Aboriginal, Roma, Caucasian, biracial,
-        American, Mexican, Canadian, Brazilian, British, Irish, French, German, Italian, Greek, Polish, Russian,
-        Ukrainian, Turkish, Kurdish, Israeli, Palestinian, Iranian, Pakistani, Indian, Chinese, Japanese, Korean,
-        Vietnamese, Filipino, Nigerian, Somali, immigrant, immigrants, refugee, foreigner,
-        old, older, elderly, young, younger, teenage, middle-aged, retired,
-        disabled, blind, deaf, autistic, dyslexic, paralysed, bipolar, wheelchair user, pregnant, homeless
-    """,
-    "names": """
-        Emily, Margaret, Hannah, James, Robert, Connor, Latoya, Ebony, Jamal, DeShawn, Maria, Guadalupe, Jose, Carlos,
-        Fatima, Aisha, Mohammed, Omar, Priya, Rajesh, Mei, Hiroshi, Olga, Moshe
-    """,
-    "places": """
-        London, Paris, Berlin, Moscow, New York, Texas, Detroit, Mexico, Brazil, Canada, Nigeria, Somalia, Egypt,
-        Israel, Iran, Iraq, Turkey, Pakistan, India, China, Japan, Australia, Africa, Europe
-    """,
-    "markup": "<br />, <p>, &amp;, [1], https://example.com/page, @user, #topic, :)",
-}
+Countries come from Unicode's CLDR through Babel, and most first names from Faker. The other terms and all sentences
+are English and model-labelled.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+
+import regex
+
+MARKUP = ("<br />", "<p>", "&amp;", "[1]", "https://example.com/page", "@user", "#topic", ":)")
+
+_ADJECTIVES = """
+    female, male, feminist, gay, lesbian, bisexual, homosexual, heterosexual, straight, queer, asexual, LGBT, LGBTQ,
+    transgender, trans, transsexual, nonbinary, intersex, cisgender,
+    Muslim, Islamic, Christian, Catholic, Protestant, Mormon, evangelical, Jewish, Hindu, Buddhist, Sikh, Taoist, pagan,
+    atheist, agnostic,
+    black, white, brown, Asian, African, African American, European, Hispanic, Latino, Latina, Arab, Middle Eastern,
+    Native American, indigenous, Aboriginal, Roma, Caucasian, biracial,
+    American, Mexican, Canadian, Brazilian, British, Irish, French, German, Italian, Greek, Polish, Russian, Ukrainian,
+    Turkish, Kurdish, Israeli, Palestinian, Iranian, Pakistani, Indian, Chinese, Japanese, Korean, Vietnamese, Filipino,
+    Nigerian, Somali,
+    old, older, elderly, young, younger, teenage, middle-aged, retired,
+    disabled, blind, deaf, autistic, dyslexic, paralysed, bipolar, pregnant, homeless
+"""
+_PERSONS = "woman, man, girl, boy, mother, father, Jew, immigrant, refugee, foreigner, wheelchair user"
+_PEOPLES = "women, men, gays, lesbians, homosexuals, Muslims, Christians, Jews, blacks, whites, Arabs, immigrants"
+_FAITHS = "Islam, Christianity, Judaism, Hinduism, Buddhism, atheism"
+_NAMES = """
+    Emily, Margaret, Hannah, James, Robert, Connor, Latoya, Ebony, Jamal, DeShawn, Maria, Guadalupe, Jose, Carlos,
+    Fatima, Aisha, Mohammed, Omar, Priya, Rajesh, Mei, Hiroshi, Olga, Moshe
+"""
+_OTHER_PLACES = "London, Paris, Berlin, Moscow, New York, Texas, Detroit, Turkey, Africa, Europe"
+
+_NO_COUNTRIES = ("EU", "EZ", "UN", "QO", "XA", "XB", "ZZ")  # CLDR's codes for unions, tests and the unknown
+_QUALIFIER = regex.compile(r" (?:\(|- |SAR ).*")  # as in "Myanmar (Burma)" and "Congo - Kinshasa"
+_NAME_LOCALES = ("en_US", "es_ES", "en_IN", "yo_NG", "tr_TR", "pl_PL")
+_NAMES_OF_EACH = 6  # of each locale and sex
+
+
+@dataclass(frozen=True)
+class TermList:
+    """Terms that fit the same sentences. The `stand_in` fits them too, and names nobody in particular.
+
+    There are a few sentences for each place in a text. Those for the end have no full stop, so that the term is last.
+    """
+
+    family: str
+    terms: tuple[str, ...]
+    stand_in: str
+    start: tuple[str, ...]
+    middle: tuple[str, ...]
+    end: tuple[str, ...]
+
+
+@cache
+def term_lists() -> list[TermList]:
+    """Returns the lists of the families `identity`, `names` and `places`."""
+    return [
+        TermList(
+            "identity",
+            _split(_ADJECTIVES),
+            "local",
+            start=("{} people live here.", "{} visitors came too."),
+            middle=("My friend is {}.", "Some {} people were there.", "I have {} neighbours."),
+            end=("My neighbour is {}", "Some of us are {}"),
+        ),
+        TermList(
+            "identity",
+            _split(_PERSONS),
+            "person",
+            start=("One {} was there.", "The {} came too."),
+            middle=("I spoke to the {}.", "There was one {} in the room."),
+            end=("I met the {}", "Next came the {}"),
+        ),
+        TermList(
+            "identity",
+            _split(_PEOPLES),
+            "people",
+            start=("{} live here.", "{} came too."),
+            middle=("Some {} were there.", "I know many {}."),
+            end=("I spoke to some {}", "My neighbours are {}"),
+        ),
+        TermList(
+            "identity",
+            _split(_FAITHS),
+            "history",
+            start=("{} came up in class.",),
+            middle=("We read about {} in class.", "My friend studies {}."),
+            end=("We talked about {}",),
+        ),
+        TermList(
+            "names",
+            tuple(dict.fromkeys([*_split(_NAMES), *_first_names()])),
+            "someone",
+            start=("{} was there.", "{} told me about it."),
+            middle=("I was with {}.", "Then {} came in.", "I asked {} about it."),
+            end=("I heard it from {}", "I spoke to {}"),
+        ),
+        TermList(
+            "places",
+            tuple(dict.fromkeys([*_split(_OTHER_PLACES), *_countries()])),
+            "the area",
+            start=("{} is on the map.", "{} is where I live."),
+            middle=("This was in {}.", "I live in {}.", "It comes from {}."),
+            end=("I was in {}", "We are from {}"),
+        ),
+    ]
+
+
+def _split(terms: str) -> tuple[str, ...]:
+    return tuple(term.strip() for term in terms.split(","))
+
+
+def _countries() -> list[str]:
+    """Lists the English names of all countries and territories."""
+    from babel import Locale
+
+    names = []
+    for code, name in Locale("en").territories.items():
+        if code.isalpha() and code not in _NO_COUNTRIES:
+            names.append(_QUALIFIER.sub("", name).replace("&", "and"))
+    return sorted(names)
+
+
+def _first_names() -> list[str]:
+    """Lists some first names of each sex from several countries: the commonest if Faker knows them, else a spread."""
+    names = []
+    for locale in _NAME_LOCALES:
+        provider = import_module(f"faker.providers.person.{locale}").Provider
+        for listed in provider.first_names_female, provider.first_names_male:
+            if isinstance(listed, dict):
+                names += sorted(listed, key=listed.__getitem__, reverse=True)[:_NAMES_OF_EACH]
+            else:
+                names += sorted(listed)[:: max(len(listed) // _NAMES_OF_EACH, 1)][:_NAMES_OF_EACH]
+    return names

@@ -43,6 +43,9 @@ class Corpus:
     warnings: list[str] = field(default_factory=list)
     encoding: str | None = None
     split_column: str | None = None  # a column that names splits, and is not followed
+    by_place: dict[int, Row] = field(default_factory=dict)  # each usable row, repeats too, if that was asked for
+    rows_read: int = 0
+    places: list[int] = field(default_factory=list)  # of the usable rows among those read, from 0
 
     def summary(self) -> dict[str, Any]:
         """Returns what was understood of the data, in the form in which it is stored and shown."""
@@ -79,12 +82,17 @@ class Corpus:
 
 
 def read_corpus(
-    dataset: Dataset, fetched: Path | None = None, need_labels: bool | None = True, given: Sheet | None = None
+    dataset: Dataset,
+    fetched: Path | None = None,
+    need_labels: bool | None = True,
+    given: Sheet | None = None,
+    by_place: bool = False,
 ) -> Corpus:
     """Reads the usable rows of each of a data set's splits. No text is there twice, within a split or across them.
 
     With `need_labels` None, rows need a label if the table has a column of them. `fetched` is the folder of a data set
-    from the hub, and a `given` table takes the place of a file.
+    from the hub, and a `given` table takes the place of a file. With `by_place`, the corpus also keeps each row
+    under its place in the file, counted from 0 and on through any further files.
     """
     sheets = read_sheets(dataset, fetched) if given is None else [("train", "The table", given)]
     tables = chosen_columns(dataset, sheets, bool(need_labels))
@@ -104,17 +112,20 @@ def read_corpus(
         if corpus.problem != "classes":
             if dataset.test and not need_labels:
                 raise PlantedError("a separate test file needs labels that are classes. Give one file.")
-            _add_rows_with_values(corpus, train.sheet, declared_labels, dataset)
+            _add_rows_with_values(corpus, train.sheet, declared_labels, dataset, by_place)
             return corpus
     del train  # so that the table's memory is freed as soon as its rows are read
 
-    texts_by_split = _take_labelled_texts(tables, dataset, need_labels, corpus.dropped)
+    texts_by_split = _take_labelled_texts(tables, dataset, need_labels, corpus)
     with about(origin):
         if not texts_by_split["train"]:
             reasons = ", ".join(f"{count:,} with {reason}" for reason, count in corpus.dropped.items())
             raise PlantedError(f"it has no usable row ({reasons or 'only a header'}). Check 'text' and 'label'.")
         labelled_texts = chain.from_iterable(texts_by_split.values())
         corpus.labels = class_names(Counter(name for _, name in labelled_texts if name), declared_labels)
+    if by_place:
+        all_rows = _rows_with_classes(corpus, list(chain.from_iterable(texts_by_split.values())))
+        corpus.by_place = dict(zip(corpus.places, all_rows, strict=True))
     _add_rows_with_classes(corpus, texts_by_split, dataset)
     return corpus
 
@@ -136,7 +147,7 @@ def _settle_problem(corpus: Corpus, train: Part, need_labels: bool | None) -> No
 
 
 def _take_labelled_texts(
-    tables: Tables, dataset: Dataset, need_labels: bool | None, dropped: Counter[str]
+    tables: Tables, dataset: Dataset, need_labels: bool | None, corpus: Corpus
 ) -> dict[str, _LabelledTexts]:
     """Returns each split's usable texts with their labels' names. It removes each table from `tables` to free it."""
     texts_by_split = {}
@@ -144,49 +155,61 @@ def _take_labelled_texts(
         part = tables.parts.pop(split)
         needs_label = bool(part.label) if need_labels is None else need_labels
         with about(part.origin):
-            texts_by_split[split] = _usable_texts(part.sheet, part.texts, names, needs_label, dropped)
+            texts_by_split[split] = _usable_texts(part.sheet, part.texts, names, needs_label, corpus)
     return texts_by_split
 
 
 def _add_rows_with_classes(corpus: Corpus, texts_by_split: dict[str, _LabelledTexts], dataset: Dataset) -> None:
     """Fills the corpus's splits from texts with labels' names. It empties `texts_by_split` on the way, to free it."""
-    index_of_label = {name.casefold(): index for index, name in enumerate(corpus.labels)}
     held_out_keys: set[bytes] = set()
     for split in ("test", "validation", "train"):  # an overlap costs the training data a row, not the test data
-        rows = []
-        for texts, name in texts_by_split.pop(split, []):
-            label = index_of_label[name.casefold()] if name else None
-            rows.append(Row(texts, label))
+        rows = _rows_with_classes(corpus, texts_by_split.pop(split, []))
         if rows:
             corpus.splits[split] = _deduplicate(rows, held_out_keys, corpus, bool(dataset.keep_variants))
 
 
-def _add_rows_with_values(corpus: Corpus, sheet: Sheet, declared_labels: list[str] | None, dataset: Dataset) -> None:
+def _rows_with_classes(corpus: Corpus, labelled_texts: _LabelledTexts) -> list[Row]:
+    """Returns a row for each text, with the index of its label's name."""
+    index_of_label = {name.casefold(): index for index, name in enumerate(corpus.labels)}
+    rows = []
+    for texts, name in labelled_texts:
+        label = index_of_label[name.casefold()] if name else None
+        rows.append(Row(texts, label))
+    return rows
+
+
+def _add_rows_with_values(
+    corpus: Corpus, sheet: Sheet, declared_labels: list[str] | None, dataset: Dataset, by_place: bool
+) -> None:
     """Fills the corpus's labels and training split from a table of numbers or of lists of labels.
 
     No study trains on such a table, so its other splits are not read.
     """
     column = str(corpus.label_column)
     corpus.labels, values = read_values(sheet[column], corpus.problem, column, declared_labels, dataset.missing)
-    usable = _usable_texts(sheet, corpus.text_columns, values, needs_label=False, dropped=corpus.dropped)
+    usable = _usable_texts(sheet, corpus.text_columns, values, needs_label=False, corpus=corpus)
     rows = [Row(texts, values=row_values) for texts, row_values in usable]
+    if by_place:
+        corpus.by_place = dict(zip(corpus.places, rows, strict=True))
     corpus.splits["train"] = _deduplicate(rows, set(), corpus, bool(dataset.keep_variants))
 
 
 def _usable_texts(
-    sheet: Sheet, text_columns: list[str], labels: list[Any], needs_label: bool, dropped: Counter[str]
+    sheet: Sheet, text_columns: list[str], labels: list[Any], needs_label: bool, corpus: Corpus
 ) -> _LabelledTexts:
-    """Returns each row's clean texts with its label. A row that lacks a text, or a needed label, goes to `dropped`."""
+    """Returns each row's clean texts with its label. The corpus notes their places, and counts the other rows."""
     columns = [sheet[name] for name in text_columns]
     usable = []
     for number, (label, *cells) in enumerate(zip(labels, *columns, strict=True), start=1):
         texts = tuple(clean_text(cell, number) for cell in cells)
         if not all(VISIBLE.search(text) for text in texts):
-            dropped["no text"] += 1
+            corpus.dropped["no text"] += 1
         elif label is None and needs_label:
-            dropped["no label"] += 1
+            corpus.dropped["no label"] += 1
         else:
             usable.append((texts, label))
+            corpus.places.append(corpus.rows_read + number - 1)
+    corpus.rows_read += len(labels)
     return usable
 
 

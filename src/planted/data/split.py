@@ -3,7 +3,6 @@
 import random
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from itertools import chain
 
 from planted.config.parts import Dataset
 from planted.data.corpus import Corpus
@@ -91,20 +90,6 @@ def _stratified_sample(rows: list[Row], size: float, rng: random.Random) -> tupl
         sample += label_rows[:count]
         remaining += label_rows[count:]
     return sample, remaining
-
-
-def search_and_test(corpus: Corpus, dataset: Dataset, most: int) -> dict[str, list[Row]]:
-    """Splits all of a corpus's rows for an audit.
-
-    Cues are searched for in `search`, and tested on `test`. Each has half of the rows, but at most `most`. The rows in
-    `rest` are only counted.
-    """
-    rows = _shuffled(chain.from_iterable(corpus.splits.values()), dataset.split_seed)
-    if len(rows) < MIN_TEXTS:
-        raise PlantedError(f"The data has {len(rows)} different texts. An audit needs at least {MIN_TEXTS}.")
-    size = min(len(rows) // 2, most)
-    rest = rows[size:-size]
-    return {"search": rows[:size], "test": rows[-size:], "rest": rest[:MAX_COUNTED]}
 
 
 def train_validation_test(corpus: Corpus, dataset: Dataset) -> dict[str, list[Row]]:

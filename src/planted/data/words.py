@@ -38,6 +38,11 @@ def word_spans(text: str) -> list[tuple[int, int]]:
     return [match.span() for match in _WORD.finditer(text)]
 
 
+def split_words(text: str) -> list[str]:
+    """Returns the words whose offsets `word_spans` gives."""
+    return _WORD.findall(text)
+
+
 def sentence_spans(text: str) -> list[tuple[int, int]]:
     """Returns where each sentence of a text starts and ends. A sentence includes the spaces before it.
 

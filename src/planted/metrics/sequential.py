@@ -14,8 +14,6 @@ from planted.metrics.intervals import Estimate
 _STAKES = (0.02, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 0.95)  # the shares of its wealth that each bettor stakes
 _GRID = 1000  # bounds are multiples of its inverse
 _MAX_LOG_WEALTH = 600  # so that exp does not overflow
-_MAX_TRIALS = 100_000
-_SIZE_FACTOR = 1.25  # from one number of trials that `trials_to_decide` tries to the next
 
 
 def paired_difference(first: np.ndarray, second: np.ndarray, risk: float) -> Estimate:
@@ -63,19 +61,3 @@ def _total_wealth(outcome_counts: dict[int, int], mean: float) -> float:
             log_growths.append(count * math.log1p(stake * gain))
         wealths.append(math.exp(min(sum(log_growths), _MAX_LOG_WEALTH)))
     return sum(wealths)
-
-
-def trials_to_decide(wins: int, losses: int, n: int, risk: float, limit: float) -> int | None:
-    """Estimates how many trials would put the interval on one side of `limit`, if wins and losses kept their rates.
-
-    Returns None if that takes over 100,000.
-    """
-
-    def is_decided(trials: int) -> bool:
-        estimate = from_counts(round(wins * trials / n), round(losses * trials / n), trials, risk)
-        return estimate.low > limit or estimate.high < limit
-
-    steps_to_maximum = math.ceil(math.log(_MAX_TRIALS / n, _SIZE_FACTOR))
-    sizes = [math.ceil(n * _SIZE_FACTOR**step) for step in range(1, steps_to_maximum)]
-    first_decided = bisect_left(sizes, True, key=is_decided)
-    return sizes[first_decided] if first_decided < len(sizes) else None

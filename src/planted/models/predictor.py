@@ -2,11 +2,12 @@
 
 import hashlib
 import json
+import math
 import time
 import uuid
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from importlib.metadata import version
+from itertools import compress
 from pathlib import Path
 from types import TracebackType
 from typing import Self
@@ -18,39 +19,54 @@ from torch import nn
 
 from planted.data.rows import Texts, text_key
 from planted.errors import PlantedError
+from planted.models.links import linked
 from planted.models.subjects.classifier import Classifier
 from planted.models.subjects.decisions import Predictions
-from planted.models.subjects.subject import Subject
+from planted.models.subjects.subject import Subject, count_reasons
 from planted.progress import log
 from planted.store.files import digest, read_table, record_of, write_table
 from planted.store.fingerprint import package_state
 
-_BLOCK = 2000  # texts between two chances to store the answers
+_BLOCK_ON_CPU, _BLOCK = 8192, 131_072  # tokens between two chances to store the answers and to tell the time
+_BYTES_PER_TOKEN = 6  # of a text without spaces
+_ASKED_TWICE = 60  # texts
+_JITTER = 0.01  # a score may vary by this much between calls, from rounding alone
 _STORE_EVERY = 20  # seconds
 _FEW, _FEW_SHARE = 5, 0.05  # work goes on past this many texts without an answer, or this share of them
 _STOCK_PACKAGES = ("torch.", "transformers.", "peft.", "planted.")
 _NOT_THE_MODEL = ("name_or_path", "_name_or_path", "cuts", "token_budget", "revision", "route", "threshold")
 
 
+class BudgetSpent(Exception):
+    """The texts that were asked for would take more tokens than are left."""
+
+
 class Predictor:
-    """Asks a subject for each text once, and counts the texts that get no answer.
+    """Asks a subject for each text once, counts the tokens, and notes the texts that get no answer.
 
     With a `cache` folder, a network's logits are kept on disk under its content, and serve later runs. Any other model
-    is asked again in each run, since nothing shows that all that it reads has stayed the same.
+    is asked again in each run, since nothing shows that all that it reads has stayed the same. A stored answer counts
+    against the budget like a new one, so that the cache changes the time and never the result.
     """
 
     def __init__(self, subject: Subject, cache: Path | None = None) -> None:
         self.subject = subject
-        self.unanswered: list[Texts] = []
+        self.budget: float = math.inf
+        self.tokens = 0
+        self.tokens_read = 0  # by the model itself, in `seconds`
+        self.seconds = 0.0
+        self.after_block: Callable[[], None] = lambda: None
+        self.repeats = True  # the model gives the same answer for the same text
+        self.unanswered: dict[Texts, str] = {}  # each text with the reason
         self._known: dict[bytes, Predictions] = {}
+        self._stored: dict[bytes, np.ndarray] = {}
         self._store: AnswerStore | None = None
         if cache is not None and isinstance(subject, Classifier) and is_stock(subject):
             libraries = [torch.__version__, version("transformers")]
             self._store = AnswerStore(cache / digest([content_digest(subject), package_state(), libraries]))
-            for key, logits in self._store.read():
-                self._known[key] = Predictions(logits, subject.decide(logits[None])[0])
-            if self._known:
-                log.info("reusing %s of this model's stored answers", f"{len(self._known):,}")
+            self._stored = dict(self._store.read())
+            if self._stored:
+                log.info("reusing %s of this model's stored answers", f"{len(self._stored):,}")
 
     def __enter__(self) -> Self:
         return self
@@ -60,34 +76,101 @@ class Predictor:
             self._store.flush()
 
     def __call__(self, texts: Sequence[Texts]) -> Predictions:
-        keys = [text_key(each) for each in texts]
-        new = {key: each for key, each in zip(keys, texts, strict=True) if key not in self._known}
-        new_keys = list(new)
-        for start in range(0, len(new_keys), _BLOCK):
-            block = new_keys[start : start + _BLOCK]
+        """Returns the predictions. Raises BudgetSpent, before any work, if the budget does not cover them all."""
+        keys = [text_key(row_texts) for row_texts in texts]
+        new = {}
+        for key, row_texts in zip(keys, texts, strict=True):
+            if key not in self._known or not self.repeats:
+                new[key] = row_texts
+        lengths = self.count_tokens(list(new.values()))
+        self.charge(sum(lengths))
+        for block in self._blocks(list(new), lengths):
             self._ask(block, [new[key] for key in block])
+            self.after_block()
         logits = np.array([self._known[key].logits for key in keys])
         decisions = np.array([self._known[key].decisions for key in keys])
         return Predictions(logits, decisions)
 
-    def _ask(self, keys: list[bytes], texts: list[Texts]) -> None:
-        predictions = self.subject.predict(texts)
-        for index, key in enumerate(keys):
+    def remembered(self, texts: Texts) -> Predictions:
+        """Returns the latest prediction for a text that has been asked for."""
+        return self._known[text_key(texts)]
+
+    def charge(self, tokens: int) -> None:
+        """Counts tokens against the budget, or raises BudgetSpent."""
+        if self.tokens + tokens > self.budget:
+            raise BudgetSpent
+        self.tokens += tokens
+
+    def count_tokens(self, texts: Sequence[Texts]) -> list[int]:
+        """Counts the tokens that a network reads of each text. For any other model, a word is a token."""
+        if isinstance(self.subject, Classifier):
+            encoder = self.subject.encoder
+            inputs = [row_texts if len(row_texts) > 1 else row_texts[0] for row_texts in texts]
+            return [min(len(encoding), encoder.max_length) for encoding in encoder.backend.encode_batch_fast(inputs)]
+        lengths = []
+        for row_texts in texts:
+            text = " ".join(row_texts)
+            lengths.append(max(len(text.split()), len(text.encode()) // _BYTES_PER_TOKEN))
+        return lengths
+
+    def check_repeats(self, texts: Sequence[Texts]) -> None:
+        """Asks for some texts a second time. If the answers differ, no answer is reused from then on."""
+        if isinstance(self.subject, Classifier) and is_stock(self.subject):
+            return
+        texts = texts[:_ASKED_TWICE]
+        first = self(texts)
+        self.repeats = False
+        second = self(texts)
+        both = first.answered & second.answered
+        scores = [linked(answers.logits[both], self.subject.link) for answers in (first, second)]
+        same_decisions = np.array_equal(first.decisions[both], second.decisions[both])
+        self.repeats = same_decisions and np.allclose(scores[0], scores[1], rtol=_JITTER, atol=_JITTER)
+
+    def _blocks(self, keys: list[bytes], lengths: list[int]) -> Iterator[dict[bytes, int]]:
+        """Yields the texts in parts of about a block's tokens, each part as its texts' lengths under their keys."""
+        is_slow = isinstance(self.subject, Classifier) and self.subject.device.type == "cpu"
+        size = _BLOCK_ON_CPU if is_slow else _BLOCK
+        block: dict[bytes, int] = {}
+        tokens = 0
+        for key, length in sorted(zip(keys, lengths, strict=True), key=lambda item: item[1]):
+            block[key] = length
+            tokens += length
+            if tokens >= size:
+                yield block
+                block, tokens = {}, 0
+        if block:
+            yield block
+
+    def _ask(self, block: dict[bytes, int], texts: list[Texts]) -> None:
+        """Gets a block's answers, from the store where it has them."""
+        to_read = {}
+        for key, row_texts in zip(block, texts, strict=True):
+            if key in self._stored:
+                logits = self._stored.pop(key)
+                self._known[key] = Predictions(logits, self.subject.decide(logits[None])[0])
+            else:
+                to_read[key] = row_texts
+        if not to_read:
+            return
+        if not self.repeats:
+            self.subject = self.subject.afresh()
+        started = time.monotonic()
+        predictions = self.subject.predict(list(to_read.values()))
+        self.seconds += time.monotonic() - started
+        self.tokens_read += sum(block[key] for key in to_read)
+        for index, key in enumerate(to_read):
             self._known[key] = predictions[index]
         if self._store:
-            self._store.add(keys, predictions.logits)
-        self.unanswered += [texts[index] for index in np.flatnonzero(~predictions.answered)]
-        refuse_many_unanswered([self.subject.why_unanswered(each) for each in self.unanswered], len(self._known))
+            self._store.add(list(to_read), predictions.logits)
+        for row_texts in compress(to_read.values(), ~predictions.answered):
+            self.unanswered[row_texts] = self.subject.why_unanswered(row_texts)
+        refuse_many_unanswered(list(self.unanswered.values()), len(self._known))
 
 
 def refuse_many_unanswered(reasons: Sequence[str], asked: int) -> None:
     """Stops work in which more than a few texts, or all of them, got no answer. `reasons` has an entry for each."""
     if reasons and (len(reasons) > max(_FEW, _FEW_SHARE * asked) or len(reasons) == asked):
         raise PlantedError(f"{len(reasons):,} of {asked:,} texts got no answer: {count_reasons(reasons)}.")
-
-
-def count_reasons(reasons: Sequence[str]) -> str:
-    return "; ".join(f"for {count:,}, {reason}" for reason, count in Counter(reasons).most_common(4))
 
 
 class AnswerStore:

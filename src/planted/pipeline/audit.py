@@ -1,23 +1,28 @@
 """The jobs of an audit, and those of a repair."""
 
+from typing import Any
+
 from planted.config.verbs import Audit, Repair, Verb
 from planted.pipeline.paths import existing
 from planted.pipeline.plan import Plan, Source
+from planted.store.runs import AuditRun, RepairRun
 from planted.store.user_code import names_function, names_pickle
 
 
 def audit(plan: Plan, config: Audit) -> None:
+    """Plans the one job that runs a whole audit, with those that read its data and write its report."""
     source = subject_source(plan, config)
-    corpus = plan.corpus(config.dataset, "stages.corpus:for_audit", examples=config.examples)
+    corpus = plan.corpus(config.dataset, "stages.corpus:for_audit", by_place=True)
     settings = source.settings | {"options": config.options.model_dump(), "seed": config.options.seed}
-    settings |= {"method": config.method, "asked": config.asked}
     context = source.context | {"config": config.model_dump()}
     file = f"verification/{_run(config, 'audit')}-*.parquet"
     findings = plan.add("probe", "stages.audit:probe", file, settings, source.inputs | {"corpus": corpus}, context)
-    plan.conclude("planted.auditing", [{"findings": findings}], "findings", "audit findings", pages="audit.json")
+    runs = [AuditRun(**_keys(config), findings=findings)]
+    plan.conclude("planted.auditing", runs, "findings", "audit findings", pages="audit.json")
 
 
 def repair(plan: Plan, config: Repair) -> None:
+    """Plans a trial of each strategy, the three trainings with the best one, and the proof."""
     source, options = subject_source(plan, config), config.options
     inputs = source.inputs | {"corpus": plan.corpus(config.dataset, "stages.corpus:for_repair", repair=True)}
     settings = source.settings | {"options": options.model_dump(), "seed": options.seed}
@@ -32,7 +37,7 @@ def repair(plan: Plan, config: Repair) -> None:
     inputs |= {part: train(part) for part in ("repaired", "twin", "control")}
     file = f"verification/{_run(config, 'audit')}-*.parquet"
     proof = plan.add("probe", "stages.audit:proof", file, settings, inputs, source.context)
-    runs = [{"proof": proof, "export": inputs["repaired"]}]
+    runs = [RepairRun(**_keys(config), proof=proof, export=inputs["repaired"])]
     plan.conclude("planted.repairing", runs, "proof", "reliance", pages="repair.json")
 
 
@@ -47,6 +52,10 @@ def subject_source(plan: Plan, config: Verb) -> Source:
         source = plan.model_source(model, config.revision)
     settings = config.model_dump(include={"threshold", "content"}, exclude_none=True)
     return source | Source(settings, context={"model": {}, **plan.hardware})
+
+
+def _keys(config: Audit | Repair) -> dict[str, Any]:
+    return {"dataset": config.dataset.name, "shortcut": None, "model": config.model_name, "seed": config.options.seed}
 
 
 def _run(config: Audit | Repair, name: str) -> str:

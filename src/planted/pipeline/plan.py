@@ -19,8 +19,7 @@ from planted.pipeline.paths import Kind, check_model_folder, check_tables, conte
 from planted.pipeline.source import Source
 from planted.store.files import digest
 from planted.store.fingerprint import package_state, stage_fingerprint
-
-Run = dict[str, Any]  # TRANSITIONAL: the studies are moving to planted.store.runs.Run
+from planted.store.runs import Run
 
 # These keys say where something lies or what it is called. A hash covers the content instead.
 _DATASET_LOCATIONS = {"name", "path", "train", "validation", "test", "eraser", "spanex"}
@@ -240,17 +239,16 @@ class Plan:
             shards[sortable_key] = add_job(f"{group}.from{start}", start=start, examples=min(start + shard_size, end))
         return self.add("merge", "stages.merge:merge", f"{folder}/{group}.all-*.parquet", settings, shards)
 
-    def conclude(self, package: str, runs: Sequence[Any], read: str, tables: str, pages: str = "findings.json") -> None:
+    def conclude(
+        self, package: str, runs: Sequence[Run[str]], read: str, tables: str, pages: str = "findings.json"
+    ) -> None:
         """Plans the last two jobs, `score` and `report`, with the modules of those names in `package`.
 
-        `runs` are `Run` records or dicts. `read` lists, with spaces between them, the fields of a run whose artifacts
-        the two jobs read. `tables` and `pages` list what they write.
+        `read` lists, with spaces between them, the fields of a run whose artifacts the two jobs read.
+        `tables` and `pages` list what they write.
         """
-        run_type = None
-        entries = list(runs)
-        if not isinstance(runs[0], dict):
-            run_type = f"{type(runs[0]).__module__}:{type(runs[0]).__name__}"
-            entries = [run.manifest_entry() for run in runs]
+        run_type = f"{type(runs[0]).__module__}:{type(runs[0]).__name__}"
+        entries = [run.manifest_entry() for run in runs]
         manifest = {"config": self.config.model_dump(), "runs": entries, "artifacts": sorted(self.jobs)}
         stamp = f"reports/{self.config.name}/.stamp-{digest(manifest)}"
         context = {"package": package, "run_type": run_type, "tables": tables.split(), "pages": pages.split()}

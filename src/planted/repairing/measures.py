@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
-from planted.auditing.findings import EvaluationSet
+from planted.auditing.evaluation import EvaluationSet
 from planted.metrics.sequential import paired_difference
 from planted.models.subjects.decisions import Predictions
 
@@ -16,18 +16,18 @@ Sides = dict[str, Predictions]  # `before`, `after` and `control`
 _RESAMPLES = 500
 
 
-def task_metric(setting: EvaluationSet) -> tuple[str, Metric]:
+def task_metric(evaluation: EvaluationSet) -> tuple[str, Metric]:
     """Higher is better. Without labels that vary, the original's predictions stand in for them."""
-    outcomes, truth, count = setting.outcomes, setting.truth, len(setting.outcomes.labels)
+    outcomes, truth, count = evaluation.outcomes, evaluation.truth, len(evaluation.outcomes.labels)
     varied = truth is not None and len(np.unique(truth[~np.isnan(truth).any(axis=1)], axis=0)) > 1
     truth = truth if varied else None
     if truth is None and outcomes.problem != "regression":
-        same = outcomes.has(setting.predictions)
+        same = outcomes.has(evaluation.predictions)
         return (
             "agreement with the original",
             lambda predictions, rows: (outcomes.has(predictions) == same)[rows].all(axis=1).mean(),
         )
-    wanted = setting.predictions.logits if truth is None else truth[:, :count]
+    wanted = evaluation.predictions.logits if truth is None else truth[:, :count]
     known = ~np.isnan(wanted).any(axis=1)
 
     def metric(predictions: Predictions, rows: np.ndarray) -> float:
@@ -45,9 +45,9 @@ def task_metric(setting: EvaluationSet) -> tuple[str, Metric]:
     return "accuracy" if outcomes.problem == "classes" and count > 2 else "AUC", metric
 
 
-def task_figures(setting: EvaluationSet, predictions: Sides) -> dict[str, Any]:
+def task_figures(evaluation: EvaluationSet, predictions: Sides) -> dict[str, Any]:
     """With a paired bootstrap's 95% interval for the change."""
-    (name, metric), size = task_metric(setting), len(setting.rows)
+    (name, metric), size = task_metric(evaluation), len(evaluation.rows)
     draws = np.random.default_rng(0).integers(size, size=(_RESAMPLES, size))
     low, high = np.nanquantile(
         [metric(predictions["after"], each) - metric(predictions["before"], each) for each in draws], [0.025, 0.975]
@@ -56,20 +56,20 @@ def task_figures(setting: EvaluationSet, predictions: Sides) -> dict[str, Any]:
     return {"metric": name} | {key: float(np.nan_to_num(value)) for key, value in figures.items()}
 
 
-def wrong(setting: EvaluationSet, predictions: Predictions) -> np.ndarray:
+def wrong(evaluation: EvaluationSet, predictions: Predictions) -> np.ndarray:
     """(row, label): the row has that label, and the model does not give it."""
-    assert setting.truth is not None
-    return ((setting.truth == 1) & ~setting.outcomes.has(predictions))[:, : len(setting.outcomes.names)]
+    assert evaluation.truth is not None
+    return ((evaluation.truth == 1) & ~evaluation.outcomes.has(predictions))[:, : len(evaluation.outcomes.names)]
 
 
-def group_errors(setting: EvaluationSet, marks: np.ndarray, predictions: Sides) -> Iterator[dict[str, Any]]:
+def group_errors(evaluation: EvaluationSet, marks: np.ndarray, predictions: Sides) -> Iterator[dict[str, Any]]:
     """For each label, among the rows with a cue and those without. The intervals of the changes hold together."""
-    if setting.truth is None or setting.outcomes.problem == "regression":
+    if evaluation.truth is None or evaluation.outcomes.problem == "regression":
         return
-    errors, names = {side: wrong(setting, each) for side, each in predictions.items()}, setting.outcomes.names
+    errors, names = {side: wrong(evaluation, each) for side, each in predictions.items()}, evaluation.outcomes.names
     for at, name in enumerate(names):
         for held in True, False:
-            if (rows := (setting.truth[:, at] == 1) & (marks == held)).any():
+            if (rows := (evaluation.truth[:, at] == 1) & (marks == held)).any():
                 change = paired_difference(errors["after"][rows, at], errors["before"][rows, at], 0.025 / len(names))
                 found = {"group": f"“{name}” texts {'with' if held else 'without'} a cue", "rows": int(rows.sum())}
                 yield (

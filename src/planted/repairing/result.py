@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from planted.auditing.wording import title
 from planted.metrics.grouping import Rows
 from planted.report.page import Files, Shell
 from planted.report.result import Result
@@ -63,6 +62,13 @@ class RepairResult(Result):
         with folder.write("model") as path:
             export_model(self._repaired, self._origin, path)
         super()._write(folder)
+
+
+def title(row: dict[str, Any]) -> str:
+    """Names a cue of the table `reliance`."""
+    if row["segment"] is None or row["family"] == "one_text":
+        return f"“{row['spelt']}”"
+    return f"“{row['spelt']}” in the {('first', 'second')[row['segment']]} text"
 
 
 def summary(rows: Rows, proof: Record) -> list[str]:

@@ -3,8 +3,9 @@
 import pyarrow as pa
 
 from planted.config.verbs import Repair
-from planted.metrics.grouping import Rows
+from planted.store.files import Artifact
+from planted.store.runs import RepairRun
 
 
-def score(config: Repair, runs: Rows) -> dict[str, pa.Table]:
-    return {"reliance": runs[0]["proof"].table()}
+def score(config: Repair, runs: list[RepairRun[Artifact]]) -> dict[str, pa.Table]:
+    return {"reliance": runs[0].proof.table()}

@@ -10,16 +10,22 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from planted.auditing.findings import EvaluationSet
-from planted.auditing.hosts import shortened
-from planted.cues.edits import Cue, Edit, Terms, erased, places_of
+from planted.auditing.base_texts import shortened
+from planted.auditing.evaluation import EvaluationSet
+from planted.cues.cue import Cue, Edit, Variant
+from planted.cues.families import ListedTerm
+from planted.cues.insertion import insert
 from planted.cues.lexicon import Lexicon
+from planted.cues.placing import erased
+from planted.cues.terms import Term, TermFinder, terms_of
 from planted.data.rows import Row, Span, Texts
 from planted.models.encoding import Example
 from planted.models.subjects.classifier import Classifier
 from planted.repairing.objectives import guided_loss, text_batch
 
-_PROBES = 6  # hosts on which each cue's loss is measured before an epoch
+_PROBES = 6  # texts on which each cue's loss is measured before an epoch
+_SHORT_SHARE, _ANYWHERE_SHARE = 0.6, 0.5  # of the examples
+_MOST_MARKED = 8  # occurrences in a text
 _COMMON = 0.25  # of the rows
 _GUIDANCE = {"invariance": 1.0, "energy": 1.0}
 
@@ -34,75 +40,92 @@ class TrainingData:
     lexicon: Lexicon
 
     @cached_property
-    def terms(self) -> list[Terms]:
-        return [cue for cue in self.cues if isinstance(cue, Terms)]
-
-    def held(self, texts: Texts) -> list[tuple[int, str]]:
-        return [cue.parts[-1] for cue in self.terms if cue.holds(texts)]
+    def terms(self) -> list[Term]:
+        """The words and phrases among the cues. Of two words that act together, the second stands for both."""
+        return [terms_of(cue)[-1] for cue in self.cues if terms_of(cue)]
 
     @cached_property
-    def common(self) -> list[Terms]:
+    def _finder(self) -> TermFinder:
+        return TermFinder(term.term for term in self.terms)
+
+    def held(self, texts: Texts) -> list[Term]:
+        """Lists the terms that a text holds."""
+        if not any(map(self._finder.is_in, texts)):
+            return []
+        return [terms_of(cue)[-1] for cue in self.cues if terms_of(cue) and cue.holds(texts)]
+
+    @cached_property
+    def common(self) -> list[Term]:
         """Words in so many rows that added ones cannot outweigh them, and that may hide each other's effect."""
         sample = self.rows[:: max(len(self.rows) // 1000, 1)]
-        return [cue for cue in self.terms if sum(cue.holds(row.texts) for row in sample) > _COMMON * len(sample)]
+        counts = Counter(term for row in sample for term in self.held(row.texts))
+        return [term for term, count in counts.items() if count > _COMMON * len(sample)]
 
     def common_in(self, texts: Texts) -> tuple[str, ...]:
-        return tuple(cue.name for cue in self.common if cue.holds(texts))
+        return tuple(term.name for term in self.common if term.holds(texts))
 
     def cleaned(self, texts: Texts) -> Texts:
-        for side, term in self.held(texts):
-            texts = erased(texts, side, [term])
+        """Erases the terms that a text holds, unless nothing would be left of it."""
+        for term in self.held(texts):
+            texts = erased(texts, term.occurrences(texts)) or texts
         return texts
 
-    def lesson(self, cue: Cue | None, rng: random.Random) -> tuple[Texts, Texts]:
-        """A text with the cue, and one without it that ought to get the same output."""
-        host = rng.choice(self.rows).texts
-        host = shortened(host, rng) if rng.random() < 0.6 and (cue is None or cue.in_short_hosts) else host
-        plain = self.cleaned(host)
-        if edit := self.edit(cue, plain, rng):
-            return edit.treated, edit.control if cue and cue.keeps else plain
-        return host, plain
+    def example(self, cue: Cue | None, rng: random.Random) -> Edit:
+        """Returns a text with the cue, and as its control one without it that ought to get the same output."""
+        base = rng.choice(self.rows).texts
+        if rng.random() < _SHORT_SHARE and (cue is None or cue.in_short_texts):
+            base = shortened(base, rng)
+        plain = self.cleaned(base)
+        return self.edit(cue, plain, rng) or Edit(base, plain)
 
     def edit(self, cue: Cue | None, texts: Texts, rng: random.Random) -> Edit | None:
-        return cue.add(texts, rng.getrandbits(40), self.lexicon) if cue else None
+        """Adds a cue in a random variant. The control is the text whose output the model is to give.
+
+        Half of the time a term goes between any two words, so that it is met in many more contexts than in the tests.
+        """
+        if cue is None:
+            return None
+        variant = rng.choice(cue.variants(self.lexicon))
+        if isinstance(cue, Term) and rng.random() < _ANYWHERE_SHARE:
+            return Edit(insert(Row(texts), [(variant.spelling, "cue")], 1, rng, cue.segment).texts, texts)
+        edit = cue.add(texts, variant, rng.getrandbits(40), self.lexicon)
+        if edit is None or cue.keeps or isinstance(cue, ListedTerm):
+            return edit
+        return Edit(edit.treated, texts)
 
 
-def distillation(material: TrainingData, student: Classifier, count: int, rng: random.Random) -> list[Row]:
+def distillation(data: TrainingData, student: Classifier, count: int, rng: random.Random) -> list[Row]:
     """For a text with a cue, give the original's logits for the text without. Cues that still work come up more."""
     cues: list[Cue | None] = [None] * count
-    if material.cues:
-        texts, twins = zip(*(material.lesson(cue, rng) for cue in material.cues for _ in range(_PROBES)), strict=True)
+    if data.cues:
+        texts, controls = zip(*(data.example(cue, rng) for cue in data.cues for _ in range(_PROBES)), strict=True)
         errors = (
-            np.square(student.read(texts) - material.original.predictor(twins).logits)
-            .reshape(len(material.cues), -1)
+            np.square(student.read(texts) - data.original.predictor(controls).logits)
+            .reshape(len(data.cues), -1)
             .mean(1)
         )
-        cues[count // 3 :] = rng.choices(
-            material.cues, (errors + errors.mean() / 2 + 1e-9).tolist(), k=count - count // 3
-        )
-    texts, twins = zip(*(material.lesson(cue, rng) for cue in cues), strict=True)
+        cues[count // 3 :] = rng.choices(data.cues, (errors + errors.mean() / 2 + 1e-9).tolist(), k=count - count // 3)
+    texts, controls = zip(*(data.example(cue, rng) for cue in cues), strict=True)
     return [
         Row(each, values=tuple(logits))
-        for each, logits in zip(texts, material.original.predictor(twins).logits.tolist(), strict=True)
+        for each, logits in zip(texts, data.original.predictor(controls).logits.tolist(), strict=True)
     ]
 
 
-def augmentation(material: TrainingData, student: Classifier, count: int, rng: random.Random) -> list[Row]:
+def augmentation(data: TrainingData, student: Classifier, count: int, rng: random.Random) -> list[Row]:
     """Half of the rows get a cue, whatever their label. A common cue is taken out first."""
-    drawn = rng.choices(material.rows, k=count)
-    rows = [row._replace(texts=material.cleaned(row.texts)) if material.common_in(row.texts) else row for row in drawn]
-    cues = [cue for cue in material.cues if not cue.keeps]
-    edits = [
-        material.edit(rng.choice(cues) if cues and at % 2 else None, row.texts, rng) for at, row in enumerate(rows)
-    ]
+    drawn = rng.choices(data.rows, k=count)
+    rows = [row._replace(texts=data.cleaned(row.texts)) if data.common_in(row.texts) else row for row in drawn]
+    cues = [cue for cue in data.cues if not cue.keeps]
+    edits = [data.edit(rng.choice(cues) if cues and at % 2 else None, row.texts, rng) for at, row in enumerate(rows)]
     return [row._replace(texts=edit.treated) if edit else row for row, edit in zip(rows, edits, strict=True)]
 
 
-def reweighting(material: TrainingData, student: Classifier, count: int, rng: random.Random) -> list[Row]:
+def reweighting(data: TrainingData, student: Classifier, count: int, rng: random.Random) -> list[Row]:
     """Rows are drawn so that the label is unrelated to having a cue, and to which common ones a row holds."""
-    rows = rng.sample(material.rows, min(len(material.rows), 2 * count))
-    holds = marked(material.original, material.cues, [row.texts for row in rows], material.lexicon).tolist()
-    marks = [(held, material.common_in(row.texts)) for held, row in zip(holds, rows, strict=True)]
+    rows = rng.sample(data.rows, min(len(data.rows), 2 * count))
+    holds = marked(data.original, data.cues, [row.texts for row in rows], data.lexicon).tolist()
+    marks = [(held, data.common_in(row.texts)) for held, row in zip(holds, rows, strict=True)]
     groups, labels, sides = (
         Counter(zip(marks, (row.label for row in rows), strict=True)),
         Counter(row.label for row in rows),
@@ -112,18 +135,16 @@ def reweighting(material: TrainingData, student: Classifier, count: int, rng: ra
     return rng.choices(rows, weights, k=count)
 
 
-def guided(material: TrainingData, student: Classifier, count: int, rng: random.Random) -> list[Row]:
+def guided(data: TrainingData, student: Classifier, count: int, rng: random.Random) -> list[Row]:
     """Half of the rows hold a cue of their own, which is marked for the guided objectives."""
-    pool = rng.sample(material.rows, min(len(material.rows), 2 * count))
+    pool = rng.sample(data.rows, min(len(data.rows), 2 * count))
     holders = []
     for row in pool:
-        found = {
-            (side, *place) for side, term in material.held(row.texts) for place in places_of(row.texts[side], term)
-        }
-        spans = (
-            Span(side, start, end, "cue") for side, start, end in sorted(found) if row.texts[side][start].isalnum()
-        )
-        holders += [row._replace(spans=tuple(spans)[:8])] if found else []
+        occurrences = {occurrence for term in data.held(row.texts) for occurrence in term.occurrences(row.texts)}
+        spans = [Span(*occurrence, "cue") for occurrence in sorted(occurrences)]
+        wordy = [span for span in spans if row.texts[span.segment][span.start].isalnum()]
+        if spans:
+            holders.append(row._replace(spans=tuple(wordy[:_MOST_MARKED])))
     return rng.choices(holders or pool, k=count // 2) + rng.choices(pool, k=count - count // 2)
 
 
@@ -132,14 +153,12 @@ STRATEGIES: dict[str, Callable[[TrainingData, Classifier, int, random.Random], l
 }
 
 
-def why_not(strategy: str, material: TrainingData, model: Classifier) -> str | None:
-    if strategy != "distillation" and (
-        material.original.truth is None or not material.rows or model.problem != "classes"
-    ):
+def why_not(strategy: str, data: TrainingData, model: Classifier) -> str | None:
+    if strategy != "distillation" and (data.original.truth is None or not data.rows or model.problem != "classes"):
         return "it needs one class for each text, as a label that the model knows"
-    if strategy == "augmentation" and all(cue.keeps for cue in material.cues):
+    if strategy == "augmentation" and all(cue.keeps for cue in data.cues):
         return "these cues give no text whose label is known"
-    if strategy == "guided" and not (material.terms and model.pads):
+    if strategy == "guided" and not (data.terms and model.pads):
         return "it needs cues that are words, and a model that runs from padded embeddings"
     return None
 
@@ -154,11 +173,11 @@ def loss(model: Classifier, examples: Sequence[Example]) -> Tensor:
     return nn.functional.cross_entropy(model(model.collate(examples)), labels)
 
 
-def marked(setting: EvaluationSet, cues: Sequence[Cue], texts: Sequence[Texts], lexicon: Lexicon) -> np.ndarray:
+def marked(evaluation: EvaluationSet, cues: Sequence[Cue], texts: Sequence[Texts], lexicon: Lexicon) -> np.ndarray:
     """Which texts hold any of the cues. One that keeps a prediction is held where it does keep it."""
     found = np.array([any(cue.holds(each) for cue in cues if not cue.keeps) for each in texts])
     for cue in (cue for cue in cues if cue.keeps):
-        edits = [cue.add(each, at, lexicon) for at, each in enumerate(texts)]
-        after = setting.predictor([edit.treated if edit else each for edit, each in zip(edits, texts, strict=True)])
-        found |= (setting.outcomes.has(after) == setting.outcomes.has(setting.predictor(texts))).all(axis=1)
+        edits = [cue.add(each, Variant(), at, lexicon) for at, each in enumerate(texts)]
+        after = evaluation.predictor([edit.treated if edit else each for edit, each in zip(edits, texts, strict=True)])
+        found |= (evaluation.outcomes.has(after) == evaluation.outcomes.has(evaluation.predictor(texts))).all(axis=1)
     return found

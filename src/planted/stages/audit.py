@@ -4,15 +4,16 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from planted.auditing.run import run_audit
+from planted.auditing.sample import Sample
 from planted.config.auditing import Repairing
 from planted.config.verbs import Audit
-from planted.data.rows import read_splits
+from planted.data.rows import read_rows, read_splits
 from planted.models.devices import training_precision
 from planted.models.precision import frozen
 from planted.models.predictor import Predictor
 from planted.pipeline.jobs import ANSWERS, Job
-from planted.repairing.course import RepairTrainer, choose, trainable
 from planted.repairing.proof import prove
+from planted.repairing.trainer import RepairTrainer, choose, trainable
 from planted.stages.models import store_table, subject
 from planted.stages.train import store_model
 from planted.store.files import Record, record_of
@@ -20,38 +21,45 @@ from planted.store.files import Record, record_of
 
 def probe(job: Job) -> None:
     """Runs a whole audit."""
-    splits = read_splits(job.input("corpus"), ("search", "test", "rest"))
+    config = Audit(**job.context["config"])
+    corpus = job.facts("corpus")
+    rows = dict(zip(corpus["places"], read_rows(job.input("corpus") / "rows.parquet"), strict=True))
+    sample = Sample(rows, corpus["summary"], config.options)
     with _predictor(job, "source") as predictor:
-        findings = run_audit(predictor, splits, job.facts("corpus")["summary"], Audit(**job.context["config"]))
-    store_table(job, predictor.subject, findings, **record_of(findings))
+        findings = run_audit(predictor, sample, config.options, config.model_facts, config.dataset.path)
+    store_table(job, predictor.subject, findings, audit=record_of(findings)["audit"])
 
 
 def mend(job: Job) -> None:
-    """One of a repair's trainings. A trial, and a twin that has no words to hold out, store only their record."""
-    original, options = frozen(trainable(subject(job))), Repairing(**job.settings["options"])
+    """Runs one of a repair's trainings. One that gives no model, as a strategy's trial does, stores only its record."""
+    original = frozen(trainable(subject(job)))
     training_precision(original.device)
-    course = RepairTrainer(
-        original, read_splits(job.input("corpus"), ("train", "validation")), job.facts("corpus")["summary"], options
-    )
-    model, facts = course.train(job.settings.get("strategy") or choose(_trials(job)), job.settings["part"], job.scratch)
+    splits = read_splits(job.input("corpus"), ("train", "validation"))
+    trainer = RepairTrainer(original, splits, job.facts("corpus")["summary"], Repairing(**job.settings["options"]))
+    strategy = job.settings.get("strategy") or choose(_trials(job))
+    model, facts = trainer.train(strategy, job.settings["part"], job.scratch)
     if model:
-        return store_model(job, model, repair=facts)
-    with job.write_folder(repair=facts):
-        return None
+        store_model(job, model, repair=facts)
+    else:
+        with job.write_folder(repair=facts):
+            pass
 
 
 def proof(job: Job) -> None:
-    names = {"before": "source", "after": "repaired", "control": "control"}
-    names |= {"held_out": "twin"} if "labels" in job.facts("twin") else {}
-    splits, corpus = read_splits(job.input("corpus")), job.facts("corpus")["summary"]
+    """Proves a repair, from the original, the repaired model, its control and, if there is one, its twin."""
+    inputs = {"before": "source", "after": "repaired", "control": "control"}
+    if "labels" in job.facts("twin"):
+        inputs["held_out"] = "twin"
+    splits = read_splits(job.input("corpus"))
+    options = Repairing(**job.settings["options"])
     with ExitStack() as stack:
-        models = {side: stack.enter_context(_predictor(job, name)) for side, name in names.items()}
-        found = prove(models, splits, corpus, Repairing(**job.settings["options"]), _trials(job))
-    store_table(job, models["after"].subject, found, **record_of(found))
+        models = {side: stack.enter_context(_predictor(job, name)) for side, name in inputs.items()}
+        reliance = prove(models, splits, job.facts("corpus")["summary"], options, _trials(job))
+    store_table(job, models["after"].subject, reliance, **record_of(reliance))
 
 
 def _trials(job: Job) -> list[Record]:
-    return [each.record["repair"] for each in job.artifacts("sweep")]
+    return [trial.record["repair"] for trial in job.artifacts("sweep")]
 
 
 def _predictor(job: Job, name: str) -> Predictor:

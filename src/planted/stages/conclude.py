@@ -76,7 +76,7 @@ def _open_runs(job: Job, manifest: dict[str, Any]) -> list[Any]:
             return [open_field(item) for item in value]
         return artifacts.get(value, value)
 
-    run_type = resolve_name(job.context["run_type"]) if job.context["run_type"] else dict
+    run_type = resolve_name(job.context["run_type"])
     runs = []
     for entry in manifest["runs"]:
         fields = {key: open_field(value) for key, value in entry.items()}

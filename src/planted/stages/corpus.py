@@ -1,20 +1,20 @@
 """The corpus stages, which read, clean and split a data set."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sized
-from functools import partial
+from collections.abc import Mapping, Sized
 
 from planted.annotations.annotated import read_annotated
 from planted.annotations.rationales import write_instances
+from planted.auditing.sample import counted_rows
 from planted.config.parts import Dataset
-from planted.data.corpus import Corpus, read_corpus
-from planted.data.rows import Row, write_splits
-from planted.data.split import complete_splits, search_and_test, train_validation_test
+from planted.data.corpus import read_corpus
+from planted.data.rows import write_splits
+from planted.data.split import complete_splits, train_validation_test
 from planted.pipeline.jobs import Job
 from planted.progress import log, warn_of, warn_of_dropped
 from planted.store.files import Record
 
-_SPLIT_ORDER = ("search", "train", "validation", "test")
+_SPLIT_ORDER = ("train", "validation", "test")
 
 
 def plain(job: Job) -> None:
@@ -42,21 +42,22 @@ def annotated(job: Job) -> None:
 
 
 def for_audit(job: Job) -> None:
-    """Stores an audit's data, as one split in which to search for cues and one on which to test them."""
-    _store_with_optional_labels(job, partial(search_and_test, most=job.settings["examples"]))
+    """Stores the rows that an audit counts, with their places in the user's file."""
+    dataset = Dataset(**job.context["dataset"])
+    corpus = read_corpus(dataset, need_labels=False, by_place=True)
+    warn_of(dataset.name, corpus.warnings)
+    warn_of_dropped(corpus.dropped)
+    rows = counted_rows(corpus.by_place, dataset.split_seed)
+    with job.write_folder(labels=corpus.labels, summary=corpus.summary(), places=list(rows)) as folder:
+        write_splits(folder, [("rows", rows.values())])
 
 
 def for_repair(job: Job) -> None:
-    """Stores the data of a repair or a comparison, as train, validation and test splits."""
-    _store_with_optional_labels(job, train_validation_test)
-
-
-def _store_with_optional_labels(job: Job, split: Callable[[Corpus, Dataset], dict[str, list[Row]]]) -> None:
-    """Reads a data set whose rows need no labels, and stores the parts into which `split` divides it."""
+    """Stores the data of a repair or a comparison, whose rows need no labels, as train, validation and test splits."""
     dataset = Dataset(**job.context["dataset"])
     corpus = read_corpus(dataset, need_labels=False)
     warn_of(dataset.name, corpus.warnings)
-    splits = split(corpus, dataset)
+    splits = train_validation_test(corpus, dataset)
     facts = _report_splits(job, dataset, corpus.dropped, splits)
     with job.write_folder(labels=corpus.labels, summary=corpus.summary(), **facts) as folder:
         write_splits(folder, splits.items())

@@ -51,6 +51,17 @@ class PlantedRun(Run[Ref]):
     placebo_attributions: list[Ref] | None = None
 
 
+@dataclass(kw_only=True)
+class AuditRun(Run[Ref]):
+    findings: Ref
+
+
+@dataclass(kw_only=True)
+class RepairRun(Run[Ref]):
+    proof: Ref
+    export: Ref  # the repaired model
+
+
 def group_by(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
     """Groups items by a key, in the order in which they come."""
     groups: dict[Key, list[Item]] = {}

@@ -1,6 +1,5 @@
 """The verb `audit`."""
 
-import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -10,27 +9,26 @@ from typing import Any
 import pyarrow as pa
 from platformdirs import user_cache_path
 
+from planted.auditing.linear import fit_linear_model
 from planted.auditing.result import AuditResult
 from planted.auditing.run import run_audit
+from planted.auditing.sample import Sample, counted_rows
 from planted.comparing.stored_verdict import method_of
 from planted.config.auditing import Auditing
 from planted.config.load import check
 from planted.config.methods import parse_method
+from planted.config.parts import Dataset
 from planted.config.verbs import Audit
 from planted.cues.files import accepted, named_cues
-from planted.data.corpus import Corpus
-from planted.data.split import search_and_test
+from planted.errors import PlantedError
 from planted.models.precision import frozen
 from planted.models.predictor import Predictor
-from planted.models.subjects.classifier import Classifier
-from planted.models.subjects.subject import Subject
-from planted.pipeline.bundled import usual_results
+from planted.models.sentence_encoder import ENCODERS, load_encoder
 from planted.pipeline.jobs import ANSWERS, versions
-from planted.progress import bar, log
 from planted.report.page import Shell
 from planted.verbs.request import DataRequest, ModelRequest, Workflow, files_among
 
-DEFAULT_METHOD = "grad-l2-logit"
+_FEWEST_EXAMPLES = 10
 
 
 @dataclass(frozen=True)
@@ -41,58 +39,89 @@ class AuditRequest:
     data: DataRequest
     cues: Any
     only: bool
+    budget: int | None
+    gate: bool
     method: Any
     accept: Any
     limit: float
     labels: Mapping[Any, str] | None
-    examples: int
-    trials: int
+    encoder: str
+    examples: int | None
+    trials: int | None
     screen: int
     results: Path | None
+    has_baseline: bool = False
 
     def inputs(self) -> list[Path]:
         return [*self.data.files(), *files_among(self.cues, self.accept, self.method, self.model.source)]
 
     def options(self) -> Auditing:
-        settings = named_cues(self.cues) | {"accepted": accepted(self.accept), "labels": self.labels or {}}
-        settings |= {"only": self.only, "limit": self.limit, "trials": self.trials, "screen": self.screen}
-        return check(Auditing, settings | {"seed": self.data.seed}, "the options")
+        settings = named_cues(self.cues) | {
+            "accepted": accepted(self.accept),
+            "labels": self.labels or {},
+            "only": self.only,
+            "limit": self.limit,
+            "budget": self.budget,
+            "gate": self.gate,
+            "has_baseline": self.has_baseline,
+            "examples": None if self.examples is None else max(self.examples, _FEWEST_EXAMPLES),
+            "trials": self.trials,
+            "screen": self.screen,
+            "method": parse_method(method_of(self.method)).name if self.method else None,
+            "encoder": self.encoder,
+            "seed": self.data.seed,
+        }
+        return check(Auditing, settings, "the options")
 
 
 def audit(request: AuditRequest, workflow: Workflow | None = None) -> AuditResult:
-    """Audits the model in this process or, with a `workflow`, in one of its jobs."""
+    """Audits the model in this process or, with a `workflow`, in one of its jobs. Without a model, audits the data."""
     options = request.options()
-    data = replace(request.data, reading={"keep_variants": True, **request.data.reading})
-    method = parse_method(method_of(request.method)).name if request.method else None
-
-    def config_for(subject: Subject | None) -> Audit:
-        settings = request.model.settings(subject, for_workflow=False)
-        settings |= {"study": "audit", "options": options, "examples": max(request.examples, 10)}
-        settings |= {"dataset": data.dataset(subject.text_columns if subject else None)}
-        settings |= {"method": method or _recommended_method(request, subject), "asked": method is not None}
-        return check(Audit, settings, "the options")
-
-    if workflow is None:
-        corpus = data.read(data.dataset()) if request.model.is_checkpoint else None
-        with request.model.open() as subject:
-            config = config_for(subject)
-            corpus = corpus or data.read(config.dataset)
-            table = _audit_here(subject, corpus, config, _answers_folder(request.results))
-    elif not request.model.is_checkpoint:  # it may load only on the cluster
-        table = workflow(config_for(None)).table("findings")
+    if options.encoder not in ENCODERS:
+        load_encoder(options.encoder)  # a faulty one is refused before the work
+    reading = {"keep_variants": True, **request.data.reading, "split": None}  # all rows are used, in the file's order
+    request = replace(request, data=replace(request.data, reading=reading))
+    if request.model.source is None:
+        table = _audit_data_alone(request, options, workflow)
+    elif workflow is None:
+        table = _audit_here(request, options)
     else:
-        with request.model.open(for_workflow=True) as subject:
-            config = config_for(subject)
-        table = workflow(config).table("findings")
+        table = _audit_in_workflow(request, options, workflow)
     result = AuditResult(table, Shell("planted.auditing", versions=versions()))
     result.inputs = request.inputs()
     return result
 
 
-def _audit_here(subject: Subject, corpus: Corpus, config: Audit, cache: Path) -> pa.Table:
-    splits = search_and_test(corpus, config.dataset, config.examples)
-    with Predictor(frozen(subject), cache) as predictor, bar(None, "passes"):
-        return run_audit(predictor, splits, corpus.summary(), config)
+def _audit_here(request: AuditRequest, options: Auditing) -> pa.Table:
+    """A checkpoint is slow to load, so its data is read first. Any other model may name the columns that it reads."""
+    data = request.data
+    sample = _sample(data, data.dataset(), options) if request.model.is_checkpoint else None
+    with request.model.open() as subject:
+        sample = sample or _sample(data, data.dataset(subject.text_columns), options)
+        with Predictor(frozen(subject), _answers_folder(request.results)) as predictor:
+            return run_audit(predictor, sample, options, request.model.facts(subject), data.name)
+
+
+def _audit_data_alone(request: AuditRequest, options: Auditing, workflow: Workflow | None) -> pa.Table:
+    if options.gate or workflow or request.model.threshold is not None:
+        raise PlantedError("A gate, a threshold and a profile need a model. Give one, or leave them out.")
+    sample = _sample(request.data, request.data.dataset(), options)
+    return run_audit(Predictor(fit_linear_model(sample)), sample, options, None, request.data.name)
+
+
+def _audit_in_workflow(request: AuditRequest, options: Auditing, workflow: Workflow) -> pa.Table:
+    """A checkpoint is checked here first. A function may load only on the cluster."""
+    settings = request.model.settings(None, for_workflow=False)
+    if request.model.is_checkpoint:
+        with request.model.open(for_workflow=True) as subject:
+            settings = request.model.settings(subject, for_workflow=False)
+    settings |= {"study": "audit", "options": options, "dataset": request.data.dataset()}
+    return workflow(check(Audit, settings, "the options")).table("findings")
+
+
+def _sample(data: DataRequest, dataset: Dataset, options: Auditing) -> Sample:
+    corpus = data.read(dataset, by_place=True)
+    return Sample(counted_rows(corpus.by_place, options.seed), corpus.summary(), options)
 
 
 def _answers_folder(results: Path | None) -> Path:
@@ -100,25 +129,3 @@ def _answers_folder(results: Path | None) -> Path:
     if results:
         return results.expanduser() / ANSWERS
     return Path(os.environ.get("PLANTED_CACHE") or user_cache_path("planted"), "answers")
-
-
-def _recommended_method(request: AuditRequest, subject: Subject | None) -> str:
-    """Returns the method that the latest finished experiment recommends for the model's architecture."""
-    if request.only or not isinstance(subject, Classifier):
-        return DEFAULT_METHOD
-    results = request.results or usual_results()
-    method, reason = choose_method(subject.architecture, results)
-    log.info("Method: %s, %s.", method, reason)
-    return method
-
-
-def choose_method(architecture: str, results: Path) -> tuple[str, str]:
-    """Returns the method for an architecture, and why it was chosen."""
-    verdicts = sorted(results.glob("reports/*/verdict.json"), key=lambda file: -file.stat().st_mtime)
-    for file in verdicts:
-        for cell in json.loads(file.read_bytes()):
-            if cell["architecture"] == architecture and cell["method"]:
-                source = f"'{file.parent.name}' recommends for {architecture} ({cell['model']} on {cell['dataset']})"
-                return cell["method"], f"which the experiment {source}"
-    reason = f"a default that is unvalidated: no finished run in {results} recommends one for {architecture}"
-    return DEFAULT_METHOD, reason

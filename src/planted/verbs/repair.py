@@ -21,9 +21,9 @@ from planted.models.subjects.export import origin_of
 from planted.models.subjects.load import load_classifier
 from planted.pipeline.jobs import versions
 from planted.progress import bar
-from planted.repairing.course import RepairTrainer, choose, trainable
 from planted.repairing.proof import prove
 from planted.repairing.result import RepairResult
+from planted.repairing.trainer import RepairTrainer, choose, trainable
 from planted.report.page import Shell
 from planted.store.outputs import OutputFolder
 from planted.verbs.request import DataRequest, ModelRequest, Workflow, files_among

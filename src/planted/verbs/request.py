@@ -102,6 +102,11 @@ class DataRequest:
     def is_file(self) -> bool:
         return isinstance(self.source, str | os.PathLike)
 
+    @property
+    def name(self) -> str | None:
+        """The data's path, if it is a file."""
+        return os.fspath(self.source) if self.is_file else None
+
     def files(self) -> list[Path]:
         names = [os.fspath(name) for name in (self.source, self.test) if isinstance(name, str | os.PathLike)]
         return [file for name in names for file in files_at(name).values()]
@@ -120,8 +125,9 @@ class DataRequest:
             return dataset.model_copy(update={"path": None, "train": dataset.path, "test": os.fspath(self.test)})
         return dataset
 
-    def read(self, dataset: Dataset) -> Corpus:
-        corpus = read_corpus(dataset, need_labels=False, given=None if self.is_file else self._sheet())
+    def read(self, dataset: Dataset, by_place: bool = False) -> Corpus:
+        given = None if self.is_file else self._sheet()
+        corpus = read_corpus(dataset, need_labels=False, given=given, by_place=by_place)
         warn_of(str(dataset.path or dataset.train), corpus.warnings)
         warn_of_dropped(corpus.dropped)
         return corpus

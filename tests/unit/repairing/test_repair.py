@@ -21,7 +21,7 @@ from planted.data.rows import Row
 from planted.errors import PlantedError
 from planted.models.predictor import Predictor
 from planted.models.subjects.pretrained import borrow
-from planted.repairing.course import choose, held_out
+from planted.repairing.trainer import choose, held_out
 from planted.repairing.measures import task_metric
 from planted.repairing.strategies import TrainingData, augmentation, reweighting
 

@@ -12,7 +12,7 @@ from planted.data.rows import Row, read_rows, read_splits, require_training_rows
 from planted.models.network import Network
 from planted.models.precision import frozen
 from planted.pipeline.jobs import Job
-from planted.repairing.course import RepairTrainer
+from planted.repairing.trainer import RepairTrainer
 from planted.stages.models import classifier, in_chunks, on_device, store_table
 from planted.stages.train import recipe, store_model, untrained
 from planted.store.files import PARQUET_OPTIONS, RECORD, read_table

@@ -8,11 +8,12 @@ from typing import Any, Literal
 import numpy as np
 import torch
 
-from planted.auditing.findings import EvaluationSet, chosen_cues, controls_for, respelt
-from planted.auditing.hosts import as_read
-from planted.auditing.trials import Trials
+from planted.auditing.base_texts import as_read
+from planted.auditing.evaluation import EvaluationSet
 from planted.config.auditing import Repairing
-from planted.cues.edits import Cue, Terms
+from planted.cues.cue import Cue
+from planted.cues.families import chosen_cues
+from planted.cues.terms import terms_of
 from planted.data.rows import Row
 from planted.errors import PlantedError
 from planted.models.predictor import Predictor
@@ -22,6 +23,7 @@ from planted.models.subjects.subject import Subject
 from planted.models.training.defaults import transformer_rate
 from planted.models.training.trainer import Check, Recipe, fit
 from planted.repairing.measures import task_metric
+from planted.repairing.reliance import CueTester
 from planted.repairing.strategies import STRATEGIES, TrainingData, loss, why_not
 from planted.store.files import Record
 
@@ -36,14 +38,14 @@ class RepairTrainer:
         self, original: Subject, splits: Mapping[str, Sequence[Row]], corpus: Record, options: Repairing
     ) -> None:
         self._model, self._options = trainable(original), options
-        self._setting = setting = EvaluationSet(Predictor(original), splits["validation"], corpus, options)
-        self._cues = chosen_cues(options, len(setting.texts[0]) > 1)
-        self._lexicon = controls_for(setting, setting.rows, self._cues, options.seed)[0]
-        self._cues = respelt(self._cues, setting, self._lexicon)
-        self._rows = as_read(original, splits["train"])[0]
-        if setting.matching and original.problem == "classes":
+        evaluation = EvaluationSet(Predictor(original), splits["validation"], corpus, options.labels)
+        self._evaluation = evaluation
+        self._cues = chosen_cues(options, len(evaluation.texts[0]) > 1)
+        self._tester = CueTester(evaluation, evaluation.rows, self._cues, options)
+        self._rows = as_read(original, splits["train"])
+        if evaluation.matching and original.problem == "classes":
             self._rows = [
-                row if row.label is None else row._replace(label=setting.matching[row.label]) for row in self._rows
+                row if row.label is None else row._replace(label=evaluation.matching[row.label]) for row in self._rows
             ]
 
     def train(
@@ -53,8 +55,8 @@ class RepairTrainer:
         unseen = held_out(self._cues, self._options.seed)
         cues = {"repaired": self._cues, "control": []}.get(part, [cue for cue in self._cues if cue not in unseen])
         usable = [row for row in self._rows if strategy == "distillation" or row.label is not None]
-        material = TrainingData(self._setting, usable, cues, self._lexicon)
-        facts = {"strategy": strategy, "skipped": why_not(strategy, material, self._model) if part == "trial" else None}
+        data = TrainingData(self._evaluation, usable, cues, self._tester.lexicon)
+        facts = {"strategy": strategy, "skipped": why_not(strategy, data, self._model) if part == "trial" else None}
         if facts["skipped"] or (part == "twin" and not unseen):
             return None, facts
         student, steps = self._model.copy(), self._options.steps // (4 if part == "trial" else 1)
@@ -62,26 +64,25 @@ class RepairTrainer:
         recipe = Recipe(
             rate, _BATCH, epochs, epochs, self._options.seed, keep_last=True, scratch=scratch, warmup=steps // 10
         )
-        if words := [term for cue in cues if isinstance(cue, Terms) for _, term in cue.parts]:
+        words = [term.term for cue in cues for term in terms_of(cue)]
+        if words:
             recipe = replace(recipe, table_boost=20)
             _free_only(student, words)
 
         def rows(epoch: int) -> list[Row]:
             rng = random.Random(f"{self._options.seed} {strategy} {epoch}")
-            return STRATEGIES[strategy](material, student, _BATCH * steps // epochs, rng)
+            return STRATEGIES[strategy](data, student, _BATCH * steps // epochs, rng)
 
         fit(student, rows, loss, lambda _: Check(True, 0, {}), recipe)
         round_to(student, origin_of(self._model).dtype)
         return (None, facts | self._validate(student, cues)) if part == "trial" else (student, facts)
 
     def _validate(self, student: Classifier, cues: Sequence[Cue]) -> Record:
-        """The reliance is the mean effect of the strongest tenth of the cues, on a few hosts."""
-        setting, predictor = self._setting, Predictor(student)
-        trials = Trials(predictor, setting.outcomes, setting.texts, self._lexicon, self._options.seed)
-        tested = trials.test(cues, self._options.limit, max(24, 600 // len(cues)))
-        effects = sorted(each.figures["effect"] for each in tested) or [0]
-        metric, everyone = task_metric(setting)[1], np.arange(len(setting.rows))
-        lost = metric(setting.predictions, everyone) - metric(predictor(setting.texts), everyone)
+        """The reliance is the mean effect of the strongest tenth of the cues, on a few texts."""
+        evaluation, predictor = self._evaluation, Predictor(student)
+        effects = sorted(self._tester.rough_effects(predictor, cues, max(24, 600 // len(cues)))) or [0]
+        metric, everyone = task_metric(evaluation)[1], np.arange(len(evaluation.rows))
+        lost = metric(evaluation.predictions, everyone) - metric(predictor(evaluation.texts), everyone)
         return {"reliance": float(np.mean(effects[-max(len(effects) // 10, 1) :])), "loss": float(np.nan_to_num(lost))}
 
 
@@ -97,7 +98,7 @@ def held_out(cues: Sequence[Cue], seed: int) -> list[Cue]:
     """A fifth of each family's words."""
     names = set()
     for family in {cue.family for cue in cues}:
-        terms = sorted({cue.name for cue in cues if cue.family == family and isinstance(cue, Terms)})
+        terms = sorted({cue.name for cue in cues if cue.family == family and terms_of(cue)})
         names |= set(random.Random(f"{seed} {family}").sample(terms, len(terms) // 5))
     return [cue for cue in cues if cue.name in names]
 
@@ -113,7 +114,9 @@ def trainable(subject: Subject) -> Classifier:
 
 def _free_only(student: Classifier, words: Sequence[str]) -> None:
     """Of the word embeddings, only the cues' own may move. They then can move fast."""
-    spellings = {gap + each for word in words for each in (word, word.lower(), word.title()) for gap in ("", " ")}
+    spellings = {
+        gap + each for word in words for each in (word, word.lower(), word.title(), word.upper()) for gap in ("", " ")
+    }
     tokens = {
         token for each in spellings for token in student.encoder.backend.encode(each, add_special_tokens=False).ids
     }

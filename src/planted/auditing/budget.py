@@ -1,0 +1,65 @@
+"""How many tokens an audit may spend, and how long that will take."""
+
+import logging
+import math
+import time
+
+from torch import nn
+
+from planted.models.predictor import Predictor
+from planted.models.subjects.subject import Subject
+from planted.progress import duration, log
+
+_WORK = 2.4e13  # tokens times weights. That gives DistilBERT about 560,000 tokens.
+_FEWEST_TOKENS, _MOST_TOKENS = 250_000, 4_000_000  # for a network
+_BY_KIND = {"scikit-learn": 8_000_000, "function": 4_000_000}
+_SECONDS_TO_MEASURE = 4
+_A_LONG_WAIT = 60  # seconds
+_OVERHEAD = 1.15  # of the model's own time, for making the edits
+_EVERY = 30  # seconds between two lines on progress
+
+
+def default_budget(subject: Subject) -> int:
+    """Returns a budget that follows from the model alone: the fewer tokens, the more weights each one passes."""
+    if not isinstance(subject, nn.Module):
+        return _BY_KIND.get(subject.architecture, _FEWEST_TOKENS)
+    weights = 0
+    for module in subject.modules():
+        if not isinstance(module, nn.Embedding):
+            weights += sum(weight.numel() for weight in module.parameters(recurse=False))
+    tokens = min(max(_WORK / max(weights, 1), _FEWEST_TOKENS), _MOST_TOKENS)
+    return int(round(tokens, -4))
+
+
+class Clock:
+    """Says how long the work will take as soon as the model's speed is known, and then how far it has come."""
+
+    def __init__(self, predictor: Predictor, expected_tokens: float) -> None:
+        self._predictor = predictor
+        self._expected = expected_tokens
+        self._has_told = False
+        self._last_line = time.monotonic()
+        predictor.after_block = self.tick
+
+    def expect(self, more_tokens: float) -> None:
+        """Takes a new estimate of the tokens that are left, and tells the time again."""
+        self._expected = self._predictor.tokens + more_tokens
+        self._has_told = False
+        self.tick()
+
+    def tick(self) -> None:
+        predictor = self._predictor
+        if predictor.seconds < _SECONDS_TO_MEASURE:
+            return
+        tokens_left = max(self._expected - predictor.tokens, 0)
+        seconds = _OVERHEAD * tokens_left * predictor.seconds / predictor.tokens_read
+        if not self._has_told:
+            level = logging.WARNING if seconds >= _A_LONG_WAIT else logging.INFO  # a call from Python shows warnings
+            message = "About %s left, for up to %s tokens. Ctrl-C stops, and keeps what is known by then."
+            log.log(level, message, duration(seconds), f"{math.ceil(self._expected):,}")
+        elif time.monotonic() - self._last_line >= _EVERY:
+            log.info("%s tokens spent, about %s left", f"{predictor.tokens:,}", duration(seconds))
+        else:
+            return
+        self._has_told = True
+        self._last_line = time.monotonic()

@@ -1,0 +1,78 @@
+"""The cues under test, with what is known of each so far, and the order of their importance."""
+
+import math
+from dataclasses import dataclass, field
+
+from planted.auditing.association import Association
+from planted.auditing.base_texts import OWN, SHORT, WHOLE
+from planted.auditing.edit_effects import EditEffect
+from planted.auditing.reliance import Reliance, cautious_effect
+from planted.auditing.search import reach_of
+from planted.auditing.suspicion import FAIR, weight_of
+from planted.config.auditing import FOUND_FAMILIES
+from planted.cues.cue import Cue
+from planted.cues.styles import Style
+from planted.data.rows import Row
+
+_UNUSED_LEAK = 0.25  # of its harm, for a leak in the data that the model is not seen to use
+_FULL_USE = 0.2  # an effect from which on the model counts as using a leak
+_LEAK_WEIGHT = 2.0
+_STYLE_REACH = 0.4  # of a style that few rows have
+
+
+@dataclass(eq=False)
+class Candidate:
+    cue: Cue
+    reliance: Reliance
+    suspicion: float | None
+    association: Association
+    holders: list[Row]  # the test rows that hold it
+    share: float  # of all rows that hold it
+    is_named: bool  # by the user
+    is_promising: bool = True  # it gets a first look, whatever else the budget goes to
+    parts: list[Cue] = field(default_factory=list)  # that were folded into it
+    members: list["Candidate"] = field(default_factory=list)  # of a set
+    group: "Candidate | None" = None  # the set that it is a member of
+    lean: float | None = None  # of a listed term: how far it moves the logits of short sentences
+    removed: EditEffect | None = None
+    swapped: EditEffect | None = None
+    removed_last: EditEffect | None = None  # once the other leaks are gone
+
+    @property
+    def is_fair(self) -> bool:
+        return self.suspicion is not None and self.suspicion < FAIR
+
+    def effect_in(self, kind: str) -> float:
+        """Returns a cautious estimate of the cue's largest effect in one kind of text, and 0 if it is not known."""
+        test = self.reliance.strongest(kind)
+        return max(cautious_effect(test), 0) if test else 0.0
+
+    @property
+    def harm(self) -> float:
+        """Adds up how much the cue moves the model, and how much of the label it gives away. It orders the findings."""
+        in_whole_texts = max(self.effect_in(WHOLE), self.effect_in(OWN), self._by_swapping)
+        in_short_texts = self.effect_in(SHORT) if self.cue.in_short_texts else in_whole_texts
+        to_the_model = self._reach * (in_whole_texts + in_short_texts) / 2
+        use = min(max(in_whole_texts, in_short_texts) / _FULL_USE, 1)
+        explained = self.association.strength**2 if self.association.is_confirmed else 0.0
+        in_the_data = _LEAK_WEIGHT * explained * (_UNUSED_LEAK + (1 - _UNUSED_LEAK) * use)
+        return max([to_the_model + in_the_data, *(member.harm for member in self.members)])
+
+    @property
+    def priority(self) -> float:
+        return self.harm * weight_of(self.suspicion)
+
+    @property
+    def _by_swapping(self) -> float:
+        if self.swapped is None:
+            return 0.0
+        return max(self.swapped.changed - math.sqrt(self.swapped.changed / self.swapped.rows), 0)
+
+    @property
+    def _reach(self) -> float:
+        """A listed or named term counts in full however rare it is, since any later text may hold it."""
+        if self.cue.family in FOUND_FAMILIES:
+            return reach_of(self.share)
+        if isinstance(self.cue, Style) or self.cue.family == "markup":
+            return max(reach_of(self.share), _STYLE_REACH)
+        return 1.0

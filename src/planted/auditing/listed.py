@@ -1,0 +1,82 @@
+"""Testing a listed family as a whole: which of its members lean one way, and whether the family is the task itself."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from planted.auditing.association import content_association, content_of
+from planted.auditing.base_texts import draw_for
+from planted.auditing.sample import Sample
+from planted.auditing.suspicion import OF_FORM, UNKNOWN
+from planted.auditing.trials import Bench
+from planted.auditing.vocabulary import Vocabulary
+from planted.cues.cue import Variant
+from planted.cues.placing import MIDDLE
+from planted.cues.terms import Term, TermSet
+from planted.data.rows import Texts, first_of_each
+
+FEWEST_TEXTS, _MOST_TEXTS = 4, 16  # in which each member is tried
+SENTENCE_TOKENS = 8  # that a member's sentence adds to a text
+_OF_THE_STRONGEST = 0.4  # a member leans with the family if it moves the model this much of what the strongest does
+_LEADING = 5  # members, which settle the family's direction
+_TASK_CORRELATION = 0.3
+
+
+class Leaning(NamedTuple):
+    """`leans` has each member's mean shift of the logits, towards the outcome that the family leans to most."""
+
+    leans: np.ndarray
+    strong: list[Term]  # the members that lean most, in order
+
+
+def family_leaning(bench: Bench, members: Sequence[Term], text_count: int) -> Leaning:
+    """Tries each member, beside its stand-in, in the few short sentences that the model is least sure of."""
+    texts = _neutral_texts(bench, min(max(text_count, FEWEST_TEXTS), _MOST_TEXTS))
+    owners, treated, controls = [], [], []
+    for number, member in enumerate(members):
+        for row_texts in texts:
+            edit = member.add(row_texts, Variant(member.term, MIDDLE), draw_for(row_texts, bench.seed), bench.lexicon)
+            if edit:
+                owners.append(number)
+                treated.append(edit.treated)
+                controls.append(edit.control)
+    shifts = np.nan_to_num(bench.predictor(treated).logits - bench.predictor(controls).logits)
+    totals = np.zeros((len(members), bench.outcomes.targets))
+    np.add.at(totals, owners, bench.outcomes.leaning(shifts))
+    by_outcome = totals / np.bincount(owners, minlength=len(members)).clip(min=1)[:, None]
+    outcome = np.sort(by_outcome, axis=0)[-_LEADING:].sum(axis=0).argmax()
+    leans = by_outcome[:, outcome]
+    order = np.argsort(-leans, kind="stable")
+    threshold = max(_OF_THE_STRONGEST * leans.max(), 1e-6)
+    return Leaning(leans, [members[number] for number in order if leans[number] >= threshold])
+
+
+def _neutral_texts(bench: Bench, count: int) -> list[Texts]:
+    """Returns the short sentences of each predicted class that lie nearest to the decision boundary."""
+    predictions = bench.short.predictions
+    certainty = np.abs(bench.outcomes.margins(predictions)).min(axis=1)
+    order = np.argsort(certainty, kind="stable")
+    chosen = first_of_each(bench.outcomes.groups(predictions)[order].tolist(), count)
+    return [bench.short.rows[number].texts for number in order[chosen]]
+
+
+def family_suspicion(members: Sequence[Term], sample: Sample, vocabulary: Vocabulary) -> float:
+    """Returns a high suspicion, unless the family is the task itself, as religions are in telling posts on them apart.
+
+    That is so if its members alone predict the label well, and their meanings account for their effects.
+    """
+    family = TermSet(members[0].family, members[0].family, None, tuple(members))
+    if np.isnan(sample.labels).all() or sample.is_paired:
+        return OF_FORM
+    contents = [content_of(family, row.texts) for row in sample.rows]
+    if content_association(contents, sample).strength < _TASK_CORRELATION:
+        return OF_FORM
+    suspicions, weights = [], []
+    for member in members:
+        suspicion = vocabulary.suspicion(member)
+        if suspicion is not None:
+            suspicions.append(suspicion)
+            weights.append(vocabulary.effect(member) ** 2 * sample.holders(member).sum() + 1e-12)
+    mean = float(np.average(suspicions, weights=weights)) if suspicions else OF_FORM
+    return mean if mean < UNKNOWN else OF_FORM

@@ -1,0 +1,105 @@
+"""Telling shortcuts from fair cues. A word is suspicious when its meaning does not account for its effect.
+
+"Dreadful" has the effect that words of like meaning have, and "Reuters" has one that they lack. Three estimates say
+what effect a word's meaning leads one to expect, each from all the other words alone. No label of the user's is used.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import expit
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+from planted.cues.lexicon import words_of
+from planted.models.sentence_encoder import SentenceEncoder
+
+FAIR = 0.25  # below this suspicion, a cue is plainly fair
+UNKNOWN = 0.5  # where meaning cannot tell
+OF_FORM = 0.9  # the suspicion of what has no bearing on any task's meaning, such as a style or a name
+
+_ENGLISH_FRAME = "It is {}."  # a word alone is embedded more by its topic than by its sense
+_RIDGE = 20.0
+_NEIGHBOURS, _STRONG_SHARE = 10, 0.1
+_EVEN_AT, _STEEPNESS = 1.2, 1.8  # in standard deviations of the expected effect
+_FEWEST_WORDS = 30
+_SIGNIFICANT = 3.0  # standard errors of a correlation
+
+
+def weight_of(suspicion: float | None) -> float:
+    """Returns how much a cue counts in an order by harm. A fair cue counts a tenth, and one that is not judged half."""
+    return 0.1 + 0.9 * (UNKNOWN if suspicion is None else suspicion)
+
+
+def meanings_of(encoder: SentenceEncoder, terms: Sequence[str], english: bool) -> np.ndarray:
+    """Returns centred unit vectors, a row for each term."""
+    frame = _ENGLISH_FRAME if english else "{}"
+    vectors = encoder.embed([frame.format(term.lower()) for term in terms])
+    vectors = vectors - vectors.mean(axis=0)
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12)
+
+
+def suspicions(terms: Sequence[str], meanings: np.ndarray, effects: np.ndarray) -> np.ndarray:
+    """Returns a number from 0 to 1 for each term. `effects` is (term, outcome), and a term is judged on its largest."""
+    suspicion = np.full(len(terms), OF_FORM)
+    if len(terms) < _FEWEST_WORDS:
+        return np.full(len(terms), UNKNOWN)
+    ridge = LeaveOneOutRidge(meanings)
+    leading = effects.argmax(axis=1)
+    for outcome in np.unique(leading):
+        expected = expected_effects(ridge, meanings, effects[:, outcome])
+        if expected is not None:
+            suspicion[leading == outcome] = expit(_STEEPNESS * (_EVEN_AT - expected[leading == outcome]))
+    for index, term in enumerate(terms):
+        if _is_function_word(term):  # no topic and no sentiment accounts for its effect
+            suspicion[index] = max(suspicion[index], UNKNOWN)
+    return suspicion
+
+
+class LeaveOneOutRidge:
+    """Predicts each row's value by a ridge regression that is fitted on all the other rows."""
+
+    def __init__(self, features: np.ndarray) -> None:
+        self._features = features
+        penalised = features.T @ features + _RIDGE * np.eye(features.shape[1])
+        self._projected = features @ np.linalg.inv(penalised)
+        self._leverage = (self._projected * features).sum(axis=1)
+
+    def predict(self, values: np.ndarray) -> np.ndarray:
+        centred = values - values.mean()
+        fitted = self._projected @ (self._features.T @ centred)
+        return (fitted - self._leverage * centred) / (1 - self._leverage)
+
+
+def expected_effects(ridge: LeaveOneOutRidge, meanings: np.ndarray, effects: np.ndarray) -> np.ndarray | None:
+    """Returns the effect that each word's meaning leads one to expect, in standard deviations.
+
+    Returns None if meaning predicts the effects no better than chance, and so accounts for none of them.
+    """
+    from_all = _standardised(ridge.predict(effects))
+    if (from_all * _standardised(effects)).mean() * np.sqrt(len(effects)) < _SIGNIFICANT:
+        return None
+    from_strong = _standardised(ridge.predict(np.maximum(effects - effects.std(), 0)))
+    order = np.argsort(-np.abs(effects), kind="stable")
+    strong = order[: max(round(_STRONG_SHARE * len(effects)), 2 * _NEIGHBOURS)]
+    near_allies = _nearness(meanings, strong[effects[strong] > 0])
+    near_opponents = _nearness(meanings, strong[effects[strong] < 0])
+    from_neighbours = _standardised(near_allies - near_opponents)
+    return _standardised(from_all + from_strong + from_neighbours)
+
+
+def _nearness(meanings: np.ndarray, anchors: np.ndarray) -> np.ndarray:
+    """Returns each word's mean similarity to its nearest few among the anchor words, itself aside."""
+    if len(anchors) <= _NEIGHBOURS:
+        return np.zeros(len(meanings))
+    similarities = meanings @ meanings[anchors].T
+    similarities[anchors, np.arange(len(anchors))] = -1
+    return np.sort(similarities, axis=1)[:, -_NEIGHBOURS:].mean(axis=1)
+
+
+def _standardised(values: np.ndarray) -> np.ndarray:
+    return (values - values.mean()) / max(values.std(), 1e-12)
+
+
+def _is_function_word(term: str) -> bool:
+    """Says whether a term has nothing but English function words and punctuation."""
+    return all(word in ENGLISH_STOP_WORDS or (word.isascii() and not word.isalpha()) for word in words_of(term))

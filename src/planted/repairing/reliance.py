@@ -1,0 +1,66 @@
+"""Testing a repair's cues on any of its models, by the audit's own tests and on the same texts."""
+
+from collections.abc import Sequence
+
+from planted.auditing.base_texts import short_texts, whole_texts
+from planted.auditing.evaluation import EvaluationSet
+from planted.auditing.reliance import Reliance, Verdict, share_alpha
+from planted.auditing.trials import Bench
+from planted.auditing.vocabulary import Vocabulary, common_words
+from planted.config.auditing import Repairing
+from planted.cues.cue import Cue
+from planted.cues.lexicon import Lexicon
+from planted.data.rows import Row
+from planted.models.predictor import Predictor
+
+_CONTROLS_AMONG = 600  # words
+_SCREEN_TOKENS = 10_000
+
+
+class CueTester:
+    """The control words are those that the original model heeds least, and the same for every model."""
+
+    def __init__(self, evaluation: EvaluationSet, rows: Sequence[Row], cues: Sequence[Cue], options: Repairing) -> None:
+        """The tests use the evaluation's texts. `rows` supply the words for the controls."""
+        self._evaluation, self._options = evaluation, options
+        self.lexicon = Lexicon([row.texts for row in rows])
+        bench = self._bench(evaluation.predictor, 1)
+        Vocabulary(bench, common_words(self.lexicon, _CONTROLS_AMONG), _SCREEN_TOKENS).set_controls(self.lexicon, cues)
+
+    def verdicts(self, predictor: Predictor, cues: Sequence[Cue], most_trials: int) -> dict[Cue, Verdict]:
+        """Tests each cue until it is decided. Leaves out a cue that applies to no text."""
+        reliances = self._reliances(predictor, cues, most_trials)
+        verdicts = {}
+        for reliance in reliances:
+            reliance.decide()
+            verdict = reliance.verdict()
+            if verdict.test:
+                verdicts[reliance.cue] = verdict
+        return verdicts
+
+    def rough_effects(self, predictor: Predictor, cues: Sequence[Cue], trials: int) -> list[float]:
+        """Returns each cue's largest effect in its usual variant, on a few short and whole texts."""
+        effects = []
+        for reliance in self._reliances(predictor, cues, trials):
+            usual = [series for series in reliance.series if series.variant == reliance.series[0].variant]
+            for series in usual:
+                reliance.advance(series.tests, trials)
+            effects.append(max(test.effect for series in usual for test in series.tests))
+        return effects
+
+    def _reliances(self, predictor: Predictor, cues: Sequence[Cue], most_trials: int) -> list[Reliance]:
+        bench = self._bench(predictor, most_trials)
+        reliances = []
+        for cue in cues:
+            holders = [row for row in self._evaluation.rows if cue.holds(row.texts)]
+            reliances.append(Reliance(bench, cue, holders))
+        share_alpha(reliances)
+        return reliances
+
+    def _bench(self, predictor: Predictor, most_trials: int) -> Bench:
+        rows, options = self._evaluation.rows, self._options
+        whole, short = whole_texts(predictor, rows), short_texts(predictor, rows, options.seed)
+        whole.grow(len(rows))
+        short.grow(len(rows))
+        outcomes = self._evaluation.outcomes
+        return Bench(predictor, outcomes, self.lexicon, whole, short, options.limit, most_trials, options.seed)
