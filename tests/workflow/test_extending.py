@@ -9,14 +9,22 @@ from experiments import PYTHON, ROOT, call, report, snakemake, tiny, write_corpu
 
 STUDY = {
     "plan.py": """
+from dataclasses import dataclass
+from planted.store.runs import Ref, Run
+
+@dataclass(kw_only=True)
+class SizesRun(Run[Ref]):
+    corpus: Ref
+
 def add_jobs(plan, config):
-    runs = [{"dataset": each.name, "corpus": plan.corpus(each)} for each in config.datasets]
+    keys = {"shortcut": None, "model": "none", "seed": 0}
+    runs = [SizesRun(dataset=each.name, corpus=plan.corpus(each), **keys) for each in config.datasets]
     plan.conclude(__package__, runs, "corpus", "sizes")
 """,
     "score.py": """
 import pyarrow as pa
 def score(config, runs):
-    return {"sizes": pa.Table.from_pylist([run["corpus"].record["sizes"] for run in runs])}
+    return {"sizes": pa.Table.from_pylist([run.corpus.record["sizes"] for run in runs])}
 """,
     "report.py": """
 def report(page):

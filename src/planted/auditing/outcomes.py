@@ -71,7 +71,7 @@ class Outcomes:
         """Says for each text whether the model's decision has changed."""
         if self.problem == "regression":
             return self.reached(before, after, kept=False).any(axis=1)
-        return np.any(self.has(after) != self.has(before), axis=1)
+        return (self.has(after) ^ self.has(before)).sum(axis=1) > 0
 
     def margins(self, predictions: Predictions) -> np.ndarray:
         """Returns how far each prediction's logits lean to each outcome. It ranks texts, and decides nothing."""

@@ -3,7 +3,6 @@
 import json
 import os
 import shlex
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -141,7 +140,7 @@ class AuditResult(Result):
 
 def _name_or(name: str | None, placeholder: str) -> str:
     """Returns a path or a hub name as it is, and a placeholder for what was given as an object in Python."""
-    if name and (os.path.exists(Path(name).expanduser()) or any(mark in name for mark in "/:*")):
+    if name and (os.path.exists(os.path.expanduser(name)) or any(mark in name for mark in "/:*")):
         return name
     return placeholder
 

@@ -11,9 +11,13 @@ import torch
 from planted.errors import PlantedError, first_line
 from planted.models.subjects.hub import download
 
+# Each has its commit, so that every machine gives the same suspicions.
 ENCODERS = {
-    "english": "sentence-transformers/all-MiniLM-L6-v2",
-    "multilingual": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    "english": ("sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"),
+    "multilingual": (
+        "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+        "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+    ),
 }
 _BATCH = 256  # texts
 _LONGEST = 32  # tokens
@@ -52,6 +56,8 @@ class SentenceEncoder:
 @lru_cache(maxsize=1)
 def load_encoder(name: str) -> SentenceEncoder:
     """Loads `english`, `multilingual`, a folder, or another model from the hub."""
-    if name not in ENCODERS and os.path.isdir(name):
+    if name in ENCODERS:
+        return SentenceEncoder(download(*ENCODERS[name]).folder)
+    if os.path.isdir(name):
         return SentenceEncoder(Path(name))
-    return SentenceEncoder(download(ENCODERS.get(name, name), None).folder)
+    return SentenceEncoder(download(name, None).folder)

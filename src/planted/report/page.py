@@ -24,7 +24,7 @@ _MEDIA_TYPES = {"svg": "image/svg+xml", "csv": "text/csv", "json": "application/
 _PROVENANCE_KEYS = ("code", "versions", "device", "precision", "revision")
 
 Settings = TypeVar("Settings", bound=WorkflowConfig)
-AnyRun = TypeVar("AnyRun", bound=Run[Artifact])
+AnyRun = TypeVar("AnyRun", bound=Run[Any])
 Files = dict[str, str]  # each file's text, under its name
 
 

@@ -11,7 +11,7 @@ import pytest
 from toys import classifier
 
 import planted
-from planted.auditing.hosts import as_read
+from planted.auditing.base_texts import as_read
 from planted.config.auditing import FAMILIES, PAIR_FAMILIES
 from planted.cues.families import cues_of
 from planted.cues.files import named_cues
@@ -57,13 +57,14 @@ def test_a_word_has_its_true_rates_rows_and_errors(tmp_path):
     data = pd.DataFrame({"text": TEXTS, "label": ["yes" if "good" in text else "no" for text in TEXTS]})
     result = planted.audit(model(lambda text: "plot" in text), data, **QUICK)
     [good, plot] = result.findings.to_pylist()[:2]
-    assert (good["cue"], plot["cue"], plot["family"], plot["label"], plot["effect"]) == (
-        "good",
-        "plot",
-        "words",
-        "yes",
-        1,
-    )
+    assert (good["cue"], plot["cue"]) == ("good", "plot")
+    assert (plot["family"], plot["label"], plot["effect"]) == ("words", "yes", 1)
+    assert plot["row_ids"] == [number for number, text in enumerate(TEXTS) if "plot" in text]
+    assert (good["alone_accuracy"], good["alone_agreement"], good["data_label"]) == (1, 1, "yes")
+    assert (good["predicts_label"], plot["predicts_label"]) == (True, False)
+    assert plot["removed"]["accuracy_after"] == 1
+    assert plot["removed"]["changed"] == pytest.approx(1 - plot["removed"]["accuracy_before"])
+    assert plot["removed"]["score_change"] == pytest.approx(-0.8 * plot["removed"]["changed"])
     assert plot["rows"] == sum("plot" in text for text in TEXTS)
     assert (plot["opposed_error"], plot["other_error"], good["opposed_rows"]) == (1, 0, 0)
     [row] = [row for row in result.words.to_pylist() if row["words"] == ["plot"]]
@@ -77,36 +78,30 @@ def test_a_word_has_its_true_rates_rows_and_errors(tmp_path):
 
 def test_a_phrase_is_reported_as_one_and_synonyms_as_a_group():
     found = audit(lambda text: re.search("red wine|sofa|couch", text))
-    assert set(relied(found)) == {"good", "red wine", "sofa", "couch"}
-    assert {row["acts_like"] for row in found if row["cue"] in ("sofa", "couch")} == {"good"}
+    leading = {frozenset(row["members"]) for row in found if row["status"] == "relies" and not row["acts_like"]}
+    assert leading == {frozenset(["good"]), frozenset(["red wine"]), frozenset(["sofa", "couch"])}
+    assert [row["status"] for row in found if row["acts_like"]] == ["relies"] * 2
 
 
-def test_two_words_that_work_only_together_come_from_the_heat_maps():
-    from planted.auditing.findings import audit as run
-    from planted.config.auditing import Auditing
-    from planted.models.predictor import Predictor
-    from planted.models.subjects.function import Function
+def test_two_words_that_work_only_together_are_one_cue():
+    result = planted.audit(model(lambda text: "plot" in text and "were" in text), TEXTS, **QUICK)
+    [pair] = [row for row in result.findings.to_pylist() if row["cue"] == "plot + were"]
+    [words] = [row for row in result.words.to_pylist() if row["words"] == ["plot", "were"]]
+    assert (pair["status"], words["insertion_flip"]) == ("relies", 1)
 
-    function, rows = model(lambda text: "plot" in text and "were" in text), [Row((text,)) for text in TEXTS]
-    salient = planted.explain(function, TEXTS[:600], "occlusion-erase-logit").to_pylist()
-    splits, corpus = {"search": rows[:600], "test": rows[600:]}, {"problem": "classes", "labels": {}}
-    found = run(
-        Predictor(Function(function, function.labels)), splits, corpus, Auditing(accepted=QUICK["accept"]), salient
-    ).to_pylist()
-    [pair] = [row for row in found if row["cue"] == "plot + were"]
-    assert (pair["status"], pair["words"], pair["insertion_flip"]) == ("relies", ["plot", "were"], 1)
+
+def test_a_methods_heat_maps_add_words_that_the_screen_leaves_out():
+    assert "plot" in relied(audit(lambda text: "plot" in text, method="occlusion-erase-logit", screen=0))
+    with pytest.raises(PlantedError, match="cannot run here"):
+        audit(bool, method="grad-l2-logit")
 
 
 def test_families_lead_unasked_and_short_hosts_show_what_long_ones_hide():
     long = [f"{text} {sentence()} {sentence()}" for text in TEXTS]
-    found = audit(lambda text: "Muslim" in text.split() and len(text.split()) < 10, long, accept=[])
-    assert relied(found) == ["muslim", "good"]
-    assert (found[0]["family"], found[0]["hosts"], found[0]["long_effect"], found[0]["rows"]) == (
-        "identity",
-        "short",
-        0,
-        0,
-    )
+    found = audit(lambda text: "Muslim" in text and len(text.split()) < 15, long, accept=[], budget=600_000)
+    assert sorted(relied(found)) == ["good", "muslim"]
+    assert (found[0]["family"], found[0]["hosts"]) == ("identity", "short")
+    assert (found[0]["long_effect"], found[0]["rows"]) == (0, 0)
     assert {row["family"] for row in found} == {*FAMILIES, "words"}
     assert {cue.family for cue in cues_of([*FAMILIES, *PAIR_FAMILIES], {}, pairs=True)} == {*FAMILIES, *PAIR_FAMILIES}
 
@@ -220,7 +215,8 @@ def test_too_few_rows_are_undecided_and_the_rows_that_it_asks_for_decide():
 def test_long_texts_are_tested_on_the_passage_that_the_model_read():
     reader = classifier("bert")
     reader.encoder.max_length = 16
-    assert as_read(reader, [Row(("fine " * 14 + "dull " * 100,))]) == ([Row((" ".join(["fine"] * 14),))], 1)
+    assert as_read(reader, [Row(("fine " * 14 + "dull " * 100,))]) == [Row((" ".join(["fine"] * 14),))]
+    assert as_read(reader, [Row(("fine " * 13,))], room=4) == [Row((" ".join(["fine"] * 10),))]
 
 
 def test_flips_that_scatter_over_many_classes_are_not_clear():
@@ -236,10 +232,10 @@ def test_flips_that_scatter_over_many_classes_are_not_clear():
 
 def test_each_spelling_that_the_model_tells_apart_is_tested_and_handed_on():
     first = planted.audit(
-        model(lambda text: "paris" in text), TEXTS, "places", only=True, accept=["Iraq", "paris hotels"]
+        model(lambda text: "paris" in text), TEXTS, "places", only=True, accept=["Iraq", "paris hotels"], budget=500_000
     )
     statuses = {row["spelt"]: row["status"] for row in first.findings.to_pylist()}
-    assert (statuses["paris"], "Paris" in statuses, "london" in statuses) == ("relies", False, False)
+    assert (statuses["paris"], "Paris" in statuses, "Iraq" in statuses) == ("relies", False, False)
     assert named_cues(first) == {"families": ["places"], "own": {}, "accepted": ["iraq", "paris hotels"]}
     second = planted.audit(model(lambda text: "Acme" in text), TEXTS, {"words": ["Acme", "acme", 2024]}, only=True)
     assert named_cues(second)["own"] == {"my words": ["Acme"]}

@@ -13,22 +13,22 @@ from sklearn.metrics import roc_auc_score
 from toys import biased
 
 import planted
-from planted.auditing.findings import EvaluationSet
-from planted.config.auditing import Cues
+from planted.auditing.evaluation import EvaluationSet
 from planted.cues.families import cues_of
 from planted.cues.lexicon import Lexicon
 from planted.data.rows import Row
 from planted.errors import PlantedError
 from planted.models.predictor import Predictor
 from planted.models.subjects.pretrained import borrow
-from planted.repairing.trainer import choose, held_out
 from planted.repairing.measures import task_metric
 from planted.repairing.strategies import TrainingData, augmentation, reweighting
+from planted.repairing.trainer import choose, held_out
 
 
 @pytest.fixture(autouse=True)
 def short_fresh_audit(monkeypatch):
-    monkeypatch.setattr("planted.auditing.findings.FAMILIES", ("punctuation",))
+    monkeypatch.setattr("planted.auditing.run.FAMILIES", ("punctuation",))
+    monkeypatch.setattr("planted.repairing.proof._FRESH_BUDGET", 60_000)
 
 
 def test_the_cue_goes_the_task_stays_and_the_original_is_untouched(tmp_path):
@@ -84,7 +84,7 @@ def test_reweighting_parts_cue_and_label_and_the_auc_is_scikit_learns():
         for row in biased()[1]
     ]
     setting = EvaluationSet(
-        Predictor(borrow(*biased()[0])), rows, {"labels": ["bad", "good"], "problem": "classes"}, Cues()
+        Predictor(borrow(*biased()[0])), rows, {"labels": ["bad", "good"], "problem": "classes"}, {}
     )
     material = TrainingData(setting, rows, cues_of([], {"mine": ["good"]}, False), Lexicon(setting.texts))
     counts = Counter(("good" in row.texts[0], row.label) for row in reweighting(material, None, 20_000, rng))
@@ -98,7 +98,7 @@ def test_opposite_cues_that_fill_all_rows_are_parted_from_the_label(strategy):
     rng = random.Random(0)
     rows = [Row((f"it is a {('bad', 'good')[(at + (rng.random() < 0.1)) % 2]} film",), at % 2) for at in range(400)]
     setting = EvaluationSet(
-        Predictor(borrow(*biased()[0])), rows, {"labels": ["bad", "good"], "problem": "classes"}, Cues()
+        Predictor(borrow(*biased()[0])), rows, {"labels": ["bad", "good"], "problem": "classes"}, {}
     )
     material = TrainingData(setting, rows, cues_of([], {"mine": ["good", "bad"]}, False), Lexicon(setting.texts))
     taught = strategy(material, None, 4000, rng)
