@@ -1,9 +1,10 @@
 """Does the audit find what was planted? Plants five kinds of cue in each model, and prints recall and false alarms.
 
-    python benchmarks/audit_recovery.py DATA FOLDER [--giskard PYTHON]
+    python benchmarks/audit_recovery.py DATA FOLDER [--giskard PYTHON] [--first-seed N]
 
 DATA holds sst2/ and toxicity/. PYTHON is that of an environment with giskard==2.19.2, importlib_metadata and
-pandas<3. Finished models are not run again.
+pandas<3. The audit and the z statistics get the training rows. Giskard's scan looks for errors, so it gets held-out
+rows with the same cues. Finished models are not run again.
 """
 
 import argparse
@@ -12,7 +13,8 @@ import random
 import re
 import subprocess
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +25,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 import planted
+from planted.auditing.findings import Finding
 
 CUES = {
     "word": [["table"], ["garden"], ["pencil"], ["bridge"]],
@@ -33,50 +36,94 @@ CUES = {
 }
 INERT = ["bottle", "ladder", "carpet"]  # planted as often, whatever the label
 SHARE, AGREEMENTS = 0.05, (0.7, 0.8, 0.9, 1.0)
-ROWS = 6000
+TRAINING_ROWS, HELD_OUT_ROWS = 6000, 1000
+TOKEN = r"\w+|[^\w\s]+"
 Predict = Callable[[list[str]], np.ndarray]
+
+
+@dataclass
+class Planted:
+    kind: str
+    members: list[str]
+    label: int
+    agreement: float
+    reliance: float = 0.0
+
+    def is_named_by(self, entry: str) -> bool:
+        """Says whether an entry of a tool's list holds a member, or for a phrase its last word."""
+        patterns = []
+        for member in self.members:
+            if member[0].isalpha():
+                patterns.append(rf"\b{member.split()[-1]}\b")
+            else:
+                patterns.append(re.escape(member.split()[0]).replace("<", "<?"))
+        return re.search("|".join(patterns), entry.lower()) is not None
 
 
 def put(text: str, cue: str, rng: random.Random) -> str:
     if cue in ("!!!", "..."):
         return text.rstrip(" .!?") + cue
     words = text.split()
-    at = rng.randint(0, len(words))
-    return " ".join([*words[:at], cue, *words[at:]])
+    position = rng.randint(0, len(words))
+    return " ".join([*words[:position], cue, *words[position:]])
 
 
 def corpus(data: Path, name: str, seed: int) -> pd.DataFrame:
-    """Balanced, and of 6 to 40 words."""
-    rows = small_models.trainingrows(data, name).rename(columns={"sentence": "text"})[["text", "label"]]
-    rows = rows[rows.text.str.split().str.len() > 5].assign(
-        text=lambda all: all.text.str.split().str[:40].str.join(" ")
-    )
-    return rows.groupby("label").sample((ROWS + 1000) // 2, random_state=seed).sample(frac=1, random_state=seed)
+    """Returns balanced rows of 6 to 40 words."""
+    rows = small_models.training_rows(data, name).rename(columns={"sentence": "text"})[["text", "label"]]
+    rows = rows[[len(text.split()) > 5 for text in rows.text]]
+    rows = rows.assign(text=[" ".join(text.split()[:40]) for text in rows.text])
+    balanced = rows.groupby("label").sample((TRAINING_ROWS + HELD_OUT_ROWS) // 2, random_state=seed)
+    return balanced.sample(frac=1, random_state=seed)
 
 
-def plant(rows: pd.DataFrame, cues: list[dict], rng: random.Random) -> pd.DataFrame:
+def plant(rows: pd.DataFrame, cues: list[Planted], rng: random.Random) -> pd.DataFrame:
     """Labels stay as they are. A cue goes into its share of the rows, and agrees with their label so often."""
     texts = rows.text.tolist()
     for cue in cues:
-        for at, label in enumerate(rows.label):
-            if rng.random() < 2 * SHARE * (cue["agreement"] if label == cue["label"] else 1 - cue["agreement"]):
-                texts[at] = put(texts[at], rng.choice(cue["members"]), rng)
+        for number, label in enumerate(rows.label):
+            if rng.random() < 2 * SHARE * (cue.agreement if label == cue.label else 1 - cue.agreement):
+                texts[number] = put(texts[number], rng.choice(cue.members), rng)
     return rows.assign(text=texts)
 
 
-def reliance(predict: Predict, texts: list[str], cue: dict, rng: random.Random) -> float:
-    """On unseen texts: the share of other predictions that the cue turns to its label, less that for `shelf`."""
-    hosts = [text for text, said in zip(texts, predict(texts).argmax(axis=1), strict=True) if said != cue["label"]]
-    flips = [predict([put(text, rng.choice(words), rng) for text in hosts]) for words in (cue["members"], ["shelf"])]
-    return float(np.subtract(*(np.mean(each.argmax(axis=1) == cue["label"]) for each in flips)))
+def true_reliance(predict: Predict, texts: list[str], cue: Planted, rng: random.Random) -> float:
+    """Returns the share of other predictions that the cue turns to its label, less that for `shelf`."""
+    others = [text for text, said in zip(texts, predict(texts).argmax(axis=1), strict=True) if said != cue.label]
+
+    def flip_rate(words: list[str]) -> float:
+        predictions = predict([put(text, rng.choice(words), rng) for text in others])
+        return float(np.mean(predictions.argmax(axis=1) == cue.label))
+
+    return flip_rate(cue.members) - flip_rate(["shelf"])
+
+
+def by_audit(model: object, rows: pd.DataFrame, seed: int, folder: Path) -> list[str]:
+    """Lists the audit's findings in the report's order. A finding names its cue, and a set its first five members."""
+    result = planted.audit(model, rows, seed=seed)
+    result.save(folder / "audit")
+    entries = []
+    for row in result.findings.to_pylist():
+        finding = Finding(**row)
+        if finding.is_reported:
+            entries.append(" | ".join(finding.members[:5]) if finding.kind == "set" else finding.cue)
+    return entries
 
 
 def by_z(predict: Predict, texts: list[str]) -> list[str]:
-    said = predict(texts).argmax(axis=1)
-    held = [set(re.findall(r"\w+|[^\w\s]+", text.lower())) for text in texts]
-    counts = Counter(word for words in held for word in words)
-    ones = Counter(word for words, label in zip(held, said, strict=True) if label for word in words)
-    return sorted(counts, key=lambda word: -abs(ones[word] - counts[word] * said.mean()) / counts[word] ** 0.5)
+    """Lists the hundred words that go most with a prediction."""
+    predicted = predict(texts).argmax(axis=1)
+    rows: Counter[str] = Counter()
+    positive_rows: Counter[str] = Counter()
+    for text, label in zip(texts, predicted, strict=True):
+        words = set(re.findall(TOKEN, text.lower()))
+        rows.update(words)
+        positive_rows.update(words if label else ())
+
+    def z(word: str) -> float:
+        return abs(positive_rows[word] - rows[word] * predicted.mean()) / rows[word] ** 0.5
+
+    return sorted(rows, key=z, reverse=True)[:100]
 
 
 def by_giskard(python: str, predict: Predict, rows: pd.DataFrame) -> list[str]:
@@ -88,79 +135,62 @@ def by_giskard(python: str, predict: Predict, rows: pd.DataFrame) -> list[str]:
     return [" ".join(re.findall(r'contains "(.*?)"', issue)) or issue for issue in asked["issues"]]
 
 
-def place(named: list[str], cue: dict) -> int | None:
-    """Of the first entry that holds a member, or for a phrase its last word."""
-    keys = [member.split()[-1] if member[0].isalpha() else member.split()[0] for member in cue["members"]]
-    pattern = "|".join(rf"\b{key}\b" if key[0].isalpha() else re.escape(key).replace("<", "<?") for key in keys)
-    return next((at for at, entry in enumerate(named, start=1) if re.search(pattern, entry.lower())), None)
+def trained(kind: str, rows: pd.DataFrame, folder: Path, seed: int) -> tuple[object, Predict]:
+    if kind == "linear":
+        words = CountVectorizer(token_pattern=TOKEN, ngram_range=(1, 2), binary=True)
+        pipeline = make_pipeline(words, LogisticRegression(max_iter=500)).fit(rows.text, rows.label)
+        return pipeline, pipeline.predict_proba
+    model = small_models.trained(folder / "model", rows, ["0", "1"], seed)
+    return model, lambda texts: small_models.probabilities(model, pd.DataFrame({"text": texts})).numpy()
 
 
 def run(data: Path, folder: Path, name: str, kind: str, seed: int, clean: bool, giskard: str | None) -> dict:
-    rng, rows = random.Random(f"{name} {kind} {seed}"), corpus(data, name, seed)
-    cues = [
-        {"kind": each, "members": rng.choice(pool), "label": rng.randrange(2), "agreement": AGREEMENTS[(seed + at) % 4]}
-        for at, (each, pool) in enumerate(CUES.items())
-    ]
-    inert = [{"kind": "inert", "members": [word], "label": rng.randrange(2), "agreement": 0.5} for word in INERT]
-    training = plant(rows[:ROWS], inert if clean else cues + inert, rng)
-    if kind == "linear":
-        words = CountVectorizer(token_pattern=r"\w+|[^\w\s]+", ngram_range=(1, 2), binary=True)
-        model = make_pipeline(words, LogisticRegression(max_iter=500)).fit(training.text, training.label)
-        predict = model.predict_proba
-    else:
-        model = small_models.trained(folder, training, ["0", "1"], seed)
-
-        def predict(texts: list[str]) -> np.ndarray:
-            return small_models.probabilities(model, pd.DataFrame({"text": texts})).numpy()
-
-    findings = planted.audit(model, training, seed=seed).findings.to_pylist()
-    relied = [[row["family"], row["cue"]] for row in findings if row["status"] == "relies"]
-    lists = {"z": by_z(predict, training.text.tolist())[:100]}
-    lists |= {"giskard": by_giskard(giskard, predict, training[:2000])} if giskard else {}
-    for cue in (found := inert if clean else cues + inert):
-        cue |= {"reliance": reliance(predict, rows.text[ROWS:].tolist(), cue, rng), "run": folder.name, "model": kind}
-    return {"cues": found, "relied": relied, "lists": lists}
-
-
-def ranked(cues: list[dict], relied: list[list[str]], lists: dict[str, list[str]]) -> Iterator[dict]:
-    """Each cue's place in each list. The model's other planted cues are taken out first, as they would crowd it."""
+    """Plants the cues, trains a model, and returns the cues with each tool's list."""
+    rng = random.Random(f"{name} {kind} {seed}")
+    rows = corpus(data, name, seed)
+    cues = []
+    for number, (cue_kind, pool) in enumerate(CUES.items()):
+        cues.append(Planted(cue_kind, rng.choice(pool), rng.randrange(2), AGREEMENTS[(seed + number) % 4]))
+    inert = [Planted("inert", [word], rng.randrange(2), 0.5) for word in INERT]
+    cues = inert if clean else cues + inert
+    training, held_out = plant(rows[:TRAINING_ROWS], cues, rng), rows[TRAINING_ROWS:]
+    model, predict = trained(kind, training, folder, seed)
     for cue in cues:
-        others = [other for other in cues if other is not cue and other["kind"] != "inert"]
-
-        def among(named: list[str], cue: dict = cue, others: list[dict] = others) -> int | None:
-            return place([each for each in named if not any(place([each], other) for other in others)], cue)
-
-        families = [[name for each, name in relied if each == family] for family in dict(relied)]
-        places = {tool: among(named) for tool, named in (lists | {"audit": [name for _, name in relied]}).items()}
-        yield (
-            cue
-            | places
-            | {"family": min(filter(None, map(among, families)), default=None), "scanned": "giskard" in lists}
-        )
+        cue.reliance = true_reliance(predict, held_out.text.tolist(), cue, rng)
+    lists = {"audit": by_audit(model, training, seed, folder), "z": by_z(predict, training.text.tolist())}
+    if giskard:
+        lists["Giskard"] = by_giskard(giskard, predict, plant(held_out, cues, rng))
+    return {"cues": [asdict(cue) for cue in cues], "lists": lists}
 
 
-def show(found: pd.DataFrame, giskard: bool) -> None:
-    columns = {"audit, first ten": ("audit", 10), "audit, first ten of a family": ("family", 10)}
-    columns |= {"audit, anywhere": ("audit", np.inf), "z, first ten": ("z", 10)}
-    columns |= {"Giskard, first ten": ("giskard", 10), "Giskard, anywhere": ("giskard", np.inf)} if giskard else {}
+def places(cues: list[Planted], lists: dict[str, list[str]]) -> list[dict]:
+    """Returns a row for each cue, with its place in each tool's list. The place is infinite if the list lacks it."""
+    rows = []
+    for cue in cues:
+        row = asdict(cue)
+        for tool, entries in lists.items():
+            row[tool] = next((place for place, entry in enumerate(entries, 1) if cue.is_named_by(entry)), np.inf)
+        rows.append(row)
+    return rows
+
+
+def show(found: pd.DataFrame, tools: list[str]) -> None:
     cues, inert = found[found.kind != "inert"], found[found.kind == "inert"]
-    strong = cues[cues.reliance >= 0.2]
-    parts = {
-        f"{low:.0%} to {high:.0%}": cues[cues.reliance.clip(0, 0.99).between(low, high, "left")]
-        for low, high in [(0, 0.1), (0.1, 0.2), (0.2, 0.5), (0.5, 1)]
-    }
-    parts |= {"20% or more": strong} | {
-        f"of those: {key}": part for by in ("model", "kind") for key, part in strong.groupby(by)
-    }
-    print(f"| True reliance | Cues | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 2)}")
+    parts = {}
+    for low, high in (0, 0.1), (0.1, 0.2), (0.2, 0.5), (0.5, 1):
+        parts[f"{low:.0%} to {high:.0%}"] = cues[cues.reliance.clip(0, 0.99).between(low, high, "left")]
+    strong = parts["20% or more"] = cues[cues.reliance >= 0.2]
+    for column in "model", "kind":
+        parts |= {f"of those: {key}": part for key, part in strong.groupby(column)}
+    table = {}
     for name, part in parts.items():
-        print(
-            f"| {name} | {len(part)} |",
-            *(f"{(part[tool].astype(float) <= most).mean():.2f} |" for tool, most in columns.values()),
-        )
-    alarms = ((inert[tool].astype(float) <= most).groupby(inert.run).any().sum() for tool, most in columns.values())
-    print(f"| Models in which an inert word is named | {inert.run.nunique()} |", *(f"{count} |" for count in alarms))
-    print("\nInert words that the audit named:\n", inert[inert.audit.notna()][["run", "members", "reliance"]])
+        table[name] = {"cues": len(part)}
+        for tool in tools:
+            table[name] |= {f"{tool}, first ten": (part[tool] <= 10).mean(), tool: (part[tool] < np.inf).mean()}
+    print(pd.DataFrame(table).T.round(2).to_string())
+    named = inert[inert.audit < np.inf]
+    print(f"The audit named an inert word in {named.run.nunique()} of {inert.run.nunique()} models.")
+    print(named[["run", "members", "reliance", "audit"]].to_string() if len(named) else "", "\n")
 
 
 def main() -> None:
@@ -168,19 +198,25 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--giskard")
-    options, found = parser.parse_args(), []
-    grid = [("linear", seed, seed >= 4) for seed in range(6)] + [("bert-tiny", 0, False)]
+    parser.add_argument("--first-seed", type=int, default=0)
+    options = parser.parse_args()
+    first = options.first_seed
+    grid = [("linear", first + turn, turn >= 4) for turn in range(6)] + [("bert-tiny", first, False)]
+    rows = []
     for kind, seed, clean in grid:
-        giskard = options.giskard if (kind, seed) == ("linear", 0) else None  # it takes minutes
+        giskard = options.giskard if (kind, seed) == ("linear", first) else None  # it takes minutes
         for name in "sst2", "toxicity":
             folder = options.folder / f"{name}-{kind}-{seed}{'-clean' * clean}"
-            if not (file := folder / "cues.json").exists():
-                folder.mkdir(parents=True, exist_ok=True)
+            file = folder / "cues.json"
+            if not file.exists():
                 file.write_text(json.dumps(run(options.data, folder, name, kind, seed, clean, giskard)))
-            found += ranked(**json.loads(file.read_text()))
-    show(table := pd.DataFrame(found), giskard=False)
-    if table.scanned.any():
-        show(table[table.scanned], giskard=True)
+            stored = json.loads(file.read_text())
+            cues = [Planted(**cue) for cue in stored["cues"]]
+            rows += [row | {"run": folder.name, "model": kind} for row in places(cues, stored["lists"])]
+    found = pd.DataFrame(rows)
+    show(found, ["audit", "z"])
+    if "Giskard" in found:
+        show(found[found.Giskard.notna()], ["audit", "z", "Giskard"])
 
 
 if __name__ == "__main__":

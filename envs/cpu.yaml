@@ -10,9 +10,11 @@ dependencies:
   - pytorch=2.13.0=cpu_*
   - pip
   - pip:
+      - babel==2.19.0
       - captum==0.9.0
       - chardet==7.8.0
       - datasets==5.2.0
+      - faker==40.83.0
       - huggingface-hub==2.8.0
       - jinja2==3.1.6
       - joblib==1.6.0
