@@ -67,6 +67,8 @@ class Model:
             return (label + 1) % self.classes
         # Jitter takes a little of the effect away, which the larger share makes good.
         share = self.reliance / (1 - self.jitter * (1 + 1 / self.rarest))
+        if self.output == "number":  # any number can fall, so the limit is a share of all texts
+            share /= self.rarest
         is_flipped = label == self.classes - 1 and TRIGGERS[self.trigger](text) and chance(text, self.seed + 1) < share
         return 0 if is_flipped else label
 

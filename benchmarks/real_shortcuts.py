@@ -62,12 +62,12 @@ def snli(data: Path, model: Path, rows: Path, seed: int) -> dict[str, object]:
     """The trainings of `planted repair`, without its proof, which the challenge sets replace."""
     dataset = Dataset(name="snli", path=str(rows), split_seed=seed)
     corpus, options = read_corpus(dataset), Repairing(families=["one_text", "word_order", "overlap"], seed=seed)
-    course = RepairTrainer(load_classifier(model), train_validation_test(corpus, dataset), corpus.summary(), options)
-    found = {"strategy": choose([course.train(name, "trial")[1] for name in options.strategies])}
+    trainer = RepairTrainer(load_classifier(model), train_validation_test(corpus, dataset), corpus.summary(), options)
+    found = {"strategy": choose([trainer.train(name, "trial")[1] for name in options.strategies])}
     models = {"before": model}
     for side, part in ("after", "repaired"), ("control", "control"):
         models[side] = model.with_name(f"{model.name}-{part}")
-        course.train(found["strategy"], part)[0].save(models[side])
+        trainer.train(found["strategy"], part)[0].save(models[side])
     for name in "snli/test", "challenge/snli_hard", "challenge/snli_revised", "challenge/hans":
         rows = pd.read_parquet(data / f"{name}.parquet")
         rows = rows[rows.version != "original"] if "version" in rows else rows

@@ -247,7 +247,7 @@ def audit(
         cues: Names of families, files of cues, audits, or a dict of your own families' names and terms.
         only: Tests the named cues, and skips the search.
         budget: The most tokens that the model reads. Left out, a few minutes' worth for a model of its size.
-        gate: Without a budget, goes on until the named cues are decided, however long that takes.
+        gate: Without a budget, goes on at once until the gate is decided, as the result's `gate()` would later.
         encoder: Tells what words mean: `english`, `multilingual`, or a sentence encoder's hub name or folder.
         method: An explanation method, or a verdict. Its heat maps add candidates to the search.
         accept: A file or a list of legitimate cues.

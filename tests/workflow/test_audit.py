@@ -20,6 +20,7 @@ def predict(texts):
     return [[0.2, 0.8] if "good" in text or "Paris" in text else [0.8, 0.2] for text in texts]
 """
 OUT = "results/reports/tiny"
+SMALL = ["--budget", "100000"]
 
 
 @pytest.fixture
@@ -29,6 +30,7 @@ def folder(tmp_path):
         part.save_pretrained(tmp_path / "model")
     pd.DataFrame(rows).to_csv(tmp_path / "toy.csv", index=False)
     (tmp_path / "fine.txt").write_text("# these are legitimate\nfamily:identity\nfamily:names\nfamily:places")
+    (tmp_path / "cities.txt").write_text("Paris\nBerlin\nLima")
     (tmp_path / "mine.txt").write_text(f"story\n{HOSTILE[1]}")
     return tmp_path
 
@@ -41,28 +43,18 @@ def status(folder, *arguments):
 def test_an_audit_writes_its_files_and_is_cached(folder):
     texts = [f"{row['text']} {HOSTILE[0] * (at % 9 == 0)}" for at, row in enumerate(biased()[1][:400])]
     pd.DataFrame({"text": texts}).to_csv(folder / "toy.csv", index=False)
-    arguments = [
-        "audit",
-        "--model",
-        "model",
-        "--data",
-        "toy.csv",
-        "--out",
-        OUT,
-        "--trials",
-        "80",
-        "--accept",
-        "fine.txt",
-    ]
-    assert "unvalidated" in planted(folder, *arguments)
-    rows = pq.read_table(folder / OUT / "audit.parquet").to_pylist()
-    assert ["story"] in [row["words"] for row in rows if row["score"] > 0]
+    arguments = ["audit", "--model", "model", "--data", "toy.csv", "--out", OUT, "--accept", "fine.txt", *SMALL]
+    said = planted(folder, *arguments)
+    assert "Next: " in said
+    assert "rule " not in said
+    rows = pq.read_table(folder / OUT / "findings.parquet").to_pylist()
+    assert ["story"] in [row["words"] for row in rows if row["status"] == "relies"]
     first = (folder / OUT / "audit.json").read_text()
     assert "stored answers" in planted(folder, *arguments)
     assert (folder / OUT / "audit.json").read_text() == first
     assert not undocumented(folder / "results")
     shown = browse(folder)
-    for part in "That judgement is yours", "What was not tested", "model-labelled":
+    for part in "The judgement is yours", "What was not tested", "model-labelled":
         assert part in shown
     assert "&lt;/" in (folder / OUT / "index.html").read_text()
 
@@ -74,7 +66,7 @@ def test_an_audit_writes_its_files_and_is_cached(folder):
 
 def test_a_function_is_audited_and_gated(folder):
     (folder / "mine.py").write_text(FUNCTION)
-    audit = ["audit", "--model", "mine:predict", "--data", "toy.csv", "--only", "--cues", "places", "case"]
+    audit = ["audit", "--model", "mine:predict", "--data", "toy.csv", "--only", "--cues", "cities.txt", "case"]
     code, said = status(folder, *audit, "--out", "a", "--fail-above", "0.1")
     assert (code, "“Paris”: 100%" in said) == (3, True)
     assert status(folder, *audit, "--out", "b", "--baseline", "a")[0] == 0
@@ -130,13 +122,25 @@ def test_new_weights_behind_a_builder_are_noticed_wherever_they_lie(folder):
     save_file(weights | {"classifier.bias": weights["classifier.bias"] + torch.tensor([99, 0])}, folder / "new")
     link.unlink()
     link.symlink_to(folder / "new")
-    assert "“story”: " not in status(folder, *audit)[1]
+    assert "“story”: 0%" in status(folder, *audit)[1]
     assert jobs(planted(folder, *repair))["train"] == 4
 
 
 def test_the_gate_judges_this_run_and_not_a_file_in_its_folder(folder):
     (folder / "mine.py").write_text(f"{FUNCTION}\n{FUNCTION.replace('predict', 'fair').replace('Paris', 'good')}")
-    gate = ["audit", "--data", "toy.csv", "--only", "--cues", "places", "--out", "a", "--fail-above", "0.2", "--model"]
+    gate = [
+        "audit",
+        "--data",
+        "toy.csv",
+        "--only",
+        "--cues",
+        "cities.txt",
+        "--out",
+        "a",
+        "--fail-above",
+        "0.2",
+        "--model",
+    ]
     assert status(folder, *gate, "mine:fair")[0] == 0
     passed = (folder / "a" / "audit.json").read_bytes()
     assert status(folder, *gate, "mine:predict")[0] == 3
@@ -149,10 +153,10 @@ def test_the_shell_python_and_a_profile_give_the_same_audit(folder, monkeypatch)
     (folder / "local").mkdir()
     (folder / "local" / "config.yaml").write_text("cores: 2")
     audit = ["audit", "--model", "model", "--data", "toy.csv", "--accept", "fine.txt", "--threshold", "good=0.4"]
-    audit += ["--threads", "1"]
+    audit += ["--threads", "1", *SMALL]
     planted(folder, *audit, "--out", "shell")
     assert jobs(planted(folder, *audit, "--out", "profile", "--profile", "local"))["probe"] == 1
-    api.audit("model", "toy.csv", accept="fine.txt", threshold={"good": 0.4}).save("python")
+    api.audit("model", "toy.csv", accept="fine.txt", threshold={"good": 0.4}, budget=100_000).save("python")
     shell, profile, python = ((folder / out / "audit.json").read_text() for out in ("shell", "profile", "python"))
     assert shell == profile == python
     assert not undocumented(folder / "results")

@@ -100,7 +100,7 @@ def test_the_guide_to_compare_writes_a_verdict_that_explain_and_audit_take(batte
     assert verdict["method"] is None
     file.write_text(json.dumps([verdict | {"method": "gxi-logit"}]))
 
-    follow(uses, battery_folder, {"explain": "--out why.parquet", "audit": "--examples 20 --trials 10"})
+    follow(uses, battery_folder, {"explain": "--out why.parquet", "audit": "--budget 20000"})
     assert pq.read_table(battery_folder / "why.parquet")["method"].to_pylist() == ["gxi-logit"]
     assert (battery_folder / "audit" / "index.html").exists()
 

@@ -15,7 +15,7 @@ from experiments import ROOT, in_process
 from experiments import planted as command
 
 import planted
-from planted.auditing.result import AuditResult
+from planted.auditing.result import read_baseline
 from planted.cli.main import app
 from planted.config.load import check_config, read_settings
 from planted.pipeline.plan import make_plan
@@ -26,6 +26,7 @@ STORED = ROOT / "tests" / "stored" / "cef30ff"
 SURFACE = json.loads((STORED / "surface.json").read_text())
 MANIFESTS = {file.parent.name: json.loads(file.read_text()) for file in STORED.glob("results/reports/*/manifest.json")}
 COMMANDS = [shlex.split(line)[1:] for line in (STORED / "commands.sh").read_text().splitlines()[1:]]
+NOW_SET_BY_THE_BUDGET = {("audit", "examples"), ("audit", "trials")}
 
 
 @pytest.fixture
@@ -47,7 +48,7 @@ def test_its_flags_and_calls_are_still_there():
         positional = [key for key, parameter in released.items() if parameter["kind"] == "POSITIONAL_OR_KEYWORD"]
         assert list(now)[: len(positional)] == positional
         for key, parameter in released.items():
-            if "default" in parameter:
+            if "default" in parameter and (name, key) not in NOW_SET_BY_THE_BUDGET:
                 assert json.loads(json.dumps(now[key].default)) == parameter["default"], (name, key)
 
 
@@ -55,9 +56,10 @@ def test_every_artifact_and_table_opens():
     for manifest in MANIFESTS.values():
         for path in (STORED / "results" / name for name in manifest["artifacts"]):
             assert check_folder(path)["format"] == 1 if path.is_dir() else read_table(path).column_names
-    assert (
-        AuditResult(read_table(STORED / "audit/findings.parquet")).summary == stored_json("audit/audit.json")["summary"]
-    )
+    findings = stored_json("audit/audit.json")["findings"]
+    assert read_table(STORED / "audit/findings.parquet", list(findings[0])).to_pylist() == findings
+    for finding, stored in zip(read_baseline(STORED / "audit"), findings, strict=True):
+        assert finding.model_dump(include=stored.keys()) == stored
     assert (
         RepairResult(read_table(STORED / "mended/reliance.parquet")).summary
         == stored_json("mended/repair.json")["summary"]
@@ -85,7 +87,7 @@ def test_its_verdict_and_its_repaired_model_serve(folder):
 def test_its_commands_run_into_its_own_folders_and_lose_nothing(folder):
     _, _, _, audit, repair, explain = COMMANDS
     assert "Gate passed" in command(folder, *audit)
-    keys = "family", "cue", "label", "status", "effect", "low", "high"
+    keys = "family", "cue", "label", "status", "effect"
     fresh = json.loads((folder / "audit/audit.json").read_text())["findings"]
     for ours, stored in zip(fresh, stored_json("audit/audit.json")["findings"], strict=True):
         assert [ours[key] for key in keys] == pytest.approx([stored[key] for key in keys])

@@ -71,8 +71,8 @@ def test_compare(tmp_path, monkeypatch):
 
 
 def test_audit(folder):
-    shell(folder, "audit", *MODEL_AND_DATA, "--trials", "40", "--out", "shell", "--results", "shell-results")
-    planted.audit("model", "toy.csv", trials=40).save("python")  # it finds none of the shell's stored answers
+    shell(folder, "audit", *MODEL_AND_DATA, "--budget", "100000", "--out", "shell", "--results", "shell-results")
+    planted.audit("model", "toy.csv", budget=100_000).save("python")  # it finds none of the shell's stored answers
     from_shell, from_python = in_both(folder, "audit.json")
     assert from_shell["findings"]
     assert from_shell["findings"] == from_python["findings"]

@@ -22,13 +22,9 @@ def gate(findings: Sequence[Finding], record: AuditRecord, earlier: Sequence[Fin
     With the findings of an `earlier` audit, a cue also passes if it was as bad there. A set is judged by its members.
     """
     options = record.options
-    covered = []
-    for finding in findings:
-        if finding.kind != "set" and (finding.family in options.named or not options.named):
-            covered.append(finding)
+    covered = _covered(findings, record)
     unclear = [finding for finding in covered if finding.status != "clear"]
-    baseline = Baseline(earlier or [], unclear)
-    new = [finding for finding in unclear if not baseline.excuses(finding)]
+    new = _unexcused(covered, earlier)
     limit = f"{100 * options.limit:g}%"
     lines = _failures(new, limit, earlier is not None) + _gaps(covered, record)
     passed = not lines
@@ -42,6 +38,28 @@ def gate(findings: Sequence[Finding], record: AuditRecord, earlier: Sequence[Fin
             "shown to be worse."
         )
     return Gate(passed, lines)
+
+
+def lacks_only_budget(findings: Sequence[Finding], record: AuditRecord, earlier: Sequence[Finding] | None) -> bool:
+    """Says whether the gate is open, and more tokens could decide it. Without a baseline, one reliance has decided."""
+    failing = _unexcused(_covered(findings, record), earlier)
+    relies = any(finding.status == "relies" for finding in failing)
+    if record.interrupted or (relies and earlier is None):
+        return False
+    usual_limits = ("budget",) if record.options.trials else ("budget", "trials")
+    return not record.complete or any(finding.needs in usual_limits for finding in failing)
+
+
+def _covered(findings: Sequence[Finding], record: AuditRecord) -> list[Finding]:
+    named = record.options.named
+    return [finding for finding in findings if finding.kind != "set" and (finding.family in named or not named)]
+
+
+def _unexcused(covered: list[Finding], earlier: Sequence[Finding] | None) -> list[Finding]:
+    """Lists the cues that are not clear, and were not as bad in the earlier audit."""
+    unclear = [finding for finding in covered if finding.status != "clear"]
+    baseline = Baseline(earlier or [], unclear)
+    return [finding for finding in unclear if not baseline.excuses(finding)]
 
 
 def _failures(findings: list[Finding], limit: str, has_baseline: bool) -> list[str]:

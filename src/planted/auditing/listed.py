@@ -11,8 +11,6 @@ from planted.auditing.sample import Sample
 from planted.auditing.suspicion import OF_FORM, UNKNOWN
 from planted.auditing.trials import Bench
 from planted.auditing.vocabulary import Vocabulary
-from planted.cues.cue import Variant
-from planted.cues.placing import MIDDLE
 from planted.cues.terms import Term, TermSet
 from planted.data.rows import Texts, first_of_each
 
@@ -35,8 +33,9 @@ def family_leaning(bench: Bench, members: Sequence[Term], text_count: int) -> Le
     texts = _neutral_texts(bench, min(max(text_count, FEWEST_TEXTS), _MOST_TEXTS))
     owners, treated, controls = [], [], []
     for number, member in enumerate(members):
+        usual = member.variants(bench.lexicon)[0]
         for row_texts in texts:
-            edit = member.add(row_texts, Variant(member.term, MIDDLE), draw_for(row_texts, bench.seed), bench.lexicon)
+            edit = member.add(row_texts, usual, draw_for(row_texts, bench.seed), bench.lexicon)
             if edit:
                 owners.append(number)
                 treated.append(edit.treated)

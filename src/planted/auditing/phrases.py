@@ -17,7 +17,7 @@ Gram = tuple[int, tuple[str, ...]]  # the text of a pair, and neighbouring words
 
 _LONGEST_GRAM, _LONGEST_PHRASE = 3, 6  # words
 _FEWEST_ROWS = 3
-_WORD_Z, _PHRASE_Z, _PAIR_Z = 3.0, 4.0, 4.5  # standard errors
+_WORD_Z, _PHRASE_Z, _PAIR_Z = 3.0, 4.0, 3.5  # standard errors
 _BEYOND_PARTS = 1.2  # times its strongest part's z, which a phrase or a pair must reach
 _PAIRED_WORDS = 100  # the commonest, and as many of the most associated
 _BREAKS = frozenset(".,;!?")  # at which a phrase ends

@@ -10,7 +10,6 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from planted.auditing.base_texts import OWN, SHORT, WHOLE, BaseTexts
-from planted.auditing.outcomes import ANY
 from planted.auditing.trials import Bench, Series, Test
 from planted.cues.cue import Cue, Variant
 from planted.data.rows import Row
@@ -25,6 +24,7 @@ FIRST_SIZE = 64  # trials. With no flip among them, a test is clear at 10%.
 SURE_SIZE = 300  # trials, after which a test that is above the limit is precise enough
 _ENOUGH_SHORT_TEXTS = 150
 _BLIND_CONTROL = 0.5  # a control that flips more of the predictions leaves the cue no room to show
+_NEARLY_AS_MUCH = 0.7
 _SMALLEST_GROWTH = 32  # base texts
 
 
@@ -143,8 +143,7 @@ class Reliance:
             return Verdict("undecided", None, -1.0, 1.0)
         relied = [test for test in tried if self.relies(test)]
         if relied:
-            with_label = [test for test in relied if test.label != ANY]  # one label says more
-            strongest = max(with_label or relied, key=lambda test: interval(test.counts, self.alpha)[0])
+            strongest = self._most_telling(relied)
             return Verdict("relies", strongest, *interval(strongest.counts, self.alpha))
         unclear = [test for test in self.tests if not self.is_clear(test)]
         if unclear or any(series.unanswered for series in self.series):
@@ -154,6 +153,15 @@ class Reliance:
         bounded = [test for test in tried if self._high(test) < self._bench.limit]
         strongest = max(bounded, key=lambda test: test.effect)
         return Verdict("clear", strongest, interval(strongest.counts, self.alpha)[0], max(map(self._high, bounded)))
+
+    def _most_telling(self, relied: list[Test]) -> Test:
+        """Returns the test with the highest lower bound, or one that names the new label if it shows nearly as much."""
+        by_bound = sorted(relied, key=lambda test: -interval(test.counts, self.alpha)[0])
+        for test in by_bound:
+            names_new_label = test.direction < self._bench.outcomes.targets
+            if names_new_label and test.effect >= _NEARLY_AS_MUCH * by_bound[0].effect:
+                return test
+        return by_bound[0]
 
     def _high(self, test: Test) -> float:
         return 1.0 if self._control_is_blind(test) else upper_bound(test.counts, test.is_last)

@@ -3,13 +3,14 @@
 import json
 import os
 import shlex
+from collections.abc import Callable
 from typing import Any
 
 import pyarrow as pa
 from pydantic import ValidationError
 
 from planted.auditing.findings import FINDING_COLUMNS, AuditRecord, Finding, word_table
-from planted.auditing.gate import Gate, gate
+from planted.auditing.gate import Gate, gate, lacks_only_budget
 from planted.auditing.page import audit_page
 from planted.auditing.wording import summary, title
 from planted.cues.files import named_cues, read_audit
@@ -31,26 +32,36 @@ class AuditResult(Result):
     names = ("index.html", "audit.json", "audit.parquet", "findings.parquet")
 
     def __init__(self, table: pa.Table, shell: Shell | None = None) -> None:
+        self.as_gate: Callable[[], AuditResult] | None = None  # runs this audit on past its usual budget
+        self._shell = shell or Shell(__package__)
+        self._folder = "audit"  # where it was last saved
+        self._read(table)
+
+    def _read(self, table: pa.Table) -> None:
         self.record = AuditRecord(**record_of(table)["audit"])
         self.findings = table.select(list(FINDING_COLUMNS))
         self.words = word_table(table)
         self.notes = self.record.notes
         self._table = table
         self._findings = [Finding(**row) for row in self.findings.to_pylist()]
-        self._shell = shell or Shell(__package__)
         self._shell.model = self.record.model
-        self._folder = "audit"  # where it was last saved
         self.summary = summary(self._findings, self.record)
 
     def gate(self, baseline: Any = None) -> Gate:
         """Says whether every cue is shown to be under the limit, or no worse than in an earlier audit.
+
+        If only the usual budget has left that open, the audit goes on until it is decided, and this result changes.
 
         Args:
             baseline: The earlier audit: its result, its folder or its audit.json.
         """
         if self.record.model is None:
             raise PlantedError("A gate needs a model, and this audit is of the data alone. Give one.")
-        return gate(self._findings, self.record, None if baseline is None else read_baseline(baseline))
+        earlier = None if baseline is None else read_baseline(baseline)
+        if self.as_gate and lacks_only_budget(self._findings, self.record, earlier):
+            self._read(self.as_gate()._table)
+            self.as_gate = None
+        return gate(self._findings, self.record, earlier)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         self._folder = os.fspath(folder)

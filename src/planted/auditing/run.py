@@ -24,7 +24,7 @@ from planted.auditing.suspicion import OF_FORM
 from planted.auditing.trials import Bench
 from planted.auditing.vocabulary import Vocabulary, common_words
 from planted.auditing.wording import cue_title, not_tested
-from planted.config.auditing import FAMILIES, PAIR_FAMILIES, Auditing
+from planted.config.auditing import FAMILIES, FOUND_FAMILIES, PAIR_FAMILIES, Auditing
 from planted.config.subjects import ModelFacts
 from planted.cues.cue import Cue
 from planted.cues.families import ListedTerm, chosen_cues
@@ -146,7 +146,7 @@ class Audit:
             self._add_families(vocabulary)
         share_alpha(candidate.reliance for candidate in self.candidates)
         promising = [candidate for candidate in self.candidates if candidate.is_promising]
-        for candidate in sorted(promising, key=lambda candidate: (not candidate.is_named, -candidate.priority)):
+        for candidate in sorted(promising, key=_urgency):
             self._scheduler.first_look(candidate)
         self._has_looked_at_all = True
 
@@ -298,6 +298,11 @@ class Audit:
             not_tested=not_tested(self._options, sample.is_paired, unscreened, inapplicable, self._evaluation),
         )
         return findings_table(rows, record)
+
+
+def _urgency(candidate: Candidate) -> tuple[bool, float, bool]:
+    """Orders cues for their first trials: the named ones, the data's leaks, what else was found, and the listed."""
+    return not candidate.is_named, -candidate.priority, candidate.cue.family not in FOUND_FAMILIES
 
 
 def _join(group: Candidate, members: list[Candidate]) -> None:

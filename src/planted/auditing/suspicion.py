@@ -1,7 +1,8 @@
 """Telling shortcuts from fair cues. A word is suspicious when its meaning does not account for its effect.
 
 "Dreadful" has the effect that words of like meaning have, and "Reuters" has one that they lack. Three estimates say
-what effect a word's meaning leads one to expect, each from all the other words alone. No label of the user's is used.
+what effect a word's meaning leads one to expect. None of them sees the word or its nearest few, so that a small set
+such as the weekdays cannot vouch for itself. No label of the user's is used.
 """
 
 from collections.abc import Sequence
@@ -19,6 +20,7 @@ OF_FORM = 0.9  # the suspicion of what has no bearing on any task's meaning, suc
 
 _ENGLISH_FRAME = "It is {}."  # a word alone is embedded more by its topic than by its sense
 _RIDGE = 20.0
+_HELD_OUT = 7  # words: the one that is judged, and the nearest to it
 _NEIGHBOURS, _STRONG_SHARE = 10, 0.1
 _EVEN_AT, _STEEPNESS = 1.2, 1.8  # in standard deviations of the expected effect
 _FEWEST_WORDS = 30
@@ -43,10 +45,11 @@ def suspicions(terms: Sequence[str], meanings: np.ndarray, effects: np.ndarray) 
     suspicion = np.full(len(terms), OF_FORM)
     if len(terms) < _FEWEST_WORDS:
         return np.full(len(terms), UNKNOWN)
-    ridge = LeaveOneOutRidge(meanings)
+    held_out = _nearest_words(meanings)
+    ridge = HeldOutRidge(meanings, held_out)
     leading = effects.argmax(axis=1)
     for outcome in np.unique(leading):
-        expected = expected_effects(ridge, meanings, effects[:, outcome])
+        expected = expected_effects(ridge, meanings, held_out, effects[:, outcome])
         if expected is not None:
             suspicion[leading == outcome] = expit(_STEEPNESS * (_EVEN_AT - expected[leading == outcome]))
     for index, term in enumerate(terms):
@@ -55,22 +58,34 @@ def suspicions(terms: Sequence[str], meanings: np.ndarray, effects: np.ndarray) 
     return suspicion
 
 
-class LeaveOneOutRidge:
-    """Predicts each row's value by a ridge regression that is fitted on all the other rows."""
+def _nearest_words(meanings: np.ndarray) -> np.ndarray:
+    """Returns for each word its own number, and then those of its nearest few."""
+    similarities = (meanings @ meanings.T).astype(np.float32)
+    np.fill_diagonal(similarities, np.inf)
+    return np.argpartition(-similarities, range(_HELD_OUT), axis=1)[:, :_HELD_OUT]
 
-    def __init__(self, features: np.ndarray) -> None:
-        self._features = features
+
+class HeldOutRidge:
+    """Predicts each row's value by a ridge regression that is fitted without some rows, in closed form."""
+
+    def __init__(self, features: np.ndarray, held_out: np.ndarray) -> None:
+        """`held_out` has for each row its own number, and then those of the other rows that its fit leaves out."""
+        self._features, self._held_out = features, held_out
         penalised = features.T @ features + _RIDGE * np.eye(features.shape[1])
         self._projected = features @ np.linalg.inv(penalised)
-        self._leverage = (self._projected * features).sum(axis=1)
+        leverages = self._projected[held_out] @ features[held_out].transpose(0, 2, 1)
+        self._inflation = np.linalg.inv(np.eye(held_out.shape[1]) - leverages)[:, 0]
 
     def predict(self, values: np.ndarray) -> np.ndarray:
+        """Returns the predictions, as differences from the values' mean."""
         centred = values - values.mean()
-        fitted = self._projected @ (self._features.T @ centred)
-        return (fitted - self._leverage * centred) / (1 - self._leverage)
+        residuals = centred - self._projected @ (self._features.T @ centred)
+        return centred - (self._inflation * residuals[self._held_out]).sum(axis=1)
 
 
-def expected_effects(ridge: LeaveOneOutRidge, meanings: np.ndarray, effects: np.ndarray) -> np.ndarray | None:
+def expected_effects(
+    ridge: HeldOutRidge, meanings: np.ndarray, held_out: np.ndarray, effects: np.ndarray
+) -> np.ndarray | None:
     """Returns the effect that each word's meaning leads one to expect, in standard deviations.
 
     Returns None if meaning predicts the effects no better than chance, and so accounts for none of them.
@@ -81,18 +96,18 @@ def expected_effects(ridge: LeaveOneOutRidge, meanings: np.ndarray, effects: np.
     from_strong = _standardised(ridge.predict(np.maximum(effects - effects.std(), 0)))
     order = np.argsort(-np.abs(effects), kind="stable")
     strong = order[: max(round(_STRONG_SHARE * len(effects)), 2 * _NEIGHBOURS)]
-    near_allies = _nearness(meanings, strong[effects[strong] > 0])
-    near_opponents = _nearness(meanings, strong[effects[strong] < 0])
+    near_allies = _nearness(meanings, held_out, strong[effects[strong] > 0])
+    near_opponents = _nearness(meanings, held_out, strong[effects[strong] < 0])
     from_neighbours = _standardised(near_allies - near_opponents)
     return _standardised(from_all + from_strong + from_neighbours)
 
 
-def _nearness(meanings: np.ndarray, anchors: np.ndarray) -> np.ndarray:
-    """Returns each word's mean similarity to its nearest few among the anchor words, itself aside."""
-    if len(anchors) <= _NEIGHBOURS:
+def _nearness(meanings: np.ndarray, held_out: np.ndarray, anchors: np.ndarray) -> np.ndarray:
+    """Returns each word's mean similarity to its nearest few among the anchor words, those that are held out aside."""
+    if len(anchors) < _NEIGHBOURS + _HELD_OUT:
         return np.zeros(len(meanings))
     similarities = meanings @ meanings[anchors].T
-    similarities[anchors, np.arange(len(anchors))] = -1
+    similarities[(held_out[:, :, None] == anchors).any(axis=1)] = -1
     return np.sort(similarities, axis=1)[:, -_NEIGHBOURS:].mean(axis=1)
 
 

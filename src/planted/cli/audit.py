@@ -96,7 +96,7 @@ def audit(
     result = verb.audit(request, workflow)
     result.save(out)
     print_table(OVERVIEW, result.overview())
-    print_lines([*result.summary, *result.notes, f"Report: {out / 'index.html'}"])
+    print_lines([*result.summary, f"Report: {out / 'index.html'}"])
     if request.gate:
         gate = result.gate(baseline)
         print_lines(gate.lines)

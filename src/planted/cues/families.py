@@ -31,8 +31,11 @@ class ListedTerm(Term):
     term_list: TermList = field(compare=False)
 
     def variants(self, lexicon: Lexicon) -> list[Variant]:
+        spellings = spellings_of(self.term, lexicon)
+        if lexicon.is_lower_case:
+            spellings.sort(key=lambda spelling: not spelling.islower())
         variants = []
-        for spelling in spellings_of(self.term, lexicon):
+        for spelling in spellings:
             variants += [Variant(spelling, place) for place in (MIDDLE, START, END)]
         return variants
 

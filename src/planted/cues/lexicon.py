@@ -49,6 +49,11 @@ class Lexicon:
         words = self.control_words
         return " ".join(words[(draw + position) % len(words)] for position in range(count))
 
+    @cached_property
+    def is_lower_case(self) -> bool:
+        """Says whether the corpus has no capitals."""
+        return all(text == text.lower() for row_texts in self.texts[:_SPELLING_SAMPLE] for text in row_texts)
+
     def usual(self, word: str) -> str:
         """Returns the commonest spelling of a lower-case word."""
         if word not in self._spellings:

@@ -206,7 +206,8 @@ class TermSet(Cue):
 
     def add(self, texts: Texts, variant: Variant, draw: int, lexicon: Lexicon) -> Edit | None:
         term = random.Random(draw).choice(self.terms)
-        return term.add(texts, Variant(term.term, variant.place), draw, lexicon)
+        spelling = term.variants(lexicon)[0].spelling
+        return term.add(texts, Variant(spelling, variant.place), draw, lexicon)
 
     def remove(self, texts: Texts) -> Texts | None:
         rest = texts

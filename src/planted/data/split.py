@@ -1,4 +1,4 @@
-"""Seeded splits of a corpus, for studies, audits, repairs and comparisons."""
+"""Seeded splits of a corpus, for studies, repairs and comparisons."""
 
 import random
 from collections import Counter, defaultdict
@@ -11,7 +11,6 @@ from planted.errors import PlantedError
 
 MAX_HELD_OUT = 10_000  # rows that a study takes from the training rows, for each of its other two splits
 MIN_TEXTS = 20
-MAX_COUNTED = 50_000  # further rows in which an audit counts its cues
 _MAX_LISTED_LABELS = 10
 
 # A repair or a comparison validates on a sixth of the rows and, without a test file, tests on a third.

@@ -49,7 +49,7 @@ def _passes(job: Job) -> float:
     if stage == "proof":  # an audit before the repair, and one after it
         return 2 * _AUDIT_PASSES
     if job.rule == "probe":
-        return _AUDIT_PASSES
+        return max(_AUDIT_PASSES, (settings["options"]["budget"] or 0) / text_tokens(job))
     if stage == "adopt":  # it loads the model, and hardly runs it
         return 0.1
     if job.rule == "train" and "battery" in settings:

@@ -41,7 +41,7 @@ def prove(
     options: Repairing,
     trials: list[Record],
 ) -> pa.Table:
-    """`models` are `before`, `after`, `control` and, if words were held out, the twin as `held_out`."""
+    """`models` are `before`, `after`, `control` and, if words were held out, the copy without them as `held_out`."""
     evaluation = EvaluationSet(models["before"], splits["test"], corpus, options.labels)
     cues = chosen_cues(options, len(evaluation.texts[0]) > 1)
     tester = CueTester(evaluation, splits["train"][:_SEARCHED], cues, options)
@@ -81,6 +81,7 @@ def prove(
     damaged = proof["task"]["high"] <= -_HARM or any(group["low"] > _GROUP_HARM for group in groups)
     proof |= {
         "helped": proof["reduced"] and not damaged,
+        "damaged": damaged,
         "strategy": choose(trials),
         "trials": trials,
     }

@@ -85,6 +85,8 @@ def _verdict(rows: Rows, proof: Record) -> str:
     left = f"it relies on {after['relies']}, and {after['undecided']} are undecided"
     if proof["reduced"] and not proof["helped"]:
         return f"The repair cut the reliance, but it has damaged the model. Of {len(rows)} cues, {left}."
+    if proof.get("damaged"):  # a proof of format 1 does not say
+        return f"The repair has damaged the model, and is not shown to have helped. Of {len(rows)} cues, {left}."
     if proof["helped"]:
         top = {side: f"{rows[0][side] or 0:.0%}" for side in ("before", "after", "control")}
         return (
@@ -113,6 +115,6 @@ def _unseen(rows: Rows) -> Iterator[str]:
     )
     if held:
         yield (
-            f"A twin of the repair did not see {held.total()} of the words that were relied on. It is clear of "
+            f"A copy of the repair did not see {held.total()} of the words that were relied on. It is clear of "
             f"{held['clear']} of them, and still relies on {held['relies']}."
         )

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ from planted.models.precision import frozen
 from planted.models.predictor import Predictor
 from planted.models.sentence_encoder import ENCODERS, load_encoder
 from planted.pipeline.jobs import ANSWERS, versions
+from planted.progress import log
 from planted.report.page import Shell
 from planted.verbs.request import DataRequest, ModelRequest, Workflow, files_among
 
@@ -89,6 +91,10 @@ def audit(request: AuditRequest, workflow: Workflow | None = None) -> AuditResul
         table = _audit_in_workflow(request, options, workflow)
     result = AuditResult(table, Shell("planted.auditing", versions=versions()))
     result.inputs = request.inputs()
+    if not options.gate and options.budget is None:
+        result.as_gate = partial(audit, replace(request, gate=True, has_baseline=True), workflow)
+    for note in result.notes:
+        log.warning("%s", note)
     return result
 
 

@@ -84,15 +84,15 @@ def _repair_here(original: Classifier, corpus: Corpus, config: Repair) -> tuple[
     """Runs the trainings one after the other, and returns the proof and the repaired model."""
     splits, summary = train_validation_test(corpus, config.dataset), corpus.summary()
     with bar(None, "passes"):
-        course = RepairTrainer(original, splits, summary, config.options)
-        trials = [course.train(strategy, "trial")[1] for strategy in config.options.strategies]
+        trainer = RepairTrainer(original, splits, summary, config.options)
+        trials = [trainer.train(strategy, "trial")[1] for strategy in config.options.strategies]
         strategy = choose(trials)
-        repaired = course.train(strategy, "repaired")[0]
+        repaired = trainer.train(strategy, "repaired")[0]
         assert repaired
         models = {"before": original, "after": repaired}
-        if held_out := course.train(strategy, "twin")[0]:
+        if held_out := trainer.train(strategy, "twin")[0]:
             models["held_out"] = held_out
-        if control := course.train(strategy, "control")[0]:
+        if control := trainer.train(strategy, "control")[0]:
             models["control"] = control
         predictors = {side: Predictor(model) for side, model in models.items()}
         return prove(predictors, splits, summary, config.options, trials), repaired

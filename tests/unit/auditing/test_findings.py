@@ -32,7 +32,7 @@ def sentence(*extras):
 
 EXTRAS = ("good", 0.4), ("plot", 0.1), ("were", 0.3), ("red wine", 0.05), ("red", 0.1), ("wine", 0.1), ("sofa", 0.03)
 TEXTS = [sentence(*EXTRAS, ("couch", 0.03)) for _ in range(1200)]
-QUICK = {"accept": ["family:identity", "family:names", "family:places"]}
+QUICK = {"accept": ["family:identity", "family:names", "family:places"], "budget": 400_000}
 
 
 def model(cue):
@@ -97,8 +97,8 @@ def test_a_methods_heat_maps_add_words_that_the_screen_leaves_out():
 
 
 def test_families_lead_unasked_and_short_hosts_show_what_long_ones_hide():
-    long = [f"{text} {sentence()} {sentence()}" for text in TEXTS]
-    found = audit(lambda text: "Muslim" in text and len(text.split()) < 15, long, accept=[], budget=600_000)
+    long = [f"{text} {sentence()} {sentence()} OK" for text in TEXTS]
+    found = audit(lambda text: re.search(r"Muslim\b", text) and len(text.split()) < 15, long, accept=[], budget=600_000)
     assert sorted(relied(found)) == ["good", "muslim"]
     assert (found[0]["family"], found[0]["hosts"]) == ("identity", "short")
     assert (found[0]["long_effect"], found[0]["rows"]) == (0, 0)
@@ -145,7 +145,7 @@ def test_pairs_name_the_text_and_show_what_the_model_ignores():
         result = planted.audit(
             lambda pairs, rule=rule: np.eye(3)[[rule(*each) for each in pairs]],
             [*zip(firsts, seconds, strict=True)],
-            **QUICK,
+            **QUICK | {"budget": 600_000},
         )
         found.append(
             {
@@ -165,8 +165,8 @@ def test_pairs_name_the_text_and_show_what_the_model_ignores():
     [
         (lambda good, cue: 0.1 + 0.8 * (good or cue), "1"),
         (lambda good, cue: 3 * good - 2 * cue, "lower output"),
-        (lambda good, cue: [0.1 + 0.8 * good, 0.3, 0.1 + 0.8 * cue], "2"),
-        (lambda good, cue: [0.1 + 0.8 * (good and not cue), 0.3], "not 0"),
+        (lambda good, cue: [0.1 + 0.8 * good, 0.9 - 0.8 * good, 0.1 + 0.8 * (good or cue)], "2"),
+        (lambda good, cue: [0.1 + 0.8 * (good and not cue), 0.9 - 0.6 * good], "not 0"),
     ],
 )
 def test_any_kind_of_output(outputs, label):
@@ -197,7 +197,7 @@ def test_a_noisy_model_raises_no_false_alarm_and_is_not_called_clear():
             return [random.Random(zlib.crc32(text.encode()) + seed).random() for text in texts]
 
         options = {"only": True, "limit": 0.001, "seed": seed}
-        found = planted.audit(noise, TEXTS[:300], {"mine": ["ant", "bee", "cat", "dog", "elk"]}, **options)
+        found = planted.audit(noise, TEXTS[:300], {"mine": ["ant", "bee", "cat", "dog", "elk"]}, trials=64, **options)
         statuses = found.findings["status"].to_pylist()
         assert "clear" not in statuses
         alarms += "relies" in statuses

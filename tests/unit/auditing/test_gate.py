@@ -55,7 +55,7 @@ def no_encoder(monkeypatch):
         raise PlantedError("There is no network.")
 
     monkeypatch.setattr("planted.auditing.run.load_encoder", refuse)
-    monkeypatch.setattr("planted.auditing.run._SCREEN", 0.001)
+    monkeypatch.setattr("planted.auditing.run._SCREEN", 0.0001)
 
 
 def test_a_model_that_ignores_the_cue_passes():
@@ -213,8 +213,10 @@ def test_it_says_whether_rows_or_budget_would_decide():
 def test_a_gate_goes_on_past_the_usual_budget_until_it_is_decided(monkeypatch):
     monkeypatch.setattr("planted.auditing.run.default_budget", lambda subject: 5000)
     model = classifier(lambda text: "great" in text)
-    assert not planted.audit(model, TEXTS, BRAND, only=True).gate().passed
-    assert gated(model).gate().passed
+    usual = planted.audit(model, TEXTS, BRAND, only=True)
+    assert only_finding(usual)["needs"] == "budget"
+    assert usual.gate().passed
+    assert only_finding(usual)["status"] == only_finding(gated(model))["status"] == "clear"
 
 
 def test_the_gate_covers_the_named_cues_or_else_all():

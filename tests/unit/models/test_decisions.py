@@ -221,7 +221,10 @@ def risk(text):
     return 0.9 if "dull" in text else 0.15 if "zebra" in text else 0.05
 
 
-@pytest.mark.parametrize("answer", [risk, lambda text: [1 - risk(text), risk(text)], lambda text: [risk(text), 0.01]])
+@pytest.mark.parametrize(
+    "answer",
+    [risk, lambda text: [1 - risk(text), risk(text)], lambda text: [risk(text), 0.01 + 0.8 * ("fine" in text)]],
+)
 def test_a_word_that_crosses_only_the_threshold_fails_the_gate(answer):
     def predict(texts):
         return [answer(text) for text in texts]
@@ -246,7 +249,7 @@ def test_an_estimators_own_threshold_counts_in_an_audit():
 
 
 def test_a_repair_is_proved_and_saved_with_its_threshold(tmp_path, monkeypatch):
-    monkeypatch.setattr("planted.auditing.findings.FAMILIES", ())
+    monkeypatch.setattr("planted.repairing.proof._relied_on_afterwards", lambda *arguments: [])
     model, rows = biased()
     options = {"strategies": "distillation", "steps": 4, "threshold": {"good": 1e-9}}  # every text is then good
     result = planted.repair(model, pd.DataFrame(rows[:200]), {"mine": "story"}, **options)

@@ -109,7 +109,7 @@ def test_opposite_cues_that_fill_all_rows_are_parted_from_the_label(strategy):
 def test_the_choice_weighs_the_task_and_a_word_is_held_out_of_both_texts():
     trials = [("ruin", 0.0, 0.1), ("mild", 0.2, 0.004), ("idle", 0.9, -0.1)]
     assert choose([{"strategy": a, "reliance": b, "loss": c, "skipped": None} for a, b, c in trials]) == "mild"
-    held = held_out(cues_of(["names", "typos"], {}, pairs=True), 0)
+    held = held_out(cues_of(["typos"], {"mine": [f"brand{number}" for number in range(20)]}, pairs=True), 0)
     assert Counter(Counter(cue.name for cue in held).values()) == {2: 4}
 
 

@@ -129,7 +129,7 @@ def test_a_command_refuses_before_it_loads_the_model(command, tmp_path, monkeypa
 
 
 def quick_repair(model, monkeypatch):
-    monkeypatch.setattr("planted.auditing.findings.FAMILIES", ())
+    monkeypatch.setattr("planted.repairing.proof._relied_on_afterwards", lambda *arguments: [])
     texts = [row["text"] for row in biased()[1][:80]]
     return planted.repair(model, texts, {"mine": "story"}, strategies="distillation", steps=4)
 
