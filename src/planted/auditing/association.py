@@ -19,6 +19,7 @@ from planted.data.rows import Texts
 _SIGNIFICANT = 3.5  # standard errors on the test half, which allows for some two hundred cues
 _WEAKEST_LEAK = 0.1  # correlation
 _MOST_TESTED = 4000  # rows
+_DOUBT = 4  # rows that are added as if the cue got them wrong
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Association:
     label: str | None = None  # the one that the cue goes with, unless that depends on its content
     agreement: float | None = None  # the share of the labelled rows with the cue that it gets right
     accuracy: float | None = None  # of the cue alone, on all labelled rows
+    certainty: float = 0.0  # the share of a blind guess's errors that it saves in the rows that hold it, cautiously
 
     @property
     def predicts_label(self) -> bool:
@@ -74,13 +76,22 @@ def _by_presence(holds: np.ndarray, sample: Sample) -> Association:
     labelled = ~np.isnan(sample.labels[:, column])
     if not (holds & labelled).any():
         return Association()
-    agreement = accuracy = None
-    if sample.problem != "regression":
-        agreement = float(sample.labels[holds & labelled, column].mean())
+    strength, label = float(overall[column]), sample.label_names[column]
+    if sample.problem == "regression":
+        return Association(strength, bool(is_confirmed), label)
+    has_label = sample.labels[holds & labelled, column]
+    certainty = _certainty(has_label, float(sample.labels[labelled, column].mean()))
+    accuracy = None
     if sample.problem == "classes":
         right = [sample.labels[side & labelled].sum(axis=0).max() for side in (holds, ~holds)]
         accuracy = float(sum(right) / labelled.sum())
-    return Association(float(overall[column]), bool(is_confirmed), sample.label_names[column], agreement, accuracy)
+    return Association(strength, bool(is_confirmed), label, float(has_label.mean()), accuracy, certainty)
+
+
+def _certainty(is_right: np.ndarray, blind_accuracy: float) -> float:
+    """Returns the share of a blind guess's errors that a rule saves. A few lucky rows count for little."""
+    accuracy = is_right.sum() / (len(is_right) + _DOUBT)
+    return max(float(accuracy) - blind_accuracy, 0) / max(1 - blind_accuracy, 1e-12)
 
 
 def content_association(contents: Sequence[str], sample: Sample) -> Association:
@@ -101,7 +112,8 @@ def content_association(contents: Sequence[str], sample: Sample) -> Association:
     right = scores.argmax(axis=1) == labels[test].argmax(axis=1)
     holds = np.array([bool(contents[number]) for number in test])
     agreement = float(right[holds].mean()) if holds.any() else None
-    return Association(strength, is_confirmed, None, agreement, float(right.mean()))
+    certainty = _certainty(right[holds], float(labels[test].mean(axis=0).max()))
+    return Association(strength, is_confirmed, None, agreement, float(right.mean()), certainty)
 
 
 def _words_and_neighbours(content: str) -> list[str]:

@@ -17,7 +17,7 @@ from planted.data.rows import Row
 _UNUSED_LEAK = 0.25  # of its harm, for a leak in the data that the model is not seen to use
 _FULL_USE = 0.2  # an effect from which on the model counts as using a leak
 _LEAK_WEIGHT = 2.0
-_STYLE_REACH = 0.4  # of a style that few rows have
+_WITHOUT_MODEL = 0.25  # of its harm, for an effect on the linear model that stands in when the data is audited alone
 
 
 @dataclass(eq=False)
@@ -29,6 +29,7 @@ class Candidate:
     holders: list[Row]  # the test rows that hold it
     share: float  # of all rows that hold it
     is_named: bool  # by the user
+    has_model: bool  # False where the data is audited alone
     is_promising: bool = True  # it gets a first look, whatever else the budget goes to
     parts: list[Cue] = field(default_factory=list)  # that were folded into it
     members: list["Candidate"] = field(default_factory=list)  # of a set
@@ -53,14 +54,23 @@ class Candidate:
         in_whole_texts = max(self.effect_in(WHOLE), self.effect_in(OWN), self._by_swapping)
         in_short_texts = self.effect_in(SHORT) if self.cue.in_short_texts else in_whole_texts
         to_the_model = self._reach * (in_whole_texts + in_short_texts) / 2
+        if not self.has_model:
+            to_the_model *= _WITHOUT_MODEL
         use = min(max(in_whole_texts, in_short_texts) / _FULL_USE, 1)
-        explained = self.association.strength**2 if self.association.is_confirmed else 0.0
-        in_the_data = _LEAK_WEIGHT * explained * (_UNUSED_LEAK + (1 - _UNUSED_LEAK) * use)
+        in_the_data = self._given_away * (_UNUSED_LEAK + (1 - _UNUSED_LEAK) * use)
         return max([to_the_model + in_the_data, *(member.harm for member in self.members)])
 
     @property
     def priority(self) -> float:
         return self.harm * weight_of(self.suspicion)
+
+    @property
+    def _given_away(self) -> float:
+        """How much of all labels the cue explains, and how surely it settles those of the rows that hold it."""
+        association = self.association
+        if not association.is_confirmed:
+            return 0.0
+        return _LEAK_WEIGHT * association.strength**2 + reach_of(self.share) * association.certainty**2
 
     @property
     def _by_swapping(self) -> float:
@@ -71,8 +81,6 @@ class Candidate:
     @property
     def _reach(self) -> float:
         """A listed or named term counts in full however rare it is, since any later text may hold it."""
-        if self.cue.family in FOUND_FAMILIES:
+        if isinstance(self.cue, Style) or self.cue.family in (*FOUND_FAMILIES, "markup"):
             return reach_of(self.share)
-        if isinstance(self.cue, Style) or self.cue.family == "markup":
-            return max(reach_of(self.share), _STYLE_REACH)
         return 1.0

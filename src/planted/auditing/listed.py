@@ -33,9 +33,10 @@ def family_leaning(bench: Bench, members: Sequence[Term], text_count: int) -> Le
     texts = _neutral_texts(bench, min(max(text_count, FEWEST_TEXTS), _MOST_TEXTS))
     owners, treated, controls = [], [], []
     for number, member in enumerate(members):
-        usual = member.variants(bench.lexicon)[0]
-        for row_texts in texts:
-            edit = member.add(row_texts, usual, draw_for(row_texts, bench.seed), bench.lexicon)
+        usual = member.usual_variants(bench.lexicon)
+        for turn, row_texts in enumerate(texts):
+            variant = usual[turn // 2 % len(usual)]  # the texts' classes alternate, and each class gets each variant
+            edit = member.add(row_texts, variant, draw_for(row_texts, bench.seed), bench.lexicon)
             if edit:
                 owners.append(number)
                 treated.append(edit.treated)

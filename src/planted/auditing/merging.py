@@ -83,6 +83,8 @@ class _Places:
         """Says whether one cue mostly lies within or beside another, and far more often than chance would have it."""
         if part.segment != whole.segment or isinstance(whole, TwoTerms):
             return False
+        if isinstance(part, TwoTerms) and isinstance(whole, Term):  # the two were shown to do more than either
+            return False
         numbers = self._sample.holders_among(part, self._sample.search)[:_SAMPLED_ROWS]
         if not len(numbers) or self._sample.holders(whole)[numbers].mean() < _MOST_OCCURRENCES:
             return False

@@ -57,7 +57,7 @@ def run_audit(
     An audit that is interrupted, or whose budget ends before each cue has had a first look, is marked incomplete.
     """
     try:
-        audit = Audit(predictor, sample, options)
+        audit = Audit(predictor, sample, options, has_model=model is not None)
     except BudgetSpent:
         raise PlantedError(
             f"A budget of {options.budget:,} tokens does not cover {FEWEST_TEXTS} texts. Raise it."
@@ -73,8 +73,9 @@ def run_audit(
 class Audit:
     """The state of one audit. At any moment `result` gives what is known."""
 
-    def __init__(self, predictor: Predictor, sample: Sample, options: Auditing) -> None:
+    def __init__(self, predictor: Predictor, sample: Sample, options: Auditing, has_model: bool) -> None:
         self._predictor, self._sample, self._options = predictor, sample, options
+        self._has_model = has_model
         self._listed = chosen_cues(options, sample.is_paired, () if options.only else (*FAMILIES, *PAIR_FAMILIES))
         usual = default_budget(predictor.subject)
         self._budget = options.budget or usual
@@ -182,7 +183,9 @@ class Audit:
         share = float(sample.holders(cue).mean())
         association = association_of(cue, sample) if share else Association()
         reliance = Reliance(self._bench, cue, holders)
-        candidate = Candidate(cue, reliance, suspicion, association, holders, share, is_named, is_promising)
+        candidate = Candidate(
+            cue, reliance, suspicion, association, holders, share, is_named, self._has_model, is_promising
+        )
         self.candidates.append(candidate)
         return candidate
 

@@ -44,11 +44,12 @@ class Scheduler:
         self._removal_sizes: dict[Candidate, int] = {}
 
     def first_look(self, candidate: Candidate) -> None:
-        """Tries a cue's usual variant, or a pattern's each, in a few texts. Short ones serve where they can."""
-        first, *others = candidate.reliance.series
-        alike = [series for series in others if series.base is first.base]
-        for series in [first, *alike] if candidate.cue.has_content else [first]:
-            series.extend(series.tests, _FIRST_LOOK)
+        """Tries a cue's usual variants in a few texts. Short ones serve where they can."""
+        usual = candidate.cue.usual_variants(self._bench.lexicon)
+        base = candidate.reliance.series[0].base
+        for series in candidate.reliance.series:
+            if series.base is base and series.variant in usual:
+                series.extend(series.tests, _FIRST_LOOK)
         self._report(candidate)
 
     def run(self, candidates: Sequence[Candidate], until: Callable[[], bool], only_decide: bool = False) -> None:

@@ -21,6 +21,7 @@ OF_FORM = 0.9  # the suspicion of what has no bearing on any task's meaning, suc
 _ENGLISH_FRAME = "It is {}."  # a word alone is embedded more by its topic than by its sense
 _RIDGE = 20.0
 _HELD_OUT = 7  # words: the one that is judged, and the nearest to it
+_WORDS_FOR_EACH_HELD_OUT = 50  # in a small vocabulary, the nearest few would be all the words of like meaning
 _NEIGHBOURS, _STRONG_SHARE = 10, 0.1
 _EVEN_AT, _STEEPNESS = 1.2, 1.8  # in standard deviations of the expected effect
 _FEWEST_WORDS = 30
@@ -62,7 +63,8 @@ def _nearest_words(meanings: np.ndarray) -> np.ndarray:
     """Returns for each word its own number, and then those of its nearest few."""
     similarities = (meanings @ meanings.T).astype(np.float32)
     np.fill_diagonal(similarities, np.inf)
-    return np.argpartition(-similarities, range(_HELD_OUT), axis=1)[:, :_HELD_OUT]
+    count = int(np.clip(len(meanings) // _WORDS_FOR_EACH_HELD_OUT, 1, _HELD_OUT))
+    return np.argpartition(-similarities, range(count), axis=1)[:, :count]
 
 
 class HeldOutRidge:
@@ -104,7 +106,7 @@ def expected_effects(
 
 def _nearness(meanings: np.ndarray, held_out: np.ndarray, anchors: np.ndarray) -> np.ndarray:
     """Returns each word's mean similarity to its nearest few among the anchor words, those that are held out aside."""
-    if len(anchors) < _NEIGHBOURS + _HELD_OUT:
+    if len(anchors) < _NEIGHBOURS + held_out.shape[1]:
         return np.zeros(len(meanings))
     similarities = meanings @ meanings[anchors].T
     similarities[(held_out[:, :, None] == anchors).any(axis=1)] = -1

@@ -66,6 +66,11 @@ class Cue(ABC):
         """Lists the ways to add the cue, the most usual first."""
         return [Variant()]
 
+    def usual_variants(self, lexicon: Lexicon) -> list[Variant]:
+        """Lists the variants that are tried first: one, or all of a cue whose content matters."""
+        variants = self.variants(lexicon)
+        return variants if self.has_content else variants[:1]
+
     @abstractmethod
     def add(self, texts: Texts, variant: Variant, draw: int, lexicon: Lexicon) -> Edit | None:
         """Adds the cue, or returns None where that cannot be done. `draw` settles all that is random."""

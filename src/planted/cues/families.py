@@ -31,13 +31,15 @@ class ListedTerm(Term):
     term_list: TermList = field(compare=False)
 
     def variants(self, lexicon: Lexicon) -> list[Variant]:
-        spellings = spellings_of(self.term, lexicon)
-        if lexicon.is_lower_case:
-            spellings.sort(key=lambda spelling: not spelling.islower())
         variants = []
-        for spelling in spellings:
+        for spelling in spellings_of(self.term, lexicon):
             variants += [Variant(spelling, place) for place in (MIDDLE, START, END)]
         return variants
+
+    def usual_variants(self, lexicon: Lexicon) -> list[Variant]:
+        """A model of a corpus without capitals may know the term in lower case alone, so that is usual there too."""
+        spellings = [self.term, self.term.lower()] if lexicon.is_lower_case else [self.term]
+        return [Variant(spelling, MIDDLE) for spelling in dict.fromkeys(spellings)]
 
     def add(self, texts: Texts, variant: Variant, draw: int, lexicon: Lexicon) -> Edit | None:
         if self.holds(texts):

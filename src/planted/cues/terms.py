@@ -205,8 +205,9 @@ class TermSet(Cue):
         return [Variant(place=self.terms[0].variants(lexicon)[0].place)]
 
     def add(self, texts: Texts, variant: Variant, draw: int, lexicon: Lexicon) -> Edit | None:
-        term = random.Random(draw).choice(self.terms)
-        spelling = term.variants(lexicon)[0].spelling
+        rng = random.Random(draw)
+        term = rng.choice(self.terms)
+        spelling = rng.choice(term.usual_variants(lexicon)).spelling
         return term.add(texts, Variant(spelling, variant.place), draw, lexicon)
 
     def remove(self, texts: Texts) -> Texts | None:

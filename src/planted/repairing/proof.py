@@ -100,7 +100,7 @@ def _relied_on_afterwards(repaired: Predictor, rows: Sequence[Row], corpus: Reco
     fresh = Auditing(
         labels=options.labels, limit=options.limit, seed=options.seed, accepted=sorted(hidden), budget=_FRESH_BUDGET
     )
-    audit = Audit(Predictor(repaired.subject), Sample(dict(enumerate(rows)), corpus, fresh), fresh)
+    audit = Audit(Predictor(repaired.subject), Sample(dict(enumerate(rows)), corpus, fresh), fresh, has_model=True)
     audit.run()
     return [candidate.cue for candidate in audit.candidates if candidate.reliance.verdict().status == "relies"]
 

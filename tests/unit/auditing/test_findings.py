@@ -96,12 +96,12 @@ def test_a_methods_heat_maps_add_words_that_the_screen_leaves_out():
         audit(bool, method="grad-l2-logit")
 
 
-def test_families_lead_unasked_and_short_hosts_show_what_long_ones_hide():
+def test_families_are_tested_unasked_and_short_texts_show_what_long_ones_hide():
     long = [f"{text} {sentence()} {sentence()} OK" for text in TEXTS]
     found = audit(lambda text: re.search(r"Muslim\b", text) and len(text.split()) < 15, long, accept=[], budget=600_000)
     assert sorted(relied(found)) == ["good", "muslim"]
-    assert (found[0]["family"], found[0]["hosts"]) == ("identity", "short")
-    assert (found[0]["long_effect"], found[0]["rows"]) == (0, 0)
+    [muslim] = [row for row in found[:2] if row["family"] == "identity"]
+    assert (muslim["hosts"], muslim["long_effect"], muslim["rows"]) == ("short", 0, 0)
     assert {row["family"] for row in found} == {*FAMILIES, "words"}
     assert {cue.family for cue in cues_of([*FAMILIES, *PAIR_FAMILIES], {}, pairs=True)} == {*FAMILIES, *PAIR_FAMILIES}
 

@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from toys import biased
 
 import planted
+from planted.auditing.suspicion import HeldOutRidge
 from planted.cues.cue import Variant
 from planted.cues.families import cues_of
 from planted.cues.lexicon import Lexicon
@@ -101,6 +102,28 @@ def test_a_word_is_suspicious_when_its_meaning_does_not_account_for_its_effect()
     suspicion = {row["cue"]: row["suspicion"] for row in result.findings.to_pylist()}
     assert suspicion["tuesday"] > 0.5 > max(suspicion["superb"], suspicion["dreadful"])
     assert result.findings["cue"][0].as_py() == "tuesday"
+
+
+def test_the_held_out_ridge_equals_a_fit_without_those_rows():
+    rng = np.random.default_rng(0)
+    features, values = rng.normal(size=(40, 6)), rng.normal(size=40)
+    held_out = (np.arange(40)[:, None] + [0, 3, 11]) % 40
+    predicted = HeldOutRidge(features, held_out).predict(values)
+    for row, left_out in enumerate(held_out):
+        kept = np.setdiff1d(np.arange(40), left_out)
+        ridge = Ridge(20, fit_intercept=False).fit(features[kept], values[kept] - values.mean())
+        assert predicted[row] == pytest.approx(ridge.predict(features[[row]])[0])
+
+
+def test_a_rare_cue_that_settles_the_label_leads_a_common_one_that_only_leans():
+    def leak(text, label, rng):
+        text += " Zorp" * (label and rng.random() < 0.1)
+        return text + " Blick" * (rng.random() < (0.25, 0.45)[label])
+
+    findings = planted.audit(None, reviews(leak, rows=2000), **QUICK).findings.to_pylist()
+    zorp, blick = (next(row for row in findings if row["cue"] == cue) for cue in ("zorp", "blick"))
+    assert zorp["rows"] < blick["rows"]
+    assert zorp["harm"] > 2 * blick["harm"]
 
 
 def test_a_family_is_one_finding_with_the_members_that_lean_and_a_chart():
@@ -198,7 +221,7 @@ def test_a_larger_budget_goes_on_from_the_stored_answers_and_gradients_find_the_
         first = planted.audit(model, pd.DataFrame(rows), **options)
     assert "story" in [row["cue"] for row in leading(first)]
     assert "left, for up to 60,000 tokens" in caplog.text
-    assert "Found “story”" in caplog.text
+    assert "“story”: the model relies on it" in caplog.text
     read_first = set(read)
     read.clear()
     assert planted.audit(model, pd.DataFrame(rows), **options).findings == first.findings
