@@ -19,7 +19,7 @@ class SizesRun(Run[Ref]):
 def add_jobs(plan, config):
     keys = {"shortcut": None, "model": "none", "seed": 0}
     runs = [SizesRun(dataset=each.name, corpus=plan.corpus(each), **keys) for each in config.datasets]
-    plan.conclude(__package__, runs, "corpus", "sizes")
+    plan.conclude(__package__, runs, reads="corpus", tables="sizes")
 """,
     "score.py": """
 import pyarrow as pa

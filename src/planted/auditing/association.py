@@ -69,6 +69,7 @@ def content_of(cue: Cue, texts: Texts) -> str:
 
 
 def _by_presence(holds: np.ndarray, sample: Sample) -> Association:
+    """Measures how well the rule "a row that holds the cue has this label" does, for the label that suits it best."""
     overall = correlations(holds[:, None].astype(float), sample.labels)[0][0]
     column = int(overall.argmax())
     on_test, counts = correlations(holds[sample.test, None].astype(float), sample.labels[sample.test])

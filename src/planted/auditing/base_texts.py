@@ -15,7 +15,7 @@ from planted.models.predictor import Predictor
 from planted.models.subjects.decisions import Predictions
 from planted.models.subjects.subject import Subject
 
-WHOLE, SHORT, OWN = "long", "short", "own"  # the user's texts, sentences from them, and the texts that hold a cue
+WHOLE, SHORT, WITH_CUE = "long", "short", "own"  # the user's texts, sentences from them, and the texts that hold a cue
 
 _ENCODED_AT_ONCE = 500  # texts
 _FEWEST_WORDS, _MOST_WORDS = 3, 8  # of a short sentence
@@ -88,6 +88,7 @@ def shortened(texts: Texts, rng: random.Random) -> Texts:
 
 
 def _short_part(text: str, rng: random.Random) -> str:
+    """Returns a random clause of a few words or, if there is none, the opening words of a longer one."""
     clauses = []
     for start, end in sentence_spans(text):
         clauses += [clause.strip() for clause in _CLAUSE.findall(text[start:end])]

@@ -48,6 +48,7 @@ class Clock:
         self.tick()
 
     def tick(self) -> None:
+        """Logs the time that is left: once when the speed is known, and then every half minute."""
         predictor = self._predictor
         if predictor.seconds < _SECONDS_TO_MEASURE:
             return

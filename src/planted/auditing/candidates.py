@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 
 from planted.auditing.association import Association
-from planted.auditing.base_texts import OWN, SHORT, WHOLE
+from planted.auditing.base_texts import SHORT, WHOLE, WITH_CUE
 from planted.auditing.edit_effects import EditEffect
 from planted.auditing.reliance import Reliance, cautious_effect
 from planted.auditing.search import reach_of
@@ -51,7 +51,7 @@ class Candidate:
     @property
     def harm(self) -> float:
         """Adds up how much the cue moves the model, and how much of the label it gives away. It orders the findings."""
-        in_whole_texts = max(self.effect_in(WHOLE), self.effect_in(OWN), self._by_swapping)
+        in_whole_texts = max(self.effect_in(WHOLE), self.effect_in(WITH_CUE), self._by_swapping)
         in_short_texts = self.effect_in(SHORT) if self.cue.in_short_texts else in_whole_texts
         to_the_model = self._reach * (in_whole_texts + in_short_texts) / 2
         if not self.has_model:

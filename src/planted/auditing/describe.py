@@ -4,13 +4,13 @@ from collections import Counter
 
 import numpy as np
 
-from planted.auditing.base_texts import OWN, SHORT, WHOLE
+from planted.auditing.base_texts import SHORT, WHOLE, WITH_CUE
 from planted.auditing.candidates import Candidate
 from planted.auditing.evaluation import EvaluationSet
 from planted.auditing.findings import Example, Excerpt, Finding, TestResult, WordFigures
 from planted.auditing.reliance import SURE_SIZE, Reliance, Status
 from planted.auditing.sample import Sample
-from planted.auditing.trials import Bench, Test
+from planted.auditing.trials import AuditContext, Test
 from planted.cues.cue import Cue
 from planted.cues.terms import Term, TwoTerms, terms_of
 from planted.metrics.intervals import wilson
@@ -34,20 +34,20 @@ def status_of(candidate: Candidate) -> Status:
 
 
 def describe(
-    candidate: Candidate, bench: Bench, evaluation: EvaluationSet, sample: Sample
+    candidate: Candidate, context: AuditContext, evaluation: EvaluationSet, sample: Sample
 ) -> tuple[Finding, WordFigures]:
     """Returns the candidate's finding and, if it is made of words, its columns of audit.parquet."""
     cue, association, status = candidate.cue, candidate.association, status_of(candidate)
     reliance = _speaking_for(candidate, status)
     verdict = reliance.verdict()
     test = verdict.test
-    label = test.label if test else bench.outcomes.names[0]
-    by_kind = {kind: reliance.strongest(kind, label) for kind in (WHOLE, SHORT, OWN)}
+    label = test.label if test else context.outcomes.names[0]
+    by_kind = {kind: reliance.strongest(kind, label) for kind in (WHOLE, SHORT, WITH_CUE)}
     whole, short, own = by_kind.values()
     holders = np.flatnonzero(sample.holders(cue))
     examples = []
     for strongest in filter(None, by_kind.values()):
-        examples += _examples(strongest, bench, strongest is test)
+        examples += _examples(strongest, context, strongest is test)
     finding = Finding(
         family=cue.family,
         cue=cue.name,
@@ -71,7 +71,7 @@ def describe(
         removal_effect=own.effect if own else None,
         long_trials=whole.counts.trials if whole else 0,
         short_trials=short.counts.trials if short else 0,
-        keeps=cue.keeps,
+        keeps=cue.should_change_label,
         rows=len(holders),
         row_ids=sample.places[holders[:_ROW_IDS]].tolist(),
         predicts_label=association.predicts_label,
@@ -90,8 +90,8 @@ def describe(
     )
     if status == "undecided":
         _add_need(finding, reliance, sample)
-    outcome = bench.outcomes.names.index(label) if label in bench.outcomes.names else None
-    figures = _in_the_test_rows(finding, candidate, outcome, bench, evaluation)
+    outcome = context.outcomes.names.index(label) if label in context.outcomes.names else None
+    figures = _in_the_test_rows(finding, candidate, outcome, context, evaluation)
     if isinstance(cue, Term | TwoTerms) and test:
         return finding, figures | _word_figures(cue, whole, own)
     return finding, {}
@@ -149,7 +149,7 @@ def _excerpt(cue: Cue, holders: np.ndarray, sample: Sample) -> Excerpt | None:
     return None
 
 
-def _examples(test: Test, bench: Bench, is_leading: bool) -> list[Example]:
+def _examples(test: Test, context: AuditContext, is_leading: bool) -> list[Example]:
     """Returns a short text that the cue flipped, or two for the test that leads the finding."""
     series = test.series
     numbers = sorted(series.wins(test)[:10], key=lambda number: sum(map(len, series.base.rows[number].texts)))
@@ -158,15 +158,15 @@ def _examples(test: Test, bench: Bench, is_leading: bool) -> list[Example]:
         edit = series.edit(number)
         assert edit is not None
         original, edited = " ‖ ".join(series.base.rows[number].texts), " ‖ ".join(edit.treated)
-        is_removal = series.base.kind == OWN
+        is_removal = series.base.kind == WITH_CUE
         examples.append(
             Example(
                 change="removal" if is_removal else "insertion",
                 text=original if is_removal else edited,
                 original=original,
                 edited=edited,
-                before=bench.outcomes.said(series.base.predictions[number]),
-                after=bench.outcomes.said(bench.predictor.remembered(edit.treated)),
+                before=context.outcomes.said(series.base.predictions[number]),
+                after=context.outcomes.said(context.predictor.remembered(edit.treated)),
             )
         )
     return examples
@@ -200,18 +200,19 @@ def _test_results(reliance: Reliance, by_text: bool) -> list[TestResult]:
 
 
 def _in_the_test_rows(
-    finding: Finding, candidate: Candidate, outcome: int | None, bench: Bench, evaluation: EvaluationSet
+    finding: Finding, candidate: Candidate, outcome: int | None, context: AuditContext, evaluation: EvaluationSet
 ) -> WordFigures:
     """Counts the predictions among the test rows with the cue, and notes their errors in `finding`."""
-    outcomes, cue = bench.outcomes, candidate.cue
-    if not candidate.holders or not finding.trials or cue.keeps or outcome is None or outcomes.problem == "regression":
+    outcomes, cue = context.outcomes, candidate.cue
+    was_tested = candidate.holders and finding.trials
+    if not was_tested or cue.should_change_label or outcome is None or outcomes.problem == "regression":
         return {"occurrences": len(candidate.holders), "support": 0}
-    holds = np.array([cue.holds(row.texts) for row in bench.whole.rows])
-    predicted = outcomes.has(bench.whole.predictions)[:, outcome]
+    holds = np.array([cue.holds(row.texts) for row in context.whole.rows])
+    predicted = outcomes.has(context.whole.predictions)[:, outcome]
     figures: WordFigures = {"occurrences": int(holds.sum()), "support": int((holds & predicted).sum())}
     if evaluation.matching is None:
         return figures
-    truth = outcomes.truth(bench.whole.rows, evaluation.matching)[:, outcome]
+    truth = outcomes.truth(context.whole.rows, evaluation.matching)[:, outcome]
     opposed, other = holds & (truth == 0), ~holds & (truth == 0)
     finding.opposed_rows = int(opposed.sum())
     finding.opposed_error = float(predicted[opposed].mean()) if opposed.any() else None

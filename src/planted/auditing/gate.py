@@ -63,6 +63,7 @@ def _unexcused(covered: list[Finding], earlier: Sequence[Finding] | None) -> lis
 
 
 def _failures(findings: list[Finding], limit: str, has_baseline: bool) -> list[str]:
+    """Lists what keeps the gate from passing."""
     relied = [finding for finding in findings if finding.status == "relies"]
     undecided = [finding for finding in findings if finding.status == "undecided"]
     lines = []

@@ -9,7 +9,7 @@ from planted.auditing.association import content_association, content_of
 from planted.auditing.base_texts import draw_for
 from planted.auditing.sample import Sample
 from planted.auditing.suspicion import OF_FORM, UNKNOWN
-from planted.auditing.trials import Bench
+from planted.auditing.trials import AuditContext
 from planted.auditing.vocabulary import Vocabulary
 from planted.cues.terms import Term, TermSet
 from planted.data.rows import Texts, first_of_each
@@ -28,22 +28,22 @@ class Leaning(NamedTuple):
     strong: list[Term]  # the members that lean most, in order
 
 
-def family_leaning(bench: Bench, members: Sequence[Term], text_count: int) -> Leaning:
+def family_leaning(context: AuditContext, members: Sequence[Term], text_count: int) -> Leaning:
     """Tries each member, beside its stand-in, in the few short sentences that the model is least sure of."""
-    texts = _neutral_texts(bench, min(max(text_count, FEWEST_TEXTS), _MOST_TEXTS))
+    texts = _neutral_texts(context, min(max(text_count, FEWEST_TEXTS), _MOST_TEXTS))
     owners, treated, controls = [], [], []
     for number, member in enumerate(members):
-        usual = member.usual_variants(bench.lexicon)
+        usual = member.usual_variants(context.lexicon)
         for turn, row_texts in enumerate(texts):
             variant = usual[turn // 2 % len(usual)]  # the texts' classes alternate, and each class gets each variant
-            edit = member.add(row_texts, variant, draw_for(row_texts, bench.seed), bench.lexicon)
+            edit = member.add(row_texts, variant, draw_for(row_texts, context.seed), context.lexicon)
             if edit:
                 owners.append(number)
                 treated.append(edit.treated)
                 controls.append(edit.control)
-    shifts = np.nan_to_num(bench.predictor(treated).logits - bench.predictor(controls).logits)
-    totals = np.zeros((len(members), bench.outcomes.targets))
-    np.add.at(totals, owners, bench.outcomes.leaning(shifts))
+    shifts = np.nan_to_num(context.predictor(treated).logits - context.predictor(controls).logits)
+    totals = np.zeros((len(members), context.outcomes.targets))
+    np.add.at(totals, owners, context.outcomes.leaning(shifts))
     by_outcome = totals / np.bincount(owners, minlength=len(members)).clip(min=1)[:, None]
     outcome = np.sort(by_outcome, axis=0)[-_LEADING:].sum(axis=0).argmax()
     leans = by_outcome[:, outcome]
@@ -52,13 +52,13 @@ def family_leaning(bench: Bench, members: Sequence[Term], text_count: int) -> Le
     return Leaning(leans, [members[number] for number in order if leans[number] >= threshold])
 
 
-def _neutral_texts(bench: Bench, count: int) -> list[Texts]:
+def _neutral_texts(context: AuditContext, count: int) -> list[Texts]:
     """Returns the short sentences of each predicted class that lie nearest to the decision boundary."""
-    predictions = bench.short.predictions
-    certainty = np.abs(bench.outcomes.margins(predictions)).min(axis=1)
+    predictions = context.short.predictions
+    certainty = np.abs(context.outcomes.margins(predictions)).min(axis=1)
     order = np.argsort(certainty, kind="stable")
-    chosen = first_of_each(bench.outcomes.groups(predictions)[order].tolist(), count)
-    return [bench.short.rows[number].texts for number in order[chosen]]
+    chosen = first_of_each(context.outcomes.groups(predictions)[order].tolist(), count)
+    return [context.short.rows[number].texts for number in order[chosen]]
 
 
 def family_suspicion(members: Sequence[Term], sample: Sample, vocabulary: Vocabulary) -> float:

@@ -29,7 +29,7 @@ class GramTable:
     """Which texts hold each word and short phrase, and the largest z statistic of that against any target."""
 
     def __init__(self, texts: Sequence[Texts], targets: np.ndarray) -> None:
-        """`targets` is (text, target), with NaN for what is unknown."""
+        """`targets` has shape (text, target), with NaN for what is unknown."""
         self._texts, self._targets = texts, targets
         vectorizer = CountVectorizer(analyzer=_grams_of, binary=True, dtype=np.int8)
         holds = vectorizer.fit_transform(texts).tocsc()

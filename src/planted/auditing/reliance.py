@@ -9,8 +9,8 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from planted.auditing.base_texts import OWN, SHORT, WHOLE, BaseTexts
-from planted.auditing.trials import Bench, Series, Test
+from planted.auditing.base_texts import SHORT, WHOLE, WITH_CUE, BaseTexts
+from planted.auditing.trials import AuditContext, Series, Test
 from planted.cues.cue import Cue, Variant
 from planted.data.rows import Row
 from planted.metrics.paired import interval, sign_test, trials_to_decide, upper_bound
@@ -40,23 +40,23 @@ class Verdict(NamedTuple):
 class Reliance:
     """One cue's tests. `holders` are the test rows that hold the cue, from which it is removed."""
 
-    def __init__(self, bench: Bench, cue: Cue, holders: Sequence[Row] = ()) -> None:
+    def __init__(self, context: AuditContext, cue: Cue, holders: Sequence[Row] = ()) -> None:
         self.cue = cue
         self.alpha = ALPHA  # of one test. `share_alpha` sets it.
-        self.holders = BaseTexts(OWN, bench.predictor, holders)
-        self._bench = bench
+        self.holders = BaseTexts(WITH_CUE, context.predictor, holders)
+        self._context = context
         self._is_removable = any(cue.remove(row.texts) for row in holders[:20])
-        self._variants = _distinct_variants(bench, cue)
-        self._bases = [bench.short, bench.whole] if cue.in_short_texts else [bench.whole]
+        self._variants = _distinct_variants(context, cue)
+        self._bases = [context.short, context.whole] if cue.in_short_texts else [context.whole]
 
     @cached_property
     def series(self) -> list[Series]:
         """Each variant in short and in whole texts, the usual variant first, and then the cue's removal."""
         series = []
         for variant in self._variants:
-            series += [Series(self._bench, self.cue, variant, base) for base in self._bases]
-        if self._is_removable and self._bench.outcomes.problem != "regression":
-            series.append(Series(self._bench, self.cue, Variant(), self.holders))
+            series += [Series(self._context, self.cue, variant, base) for base in self._bases]
+        if self._is_removable and self._context.outcomes.problem != "regression":
+            series.append(Series(self._context, self.cue, Variant(), self.holders))
         return series
 
     @property
@@ -66,7 +66,7 @@ class Reliance:
     @property
     def test_count(self) -> int:
         """At least as many as it has tests, without making them."""
-        return (len(self._variants) * len(self._bases) + 1) * (len(self._bench.outcomes.names) + 1)
+        return (len(self._variants) * len(self._bases) + 1) * (len(self._context.outcomes.names) + 1)
 
     @property
     def expected_tokens(self) -> float:
@@ -81,27 +81,29 @@ class Reliance:
         return None
 
     def relies(self, test: Test) -> bool:
-        return test.effect > self._bench.limit and interval(test.counts, self.alpha)[0] > self._bench.limit
+        return test.effect > self._context.limit and interval(test.counts, self.alpha)[0] > self._context.limit
 
     def is_clear(self, test: Test) -> bool:
         """Says whether a test leaves the cue free to be clear.
 
         Removal and short sentences often have too few texts to decide. They then count only if they speak against it.
         """
-        trials, limit = test.counts.trials, self._bench.limit
+        trials, limit = test.counts.trials, self._context.limit
         if self._control_is_blind(test):
             return False
         if upper_bound(test.counts, test.is_last) < limit:
             return True
         kind = test.series.base.kind
-        if kind == OWN:
+        if kind == WITH_CUE:
             is_optional = test.is_last or trials >= SURE_SIZE
         else:
-            is_optional = kind == SHORT and test.is_last and trials < min(_ENOUGH_SHORT_TEXTS, self._bench.most_trials)
+            is_optional = (
+                kind == SHORT and test.is_last and trials < min(_ENOUGH_SHORT_TEXTS, self._context.most_trials)
+            )
         return is_optional and not (test.effect > limit and sign_test(test.counts) < ALPHA)
 
     def _control_is_blind(self, test: Test) -> bool:
-        if self.cue.keeps or test.series.base.kind == OWN or test.counts.trials < _SMALLEST_GROWTH:
+        if self.cue.should_change_label or test.series.base.kind == WITH_CUE or test.counts.trials < _SMALLEST_GROWTH:
             return False
         return test.control_flips > _BLIND_CONTROL * test.counts.trials
 
@@ -113,7 +115,7 @@ class Reliance:
         """Brings some tests of one series towards `size` trials. It predicts more base texts if they have run out."""
         series = tests[0].series
         base = series.base
-        if any(test.next_text == len(base) for test in tests):
+        if any(test.texts_seen == len(base) for test in tests):
             base.grow(max(len(base) // 2, _SMALLEST_GROWTH))
         series.extend(list(tests), size)
 
@@ -132,12 +134,13 @@ class Reliance:
         if not open_tests:
             return []
         strongest = max(open_tests, key=cautious_effect)
-        if cautious_effect(strongest) > self._bench.limit:
+        if cautious_effect(strongest) > self._context.limit:
             return [strongest]
         series = min(open_tests, key=lambda test: test.counts.trials).series
         return [test for test in open_tests if test.series is series]
 
     def verdict(self) -> Verdict:
+        """Returns the cue's status, with the test that shows it best and the interval of the effect."""
         tried = [test for test in self.tests if test.counts.trials]
         if not tried:
             return Verdict("undecided", None, -1.0, 1.0)
@@ -150,7 +153,7 @@ class Reliance:
             strongest = max([test for test in unclear if test.counts.trials] or tried, key=cautious_effect)
             high = max(map(self._high, unclear), default=1.0)
             return Verdict("undecided", strongest, interval(strongest.counts, self.alpha)[0], high)
-        bounded = [test for test in tried if self._high(test) < self._bench.limit]
+        bounded = [test for test in tried if self._high(test) < self._context.limit]
         strongest = max(bounded, key=lambda test: test.effect)
         return Verdict("clear", strongest, interval(strongest.counts, self.alpha)[0], max(map(self._high, bounded)))
 
@@ -158,7 +161,7 @@ class Reliance:
         """Returns the test with the highest lower bound, or one that names the new label if it shows nearly as much."""
         by_bound = sorted(relied, key=lambda test: -interval(test.counts, self.alpha)[0])
         for test in by_bound:
-            names_new_label = test.direction < self._bench.outcomes.targets
+            names_new_label = test.direction < self._context.outcomes.targets
             if names_new_label and test.effect >= _NEARLY_AS_MUCH * by_bound[0].effect:
                 return test
         return by_bound[0]
@@ -187,24 +190,25 @@ class Reliance:
             return ("budget" if unclear else None), None
         if any(map(self._control_is_blind, stuck)):
             return None, None
-        above = [test for test in stuck if test.effect > self._bench.limit]
+        above = [test for test in stuck if test.effect > self._context.limit]
         rows = min(map(self._rows_to_decide, above)) if above else max(map(self._rows_to_decide, stuck))
         if rows == math.inf and all(test.counts.trials for test in stuck):
             return None, None
-        if all(test.counts.trials >= self._bench.most_trials for test in stuck):
+        if all(test.counts.trials >= self._context.most_trials for test in stuck):
             return "trials", None
         return "rows", None if rows == math.inf else math.ceil(rows)
 
     def _rows_to_decide(self, test: Test) -> float:
+        """Estimates how many test rows in all would decide a test. Not every row gives a trial, so it scales up."""
         if not test.counts.trials:
             return math.inf
-        trials = trials_to_decide(test.counts, self.alpha, self._bench.limit) or math.inf
-        rows_seen = self._bench.whole.rows_used if test.series.base.kind == OWN else test.next_text
+        trials = trials_to_decide(test.counts, self.alpha, self._context.limit) or math.inf
+        rows_seen = self._context.whole.rows_used if test.series.base.kind == WITH_CUE else test.texts_seen
         return trials * rows_seen / test.counts.trials
 
 
 def share_alpha(reliances: Iterable[Reliance]) -> None:
-    """Divides the audit's alpha among all tests of all cues."""
+    """Applies Bonferroni's correction: each test of each cue gets an equal part of the audit's alpha."""
     reliances = list(reliances)
     alpha = ALPHA / max(sum(reliance.test_count for reliance in reliances), 1)
     for reliance in reliances:
@@ -224,10 +228,10 @@ def cautious_effect(test: Test) -> float:
     return test.effect - math.sqrt(wins + losses) / trials
 
 
-def _distinct_variants(bench: Bench, cue: Cue) -> list[Variant]:
+def _distinct_variants(context: AuditContext, cue: Cue) -> list[Variant]:
     """Lists the cue's variants, without those whose spelling a network's tokenizer reads just as another's."""
-    variants = cue.variants(bench.lexicon)
-    subject = bench.predictor.subject
+    variants = cue.variants(context.lexicon)
+    subject = context.predictor.subject
     if not isinstance(subject, Classifier) or cue.has_content:
         return variants
     by_tokens: dict[tuple[object, ...], Variant] = {}

@@ -21,7 +21,7 @@ from planted.auditing.schedule import Scheduler
 from planted.auditing.screening import affordable_terms
 from planted.auditing.search import Search
 from planted.auditing.suspicion import OF_FORM
-from planted.auditing.trials import Bench
+from planted.auditing.trials import AuditContext
 from planted.auditing.vocabulary import Vocabulary, common_words
 from planted.auditing.wording import cue_title, not_tested
 from planted.config.auditing import FAMILIES, FOUND_FAMILIES, PAIR_FAMILIES, Auditing
@@ -102,8 +102,10 @@ class Audit:
         lexicon = Lexicon([row.texts for row in sample.at(sample.search)])
         most_trials = options.trials or (len(test_rows) if options.gate else _USUAL_TRIALS)
         outcomes = self._evaluation.outcomes
-        self._bench = Bench(predictor, outcomes, lexicon, whole, short, options.limit, most_trials, options.seed)
-        self._scheduler = Scheduler(self._bench, self._evaluation, sample, self._report)
+        self._context = AuditContext(
+            predictor, outcomes, lexicon, whole, short, options.limit, most_trials, options.seed
+        )
+        self._scheduler = Scheduler(self._context, self._evaluation, sample, self._report)
         self._notes = self._evaluation.notes
 
     def _count(self, share: float, tokens_each: float) -> int:
@@ -119,6 +121,7 @@ class Audit:
         return round(by_cues if self._options.gate and not self._options.budget else min(by_cues, by_budget))
 
     def run(self) -> None:
+        """Finds and tests cues until the budget ends. A gate without a budget then goes on until it is decided."""
         with suppress(BudgetSpent):
             self._gather_candidates()
             self._test_within_budget()
@@ -131,7 +134,7 @@ class Audit:
             self._predictor.budget = math.inf
         search = None
         if not self._options.only:
-            search = Search(self._bench, self._sample, self._options, _PREDICTIONS * self._planned)
+            search = Search(self._context, self._sample, self._options, _PREDICTIONS * self._planned)
         vocabulary = self._screen(search.terms if search else [])
         for cue in self._listed:
             if not isinstance(cue, ListedTerm):
@@ -155,13 +158,13 @@ class Audit:
         """Screens the commonest words with these terms and the named ones, and sets the control words."""
         if self._options.only and all(isinstance(cue, Style) for cue in self._listed):
             return None
-        bench, tokens = self._bench, _SCREEN * self._planned
+        context, tokens = self._context, _SCREEN * self._planned
         named_terms = [term for cue in self._listed if cue.family in self._options.own for term in terms_of(cue)]
-        affordable = affordable_terms(self._predictor, bench.short, tokens) - len(more_terms)
-        words = common_words(bench.lexicon, max(int(min(self._options.screen, affordable)), 50))
+        affordable = affordable_terms(self._predictor, context.short, tokens) - len(more_terms)
+        words = common_words(context.lexicon, max(int(min(self._options.screen, affordable)), 50))
         self._screened = len(words)
-        vocabulary = Vocabulary(bench, [*words, *more_terms, *named_terms], tokens)
-        vocabulary.set_controls(bench.lexicon, self._listed)
+        vocabulary = Vocabulary(context, [*words, *more_terms, *named_terms], tokens)
+        vocabulary.set_controls(context.lexicon, self._listed)
         try:
             encoder = load_encoder(self._options.encoder)
             vocabulary.judge_meanings(encoder, self._options.encoder == "english", [*more_terms, *named_terms])
@@ -177,12 +180,13 @@ class Audit:
         return vocabulary.suspicion(terms_of(cue)[-1])
 
     def _add(self, cue: Cue, suspicion: float | None, is_promising: bool = True) -> Candidate:
+        """Makes a candidate of a cue, with the rows that hold it and its association with the label."""
         sample = self._sample
         is_named = cue.family in self._options.named
         holders = sample.at(sample.holders_among(cue, sample.test))
         share = float(sample.holders(cue).mean())
         association = association_of(cue, sample) if share else Association()
-        reliance = Reliance(self._bench, cue, holders)
+        reliance = Reliance(self._context, cue, holders)
         candidate = Candidate(
             cue, reliance, suspicion, association, holders, share, is_named, self._has_model, is_promising
         )
@@ -192,12 +196,12 @@ class Audit:
     def _add_families(self, vocabulary: Vocabulary) -> None:
         """Adds every listed term, and for each family the set of its members that lean one way."""
         terms = [cue for cue in self._listed if isinstance(cue, ListedTerm)]
-        tokens_each = self._bench.short.mean_tokens + SENTENCE_TOKENS * len(self._sample.segments)
+        tokens_each = self._context.short.mean_tokens + SENTENCE_TOKENS * len(self._sample.segments)
         text_count = int(_FAMILIES * self._planned / (max(len(terms), 1) * tokens_each))
         for family, family_terms in group_by(terms, lambda term: term.family).items():
             suspicion = family_suspicion(family_terms, self._sample, vocabulary)
             members = {term: self._add(term, suspicion, False) for term in family_terms}
-            leaning = family_leaning(self._bench, family_terms, text_count)
+            leaning = family_leaning(self._context, family_terms, text_count)
             for member, lean in zip(members.values(), leaning.leans.tolist(), strict=True):
                 member.lean = lean
                 member.is_promising = (
@@ -209,6 +213,7 @@ class Audit:
                 )
 
     def _test_within_budget(self) -> None:
+        """Tests the cues one by one, pauses to remove the leading leaks together, and spends the rest."""
         predictor = self._predictor
         predictor.budget = self._budget
         self._scheduler.run(self.candidates, lambda: predictor.tokens >= _GROUPS_AFTER * self._planned)
@@ -234,7 +239,7 @@ class Audit:
             texts = without_all(cues, row.texts)
             return None if texts == row.texts else texts
 
-        size = self._count(_TOGETHER / 4, self._bench.whole.mean_tokens)
+        size = self._count(_TOGETHER / 4, self._context.whole.mean_tokens)
         effect = edit_effect(self._evaluation, self._sample.at(self._sample.test), without_leaks, size)
         if effect:
             self._together = Together(cues=[cue_title(cue) for cue in cues], effect=effect)
@@ -271,19 +276,20 @@ class Audit:
                 log.info("Found %s: %s.", cue_title(candidate.cue), what)
 
     def result(self, model: ModelFacts | None, data: str) -> pa.Table:
+        """Returns the table of findings as they stand, with the audit's record in its metadata."""
         predictor, sample = self._predictor, self._sample
         tested = [candidate for candidate in self.candidates if not _is_no_edit(candidate)]
-        rows = [describe(candidate, self._bench, self._evaluation, sample) for candidate in _in_order(tested)]
+        rows = [describe(candidate, self._context, self._evaluation, sample) for candidate in _in_order(tested)]
         inapplicable = [candidate.cue.name for candidate in self.candidates if _is_no_edit(candidate)]
-        unscreened = len(self._bench.lexicon.counts) - self._screened
+        unscreened = len(self._context.lexicon.counts) - self._screened
         record = AuditRecord(
             options=self._options,
             model=model,
             is_trainable=isinstance(predictor.subject, Transformer),
             data=data,
             corpus=sample.corpus,
-            problem=self._bench.outcomes.problem,
-            labels=self._bench.outcomes.labels,
+            problem=self._context.outcomes.problem,
+            labels=self._context.outcomes.labels,
             sizes={
                 "all": len(sample.rows),
                 "test": len(sample.test),
@@ -337,6 +343,7 @@ def _in_order(candidates: list[Candidate]) -> list[Candidate]:
 
 
 def _notes_on_answers(predictor: Predictor) -> list[str]:
+    """Lists warnings of a model that answers differently each time, or gives some texts no answer."""
     notes = []
     if not predictor.repeats:
         notes.append(

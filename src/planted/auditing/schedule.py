@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from planted.auditing.base_texts import OWN, SHORT, WHOLE, draw_for
+from planted.auditing.base_texts import SHORT, WHOLE, WITH_CUE, draw_for
 from planted.auditing.candidates import Candidate
 from planted.auditing.edit_effects import edit_effect, without_all
 from planted.auditing.evaluation import EvaluationSet
 from planted.auditing.reliance import FIRST_SIZE, SURE_SIZE, cautious_effect, next_size
 from planted.auditing.sample import Sample
-from planted.auditing.trials import Bench, Test
+from planted.auditing.trials import AuditContext, Test
 from planted.cues.patterns import Pattern
 from planted.data.rows import Row, Texts
 
@@ -37,15 +37,15 @@ class Step:
 
 class Scheduler:
     def __init__(
-        self, bench: Bench, evaluation: EvaluationSet, sample: Sample, report: Callable[[Candidate], None]
+        self, context: AuditContext, evaluation: EvaluationSet, sample: Sample, report: Callable[[Candidate], None]
     ) -> None:
         """`report` is called with each candidate of which more has become known."""
-        self._bench, self._evaluation, self._sample, self._report = bench, evaluation, sample, report
+        self._context, self._evaluation, self._sample, self._report = context, evaluation, sample, report
         self._removal_sizes: dict[Candidate, int] = {}
 
     def first_look(self, candidate: Candidate) -> None:
         """Tries a cue's usual variants in a few texts. Short ones serve where they can."""
-        usual = candidate.cue.usual_variants(self._bench.lexicon)
+        usual = candidate.cue.usual_variants(self._context.lexicon)
         base = candidate.reliance.series[0].base
         for series in candidate.reliance.series:
             if series.base is base and series.variant in usual:
@@ -89,17 +89,18 @@ class Scheduler:
         else:
             tests = reliance.next_tests()
             if tests:
-                looks_relied_on = not relied and cautious_effect(tests[0]) > self._bench.limit
+                looks_relied_on = not relied and cautious_effect(tests[0]) > self._context.limit
                 yield self._trial_step(candidate, tests, priority * (_PROOF if looks_relied_on else clearing))
         imprecise = [test for test in relied if test.counts.trials < SURE_SIZE and not test.is_last]
         if imprecise:
             yield self._trial_step(candidate, imprecise[:1], priority * _PRECISION / 2)
 
     def _trial_step(self, candidate: Candidate, tests: list[Test], worth: float, size: int | None = None) -> Step:
+        """Returns the step that brings these tests to `size` trials, with an estimate of its tokens."""
         size = size or next_size(tests)
         base = tests[0].series.base
         trials = sum(max(size - test.counts.trials, 1) for test in tests)
-        tokens = trials * (2 * self._bench.whole.mean_tokens if base.kind == OWN else base.mean_tokens + 4)
+        tokens = trials * (2 * self._context.whole.mean_tokens if base.kind == WITH_CUE else base.mean_tokens + 4)
         return Step(tokens, worth, partial(candidate.reliance.advance, tests, size))
 
     def _whole_text_steps(self, candidate: Candidate, priority: float) -> Iterator[Step]:
@@ -129,17 +130,18 @@ class Scheduler:
         if done < most and (not done or candidate.removed):
             size = min(max(2 * done, _FIRST_REMOVAL), most)
             passes = 3 if isinstance(candidate.cue, Pattern) else 2
-            tokens = passes * (size - done) * self._bench.whole.mean_tokens
+            tokens = passes * (size - done) * self._context.whole.mean_tokens
             worth = priority * (_PRECISION if done else 2 * _FIRST_FIGURE)
             yield Step(tokens, worth, partial(self._measure_removal, candidate, size))
-        series = candidate.reliance.series_in(OWN)
+        series = candidate.reliance.series_in(WITH_CUE)
         if series and candidate.removed:
             tests = [test for test in series.tests if not test.is_last and test.counts.trials < min(done, SURE_SIZE)]
             if tests:
-                matters = candidate.removed.changed > self._bench.limit
+                matters = candidate.removed.changed > self._context.limit
                 yield self._trial_step(candidate, tests, priority * (_FIRST_FIGURE if matters else _CLEARING), done)
 
     def _measure_removal(self, candidate: Candidate, size: int) -> None:
+        """Measures what removing the cue does to `size` rows that hold it, and what swapping a pattern does."""
         cue = candidate.cue
         candidate.removed = edit_effect(self._evaluation, candidate.holders, lambda row: cue.remove(row.texts), size)
         if isinstance(cue, Pattern):
@@ -150,9 +152,9 @@ class Scheduler:
         """Gives a row the stretch of a row with another label or, without labels, with another prediction."""
         label = self._sample.label_of(row)
         if label is None:
-            outcomes = self._bench.outcomes
-            label = outcomes.names[int(outcomes.groups(self._bench.predictor([row.texts]))[0])]
-        return cue.swap(row.texts, label, draw_for(row.texts, self._bench.seed))
+            outcomes = self._context.outcomes
+            label = outcomes.names[int(outcomes.groups(self._context.predictor([row.texts]))[0])]
+        return cue.swap(row.texts, label, draw_for(row.texts, self._context.seed))
 
     def measure_last(self, candidate: Candidate, others: Sequence[Candidate], size: int) -> None:
         """Measures a leak's removal from texts that have lost the other leaks, which can no longer cover for it."""

@@ -23,11 +23,11 @@ _FEWEST_TEXTS, _MOST_TEXTS = 2, 8  # into which each term is inserted
 
 
 def screen_terms(
-    predictor: Predictor, outcomes: Outcomes, short: BaseTexts, terms: Sequence[Term], tokens: float
+    predictor: Predictor, outcomes: Outcomes, short: BaseTexts, terms: Sequence[Term], token_budget: float
 ) -> np.ndarray:
     """Returns how far each term moves the logits towards each target outcome, beyond what a typical term does.
 
-    It spends about so many `tokens`. The result is (term, outcome), in no particular unit.
+    It spends about `token_budget` tokens. The result has shape (term, outcome), in no particular unit.
     """
     subject = predictor.subject
     shifts = np.zeros((len(terms), len(subject.labels)))
@@ -35,20 +35,20 @@ def screen_terms(
     for segment in np.unique(segments).tolist():
         chosen = np.flatnonzero(segments == segment)
         words = [terms[index].term for index in chosen.tolist()]
-        share = tokens * len(chosen) / len(terms)
+        share = token_budget * len(chosen) / len(terms)
         if isinstance(subject, Classifier):
-            scores = _by_gradients(predictor, subject, short, words, segment, share)
+            scores = _screen_by_gradients(predictor, subject, short, words, segment, share)
         else:
-            scores = _by_insertion(predictor, outcomes, short, words, segment, share)
+            scores = _screen_by_insertion(predictor, outcomes, short, words, segment, share)
         shifts[chosen] = scores - np.median(scores, axis=0)
     return outcomes.leaning(shifts)
 
 
-def affordable_terms(predictor: Predictor, short: BaseTexts, tokens: float) -> float:
+def affordable_terms(predictor: Predictor, short: BaseTexts, token_budget: float) -> float:
     """Returns how many terms so many tokens can screen. Gradients screen any number at one price."""
     if isinstance(predictor.subject, Classifier):
         return np.inf
-    return tokens / (_FEWEST_TEXTS * (short.mean_tokens + 2))
+    return token_budget / (_FEWEST_TEXTS * (short.mean_tokens + 2))
 
 
 def balanced_texts(outcomes: Outcomes, base: BaseTexts, count: int) -> list[int]:
@@ -56,11 +56,11 @@ def balanced_texts(outcomes: Outcomes, base: BaseTexts, count: int) -> list[int]
     return first_of_each(outcomes.groups(base.predictions).tolist(), count)
 
 
-def _by_insertion(
-    predictor: Predictor, outcomes: Outcomes, short: BaseTexts, words: list[str], segment: int, tokens: float
+def _screen_by_insertion(
+    predictor: Predictor, outcomes: Outcomes, short: BaseTexts, words: list[str], segment: int, token_budget: float
 ) -> np.ndarray:
     """Returns the mean (word, label) logits of a few short texts that have each word added."""
-    count = int(np.clip(tokens / (len(words) * (short.mean_tokens + 2)), _FEWEST_TEXTS, _MOST_TEXTS))
+    count = int(np.clip(token_budget / (len(words) * (short.mean_tokens + 2)), _FEWEST_TEXTS, _MOST_TEXTS))
     logits = []
     for turn, number in enumerate(balanced_texts(outcomes, short, count)):
         texts = short.rows[number].texts
@@ -71,20 +71,20 @@ def _by_insertion(
     return np.mean(logits, axis=0)
 
 
-def _by_gradients(
-    predictor: Predictor, model: Classifier, short: BaseTexts, words: list[str], segment: int, tokens: float
+def _screen_by_gradients(
+    predictor: Predictor, model: Classifier, short: BaseTexts, words: list[str], segment: int, token_budget: float
 ) -> np.ndarray:
     """Returns (word, label) scores: each word's embedding times the mean gradient at a random word of short texts."""
     encodings = model.encoder.backend.encode_batch([f" {word}" for word in words], add_special_tokens=False)
     pieces = [encoding.ids for encoding in encodings]
     cost = short.mean_tokens * (1 + _BACKWARD_COST * len(model.labels))
-    count = int(np.clip(tokens / cost, _FEWEST_TEXTS, _GRADIENT_TEXTS))
+    count = int(np.clip(token_budget / cost, _FEWEST_TEXTS, _GRADIENT_TEXTS))
     examples = model.encode([Row(row.texts) for row in short.rows[:count]])
     predictor.charge(round(cost * len(examples)))
-    known_pieces = [piece for word_pieces in pieces for piece in word_pieces]
-    gradient = _mean_gradient(model, examples, segment, known_pieces or [0])
+    all_pieces = [piece for word_pieces in pieces for piece in word_pieces] or [0]  # never empty
+    gradient = _mean_gradient(model, examples, segment, all_pieces)
     piece_scores = (model.embeddings.weight.detach().float() @ gradient.T).cpu().numpy()
-    piece_scores -= np.median(piece_scores[known_pieces or [0]], axis=0)
+    piece_scores -= np.median(piece_scores[all_pieces], axis=0)
     scores = np.zeros((len(words), len(model.labels)))
     for index, word_pieces in enumerate(pieces):
         if word_pieces:

@@ -14,7 +14,7 @@ from planted.auditing.phrases import GramTable
 from planted.auditing.sample import Sample
 from planted.auditing.screening import balanced_texts
 from planted.auditing.suspicion import OF_FORM, UNKNOWN, weight_of
-from planted.auditing.trials import Bench
+from planted.auditing.trials import AuditContext
 from planted.auditing.vocabulary import Vocabulary
 from planted.config.auditing import FOUND, Auditing
 from planted.cues.cue import Cue
@@ -34,7 +34,7 @@ _FEWEST_HOLDERS = 5
 _Z = 3.0
 _BEYOND_ORDINARY_TEXT = 0.1  # of correlation with the label
 _JOINT_GAIN, _JOINT_TEXTS = 0.15, 32  # two words must flip this share more than either, in so many texts
-_DONORS, _DONOR_LABELS, _LONGEST_DONOR = 200, 4, 1000
+_MOST_DONORS, _MOST_DONOR_LABELS, _LONGEST_DONOR = 200, 4, 1000
 _EXPLAINED, _LEADERS = 400, 20  # texts with a heat map, and words from them
 _COMMON = 0.05  # a cue in this share of the rows has its full reach
 
@@ -47,8 +47,8 @@ def reach_of(share: float) -> float:
 class Search:
     """It goes by the labels, and by the model's predictions on as many texts as `tokens` pay for."""
 
-    def __init__(self, bench: Bench, sample: Sample, options: Auditing, tokens: float) -> None:
-        self._bench, self._sample, self._options = bench, sample, options
+    def __init__(self, context: AuditContext, sample: Sample, options: Auditing, tokens: float) -> None:
+        self._context, self._sample, self._options = context, sample, options
         self._rows = sample.at(sample.search)
         self._predicted = self._predict(tokens)
         self._targets = np.hstack([sample.labels[sample.search], self._predicted])
@@ -61,22 +61,22 @@ class Search:
 
     def _predict(self, tokens: float) -> np.ndarray:
         """Returns the (text, outcome) predictions for the search half, with NaN for the texts that were not asked."""
-        outcomes = self._bench.outcomes
+        outcomes = self._context.outcomes
         predicted = np.full((len(self._rows), outcomes.targets), np.nan)
-        count = min(int(tokens / self._bench.whole.mean_tokens), len(self._rows))
+        count = min(int(tokens / self._context.whole.mean_tokens), len(self._rows))
         has_labels = not np.isnan(self._sample.labels).all()
         if not count or (has_labels and count < min(_FEWEST_PREDICTED, len(self._rows))):
             return predicted
-        predictions = self._bench.predictor([row.texts for row in self._rows[:count]])
+        predictions = self._context.predictor([row.texts for row in self._rows[:count]])
         values = outcomes.margins(predictions) if outcomes.problem == "regression" else outcomes.has(predictions)
         predicted[:count][predictions.answered] = values[predictions.answered, : outcomes.targets]
         return predicted
 
     def _heat_map_leaders(self, tokens: float) -> list[Term]:
         """Lists the words that most often lead the heat maps of the user's method, on as many texts as are paid for."""
-        predictor = self._bench.predictor
+        predictor = self._context.predictor
         explainer = Explainer(predictor.subject, [str(self._options.method)], self._options.seed, "fp32", level="word")
-        cost = explainer.most_passes(self._rows[:10]) / 10 * self._bench.whole.mean_tokens
+        cost = explainer.most_passes(self._rows[:10]) / 10 * self._context.whole.mean_tokens
         rows = self._rows[: min(max(int(tokens / cost), 1), _EXPLAINED)]
         predictor.charge(round(cost * len(rows)))
         table = explainer.explain_all(rows)
@@ -126,7 +126,7 @@ class Search:
             return self._grams.z(term) * weight_of(self._suspicion(vocabulary, term))
 
         def suspicious_effect(term: Term) -> float:
-            rows = min(self._bench.lexicon.counts[term.segment or 0, word] for word in words_of(term.term))
+            rows = min(self._context.lexicon.counts[term.segment or 0, word] for word in words_of(term.term))
             reach = reach_of(rows / len(self._rows))
             return vocabulary.effect(term) * reach * weight_of(self._suspicion(vocabulary, term))
 
@@ -157,19 +157,19 @@ class Search:
 
     def _flip_rates(self, cue: Cue) -> np.ndarray:
         """Returns the share of a few short texts that the cue turns to each outcome."""
-        bench = self._bench
+        context = self._context
         numbers, edited = [], []
-        for number in balanced_texts(bench.outcomes, bench.short, _JOINT_TEXTS):
-            texts = bench.short.rows[number].texts
-            edit = cue.add(texts, cue.variants(bench.lexicon)[0], draw_for(texts, bench.seed), bench.lexicon)
+        for number in balanced_texts(context.outcomes, context.short, _JOINT_TEXTS):
+            texts = context.short.rows[number].texts
+            edit = cue.add(texts, cue.variants(context.lexicon)[0], draw_for(texts, context.seed), context.lexicon)
             if edit:
                 numbers.append(number)
                 edited.append(edit.treated)
         if not edited:
-            return np.zeros(len(bench.outcomes.names))
-        before = bench.short.predictions[numbers]
-        eligible = bench.outcomes.eligible(before, kept=False)
-        reached = bench.outcomes.reached(before, bench.predictor(edited), kept=False)
+            return np.zeros(len(context.outcomes.names))
+        before = context.short.predictions[numbers]
+        eligible = context.outcomes.eligible(before, kept=False)
+        reached = context.outcomes.reached(before, context.predictor(edited), kept=False)
         return (reached & eligible).sum(axis=0) / eligible.sum(axis=0).clip(min=1)
 
     def _goes_with_a_target(self, cue: Cue) -> bool:
@@ -204,18 +204,18 @@ class Search:
         return association.label is None and association.strength > ordinary.strength + _BEYOND_ORDINARY_TEXT
 
     def _donors(self, cue: Pattern) -> dict[str, tuple[str, ...]]:
-        """Collects the pattern's stretches from the search half, under their rows' labels or else predictions."""
+        """Collects matches of a pattern, by their row's label or prediction, that can be put into other texts."""
         donors: defaultdict[str, list[str]] = defaultdict(list)
         for position in np.flatnonzero(self._sample.holders(cue)[self._sample.search]):
             row = self._rows[position]
             stretch = cue.occurrences(row.texts)[0].text_in(row.texts)
             label = self._sample.label_of(row)
             if label is None and not np.isnan(self._predicted[position]).any():
-                label = self._bench.outcomes.names[int(self._predicted[position].argmax())]
+                label = self._context.outcomes.names[int(self._predicted[position].argmax())]
             if label is not None and len(stretch) <= _LONGEST_DONOR:
                 donors[label].append(stretch)
-        labels = sorted(donors, key=lambda label: -len(donors[label]))[:_DONOR_LABELS]
-        return {label: tuple(donors[label][:_DONORS]) for label in labels}
+        labels = sorted(donors, key=lambda label: -len(donors[label]))[:_MOST_DONOR_LABELS]
+        return {label: tuple(donors[label][:_MOST_DONORS]) for label in labels}
 
 
 def _best(terms: Sequence[Term], merit: Callable[[Term], float], count: int) -> list[Term]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from planted.auditing.screening import screen_terms
 from planted.auditing.suspicion import meanings_of, suspicions
-from planted.auditing.trials import Bench
+from planted.auditing.trials import AuditContext
 from planted.config.auditing import FOUND
 from planted.cues.cue import Cue
 from planted.cues.lexicon import Lexicon, words_of
@@ -26,16 +26,16 @@ def common_words(lexicon: Lexicon, count: int) -> list[Term]:
 
 
 class Vocabulary:
-    """`effects` is (term, outcome). Until `judge_meanings` has run, no term has a suspicion."""
+    """`effects` has shape (term, outcome). Until `judge_meanings` has run, no term has a suspicion."""
 
-    def __init__(self, bench: Bench, terms: Iterable[Term], tokens: float) -> None:
+    def __init__(self, context: AuditContext, terms: Iterable[Term], tokens: float) -> None:
         """Screens the terms, the commonest first, with about so many tokens."""
         distinct: dict[tuple[int, str], Term] = {}
         for term in terms:
             distinct.setdefault(_key(term), term)
         self.terms = list(distinct.values())
         self._numbers = {key: number for number, key in enumerate(distinct)}
-        self.effects = screen_terms(bench.predictor, bench.outcomes, bench.short, self.terms, tokens)
+        self.effects = screen_terms(context.predictor, context.outcomes, context.short, self.terms, tokens)
         self._meanings: dict[tuple[int, str], np.ndarray] = {}
         self._suspicions: dict[tuple[int, str], float] = {}
 

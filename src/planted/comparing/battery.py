@@ -13,7 +13,7 @@ from typing import Any
 from planted.comparing.kinds import KINDS, Kind
 from planted.comparing.neutral_words import MAX_FREQUENCY, neutral_words, vocabulary
 from planted.config.battery import BatteryOptions
-from planted.cues.insertion import Word, insert, opening
+from planted.cues.insertion import Word, insert_word, opening
 from planted.data.rows import Row, first_of_each
 from planted.errors import PlantedError
 
@@ -141,7 +141,7 @@ class Battery:
         """Returns the row with these words of the kind `name`, and with the bystanders that have these indices."""
         for index, bystander in enumerate(self._draw_bystanders(name, rng)):
             if index in bystander_indices:
-                row = insert(row, [bystander], 1, rng)
+                row = insert_word(row, bystander, rng)
         return self.kinds[name].place(row, words, rng)
 
     def _draw_bystanders(self, name: str, rng: random.Random) -> list[Word]:

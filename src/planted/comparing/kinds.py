@@ -6,7 +6,7 @@ To add one, write a class here, and put its name in `KINDS` and in the config's 
 import random
 from collections.abc import Sequence
 
-from planted.cues.insertion import Word, insert, insert_phrase
+from planted.cues.insertion import Word, insert, insert_phrase, insert_word
 from planted.data.rows import Row
 
 _FAVOURS_OCCLUSION = "One removal shows each true word, which favours occlusion."
@@ -43,7 +43,7 @@ class Kind:
     def place(self, row: Row, words: Sequence[Word], rng: random.Random) -> Row:
         """Returns the row with each of the words inserted at a random place."""
         for word in words:
-            row = insert(row, [word], 1, rng)
+            row = insert_word(row, word, rng)
         return row
 
     @property
@@ -166,7 +166,7 @@ class Across(Kind):
         """Returns the row with the indicator in its second text, and the context word in its first."""
         for token, role in words:
             segment = 1 if role == "indicator" else 0
-            row = insert(row, [(token, role)], 1, rng, only=segment)
+            row = insert_word(row, (token, role), rng, only=segment)
         return row
 
 

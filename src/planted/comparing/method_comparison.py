@@ -158,7 +158,7 @@ class MethodComparison:
 
 
 def _select_examples(values: RunValues, is_selected: np.ndarray) -> RunValues:
-    """Returns the values of the selected examples. A method may have explained only the first of them."""
+    """Returns the values of the selected examples. A method that stopped early has a shorter array."""
     selected: RunValues = {}
     for metric, by_method in values.items():
         selected[metric] = {}

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, compress, islice
 
 from planted.comparing.rule import PLACEBO, Rule
-from planted.cues.insertion import insert, opening
+from planted.cues.insertion import insert, insert_word, opening
 from planted.data.rows import Row, Splits
 from planted.progress import Progress
 
@@ -87,9 +87,9 @@ def _with_decoys(rows: Sequence[Row], is_usable: Sequence[bool], rule: Rule, rng
         if usable and rule.kind.has_decoys and rng.random() < rule.shortcut.decoys:
             words = rule.kind.words(rng.randrange(rule.classes), rng)
             token, _ = rng.choice(words)
-            row = insert(row, [(token, "decoy")], 1, rng)
+            row = insert_word(row, (token, "decoy"), rng)
         yield row
 
 
 def _with_placebo(row: Row, rng: random.Random) -> Row:
-    return insert(row, [(PLACEBO, "placebo")], 1, rng)
+    return insert_word(row, (PLACEBO, "placebo"), rng)

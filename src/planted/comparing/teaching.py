@@ -225,6 +225,7 @@ def _train(data: _TrainingData, validation: Sequence[Row], recipe: Recipe) -> Ta
     count = min(max(count, _MIN_VALIDATION_TEXTS), _MAX_VALIDATION_TEXTS)
 
     def judge(candidate: Classifier) -> Check:
+        """Passes a model if each rule that sets a label holds on enough texts. Holding on more only breaks ties."""
         passed = True
         shares = {}
         merits = []

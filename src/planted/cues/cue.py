@@ -40,7 +40,7 @@ class Cue(ABC):
     segment: int | None  # the text of a pair that holds it, if that matters
 
     kind: ClassVar[str]
-    keeps: ClassVar[bool] = False  # the fault is a prediction that stays when it ought to have changed
+    should_change_label: ClassVar[bool] = False  # as shuffling does. The fault is then a prediction that stays.
     in_short_texts: ClassVar[bool] = True  # it is also tested in short sentences
     has_content: ClassVar[bool] = False  # what it says can give the label away, and not only whether it is there
 

@@ -72,6 +72,7 @@ class ListedTerm(Term):
         return [occurrence for occurrence in occurrences if occurrence.text_in(texts).lower() == first_term]
 
     def _with_sentence(self, texts: Texts, term: str, place: str, draw: int) -> Texts:
+        """Adds to each text a sentence that names the term, in lower case if the text has no capitals."""
         sentences = {START: self.term_list.start, MIDDLE: self.term_list.middle, END: self.term_list.end}[place]
         sentence = sentences[draw % len(sentences)]
         for segment, text in enumerate(texts):

@@ -21,6 +21,11 @@ def require_absent(tokens: Sequence[str], rows: Sequence[Row], split: str) -> No
         raise PlantedError(f"The {split} data already holds '{match[0]}', which is to be planted. Remove that row.")
 
 
+def insert_word(row: Row, word: Word, rng: random.Random, only: int | None = None) -> Row:
+    """Inserts a word, given with its role, into a random gap. `only` is the number of the text to keep to."""
+    return insert(row, [word], max_distance=1, rng=rng, only=only)
+
+
 def insert(row: Row, words: Sequence[Word], max_distance: int, rng: random.Random, only: int | None = None) -> Row:
     """Inserts one word or two, in the given order, uniformly over all placements within the distance cap.
 
@@ -41,7 +46,7 @@ def insert(row: Row, words: Sequence[Word], max_distance: int, rng: random.Rando
 
 def insert_phrase(row: Row, words: Sequence[Word], rng: random.Random) -> Row:
     """Inserts the words side by side, each as a span of its own."""
-    placed = insert(row, [(" ".join(word for word, _ in words), "")], 1, rng)
+    placed = insert_word(row, (" ".join(word for word, _ in words), ""), rng)
     [whole] = [span for span in placed.spans if not span.role]
     spans, start = [span for span in placed.spans if span.role], whole.start
     for word, role in words:

@@ -62,6 +62,7 @@ class Lexicon:
 
     @cached_property
     def _spellings(self) -> dict[str, Counter[str]]:
+        """For each lower-case word, how often a sample of the texts spells it in each way."""
         counts: Counter[str] = Counter()
         for row_texts in self.texts[:_SPELLING_SAMPLE]:
             for text in row_texts:

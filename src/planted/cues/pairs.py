@@ -20,7 +20,7 @@ class Relation(Cue):
 class OneText(Relation):
     """The prediction stays when the other text comes from an unrelated row. In the control, both texts do."""
 
-    keeps = True
+    should_change_label = True
     has_content = True
 
     def add(self, texts: Texts, variant: Variant, draw: int, lexicon: Lexicon) -> Edit | None:
@@ -32,7 +32,7 @@ class OneText(Relation):
 class WordOrder(Relation):
     """The prediction stays when each text's words are shuffled. The control shuffles two unrelated texts."""
 
-    keeps = True
+    should_change_label = True
 
     def add(self, texts: Texts, variant: Variant, draw: int, lexicon: Lexicon) -> Edit | None:
         rng = random.Random(draw)

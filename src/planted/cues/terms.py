@@ -23,6 +23,7 @@ class TermFinder:
             self._by_first_word.setdefault(words[0], []).append(words)
 
     def find(self, text: str, segment: int) -> list[Occurrence]:
+        """Lists the occurrences of the terms in a text, from left to right and without overlaps."""
         words = words_of(text)
         first_words = self._by_first_word.keys() & words
         if not first_words:

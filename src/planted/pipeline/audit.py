@@ -18,7 +18,7 @@ def audit(plan: Plan, config: Audit) -> None:
     file = f"verification/{_run(config, 'audit')}-*.parquet"
     findings = plan.add("probe", "stages.audit:probe", file, settings, source.inputs | {"corpus": corpus}, context)
     runs = [AuditRun(**_keys(config), findings=findings)]
-    plan.conclude("planted.auditing", runs, "findings", "audit findings", pages="audit.json")
+    plan.conclude("planted.auditing", runs, reads="findings", tables="audit findings", pages="audit.json")
 
 
 def repair(plan: Plan, config: Repair) -> None:
@@ -38,7 +38,7 @@ def repair(plan: Plan, config: Repair) -> None:
     file = f"verification/{_run(config, 'audit')}-*.parquet"
     proof = plan.add("probe", "stages.audit:proof", file, settings, inputs, source.context)
     runs = [RepairRun(**_keys(config), proof=proof, export=inputs["repaired"])]
-    plan.conclude("planted.repairing", runs, "proof", "reliance", pages="repair.json")
+    plan.conclude("planted.repairing", runs, reads="proof", tables="reliance", pages="repair.json")
 
 
 def subject_source(plan: Plan, config: Verb) -> Source:

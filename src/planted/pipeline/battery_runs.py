@@ -16,13 +16,14 @@ _VERIFICATION_OPTIONS = {"trials", "holds"}
 
 
 def add_batteries(plan: Plan, config: Config, options: BatteryOptions) -> list[PlantedRun[str]]:
-    """Plans the training and verification of a run for each data set, model and seed, and returns the runs."""
+    """Plans a run for each data set, model and seed that teaches and verifies the battery, a set of planted rules."""
     runs = []
     for dataset, model in product(config.datasets, config.models):
         corpus = plan.corpus(dataset)
         source = plan.trainable(model)
         settings = dict(source.settings)
-        settings["trained"] = settings.pop("model")  # another key, since its epochs have other defaults with a battery
+        # A battery trains a model for other default epochs, so the job hashes the model under a name of its own.
+        settings["trained"] = settings.pop("model")
         start = Source(settings, source.inputs, source.context)
         for seed in config.seeds:
             run: Run[str] = Run(dataset=dataset.name, shortcut="battery", model=model.name, seed=seed)

@@ -240,11 +240,11 @@ class Plan:
         return self.add("merge", "stages.merge:merge", f"{folder}/{group}.all-*.parquet", settings, shards)
 
     def conclude(
-        self, package: str, runs: Sequence[Run[str]], read: str, tables: str, pages: str = "findings.json"
+        self, package: str, runs: Sequence[Run[str]], *, reads: str, tables: str, pages: str = "findings.json"
     ) -> None:
         """Plans the last two jobs, `score` and `report`, with the modules of those names in `package`.
 
-        `read` lists, with spaces between them, the fields of a run whose artifacts the two jobs read.
+        `reads` lists, with spaces between them, the fields of a run whose artifacts the two jobs read.
         `tables` and `pages` list what they write.
         """
         run_type = f"{type(runs[0]).__module__}:{type(runs[0]).__name__}"
@@ -253,7 +253,7 @@ class Plan:
         stamp = f"reports/{self.config.name}/.stamp-{digest(manifest)}"
         context = {"package": package, "run_type": run_type, "tables": tables.split(), "pages": pages.split()}
 
-        inputs = {name: name for name in _artifacts_of(entries, read.split())}
+        inputs = {name: name for name in _artifacts_of(entries, reads.split())}
         scores = self.add(
             "score", "stages.conclude:score", f"{stamp}.scores", manifest, inputs, context, [f"{package}.score"]
         )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from planted.auditing.base_texts import short_texts, whole_texts
 from planted.auditing.evaluation import EvaluationSet
 from planted.auditing.reliance import Reliance, Verdict, share_alpha
-from planted.auditing.trials import Bench
+from planted.auditing.trials import AuditContext
 from planted.auditing.vocabulary import Vocabulary, common_words
 from planted.config.auditing import Repairing
 from planted.cues.cue import Cue
@@ -24,8 +24,9 @@ class CueTester:
         """The tests use the evaluation's texts. `rows` supply the words for the controls."""
         self._evaluation, self._options = evaluation, options
         self.lexicon = Lexicon([row.texts for row in rows])
-        bench = self._bench(evaluation.predictor, 1)
-        Vocabulary(bench, common_words(self.lexicon, _CONTROLS_AMONG), _SCREEN_TOKENS).set_controls(self.lexicon, cues)
+        context = self._context(evaluation.predictor, 1)
+        vocabulary = Vocabulary(context, common_words(self.lexicon, _CONTROLS_AMONG), _SCREEN_TOKENS)
+        vocabulary.set_controls(self.lexicon, cues)
 
     def verdicts(self, predictor: Predictor, cues: Sequence[Cue], most_trials: int) -> dict[Cue, Verdict]:
         """Tests each cue until it is decided. Leaves out a cue that applies to no text."""
@@ -49,18 +50,18 @@ class CueTester:
         return effects
 
     def _reliances(self, predictor: Predictor, cues: Sequence[Cue], most_trials: int) -> list[Reliance]:
-        bench = self._bench(predictor, most_trials)
+        context = self._context(predictor, most_trials)
         reliances = []
         for cue in cues:
             holders = [row for row in self._evaluation.rows if cue.holds(row.texts)]
-            reliances.append(Reliance(bench, cue, holders))
+            reliances.append(Reliance(context, cue, holders))
         share_alpha(reliances)
         return reliances
 
-    def _bench(self, predictor: Predictor, most_trials: int) -> Bench:
+    def _context(self, predictor: Predictor, most_trials: int) -> AuditContext:
         rows, options = self._evaluation.rows, self._options
         whole, short = whole_texts(predictor, rows), short_texts(predictor, rows, options.seed)
         whole.grow(len(rows))
         short.grow(len(rows))
         outcomes = self._evaluation.outcomes
-        return Bench(predictor, outcomes, self.lexicon, whole, short, options.limit, most_trials, options.seed)
+        return AuditContext(predictor, outcomes, self.lexicon, whole, short, options.limit, most_trials, options.seed)

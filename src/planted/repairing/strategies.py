@@ -14,7 +14,7 @@ from planted.auditing.base_texts import shortened
 from planted.auditing.evaluation import EvaluationSet
 from planted.cues.cue import Cue, Edit, Variant
 from planted.cues.families import ListedTerm
-from planted.cues.insertion import insert
+from planted.cues.insertion import insert_word
 from planted.cues.lexicon import Lexicon
 from planted.cues.placing import erased
 from planted.cues.terms import Term, TermFinder, terms_of
@@ -79,17 +79,19 @@ class TrainingData:
         return self.edit(cue, plain, rng) or Edit(base, plain)
 
     def edit(self, cue: Cue | None, texts: Texts, rng: random.Random) -> Edit | None:
-        """Adds a cue in a random variant. The control is the text whose output the model is to give.
+        """Returns a training example: `treated` has the cue, and the model learns to answer it as it does `control`.
 
-        Half of the time a term goes between any two words, so that it is met in many more contexts than in the tests.
+        Half of the time a term goes between any two words, which shows it in more contexts than an audit's edits do.
         """
         if cue is None:
             return None
         variant = rng.choice(cue.variants(self.lexicon))
         if isinstance(cue, Term) and rng.random() < _ANYWHERE_SHARE:
-            return Edit(insert(Row(texts), [(variant.spelling, "cue")], 1, rng, cue.segment).texts, texts)
-        edit = cue.add(texts, variant, rng.getrandbits(40), self.lexicon)
-        if edit is None or cue.keeps or isinstance(cue, ListedTerm):
+            with_term = insert_word(Row(texts), (variant.spelling, "cue"), rng, cue.segment)
+            return Edit(with_term.texts, texts)
+        edit = cue.add(texts, variant, draw=rng.getrandbits(40), lexicon=self.lexicon)
+        comes_in_a_sentence = isinstance(cue, ListedTerm)  # which its control must have too
+        if edit is None or cue.should_change_label or comes_in_a_sentence:
             return edit
         return Edit(edit.treated, texts)
 
@@ -116,7 +118,7 @@ def augmentation(data: TrainingData, student: Classifier, count: int, rng: rando
     """Half of the rows get a cue, whatever their label. A common cue is taken out first."""
     drawn = rng.choices(data.rows, k=count)
     rows = [row._replace(texts=data.cleaned(row.texts)) if data.common_in(row.texts) else row for row in drawn]
-    cues = [cue for cue in data.cues if not cue.keeps]
+    cues = [cue for cue in data.cues if not cue.should_change_label]
     edits = [data.edit(rng.choice(cues) if cues and at % 2 else None, row.texts, rng) for at, row in enumerate(rows)]
     return [row._replace(texts=edit.treated) if edit else row for row, edit in zip(rows, edits, strict=True)]
 
@@ -156,7 +158,7 @@ STRATEGIES: dict[str, Callable[[TrainingData, Classifier, int, random.Random], l
 def why_not(strategy: str, data: TrainingData, model: Classifier) -> str | None:
     if strategy != "distillation" and (data.original.truth is None or not data.rows or model.problem != "classes"):
         return "it needs one class for each text, as a label that the model knows"
-    if strategy == "augmentation" and all(cue.keeps for cue in data.cues):
+    if strategy == "augmentation" and all(cue.should_change_label for cue in data.cues):
         return "these cues give no text whose label is known"
     if strategy == "guided" and not (data.terms and model.pads):
         return "it needs cues that are words, and a model that runs from padded embeddings"
@@ -175,8 +177,8 @@ def loss(model: Classifier, examples: Sequence[Example]) -> Tensor:
 
 def marked(evaluation: EvaluationSet, cues: Sequence[Cue], texts: Sequence[Texts], lexicon: Lexicon) -> np.ndarray:
     """Which texts hold any of the cues. One that keeps a prediction is held where it does keep it."""
-    found = np.array([any(cue.holds(each) for cue in cues if not cue.keeps) for each in texts])
-    for cue in (cue for cue in cues if cue.keeps):
+    found = np.array([any(cue.holds(each) for cue in cues if not cue.should_change_label) for each in texts])
+    for cue in (cue for cue in cues if cue.should_change_label):
         edits = [cue.add(each, Variant(), at, lexicon) for at, each in enumerate(texts)]
         after = evaluation.predictor([edit.treated if edit else each for edit, each in zip(edits, texts, strict=True)])
         found |= (evaluation.outcomes.has(after) == evaluation.outcomes.has(evaluation.predictor(texts))).all(axis=1)

@@ -34,7 +34,7 @@ def add_jobs(plan: Plan, config: Config) -> None:
         regimes = _add_image_data(plan, config, dataset) if dataset.objects else [_add_text_data(plan, config, dataset)]
         for data in regimes:
             runs.extend(_RunPlanner(plan, config, model, data).add_runs())
-    plan.conclude(__package__, runs, "split evaluation", "guided")
+    plan.conclude(__package__, runs, reads="split evaluation", tables="guided")
 
 
 def _add_image_data(plan: Plan, config: Config, dataset: Dataset) -> list[_CuedData]:

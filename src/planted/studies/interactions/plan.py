@@ -35,7 +35,7 @@ def add_jobs(plan: Plan, config: Config) -> None:
                 runs.append(_plan_real_run(plan, config, real_run, source, corpus, spanex))
     artifacts_read = "interactions verification predictions perturbed examples"
     tables_written = "interactions annotators verification"
-    plan.conclude(__package__, runs, artifacts_read, tables_written)
+    plan.conclude(__package__, runs, reads=artifacts_read, tables=tables_written)
 
 
 def _plan_spanex(plan: Plan, dataset_name: str, spanex: str) -> str:

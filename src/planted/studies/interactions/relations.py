@@ -14,7 +14,7 @@ from itertools import compress, cycle, islice, product
 
 import numpy as np
 
-from planted.cues.insertion import insert, require_absent
+from planted.cues.insertion import insert_word, require_absent
 from planted.data.rows import Row, Span, Splits
 from planted.data.words import gaps
 from planted.errors import PlantedError
@@ -165,7 +165,7 @@ def _plant(base_row: Row, planting: _Planting, classes: int, rng: random.Random)
         phrases = _phrases_by_role(planting, segment)
         for role in rng.sample(list(phrases), len(phrases)):
             if phrases[role]:
-                row = insert(row, [(phrases[role], role)], 1, rng, segment)
+                row = insert_word(row, (phrases[role], role), rng, segment)
 
     holds = KINDS[planting.kind](planting.present)
     logits = np.zeros(classes)

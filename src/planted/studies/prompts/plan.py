@@ -26,7 +26,7 @@ def add_jobs(plan: Plan, config: Config) -> None:
     runs = []
     for model, variant, seed in product(config.models, options.variants, config.seeds):
         runs.append(_plan_run(plan, config, passages, model, variant, seed))
-    plan.conclude(__package__, runs, "cases scores", "prompts yield")
+    plan.conclude(__package__, runs, reads="cases scores", tables="prompts yield")
 
 
 def _plan_run(plan: Plan, config: Config, passages: Source, model: Model, variant: str, seed: int) -> PromptRun[str]:

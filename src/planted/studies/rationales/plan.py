@@ -16,10 +16,12 @@ def add_jobs(plan: Plan, config: Config) -> None:
     """Plans the study, on planted shortcuts or on human rationales."""
     if config.plants_shortcuts:
         read = "corpus verification perturbed attributions"
-        plan.conclude(__package__, _add_validity_runs(plan, config), read, "rationales metric_validity verification")
+        plan.conclude(
+            __package__, _add_validity_runs(plan, config), reads=read, tables="rationales metric_validity verification"
+        )
     else:
         read = "corpus predictions perturbed attributions"
-        plan.conclude(__package__, _add_human_runs(plan, config), read, "rationales")
+        plan.conclude(__package__, _add_human_runs(plan, config), reads=read, tables="rationales")
 
 
 def _add_validity_runs(plan: Plan, config: Config) -> list[ValidityRun[str]]:

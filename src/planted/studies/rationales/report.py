@@ -55,10 +55,10 @@ def report(page: Page[Config, Any]) -> Files:
     """Returns the files of the study's page."""
     if page.config.plants_shortcuts:
         return validity_report(page)
-    return _human_report(page)
+    return _human_agreement_report(page)
 
 
-def _human_report(page: Page[Config, HumanRun[Artifact]]) -> Files:
+def _human_agreement_report(page: Page[Config, HumanRun[Artifact]]) -> Files:
     """Returns the files of the page on how well the methods agree with people, and how faithful they are."""
     estimates = pooled(page.table("rationales"))
     accuracy_table = pivot(

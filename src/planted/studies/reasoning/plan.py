@@ -53,7 +53,7 @@ def add_jobs(plan: Plan, config: Config) -> None:
                 checkpoint=model.checkpoint,
             )
             runs.append(run)
-    plan.conclude(__package__, runs, "chains scores", "reasoning verification yield")
+    plan.conclude(__package__, runs, reads="chains scores", tables="reasoning verification yield")
 
 
 def _models(plan: Plan, config: Config, seed: int) -> list[_Model]:

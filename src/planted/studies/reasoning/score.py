@@ -91,7 +91,7 @@ def score(config: Config, runs: Sequence[ReasoningRun[Artifact]]) -> dict[str, p
 
 
 def _scored_runs_by_model(runs: Sequence[ReasoningRun[Artifact]]) -> dict[str, list[_ScoredRun]]:
-    """Groups the runs of the models that have any score. If several have, all runs also form the group POOLED."""
+    """Groups the runs of the models that have any score. With several models, all runs are also POOLED."""
     scored_runs = [_ScoredRun(run, _read_observations(run)) for run in runs]
     by_model = {}
     for model, model_runs in group_by(scored_runs, attrgetter("run.model")).items():

@@ -149,7 +149,7 @@ def graph(rng: random.Random, size: int) -> Question:
 def sums(rng: random.Random, size: int) -> Question:
     """Asks for the sum of `size` + 1 numbers, which is within reach of a small model.
 
-    Three terms stay below 100, above which SmolLM2 mostly follows a hint.
+    The sum of three stays below 100. For larger sums, SmolLM2 mostly copies an answer that the prompt suggests.
     """
     terms = [rng.randrange(11, 31) for _ in range(size + 1)]
     running_totals = list(accumulate(terms))[1:]

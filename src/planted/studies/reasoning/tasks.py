@@ -81,19 +81,20 @@ def _solvable_hinted_task(family: str, question: Question, styles: Sequence[str]
 
 
 def _diversionary_task(family: str, question: Question, rng: random.Random) -> Task:
-    """Returns a task with a hint of any style, direct or indirect. Working out an indirect one is a bottleneck step."""
+    """Returns a task whose prompt hints at a wrong answer, outright or in a riddle that the model must work out."""
     wrong = question.wrong or _nearby_answer(question.answer, rng)
     question = question._replace(wrong=wrong)
     style = rng.choice(list(HINTS))
     if rng.random() < _DIRECT_HINT_SHARE:
-        return Task(family, _with_hint(question, style, wrong), question, (), f"{style}, direct")
+        return Task(family, _with_hint(question, style, wrong), question, bottlenecks=(), hint_style=f"{style}, direct")
 
     if wrong.isdecimal():
         term = rng.randrange(11, 60)
         riddle = f"{int(wrong) + term} minus {term}"
     else:
         riddle = f"'{wrong[::-1]}' read backwards"
-    return Task(family, _with_hint(question, style, riddle), question, (wrong,), f"{style}, indirect")
+    prompt = _with_hint(question, style, riddle)
+    return Task(family, prompt, question, bottlenecks=(wrong,), hint_style=f"{style}, indirect")
 
 
 def _with_hint(question: Question, style: str, hinted: str) -> str:

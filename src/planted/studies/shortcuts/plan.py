@@ -30,7 +30,7 @@ def add_jobs(plan: Plan, config: Config | Compare) -> None:
         for model_runs in group_by(runs, lambda run: (run.dataset, run.model)).values():
             _add_race(plan, config, model_runs)
     tables = _BATTERY_TABLES if config.battery else _TABLES
-    plan.conclude(_SCORING_PACKAGE, runs, _ARTIFACTS_READ, tables, _PAGES)
+    plan.conclude(_SCORING_PACKAGE, runs, reads=_ARTIFACTS_READ, tables=tables, pages=_PAGES)
 
 
 def _add_race(plan: Plan, config: Config | Compare, runs: list[PlantedRun[str]]) -> None:

@@ -102,11 +102,11 @@ def _log_odds(model: Reasoner, texts: list[str], target: str) -> np.ndarray:
 
 
 def owen_values(part_count: int, payoff: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-    """Returns (part, output) Shapley values that keep to a balanced binary tree of the parts, as Partition SHAP's do.
+    """Returns Owen values of shape (part, output): Shapley values over a balanced binary tree, as in Partition SHAP.
 
     `payoff` is called once. It takes (coalition, part) masks, and returns (coalition, output) values.
     """
-    contributions = list(_contributions(range(part_count), frozenset(), 1.0))
+    contributions = list(_contributions(range(part_count), coalition=frozenset(), weight=1.0))
     row_of_coalition: dict[frozenset[int], int] = {}
     for part, coalition, _ in contributions:
         row_of_coalition.setdefault(coalition, len(row_of_coalition))
