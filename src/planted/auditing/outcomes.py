@@ -70,7 +70,7 @@ class Outcomes:
     def changed(self, before: Predictions, after: Predictions) -> np.ndarray:
         """Says for each text whether the model's decision has changed."""
         if self.problem == "regression":
-            return self.reached(before, after, kept=False).any(axis=1)
+            return self.reached(before, after, kept=False).sum(axis=1) > 0
         return (self.has(after) ^ self.has(before)).sum(axis=1) > 0
 
     def margins(self, predictions: Predictions) -> np.ndarray:

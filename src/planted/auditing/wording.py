@@ -57,20 +57,23 @@ def sentences(finding: Finding, record: AuditRecord) -> list[str]:
             f"{finding.removed_last.rows:,} decisions."
         )
     if finding.long_effect is not None:
-        told.append(_adding(finding, WHOLE, finding.long_effect, finding.long_trials))
+        told.append(_adding(finding, record, WHOLE, finding.long_effect, finding.long_trials))
     if finding.short_effect is not None:
-        told.append(_adding(finding, SHORT, finding.short_effect, finding.short_trials))
+        told.append(_adding(finding, record, SHORT, finding.short_effect, finding.short_trials))
     return [sentence for sentence in told if sentence]
 
 
 def _in_the_data(finding: Finding, record: AuditRecord) -> str:
     if finding.keeps:
-        return f"It alone gives {finding.alone_accuracy:.1%} of the labels." if finding.alone_accuracy else ""
+        gives_labels = finding.predicts_label and finding.alone_accuracy
+        return f"It alone gives {finding.alone_accuracy:.1%} of the labels." if gives_labels else ""
     if not finding.rows:
         return "None of the rows holds it."
     held = f"It is in {finding.rows:,} of the {record.sizes['all']:,} rows"
     if not finding.predicts_label:
-        return f"{held}."
+        if finding.data_label is None or finding.alone_agreement is None:
+            return f"{held}."
+        return f"{held}, and {finding.alone_agreement:.0%} of those are labelled “{finding.data_label}”."
     if finding.alone_agreement is None:
         return f"{held}, and has a correlation of {finding.correlation:.2f} with the label."
     if finding.data_label is None:
@@ -94,7 +97,7 @@ def _edit_sentence(doing: str, effect: EditEffect) -> str:
     return f"{sentence}, {score}, and its accuracy from {effect.accuracy_before:.0%} to {effect.accuracy_after:.0%}."
 
 
-def _adding(finding: Finding, kind: str, effect: float, trials: int) -> str:
+def _adding(finding: Finding, record: AuditRecord, kind: str, effect: float, trials: int) -> str:
     bounds = (
         f" ({finding.low:z.0%} to {finding.high:z.0%})" if finding.hosts == kind and finding.status == "relies" else ""
     )
@@ -106,6 +109,9 @@ def _adding(finding: Finding, kind: str, effect: float, trials: int) -> str:
         return f"Adding it to {trials:,} {texts} changes no more predictions than a neutral word does."
     if finding.label == ANY:
         return f"Adding it to {trials:,} {texts} changes {share} of the predictions."
+    lost = finding.label.removeprefix("not ")
+    if lost != finding.label and finding.label not in record.labels:
+        return f"Adding it to {trials:,} {texts} that are predicted “{lost}” takes that label from {share} of them."
     return f"Adding it to {trials:,} {texts} with another prediction turns {share} of them to “{finding.label}”."
 
 
