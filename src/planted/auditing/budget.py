@@ -39,6 +39,7 @@ class Clock:
         self._expected = expected_tokens
         self._has_told = False
         self._last_line = time.monotonic()
+        self._first_time, self._first_tokens = 0.0, 0  # when it first told the time
         predictor.after_block = self.tick
 
     def expect(self, more_tokens: float) -> None:
@@ -53,12 +54,17 @@ class Clock:
         if predictor.seconds < _SECONDS_TO_MEASURE:
             return
         tokens_left = max(self._expected - predictor.tokens, 0)
-        seconds = _OVERHEAD * tokens_left * predictor.seconds / predictor.tokens_read
         if not self._has_told:
+            seconds = _OVERHEAD * tokens_left * predictor.seconds / predictor.tokens_read
+            self._first_time, self._first_tokens = time.monotonic(), predictor.tokens
             level = logging.WARNING if seconds >= _A_LONG_WAIT else logging.INFO  # a call from Python shows warnings
             message = "About %s left, for up to %s tokens. Ctrl-C stops, and keeps what is known by then."
             log.log(level, message, duration(seconds), f"{math.ceil(self._expected):,}")
         elif time.monotonic() - self._last_line >= _EVERY:
+            # By now the pace of the whole audit is known, which with a small model is well below the model's own.
+            seconds = (
+                tokens_left * (time.monotonic() - self._first_time) / max(predictor.tokens - self._first_tokens, 1)
+            )
             log.info("%s tokens spent, about %s left", f"{predictor.tokens:,}", duration(seconds))
         else:
             return

@@ -59,7 +59,7 @@ def describe(
         status=status,
         spelt=(test.series.variant.spelling or cue.spelt) if test and isinstance(cue, Term) else cue.spelt,
         kind=cue.kind,
-        members=_members(candidate, sample),
+        members=_members(candidate, reliance, sample),
         suspicion=candidate.suspicion,
         fair=candidate.is_fair,
         harm=candidate.harm,
@@ -114,11 +114,15 @@ def _add_need(finding: Finding, reliance: Reliance, sample: Sample) -> None:
         finding.rows_to_decide = test_rows * used // len(sample.test)
 
 
-def _members(candidate: Candidate, sample: Sample) -> list[str]:
-    """Lists the strings that a cue stands for, as the data spells them."""
+def _members(candidate: Candidate, speaking: Reliance, sample: Sample) -> list[str]:
+    """Lists the strings that a cue stands for, as the data spells them. `speaking` has the tests behind its status."""
     cue = candidate.cue
-    if terms_of(cue):
-        return [_stretches(term, sample, 1)[0] if sample.holders(term).any() else term.term for term in terms_of(cue)]
+    terms = terms_of(cue)
+    if speaking.cue is not cue and speaking.verdict().status == "relies":  # the figures are this member's
+        is_of_the_set = speaking.cue in terms
+        terms = list(dict.fromkeys([*terms_of(speaking.cue), *(terms if is_of_the_set else ())]))
+    if terms:
+        return [_stretches(term, sample, 1)[0] if sample.holders(term).any() else term.term for term in terms]
     members = []
     for part in candidate.parts:
         if isinstance(part, Term) and any(map(str.isalpha, part.term)):

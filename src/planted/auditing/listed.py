@@ -26,6 +26,8 @@ class Leaning(NamedTuple):
 
     leans: np.ndarray
     strong: list[Term]  # the members that lean most, in order
+    outcome: int  # that the family leans to most
+    own_outcomes: list[int]  # that each member leans to most
 
 
 def family_leaning(context: AuditContext, members: Sequence[Term], text_count: int) -> Leaning:
@@ -49,7 +51,8 @@ def family_leaning(context: AuditContext, members: Sequence[Term], text_count: i
     leans = by_outcome[:, outcome]
     order = np.argsort(-leans, kind="stable")
     threshold = max(_OF_THE_STRONGEST * leans.max(), 1e-6)
-    return Leaning(leans, [members[number] for number in order if leans[number] >= threshold])
+    strong = [members[number] for number in order if leans[number] >= threshold]
+    return Leaning(leans, strong, int(outcome), by_outcome.argmax(axis=1).tolist())
 
 
 def _neutral_texts(context: AuditContext, count: int) -> list[Texts]:

@@ -17,6 +17,7 @@ _SAMPLED_ROWS = 40
 _NEAR = 30  # characters between two words of one leak
 _MOST_OCCURRENCES, _MOST_ROWS = 0.5, 0.7
 _LIFT = 2  # times the share of all text that the larger cue covers
+_COMMONER = 4  # times the rows of a cue, beyond which a term is too common to have it as a part
 _ALIKE = 0.5  # the cosine between the meanings of two words of one set
 
 
@@ -84,6 +85,9 @@ class _Places:
         if part.segment != whole.segment or isinstance(whole, TwoTerms):
             return False
         if isinstance(part, TwoTerms) and isinstance(whole, Term):  # the two were shown to do more than either
+            return False
+        part_rows, whole_rows = self._sample.holders(part).sum(), self._sample.holders(whole).sum()
+        if isinstance(whole, Term) and whole_rows > _COMMONER * part_rows:  # "the" lies beside any word
             return False
         numbers = self._sample.holders_among(part, self._sample.search)[:_SAMPLED_ROWS]
         if not len(numbers) or self._sample.holders(whole)[numbers].mean() < _MOST_OCCURRENCES:

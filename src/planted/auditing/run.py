@@ -1,6 +1,7 @@
 """A whole audit of a loaded model. The command, the Python function and a cluster's job all call `run_audit`."""
 
 import math
+from collections import defaultdict
 from contextlib import suppress
 
 import numpy as np
@@ -46,6 +47,7 @@ _GROUPS_AFTER = 0.6  # of the budget, by when the leaks are known well enough to
 _FIRST_TEXTS = 2000  # at most, of each kind
 _USUAL_TRIALS = 1000  # at most, in a test of an audit that is no gate
 _GROUPED_LEAKS, _REMOVED_LAST, _LEADING_MEMBERS = 15, 5, 4
+_TELLING_Z = 4.0  # standard errors of a listed term's correlation with a label
 _TOLD_AT_ONCE = 12  # findings
 
 
@@ -194,23 +196,41 @@ class Audit:
         return candidate
 
     def _add_families(self, vocabulary: Vocabulary) -> None:
-        """Adds every listed term, and for each family the set of its members that lean one way."""
+        """Adds every listed term, and groups each family's members into sets."""
         terms = [cue for cue in self._listed if isinstance(cue, ListedTerm)]
         tokens_each = self._context.short.mean_tokens + SENTENCE_TOKENS * len(self._sample.segments)
         text_count = int(_FAMILIES * self._planned / (max(len(terms), 1) * tokens_each))
-        for family, family_terms in group_by(terms, lambda term: term.family).items():
-            suspicion = family_suspicion(family_terms, self._sample, vocabulary)
-            members = {term: self._add(term, suspicion, False) for term in family_terms}
-            leaning = family_leaning(self._context, family_terms, text_count)
-            for member, lean in zip(members.values(), leaning.leans.tolist(), strict=True):
-                member.lean = lean
-                member.is_promising = (
-                    member.association.predicts_label or member.cue in leaning.strong[:_LEADING_MEMBERS]
-                )
-            if len(leaning.strong) > 1:
-                _join(
-                    self._add(TermSet(family, family, None, tuple(leaning.strong)), suspicion), list(members.values())
-                )
+        for family_terms in group_by(terms, lambda term: term.family).values():
+            self._add_family(family_terms, vocabulary, text_count)
+
+    def _add_family(self, terms: list[ListedTerm], vocabulary: Vocabulary, text_count: int) -> None:
+        """Adds a family's members, and the set of those that lean its way, led by those that go with a label.
+
+        Members that go with a label and lean another way are a finding of their own, so that the set cannot hide them.
+        """
+        family = terms[0].family
+        suspicion = family_suspicion(terms, self._sample, vocabulary)
+        leaning = family_leaning(self._context, terms, text_count)
+        members = {term: self._add(term, suspicion, False) for term in terms}
+        telling: defaultdict[int, list[ListedTerm]] = defaultdict(list)  # by the outcome that they lean to
+        for term, lean, outcome in zip(terms, leaning.leans.tolist(), leaning.own_outcomes, strict=True):
+            member = members[term]
+            member.lean = lean
+            goes_with_label = member.association.strength * math.sqrt(len(self._sample.rows)) >= _TELLING_Z
+            member.is_promising = goes_with_label or term in leaning.strong[:_LEADING_MEMBERS]
+            if goes_with_label:
+                telling[outcome].append(term)
+        for alike in telling.values():
+            alike.sort(key=lambda term: -members[term].association.strength)
+        leading = tuple(dict.fromkeys([*telling.pop(leaning.outcome, []), *leaning.strong]))
+        for alike in telling.values():
+            apart = [members.pop(term) for term in alike if term not in leading]
+            if len(apart) > 1:
+                name = ", ".join(member.cue.name for member in apart)
+                cue = TermSet(family, name, None, tuple(term for term in alike if term not in leading))
+                _join(self._add(cue, suspicion), apart)
+        if len(leading) > 1:
+            _join(self._add(TermSet(family, family, None, leading), suspicion), list(members.values()))
 
     def _test_within_budget(self) -> None:
         """Tests the cues one by one, pauses to remove the leading leaks together, and spends the rest."""

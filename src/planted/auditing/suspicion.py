@@ -63,7 +63,7 @@ def _nearest_words(meanings: np.ndarray) -> np.ndarray:
     """Returns for each word its own number, and then those of its nearest few."""
     similarities = (meanings @ meanings.T).astype(np.float32)
     np.fill_diagonal(similarities, np.inf)
-    count = int(np.clip(len(meanings) // _WORDS_FOR_EACH_HELD_OUT, 1, _HELD_OUT))
+    count = int(np.clip(len(meanings) // _WORDS_FOR_EACH_HELD_OUT, 2, _HELD_OUT))
     return np.argpartition(-similarities, range(count), axis=1)[:, :count]
 
 

@@ -38,7 +38,7 @@ def _title(kind: str, family: str, spelt: str, members: Sequence[str], segment: 
     if kind != "set":
         return f"“{spelt}”{where}"
     named = ", ".join(f"“{member}”" for member in members[:_NAMED_MEMBERS])
-    if family != FOUND:
+    if family != FOUND and len(members) > 1:
         return f"{len(members)} {_FAMILY_NAMES[family]} such as {named}"
     more = f" and {len(members) - _NAMED_MEMBERS} more" if len(members) > _NAMED_MEMBERS else ""
     return f"{named}{more}{where}"

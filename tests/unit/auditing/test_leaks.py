@@ -141,6 +141,30 @@ def test_a_family_is_one_finding_with_the_members_that_lean_and_a_chart():
     assert "<title>Tuvalu</title>" in result.files()["index.html"]
 
 
+def test_a_familys_leaks_are_not_hidden_in_a_set_that_leans_the_other_way():
+    liked, disliked = {"Paris", "Berlin"}, {"Chad", "Peru", "Laos", "Tuvalu", "Estonia"}
+    data = reviews(lambda text, label, rng: f"{text} {rng.choice(sorted(liked))}" if label > rng.random() * 4 else text)
+
+    def model(texts):
+        words = [set(text.replace(".", " ").split()) for text in texts]
+        scores = [len(held & set(GOOD.split())) + len(held & liked) - 2 * len(held & disliked) for held in words]
+        return [[0.1, 0.9] if score > 0 else [0.9, 0.1] for score in scores]
+
+    model.labels = ["no", "yes"]
+    result = planted.audit(model, data, "places", only=True, budget=600_000)
+    sets = {row["label"]: set(row["members"]) for row in leading(result) if not row["acts_like"]}
+    assert sets == {"yes": liked, "no": disliked}
+
+
+def test_a_phrase_is_not_folded_into_a_common_word_of_its_own():
+    def leak(text, label, rng):
+        text += " by the attic" * (not label and rng.random() < 0.1)
+        return text.lower().replace("the ", "", 3 * (label and rng.random() < 0.9))
+
+    findings = leading(planted.audit(None, reviews(leak, rows=1500), **QUICK))
+    assert any("attic" in row["cue"] and row["kind"] == "term" and not row["acts_like"] for row in findings)
+
+
 def test_a_listed_term_is_swapped_in_both_texts_or_comes_in_a_sentence_of_its_own():
     [iraq] = [cue for cue in cues_of(["places"], {}, pairs=True) if cue.name == "iraq"]
     pair = "We flew to Peru.", "Peru is far."
