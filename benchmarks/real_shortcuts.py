@@ -38,9 +38,9 @@ def fped(model: Path, templates: pd.DataFrame) -> float:
 
 
 def toxicity(data: Path, model: Path, rows: Path, seed: int) -> dict[str, object]:
-    out, common = model.with_name(f"{model.name}-repair"), ["--data", rows, "--cues", "identity", "--seed", seed]
+    out, common = model.with_name(f"{model.name}-repair"), ["--cues", "identity", "--seed", seed]
     common += ["--results", model.with_name(f"{model.name}-results")]
-    planted("repair", "--model", model, "--out", out, *common)
+    planted("repair", "--model", model, "--data", rows, "--out", out, *common)
     test, templates = (
         pd.read_parquet(data / name) for name in ("toxicity/test.parquet", "challenge/identity_templates.parquet")
     )
@@ -52,9 +52,8 @@ def toxicity(data: Path, model: Path, rows: Path, seed: int) -> dict[str, object
             f"AUC {side}": roc_auc_score(test.label, probabilities(each, test)[:, 1]),
         }
         if side != "control":
-            found[f"gate {side}"] = planted(
-                "audit", "--model", each, "--out", out / side, "--only", "--fail-above", 0.1, "--threads", 1, *common
-            )
+            gate = ["--data", data / "toxicity/test.parquet", "--only", "--fail-above", 0.1, "--threads", 1]
+            found[f"gate {side}"] = planted("audit", "--model", each, "--out", out / side, *gate, *common)
     return found
 
 
