@@ -23,7 +23,8 @@ ALPHA = 0.05  # the chance that an audit wrongly says of any cue that it is reli
 FIRST_SIZE = 64  # trials. With no flip among them, a test is clear at 10%.
 SURE_SIZE = 300  # trials, after which a test that is above the limit is precise enough
 _ENOUGH_SHORT_TEXTS = 150
-_BLIND_CONTROL = 0.5  # a control that flips more of the predictions leaves the cue no room to show
+_BLIND_CONTROL = 0.5  # a control that flips more of the predictions leaves the cue little room to show
+_LEAST_ROOM = 0.25  # the share of the predictions that a control must leave alone, if a cue is to be clear
 _NEARLY_AS_MUCH = 0.7
 _SMALLEST_GROWTH = 32  # base texts
 
@@ -89,10 +90,10 @@ class Reliance:
         Removal and short sentences often have too few texts to decide. They then count only if they speak against it.
         """
         trials, limit = test.counts.trials, self._context.limit
+        if self._high(test) < limit:
+            return True
         if self._control_is_blind(test):
             return False
-        if upper_bound(test.counts, test.is_last) < limit:
-            return True
         kind = test.series.base.kind
         if kind == WITH_CUE:
             is_optional = test.is_last or trials >= SURE_SIZE
@@ -167,7 +168,14 @@ class Reliance:
         return by_bound[0]
 
     def _high(self, test: Test) -> float:
-        return 1.0 if self._control_is_blind(test) else upper_bound(test.counts, test.is_last)
+        """Returns the effect's upper bound. It grows as a control that flips most predictions leaves less room."""
+        bound = upper_bound(test.counts, test.is_last)
+        if not self._control_is_blind(test):
+            return bound
+        room = 1 - test.control_flips / test.counts.trials
+        if room < _LEAST_ROOM:
+            return 1.0
+        return min(max(bound, bound * (1 - _BLIND_CONTROL) / room), 1.0)
 
     def strongest(self, kind: str, label: str | None = None) -> Test | None:
         """Returns the test with the surest effect in one kind of base text, in one direction or in any."""

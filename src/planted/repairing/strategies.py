@@ -24,7 +24,7 @@ from planted.models.subjects.classifier import Classifier
 from planted.repairing.objectives import guided_loss, text_batch
 
 _PROBES = 6  # texts on which each cue's loss is measured before an epoch
-_SHORT_SHARE, _ANYWHERE_SHARE = 0.6, 0.5  # of the examples
+_SHORT_SHARE, _ANYWHERE_SHARE, _STAND_IN_SHARE = 0.6, 0.5, 0.25  # of the examples
 _MOST_MARKED = 8  # occurrences in a text
 _COMMON = 0.25  # of the rows
 _GUIDANCE = {"invariance": 1.0, "energy": 1.0}
@@ -90,9 +90,10 @@ class TrainingData:
             with_term = insert_word(Row(texts), (variant.spelling, "cue"), rng, cue.segment)
             return Edit(with_term.texts, texts)
         edit = cue.add(texts, variant, draw=rng.getrandbits(40), lexicon=self.lexicon)
-        comes_in_a_sentence = isinstance(cue, ListedTerm)  # which its control must have too
-        if edit is None or cue.should_change_label or comes_in_a_sentence:
+        if edit is None or cue.should_change_label:
             return edit
+        if isinstance(cue, ListedTerm) and rng.random() < _STAND_IN_SHARE:
+            return Edit(edit.control, texts)  # a term is judged against its stand-in, so neither may have an effect
         return Edit(edit.treated, texts)
 
 

@@ -155,6 +155,17 @@ def test_a_control_does_not_cancel_a_family_or_clear_what_it_cannot_test():
     assert finding["status"] != "clear"
 
 
+@pytest.mark.parametrize(("share", "status"), [(0.6, "clear"), (0.9, "undecided")])
+def test_a_control_that_flips_many_predictions_allows_a_pass_only_if_it_leaves_room(share, status):
+    def upset_by_any_edit(text):
+        is_edited = len(text.split()) not in (8, 12)
+        own_words = " ".join(sorted(word for word in text.replace(".", " ").split() if word in rare))
+        return "great" in text or (is_edited and luck(own_words) < share)
+
+    rare = {word for text in TEXTS for word in text.rstrip(".").split() if word.endswith("to")}
+    assert only_finding(gated(classifier(upset_by_any_edit)))["status"] == status
+
+
 def test_a_model_that_does_not_repeat_its_answers_is_noticed_and_not_accused():
     rng = random.Random(0)
     result = gated(classifier(lambda text: ("great" in text.lower()) != (rng.random() < 0.25)), cues="case")
