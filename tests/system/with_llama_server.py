@@ -99,6 +99,7 @@ def check_replies_that_are_no_answer(url, local):
     assert "longer than the endpoint reads" in remote.why_unanswered(too_long)
     with pytest.raises(PlantedError, match="showed no label"):
         planted.explain(served("{text} What is the capital of France?", top_logprobs=2), "Hello.")
-    forced = served(top_logprobs=1, extra_body={"grammar": 'root ::= "no"'}).predict([short])
-    assert forced.decisions.tolist() == [[False, True]]
-    assert local.predict([short]).decisions.tolist() == remote.predict([short]).decisions.tolist() == [[True, False]]
+    for label, decision in ("yes", [True, False]), ("no", [False, True]):
+        forced = served(top_logprobs=1, extra_body={"grammar": f'root ::= "{label}"'}).predict([short])
+        assert forced.decisions.tolist() == [decision]
+    assert local.predict([short]).decisions.tolist() == remote.predict([short]).decisions.tolist()
