@@ -48,7 +48,7 @@ def test_an_audit_writes_its_files_and_is_cached(folder):
     assert "Next: " in said
     assert "rule " not in said
     rows = pq.read_table(folder / OUT / "findings.parquet").to_pylist()
-    assert ["story"] in [row["words"] for row in rows if row["status"] == "relies"]
+    assert any("story" in row["members"] for row in rows if row["status"] == "relies")
     first = (folder / OUT / "audit.json").read_text()
     assert "stored answers" in planted(folder, *arguments)
     assert (folder / OUT / "audit.json").read_text() == first

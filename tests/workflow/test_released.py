@@ -165,7 +165,7 @@ def test_the_upgrade_step_keeps_the_checkpoints(folder):
 def test_the_stored_audit_opens_and_its_command_gives_the_same_columns(folder):
     for path in (folder / "results" / artifact for artifact in STORED_AUDIT["artifacts"]):
         assert check_folder(path)["format"] == 1 if path.is_dir() else read_table(path).column_names
-    planted(folder, *AUDIT)
+    planted(folder, *AUDIT, "--budget", "200000")
     stored = read_table(STORED / "audit" / "audit.parquet").drop_columns("score")  # see the changelog
     assert read_table(folder / "audit" / "audit.parquet", stored.column_names).schema.types == stored.schema.types
 

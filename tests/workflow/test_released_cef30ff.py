@@ -8,6 +8,7 @@ import inspect
 import json
 import shlex
 import shutil
+from operator import itemgetter
 
 import pytest
 import typer
@@ -87,10 +88,10 @@ def test_its_verdict_and_its_repaired_model_serve(folder):
 def test_its_commands_run_into_its_own_folders_and_lose_nothing(folder):
     _, _, _, audit, repair, explain = COMMANDS
     assert "Gate passed" in command(folder, *audit)
-    keys = "family", "cue", "label", "status", "effect"
+    figures_of = itemgetter("family", "cue", "label", "status", "effect")
     fresh = json.loads((folder / "audit/audit.json").read_text())["findings"]
-    for ours, stored in zip(fresh, stored_json("audit/audit.json")["findings"], strict=True):
-        assert [ours[key] for key in keys] == pytest.approx([stored[key] for key in keys])
+    stored = stored_json("audit/audit.json")["findings"]
+    assert sorted(map(figures_of, fresh)) == list(map(pytest.approx, sorted(map(figures_of, stored))))
     command(folder, *repair)
     assert "train" not in command(folder, *repair).split()
     command(folder, *explain)

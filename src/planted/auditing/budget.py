@@ -59,7 +59,7 @@ class Clock:
             self._first_time, self._first_tokens = time.monotonic(), predictor.tokens
             level = logging.WARNING if seconds >= _A_LONG_WAIT else logging.INFO  # a call from Python shows warnings
             message = "About %s left, for up to %s tokens. Ctrl-C stops, and keeps what is known by then."
-            log.log(level, message, duration(seconds), f"{math.ceil(self._expected):,}")
+            log.log(level, message, duration(max(seconds, 1)), f"{math.ceil(self._expected):,}")
         elif time.monotonic() - self._last_line >= _EVERY:
             # By now the pace of the whole audit is known, which with a small model is well below the model's own.
             seconds = (

@@ -108,11 +108,26 @@ def distillation(data: TrainingData, student: Classifier, count: int, rng: rando
             .mean(1)
         )
         cues[count // 3 :] = rng.choices(data.cues, (errors + errors.mean() / 2 + 1e-9).tolist(), k=count - count // 3)
-    texts, controls = zip(*(data.example(cue, rng) for cue in cues), strict=True)
+    examples = _balanced(data, cues, [data.example(cue, rng) for cue in cues], rng)
+    texts, controls = zip(*examples, strict=True)
     return [
         Row(each, values=tuple(logits))
         for each, logits in zip(texts, data.original.predictor(controls).logits.tolist(), strict=True)
     ]
+
+
+def _balanced(data: TrainingData, cues: list[Cue | None], examples: list[Edit], rng: random.Random) -> list[Edit]:
+    """Puts the terms into texts of each predicted class equally often, so that a rare class is repaired as well."""
+    numbers = [number for number, cue in enumerate(cues) if isinstance(cue, Term)]
+    if not numbers:
+        return examples
+    plain_texts = [examples[number].control for number in numbers]
+    classes = data.original.outcomes.groups(data.original.predictor(plain_texts))
+    weights = 1 / np.bincount(classes)[classes]
+    balanced = list(examples)
+    for number, texts in zip(numbers, rng.choices(plain_texts, weights.tolist(), k=len(numbers)), strict=True):
+        balanced[number] = data.edit(cues[number], texts, rng) or examples[number]
+    return balanced
 
 
 def augmentation(data: TrainingData, student: Classifier, count: int, rng: random.Random) -> list[Row]:
