@@ -17,7 +17,8 @@ from planted.cues.pairs import OneText
 from planted.data.rows import Texts
 
 _SIGNIFICANT = 3.5  # standard errors on the test half, which allows for some two hundred cues
-_WEAKEST_LEAK = 0.1  # correlation
+_WEAKEST_LEAK, _STRONG_LEAK = 0.1, 0.3  # correlation
+_NEARLY_CERTAIN = 0.6
 _MOST_TESTED = 4000  # rows
 _DOUBT = 4  # rows that are added as if the cue got them wrong
 
@@ -30,6 +31,11 @@ class Association:
     agreement: float | None = None  # the share of the labelled rows with the cue that it gets right
     accuracy: float | None = None  # of the cue alone, on all labelled rows
     certainty: float = 0.0  # the share of a blind guess's errors that it saves in the rows that hold it, cautiously
+
+    @property
+    def gives_labels_away(self) -> bool:
+        """Says whether the cue tells much of all labels, or nearly settles those of the rows that hold it."""
+        return self.predicts_label and (self.strength >= _STRONG_LEAK or self.certainty >= _NEARLY_CERTAIN)
 
     @property
     def predicts_label(self) -> bool:

@@ -16,6 +16,7 @@ _BY_KIND = {"scikit-learn": 8_000_000, "function": 4_000_000}
 _SECONDS_TO_MEASURE = 4
 _A_LONG_WAIT = 60  # seconds
 _OVERHEAD = 1.15  # of the model's own time, for making the edits
+_AFTER_THE_SEARCH = 0.3  # of the tokens
 _EVERY = 30  # seconds between two lines on progress
 
 
@@ -39,7 +40,7 @@ class Clock:
         self._expected = expected_tokens
         self._has_told = False
         self._last_line = time.monotonic()
-        self._first_time, self._first_tokens = 0.0, 0  # when it first told the time
+        self._last_tokens = 0
         predictor.after_block = self.tick
 
     def expect(self, more_tokens: float) -> None:
@@ -54,19 +55,21 @@ class Clock:
         if predictor.seconds < _SECONDS_TO_MEASURE:
             return
         tokens_left = max(self._expected - predictor.tokens, 0)
+        seconds = tokens_left * self._seconds_per_token()
         if not self._has_told:
-            seconds = _OVERHEAD * tokens_left * predictor.seconds / predictor.tokens_read
-            self._first_time, self._first_tokens = time.monotonic(), predictor.tokens
             level = logging.WARNING if seconds >= _A_LONG_WAIT else logging.INFO  # a call from Python shows warnings
             message = "About %s left, for up to %s tokens. Ctrl-C stops, and keeps what is known by then."
             log.log(level, message, duration(max(seconds, 1)), f"{math.ceil(self._expected):,}")
         elif time.monotonic() - self._last_line >= _EVERY:
-            # By now the pace of the whole audit is known, which with a small model is well below the model's own.
-            seconds = (
-                tokens_left * (time.monotonic() - self._first_time) / max(predictor.tokens - self._first_tokens, 1)
-            )
-            log.info("%s tokens spent, about %s left", f"{predictor.tokens:,}", duration(seconds))
+            log.info("%s tokens spent, about %s left", f"{predictor.tokens:,}", duration(max(seconds, 1)))
         else:
             return
         self._has_told = True
-        self._last_line = time.monotonic()
+        self._last_line, self._last_tokens = time.monotonic(), predictor.tokens
+
+    def _seconds_per_token(self) -> float:
+        """Goes by the model's own speed until the search is surely over, and then by the pace since the last line."""
+        predictor = self._predictor
+        if self._has_told and predictor.tokens > self._last_tokens >= _AFTER_THE_SEARCH * self._expected:
+            return (time.monotonic() - self._last_line) / (predictor.tokens - self._last_tokens)
+        return _OVERHEAD * predictor.seconds / predictor.tokens_read

@@ -17,6 +17,7 @@ from planted.data.rows import Row
 _UNUSED_LEAK = 0.25  # of its harm, for a leak in the data that the model is not seen to use
 _FULL_USE = 0.2  # an effect from which on the model counts as using a leak
 _LEAK_WEIGHT = 2.0
+_BIASES = ("identity", "names", "places")
 _WITHOUT_MODEL = 0.25  # of its harm, for an effect on the linear model that stands in when the data is audited alone
 
 
@@ -31,6 +32,7 @@ class Candidate:
     is_named: bool  # by the user
     has_model: bool  # False where the data is audited alone
     is_promising: bool = True  # it gets a first look, whatever else the budget goes to
+    opposite_outcome: str | None = None  # of two classes, the one that the cue does not go with in the data
     parts: list[Cue] = field(default_factory=list)  # that were folded into it
     members: list["Candidate"] = field(default_factory=list)  # of a set
     group: "Candidate | None" = None  # the set that it is a member of
@@ -54,15 +56,25 @@ class Candidate:
         in_whole_texts = max(self.effect_in(WHOLE), self.effect_in(WITH_CUE), self._by_swapping)
         in_short_texts = self.effect_in(SHORT) if self.cue.in_short_texts else in_whole_texts
         to_the_model = self._reach * (in_whole_texts + in_short_texts) / 2
+        if self.cue.family in _BIASES:  # long texts drown a bias, which is no less real for that
+            to_the_model = max(in_whole_texts, in_short_texts)
         if not self.has_model:
             to_the_model *= _WITHOUT_MODEL
-        use = min(max(in_whole_texts, in_short_texts) / _FULL_USE, 1)
+        use = min(max(in_whole_texts, in_short_texts) / _FULL_USE, 1) if self._moves_with_the_data else 0.0
         in_the_data = self._given_away * (_UNUSED_LEAK + (1 - _UNUSED_LEAK) * use)
         return max([to_the_model + in_the_data, *(member.harm for member in self.members)])
 
     @property
     def priority(self) -> float:
         return self.harm * weight_of(self.suspicion)
+
+    @property
+    def _moves_with_the_data(self) -> bool:
+        """Says whether the cue's strongest effect is not against the label that it goes with in the data."""
+        tried = [test for test in self.reliance.tests if test.counts.trials]
+        if not tried or self.opposite_outcome is None:
+            return True
+        return max(tried, key=cautious_effect).label != self.opposite_outcome
 
     @property
     def _given_away(self) -> float:

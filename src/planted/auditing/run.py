@@ -192,8 +192,16 @@ class Audit:
         candidate = Candidate(
             cue, reliance, suspicion, association, holders, share, is_named, self._has_model, is_promising
         )
+        candidate.opposite_outcome = self._opposite_of(association.label)
         self.candidates.append(candidate)
         return candidate
+
+    def _opposite_of(self, data_label: str | None) -> str | None:
+        """Returns the model's name for the other one of two classes, if the labels are matched."""
+        matching, outcomes = self._evaluation.matching, self._context.outcomes
+        if data_label is None or matching is None or outcomes.problem != "classes" or len(outcomes.names) != 2:
+            return None
+        return outcomes.names[1 - matching[self._sample.label_names.index(data_label)]]
 
     def _add_families(self, vocabulary: Vocabulary) -> None:
         """Adds every listed term, and groups each family's members into sets."""
@@ -289,7 +297,7 @@ class Audit:
             self._relied_on.add(candidate)
         if candidate in self._reported or candidate.is_fair or candidate.group:
             return
-        if relies or candidate.association.predicts_label:
+        if relies or candidate.association.gives_labels_away:
             self._reported.add(candidate)
             if len(self._reported) <= _TOLD_AT_ONCE:
                 what = "the model relies on it" if relies else "it gives labels away"

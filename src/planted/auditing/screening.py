@@ -18,7 +18,7 @@ from planted.models.predictor import Predictor
 from planted.models.subjects.classifier import Classifier
 
 _GRADIENT_TEXTS = 128
-_BACKWARD_COST = 2  # forward passes
+_BACKWARD_COST, _BACKWARD_MEMORY = 2, 4  # forward passes
 _FEWEST_TEXTS, _MOST_TEXTS = 2, 8  # into which each term is inserted
 
 
@@ -116,6 +116,7 @@ def _mean_gradient(model: Classifier, examples: list[Example], segment: int, pie
         gradients[torch.from_numpy(indices)] = torch.stack([gradient[at_slots] for gradient in by_label], dim=1).float()
 
     model.eval()
-    run_packed(model, [len(example) for example in examples], run)
+    # Counting each token as several keeps the batches small, since a backward pass holds every layer's activations.
+    run_packed(model, [_BACKWARD_MEMORY * len(example) for example in examples], run)
     norms = gradients.flatten(1).norm(dim=1).clamp(min=1e-20)
     return (gradients / norms[:, None, None]).mean(dim=0)

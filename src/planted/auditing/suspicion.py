@@ -25,6 +25,7 @@ _WORDS_FOR_EACH_HELD_OUT = 50  # in a small vocabulary, the nearest few would be
 _NEIGHBOURS, _STRONG_SHARE = 10, 0.1
 _EVEN_AT, _STEEPNESS = 1.2, 1.8  # in standard deviations of the expected effect
 _FEWEST_WORDS = 30
+_BLOCKS = 24  # into which work on all pairs of words is split, to save memory
 _SIGNIFICANT = 3.0  # standard errors of a correlation
 
 
@@ -61,10 +62,13 @@ def suspicions(terms: Sequence[str], meanings: np.ndarray, effects: np.ndarray) 
 
 def _nearest_words(meanings: np.ndarray) -> np.ndarray:
     """Returns for each word its own number, and then those of its nearest few."""
-    similarities = (meanings @ meanings.T).astype(np.float32)
-    np.fill_diagonal(similarities, np.inf)
     count = int(np.clip(len(meanings) // _WORDS_FOR_EACH_HELD_OUT, 2, _HELD_OUT))
-    return np.argpartition(-similarities, range(count), axis=1)[:, :count]
+    nearest = []
+    for numbers in np.array_split(np.arange(len(meanings)), _BLOCKS):
+        similarities = meanings[numbers] @ meanings.T
+        similarities[np.arange(len(numbers)), numbers] = np.inf
+        nearest.append(np.argpartition(-similarities, range(count), axis=1)[:, :count].copy())
+    return np.vstack(nearest)
 
 
 class HeldOutRidge:
@@ -75,7 +79,8 @@ class HeldOutRidge:
         self._features, self._held_out = features, held_out
         penalised = features.T @ features + _RIDGE * np.eye(features.shape[1])
         self._projected = features @ np.linalg.inv(penalised)
-        leverages = self._projected[held_out] @ features[held_out].transpose(0, 2, 1)
+        blocks = np.array_split(held_out, _BLOCKS)
+        leverages = np.vstack([self._projected[block] @ features[block].transpose(0, 2, 1) for block in blocks])
         self._inflation = np.linalg.inv(np.eye(held_out.shape[1]) - leverages)[:, 0]
 
     def predict(self, values: np.ndarray) -> np.ndarray:

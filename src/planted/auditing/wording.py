@@ -154,6 +154,8 @@ def headline(finding: Finding, record: AuditRecord) -> str:
     """Says in one sentence what is wrong. Reliance that only short sentences show is called that."""
     name = title(finding)
     is_leak = finding.predicts_label and (finding.correlation or 0) >= 0.3
+    if finding.status != "relies" and not is_leak:
+        return f"In the data, {name} goes with a label."
     if finding.status != "relies" or (is_leak and record.model is None):
         return f"The data gives labels away through {name}."
     in_whole_texts = any(test.status == "relies" and test.hosts != SHORT for test in finding.tests or ())

@@ -19,7 +19,7 @@ ENCODERS = {
         "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
     ),
 }
-_BATCH = 256  # texts
+_BATCH = 96  # texts
 _LONGEST = 32  # tokens
 
 
