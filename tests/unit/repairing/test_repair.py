@@ -41,7 +41,8 @@ def test_the_cue_goes_the_task_stays_and_the_original_is_untouched(tmp_path):
     assert result.helped
     assert result.proof["task"]["after"] > 0.99
     assert [trial["skipped"] for trial in result.proof["trials"]] == [None] * 4
-    assert {row["cue"] for row in result.proof["fresh_audit"]} & {"good", "bad"}
+    still_relied_on = {word for row in result.proof["fresh_audit"] for word in row["cue"].split(", ")}  # sets too
+    assert still_relied_on & {"good", "bad"}
     result.save(tmp_path)
     plain = transformers.pipeline("text-classification", str(tmp_path / "model"), device="cpu")
     assert [each["label"] for each in plain(["a good story film", "a bad story film"])] == ["good", "bad"]
