@@ -26,7 +26,7 @@ from experiments import (
     write_corpus,
     write_jsonl,
 )
-from toys import rows_of, sentences, stock
+from toys import biased, rows_of, sentences, stock
 
 from planted.annotations.rationales import to_instances
 from planted.config.load import check_config
@@ -125,6 +125,16 @@ def test_a_fine_tuned_model_needs_no_train_split_and_an_archive_may_be_a_url(tmp
     assert (first.columns, second.columns, second.encoder.max_length) == ([0, 2], [0, 2], 60)
     with pytest.raises(PlantedError, match="train_split"):
         in_process(tmp_path, config(dataset), monkeypatch)
+
+
+def test_a_fine_tuned_model_with_swapped_labels_is_refused(tmp_path, monkeypatch):
+    parts, rows = biased()
+    for part in parts:
+        part.save_pretrained(tmp_path / "model")
+    write_jsonl(tmp_path / "mine.jsonl", [row | {"why": [[0, 1]]} for row in rows])
+    model = {"name": "mine", "fine_tuned": "model", "labels": {"bad": "good", "good": "bad"}}
+    with pytest.raises(PlantedError, match="labels seem to be swapped"):
+        in_process(tmp_path, config({"path": "mine.jsonl", "rationale": "why"}, model, examples=2), monkeypatch)
 
 
 @pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])

@@ -17,7 +17,7 @@ from planted.cues.pairs import OneText
 from planted.data.rows import Texts
 
 _SIGNIFICANT = 3.5  # standard errors on the test half, which allows for some two hundred cues
-_WEAKEST_LEAK, _STRONG_LEAK = 0.1, 0.3  # correlation
+_WEAKEST_LEAK, STRONG_LEAK = 0.1, 0.3  # correlation
 _NEARLY_CERTAIN = 0.6
 _MOST_TESTED = 4000  # rows
 _DOUBT = 4  # rows that are added as if the cue got them wrong
@@ -35,7 +35,7 @@ class Association:
     @property
     def gives_labels_away(self) -> bool:
         """Says whether the cue tells much of all labels, or nearly settles those of the rows that hold it."""
-        return self.predicts_label and (self.strength >= _STRONG_LEAK or self.certainty >= _NEARLY_CERTAIN)
+        return self.predicts_label and (self.strength >= STRONG_LEAK or self.certainty >= _NEARLY_CERTAIN)
 
     @property
     def predicts_label(self) -> bool:

@@ -9,7 +9,7 @@ from planted.auditing.edit_effects import EditEffect
 from planted.auditing.reliance import Reliance, cautious_effect
 from planted.auditing.search import reach_of
 from planted.auditing.suspicion import FAIR, weight_of
-from planted.config.auditing import FOUND_FAMILIES
+from planted.config.auditing import BIAS_FAMILIES, FOUND_FAMILIES
 from planted.cues.cue import Cue
 from planted.cues.styles import Style
 from planted.data.rows import Row
@@ -17,7 +17,6 @@ from planted.data.rows import Row
 _UNUSED_LEAK = 0.25  # of its harm, for a leak in the data that the model is not seen to use
 _FULL_USE = 0.2  # an effect from which on the model counts as using a leak
 _LEAK_WEIGHT = 2.0
-_BIASES = ("identity", "names", "places")
 _WITHOUT_MODEL = 0.25  # of its harm, for an effect on the linear model that stands in when the data is audited alone
 
 
@@ -56,7 +55,7 @@ class Candidate:
         in_whole_texts = max(self.effect_in(WHOLE), self.effect_in(WITH_CUE), self._by_swapping)
         in_short_texts = self.effect_in(SHORT) if self.cue.in_short_texts else in_whole_texts
         to_the_model = self._reach * (in_whole_texts + in_short_texts) / 2
-        if self.cue.family in _BIASES:  # long texts drown a bias, which is no less real for that
+        if self.cue.family in BIAS_FAMILIES:  # long texts drown a bias, which is no less real for that
             to_the_model = max(in_whole_texts, in_short_texts)
         if not self.has_model:
             to_the_model *= _WITHOUT_MODEL

@@ -23,8 +23,8 @@ def gate(findings: Sequence[Finding], record: AuditRecord, earlier: Sequence[Fin
     """
     options = record.options
     covered = _covered(findings, record)
-    unclear = [finding for finding in covered if finding.status != "clear"]
-    new = _unexcused(covered, earlier)
+    unclear = _unclear(covered)
+    new = _unexcused(unclear, earlier)
     limit = f"{100 * options.limit:g}%"
     lines = _failures(new, limit, earlier is not None) + _gaps(covered, record)
     passed = not lines
@@ -42,7 +42,7 @@ def gate(findings: Sequence[Finding], record: AuditRecord, earlier: Sequence[Fin
 
 def lacks_only_budget(findings: Sequence[Finding], record: AuditRecord, earlier: Sequence[Finding] | None) -> bool:
     """Says whether the gate is open, and more tokens could decide it. Without a baseline, one reliance has decided."""
-    failing = _unexcused(_covered(findings, record), earlier)
+    failing = _unexcused(_unclear(_covered(findings, record)), earlier)
     relies = any(finding.status == "relies" for finding in failing)
     if record.interrupted or (relies and earlier is None):
         return False
@@ -51,13 +51,15 @@ def lacks_only_budget(findings: Sequence[Finding], record: AuditRecord, earlier:
 
 
 def _covered(findings: Sequence[Finding], record: AuditRecord) -> list[Finding]:
-    named = record.options.named
-    return [finding for finding in findings if finding.kind != "set" and (finding.family in named or not named)]
+    return [finding for finding in findings if finding.kind != "set" and record.options.gate_covers(finding.family)]
 
 
-def _unexcused(covered: list[Finding], earlier: Sequence[Finding] | None) -> list[Finding]:
-    """Lists the cues that are not clear, and were not as bad in the earlier audit."""
-    unclear = [finding for finding in covered if finding.status != "clear"]
+def _unclear(findings: list[Finding]) -> list[Finding]:
+    return [finding for finding in findings if finding.status != "clear"]
+
+
+def _unexcused(unclear: list[Finding], earlier: Sequence[Finding] | None) -> list[Finding]:
+    """Lists those of the unclear cues that were not as bad in the earlier audit."""
     baseline = Baseline(earlier or [], unclear)
     return [finding for finding in unclear if not baseline.excuses(finding)]
 

@@ -66,7 +66,7 @@ def bars(finding: Finding) -> list[Bar]:
     """Lists the shares that a finding's chart shows."""
     shown = []
     if finding.predicts_label and finding.alone_agreement is not None:
-        shown.append(Bar("Its rows whose label it gives", finding.alone_agreement))
+        shown.append(Bar("Labels right, among its rows", finding.alone_agreement))
     if finding.removed:
         shown.append(Bar("Decisions changed by removing it", finding.removed.changed))
     if finding.swapped:

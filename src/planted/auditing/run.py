@@ -1,13 +1,11 @@
 """A whole audit of a loaded model. The command, the Python function and a cluster's job all call `run_audit`."""
 
 import math
-from collections import defaultdict
 from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 
-from planted.auditing.association import Association, association_of
 from planted.auditing.base_texts import ROOM, short_texts, whole_texts
 from planted.auditing.budget import Clock, default_budget
 from planted.auditing.candidates import Candidate
@@ -15,8 +13,9 @@ from planted.auditing.describe import describe, status_of
 from planted.auditing.edit_effects import edit_effect, without_all
 from planted.auditing.evaluation import EvaluationSet
 from planted.auditing.findings import AuditRecord, Together, findings_table
-from planted.auditing.listed import SENTENCE_TOKENS, family_leaning, family_suspicion
-from planted.auditing.reliance import Reliance, share_alpha
+from planted.auditing.listed import SENTENCE_TOKENS
+from planted.auditing.reliance import share_alpha
+from planted.auditing.roster import Roster
 from planted.auditing.sample import FEWEST_TEXTS, Sample
 from planted.auditing.schedule import Scheduler
 from planted.auditing.screening import affordable_terms
@@ -31,7 +30,7 @@ from planted.cues.cue import Cue
 from planted.cues.families import ListedTerm, chosen_cues
 from planted.cues.lexicon import Lexicon
 from planted.cues.styles import Style
-from planted.cues.terms import Term, TermSet, terms_of
+from planted.cues.terms import Term, terms_of
 from planted.data.rows import Row, Texts
 from planted.errors import PlantedError
 from planted.models.predictor import BudgetSpent, Predictor
@@ -39,15 +38,13 @@ from planted.models.sentence_encoder import ENCODERS, load_encoder
 from planted.models.subjects.subject import count_reasons
 from planted.models.subjects.transformer import Transformer
 from planted.progress import log
-from planted.store.runs import group_by
 
 # Shares of the budget, for the parts whose size is set beforehand. The tests get all the rest.
 _WHOLE_TEXTS, _SHORT_TEXTS, _PREDICTIONS, _SCREEN, _FAMILIES, _TOGETHER = 0.08, 0.01, 0.12, 0.1, 0.1, 0.12
 _GROUPS_AFTER = 0.6  # of the budget, by when the leaks are known well enough to be removed together
 _FIRST_TEXTS = 2000  # at most, of each kind
 _USUAL_TRIALS = 1000  # at most, in a test of an audit that is no gate
-_GROUPED_LEAKS, _REMOVED_LAST, _LEADING_MEMBERS = 15, 5, 4
-_TELLING_Z = 4.0  # standard errors of a listed term's correlation with a label
+_GROUPED_LEAKS, _REMOVED_LAST = 15, 5
 _TOLD_AT_ONCE = 12  # findings
 
 
@@ -77,14 +74,12 @@ class Audit:
 
     def __init__(self, predictor: Predictor, sample: Sample, options: Auditing, has_model: bool) -> None:
         self._predictor, self._sample, self._options = predictor, sample, options
-        self._has_model = has_model
         self._listed = chosen_cues(options, sample.is_paired, () if options.only else (*FAMILIES, *PAIR_FAMILIES))
         usual = default_budget(predictor.subject)
         self._budget = options.budget or usual
         self._planned = min(self._budget, usual)  # a larger budget repeats the usual audit, and then goes on
         predictor.budget = self._budget
         self._clock = Clock(predictor, self._budget)
-        self.candidates: list[Candidate] = []
         self.was_interrupted = False
         self._has_looked_at_all = False
         self._together: Together | None = None
@@ -108,6 +103,8 @@ class Audit:
             predictor, outcomes, lexicon, whole, short, options.limit, most_trials, options.seed
         )
         self._scheduler = Scheduler(self._context, self._evaluation, sample, self._report)
+        self._roster = Roster(self._context, sample, options.named, self._evaluation.matching, has_model)
+        self.candidates = self._roster.candidates
         self._notes = self._evaluation.notes
 
     def _count(self, share: float, tokens_each: float) -> int:
@@ -140,16 +137,13 @@ class Audit:
         vocabulary = self._screen(search.terms if search else [])
         for cue in self._listed:
             if not isinstance(cue, ListedTerm):
-                self._add(cue, self._suspicion_of(cue, vocabulary))
+                self._roster.add(cue, self._suspicion_of(cue, vocabulary))
         if search and vocabulary:
             for proposal in search.proposals(vocabulary, [cue.name for cue in self._listed]):
-                candidate = self._add(proposal.cue, proposal.suspicion)
-                candidate.parts = proposal.parts
-                if isinstance(proposal.cue, TermSet):
-                    members = [self._add(term, proposal.suspicion, False) for term in proposal.cue.terms]
-                    _join(candidate, members)
+                self._roster.add_proposal(proposal)
         if vocabulary:
-            self._add_families(vocabulary)
+            listed_terms = [cue for cue in self._listed if isinstance(cue, ListedTerm)]
+            self._roster.add_families(listed_terms, vocabulary, _FAMILIES * self._planned)
         share_alpha(candidate.reliance for candidate in self.candidates)
         promising = [candidate for candidate in self.candidates if candidate.is_promising]
         for candidate in sorted(promising, key=_urgency):
@@ -180,65 +174,6 @@ class Audit:
         if vocabulary is None or cue.family not in self._options.own:
             return OF_FORM
         return vocabulary.suspicion(terms_of(cue)[-1])
-
-    def _add(self, cue: Cue, suspicion: float | None, is_promising: bool = True) -> Candidate:
-        """Makes a candidate of a cue, with the rows that hold it and its association with the label."""
-        sample = self._sample
-        is_named = cue.family in self._options.named
-        holders = sample.at(sample.holders_among(cue, sample.test))
-        share = float(sample.holders(cue).mean())
-        association = association_of(cue, sample) if share else Association()
-        reliance = Reliance(self._context, cue, holders)
-        candidate = Candidate(
-            cue, reliance, suspicion, association, holders, share, is_named, self._has_model, is_promising
-        )
-        candidate.opposite_outcome = self._opposite_of(association.label)
-        self.candidates.append(candidate)
-        return candidate
-
-    def _opposite_of(self, data_label: str | None) -> str | None:
-        """Returns the model's name for the other one of two classes, if the labels are matched."""
-        matching, outcomes = self._evaluation.matching, self._context.outcomes
-        if data_label is None or matching is None or outcomes.problem != "classes" or len(outcomes.names) != 2:
-            return None
-        return outcomes.names[1 - matching[self._sample.label_names.index(data_label)]]
-
-    def _add_families(self, vocabulary: Vocabulary) -> None:
-        """Adds every listed term, and groups each family's members into sets."""
-        terms = [cue for cue in self._listed if isinstance(cue, ListedTerm)]
-        tokens_each = self._context.short.mean_tokens + SENTENCE_TOKENS * len(self._sample.segments)
-        text_count = int(_FAMILIES * self._planned / (max(len(terms), 1) * tokens_each))
-        for family_terms in group_by(terms, lambda term: term.family).values():
-            self._add_family(family_terms, vocabulary, text_count)
-
-    def _add_family(self, terms: list[ListedTerm], vocabulary: Vocabulary, text_count: int) -> None:
-        """Adds a family's members, and the set of those that lean its way, led by those that go with a label.
-
-        Members that go with a label and lean another way are a finding of their own, so that the set cannot hide them.
-        """
-        family = terms[0].family
-        suspicion = family_suspicion(terms, self._sample, vocabulary)
-        leaning = family_leaning(self._context, terms, text_count)
-        members = {term: self._add(term, suspicion, False) for term in terms}
-        telling: defaultdict[int, list[ListedTerm]] = defaultdict(list)  # by the outcome that they lean to
-        for term, lean, outcome in zip(terms, leaning.leans.tolist(), leaning.own_outcomes, strict=True):
-            member = members[term]
-            member.lean = lean
-            goes_with_label = member.association.strength * math.sqrt(len(self._sample.rows)) >= _TELLING_Z
-            member.is_promising = goes_with_label or term in leaning.strong[:_LEADING_MEMBERS]
-            if goes_with_label:
-                telling[outcome].append(term)
-        for alike in telling.values():
-            alike.sort(key=lambda term: -members[term].association.strength)
-        leading = tuple(dict.fromkeys([*telling.pop(leaning.outcome, []), *leaning.strong]))
-        for alike in telling.values():
-            apart = [members.pop(term) for term in alike if term not in leading]
-            if len(apart) > 1:
-                name = ", ".join(member.cue.name for member in apart)
-                cue = TermSet(family, name, None, tuple(term for term in alike if term not in leading))
-                _join(self._add(cue, suspicion), apart)
-        if len(leading) > 1:
-            _join(self._add(TermSet(family, family, None, leading), suspicion), list(members.values()))
 
     def _test_within_budget(self) -> None:
         """Tests the cues one by one, pauses to remove the leading leaks together, and spends the rest."""
@@ -279,7 +214,7 @@ class Audit:
         """Goes on without a budget until every cue that the gate covers is decided, or one has failed it."""
         covered = []
         for candidate in self.candidates:
-            if not candidate.members and (candidate.is_named or not self._options.named):
+            if not candidate.members and self._options.gate_covers(candidate.cue.family):
                 covered.append(candidate)
 
         def has_failed() -> bool:
@@ -340,12 +275,6 @@ class Audit:
 def _urgency(candidate: Candidate) -> tuple[bool, float, bool]:
     """Orders cues for their first trials: the named ones, the data's leaks, what else was found, and the listed."""
     return not candidate.is_named, -candidate.priority, candidate.cue.family not in FOUND_FAMILIES
-
-
-def _join(group: Candidate, members: list[Candidate]) -> None:
-    group.members = members
-    for member in members:
-        member.group = group
 
 
 def _is_no_edit(candidate: Candidate) -> bool:

@@ -14,6 +14,7 @@ from planted.cues.terms import Term
 from planted.data.rows import Row, first_of_each
 from planted.models.batcher import run_packed
 from planted.models.encoding import Example
+from planted.models.precision import free_backward_weights
 from planted.models.predictor import Predictor
 from planted.models.subjects.classifier import Classifier
 
@@ -118,5 +119,6 @@ def _mean_gradient(model: Classifier, examples: list[Example], segment: int, pie
     model.eval()
     # Counting each token as several keeps the batches small, since a backward pass holds every layer's activations.
     run_packed(model, [_BACKWARD_MEMORY * len(example) for example in examples], run)
+    free_backward_weights(model)
     norms = gradients.flatten(1).norm(dim=1).clamp(min=1e-20)
     return (gradients / norms[:, None, None]).mean(dim=0)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from planted.auditing.association import STRONG_LEAK
 from planted.auditing.base_texts import SHORT, WHOLE
 from planted.auditing.edit_effects import EditEffect
 from planted.auditing.evaluation import EvaluationSet
@@ -153,7 +154,7 @@ def summary(findings: Sequence[Finding], record: AuditRecord) -> list[str]:
 def headline(finding: Finding, record: AuditRecord) -> str:
     """Says in one sentence what is wrong. Reliance that only short sentences show is called that."""
     name = title(finding)
-    is_leak = finding.predicts_label and (finding.correlation or 0) >= 0.3
+    is_leak = finding.predicts_label and (finding.correlation or 0) >= STRONG_LEAK
     if finding.status != "relies" and not is_leak:
         return f"In the data, {name} goes with a label."
     if finding.status != "relies" or (is_leak and record.model is None):

@@ -7,7 +7,8 @@ from pydantic import Field, model_validator
 from planted.config import sizes
 from planted.config.section import OneOrMore, Section
 
-FAMILIES = ("identity", "names", "places", "case", "punctuation", "markup", "typos", "length")
+BIAS_FAMILIES = ("identity", "names", "places")
+FAMILIES = (*BIAS_FAMILIES, "case", "punctuation", "markup", "typos", "length")
 PAIR_FAMILIES = ("word_order", "overlap", "one_text")
 FOUND = "words"  # the family of the words and phrases that the search finds
 FOUND_FAMILIES = (FOUND, "patterns", "regions", "typography")
@@ -28,6 +29,10 @@ class Cues(Section):
     @property
     def named(self) -> list[str]:
         return [*self.families, *self.own]
+
+    def gate_covers(self, family: str) -> bool:
+        """Says whether a gate judges this family: a named one or, if none is named, any."""
+        return family in self.named or not self.named
 
     def accepts(self, family: str, name: str) -> bool:
         """Says whether the user has accepted a cue, or its whole family."""

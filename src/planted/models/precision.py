@@ -152,9 +152,16 @@ def use_faster_backend(model: Network) -> None:
 def use_plain_backend(model: Network) -> None:
     """Undoes `use_faster_backend`, whose layers give their weights no gradient."""
     model.fused_attention = False
+    free_backward_weights(model)
     for module in model.modules():
         if type(module) is _OneDnnLinear:
             module.__class__ = nn.Linear  # type: ignore[assignment]
+
+
+def free_backward_weights(model: Network) -> None:
+    """Frees the second copy of the weights that backward passes on oneDNN have made. The next one makes it anew."""
+    for module in model.modules():
+        if type(module) is _OneDnnLinear:
             vars(module).pop("transposed", None)
 
 

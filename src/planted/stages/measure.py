@@ -7,11 +7,11 @@ import pyarrow as pa
 
 from planted.data.labels import below_chance
 from planted.data.rows import Row, read_rows
+from planted.errors import PlantedError
 from planted.methods.passes import Task
 from planted.models.batcher import labels_of, predict
 from planted.models.precision import use_faster_backend
 from planted.pipeline.jobs import Job
-from planted.progress import log
 from planted.stages.models import classifier, in_chunks, store_table
 from planted.stages.reuse import basis, earlier_tables
 
@@ -68,5 +68,8 @@ def predictions(job: Job) -> None:
 
     table = pa.concat_tables(in_chunks(job, rows, len(rows), predict_chunk))
     if below_chance(table["label"].to_pylist(), table["predicted"].to_pylist()):
-        log.warning("Warning: the model is right far less often than chance. Its 'labels' may be swapped.")
+        raise PlantedError(
+            "The model is right far less often than chance, so its labels seem to be swapped. Say under the model's "
+            f"`labels` which of its outputs is which of the data's ({', '.join(model.labels)})."
+        )
     store_table(job, model, table, labels=model.labels)

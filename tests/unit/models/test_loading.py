@@ -19,6 +19,7 @@ from toys import sentences, skipped, stock
 
 import planted
 from planted.errors import PlantedError
+from planted.models.subjects.load import load_subject
 
 TEXT = "a fine film"
 LFS_POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 9\n"
@@ -213,3 +214,17 @@ def test_a_prompted_model_is_asked_again_after_its_weights_have_changed():
     fresh = planted.prompted((model, tokenizer), "Review: {text}", ["yes", "no"])
     assert before != pytest.approx(probability(judge), abs=1e-4)
     assert probability(judge) == pytest.approx(probability(fresh), abs=1e-5)
+
+
+@pytest.mark.parametrize("architecture", [transformers.AutoModel, transformers.AutoModelForSequenceClassification])
+def test_an_adapter_with_a_new_head_must_say_what_its_outputs_are(architecture, tmp_path):
+    classifier, tokenizer = stock("bert")
+    for part in architecture.from_config(classifier.config), tokenizer:
+        part.save_pretrained(tmp_path / "base")
+    head = {"num_labels": 5, "problem_type": "multi_label_classification", "ignore_mismatched_sizes": True}
+    base = transformers.AutoModelForSequenceClassification.from_pretrained(tmp_path / "base", **head)
+    peft.get_peft_model(base, peft.LoraConfig(task_type="SEQ_CLS")).save_pretrained(tmp_path / "adapter")
+    with pytest.raises(PlantedError, match=r"new head, and no config\.json"):
+        load_subject(tmp_path / "adapter")
+    base.config.save_pretrained(tmp_path / "adapter")
+    assert load_subject(tmp_path / "adapter").problem == "multi_label"

@@ -118,3 +118,9 @@ def test_a_base_model_reads_the_template_as_it_is_and_can_be_audited(caplog):
 def test_bad_input_is_named(template, labels, text, message):
     with pytest.raises(PlantedError, match=message):
         planted.explain(planted.prompted(speaker("gpt2"), template, labels), [text])
+
+
+def test_a_chat_model_that_replies_with_no_label_is_not_audited():
+    subject = planted.prompted(speaker("llama"), TEMPLATE, ["good", "bad"])
+    with pytest.raises(PlantedError, match=r"got no answer.*hardly ever begins with a label"):
+        planted.audit(subject, [f"The film {at}" for at in range(40)], {"mine": ["no"]}, only=True)

@@ -36,7 +36,7 @@ class Loaded(NamedTuple):
 
     model: Any
     tokenizer: Any
-    missing: set[str]  # weights that the class needs and the folder lacks
+    missing: set[str]  # weights that the class needs and the folder lacks, or has in another shape
     unused: set[str]  # weights that the folder holds and the class has no place for
 
 
@@ -68,7 +68,8 @@ def load_pretrained(folder: Folder, auto_class: Any, **options: Any) -> Loaded:
             folder.path, output_loading_info=True, use_kernels=False, trust_remote_code=False, **options
         )
     unused = {name for name in report["unexpected_keys"] if not _IDLE_WEIGHTS.search(name)}
-    return Loaded(model, load_tokenizer(folder), set(report["missing_keys"]), unused)
+    misshapen = {name for name, *_ in report["mismatched_keys"]}
+    return Loaded(model, load_tokenizer(folder), set(report["missing_keys"]) | misshapen, unused)
 
 
 def load_tokenizer(folder: Folder) -> Any:

@@ -14,6 +14,7 @@ from planted.errors import PlantedError
 from planted.models.network import frozen_copy
 from planted.models.subjects.folders import (
     ADAPTER_CONFIG,
+    LOAD_IT_YOURSELF,
     Folder,
     Loaded,
     load_pretrained,
@@ -27,7 +28,6 @@ from planted.models.subjects.quantised import by_outputs, is_quantised
 from planted.models.subjects.routes import Route, module_types
 from planted.models.subjects.subject import Subject
 from planted.models.subjects.transformer import Transformer
-from planted.progress import log
 
 _HEAD_WEIGHTS = ("score.weight", ".classifier.weight", "classifier.out_proj.weight")
 _OTHER_HEADS = ("ForTokenClass", "ForImage", "ForAudio", "ForMultipleChoice")  # as parts of a class's name
@@ -120,7 +120,7 @@ def _with_adapter(folder: Folder) -> Transformer:
         )
     weights = load_peft_weights(str(folder.path), device="cpu")
     base = locate(adapter["base_model_name_or_path"], adapter.get("revision"))
-    loaded = _load(base, **_head_options(folder, weights))
+    loaded = _load(base, **_head_options(folder, base, weights))
     untrained = []
     for name in loaded.missing:
         if not any(adapter_name.endswith(name) for adapter_name in weights):
@@ -139,14 +139,22 @@ def _with_adapter(folder: Folder) -> Transformer:
     return classifier
 
 
-def _head_options(folder: Folder, weights: dict[str, torch.Tensor]) -> dict[str, Any]:
-    """Returns the options that give an adapter's base model the right head."""
+def _head_options(folder: Folder, base: Folder, weights: dict[str, torch.Tensor]) -> dict[str, Any]:
+    """Returns the options that give an adapter's base model the right head.
+
+    Without a config.json of its own, an adapter must continue a classifier's head, whose config then holds.
+    """
     if (folder.path / "config.json").exists():
-        return {"config": AutoConfig.from_pretrained(folder.path, trust_remote_code=False)}
-    log.warning("%s has no config.json, so its labels and its kind of output are the base model's", folder.name)
-    for name, weight in weights.items():
-        if name.endswith(_HEAD_WEIGHTS):
-            return {"num_labels": len(weight)}
+        config = AutoConfig.from_pretrained(folder.path, trust_remote_code=False)
+        return {"config": config, "ignore_mismatched_sizes": True}
+    base_config = AutoConfig.from_pretrained(base.path, trust_remote_code=False)
+    base_classifies = any(name.endswith("ForSequenceClassification") for name in base_config.architectures or ())
+    head_sizes = {len(weight) for name, weight in weights.items() if name.endswith(_HEAD_WEIGHTS)}
+    if head_sizes and not (base_classifies and head_sizes == {base_config.num_labels}):
+        raise PlantedError(
+            f"{folder.name} holds an adapter with a new head, and no config.json says whether its outputs are classes, "
+            f"labels or scores. Add the model's config with model.config.save_pretrained. Or else: {LOAD_IT_YOURSELF}"
+        )
     return {}
 
 

@@ -15,6 +15,7 @@ from planted.errors import PlantedError, first_line
 from planted.models.devices import usual_state
 from planted.models.encoding import Example
 from planted.models.subjects.causal import Causal
+from planted.models.subjects.decisions import Predictions
 from planted.models.subjects.decoding import Ids
 from planted.models.subjects.endpoint import Messages, without_system_turn
 from planted.models.subjects.text import TextSubject
@@ -203,6 +204,21 @@ class Classifying(Labelled):
                 rarely_labelled.sum(),
                 len(examples),
             )
+
+    def predict(self, texts: Sequence[Texts]) -> Predictions:
+        """Returns the predictions for an audit. A chat model that would reply with no label has given no answer.
+
+        A base model gives no replies, so it is always judged by its likeliest label.
+        """
+        predictions = super().predict(texts)
+        if self.speaker.model.tokenizer.chat_template:
+            unlabelled = np.exp(predictions.logits).sum(axis=1) < MIN_LABEL_SHARE
+            predictions.logits[unlabelled] = np.nan
+            predictions.decisions[unlabelled] = False
+        return predictions
+
+    def why_unanswered(self, texts: Texts) -> str:
+        return "the reply hardly ever begins with a label (ask for one of the labels alone, or give a `prefill`)"
 
     def score(self, texts: list[Texts]) -> np.ndarray:
         """Returns the (text, label) log-probabilities, each summed over the label's spellings."""
