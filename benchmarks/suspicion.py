@@ -40,7 +40,7 @@ def main() -> None:
         rows = pd.read_parquet(options.data / f"spurious/{corpus}.parquet")
         by_corpus[corpus] = aucs(rows, words, options.seed)
     table = pd.DataFrame(by_corpus)
-    print(table.assign(mean=table.mean(axis=1)).round(2).to_string())
+    print(table.assign(mean=table.mean(axis=1)).round(3).to_string())
 
 
 if __name__ == "__main__":
