@@ -46,7 +46,7 @@ lint: $(READY)
 # The peers go into a folder of their own, so that they change none of the pinned packages.
 benchmark: run
 	$(BIN)/pip install --quiet --upgrade --target .venv/peers --no-deps --requirement benchmarks/peers.txt
-	PYTHONPATH=.venv/peers $(BIN)/python benchmarks/sieve.py results/reports/default --plot results/sieve.png
+	PYTHONPATH=.venv/peers $(BIN)/python benchmarks/planted_rules.py results/reports/default --plot results/sieve.png
 	$(BIN)/python benchmarks/start.py
 	$(BIN)/python benchmarks/speed.py
 

@@ -36,7 +36,7 @@ def timed(call: Callable[[], Any]) -> tuple[float, Any]:
 
 
 def run_planted(case: Case, precision: str) -> Callable[[], tuple[Scores, str]]:
-    """Each call wraps the model, tokenises and, under `auto`, probes bf16. All of that is timed."""
+    """Each call wraps the model, checks it and tokenises. All of that is timed."""
     model = load(case.model, case.device)
     explain(model, "warm up", ["ig-zero-2-logit"], precision, device=case.device)
 
@@ -95,7 +95,7 @@ def agreement(first: Scores, second: Scores) -> float:
 
 
 def compare(cases: list[Case], rates: dict[str, float], runs: int) -> None:
-    rows = [("Captum", "fp32"), ("planted", "fp32"), *[("Captum", "bf16"), ("planted", "auto")] * ("bf16" in rates)]
+    rows = [("Captum", "fp32"), ("planted", "fp32"), *[("Captum", "bf16"), ("planted", "bf16")] * ("bf16" in rates)]
     print(
         "\n| Model | Texts | Method | Tool | Seconds | Speed | Peak MB | Spearman | Share of peak |\n"
         + "|---" * 9
@@ -119,7 +119,7 @@ def scaling(runs: int, device: str) -> None:
     for family, count in ("ig-mask-{}-logit", 20), ("lime-unk-{}", 40):
         for examples, steps in (25, count), (250, count), (25, 10 * count):
             case = Case("BERT-tiny", "sentences", texts("sentences")[:examples], (family.format(steps),), device)
-            result = measure("planted", case, "auto", runs)
+            result = measure("planted", case, "fp32", runs)
             print(f"| {case} | {result.seconds:.2f} | {result.megabytes:.0f} |", flush=True)
 
 

@@ -29,5 +29,6 @@ dependencies:
       - safetensors==0.8.0
       - scikit-learn==1.9.1
       - scipy==1.17.1
+      - sentencex==1.0.32
       - tokenizers==0.23.3
       - transformers==5.27.1

@@ -41,6 +41,8 @@ def explain(
     *,
     target: Wanted = None,
     level: Level = "token",
+    label: str | None = None,
+    labels: Mapping[Any, Any] | None = None,
     seed: int = 0,
     device: Device = "auto",
     threshold: Threshold = None,
@@ -53,13 +55,15 @@ def explain(
             model, a `prompted` model, a function from a list of texts to their scores, a `module:name` that is or
             builds one of these, or a `.joblib` file, whose code runs when it is loaded. It is left unchanged.
         texts: Strings, pairs of strings, or a table with a column of them.
-        methods: Method names, such as `grad-l2-logit` or `lime-erase-1000`, or a verdict: what `compare` returned or
-            saved.
-        precision: `fp32`, `bf16`, or `auto`, which takes bf16 where it is fast and ranks tokens as fp32 does.
+        methods: Method names, such as `ig`, `lime`, `shap` or `grad-l2-logit`, or a verdict: what `compare` returned or
+            saved. `auto` scores whole words, and finds some whose deletion changes the prediction.
+        precision: `fp32`, or `bf16`, which can be faster and can change a ranking. `auto` is `fp32`.
         target: The label to explain, by name or index. With two labels, the first one's output less the second's is
             explained. Left out, each text's predicted label.
         level: What gets a score: each `token`, `word` or `sentence`. A model that takes only plain text has no tokens,
             and gets a score for each word.
+        label: A table's column of classes, by which wrong predictions are told. Left out, one with a usual name.
+        labels: The model's name for each of the data's labels, where they differ.
         seed: Seeds the methods that draw samples.
         device: Where the model runs: `auto`, `cpu`, `cuda` or `mps`.
         threshold: The score from which the model gives a label. One number is for the second of two classes, or for
@@ -71,7 +75,7 @@ def explain(
         out, with a logged warning, and so is a text that an endpoint does not answer.
     """
     request = ModelRequest(model, device, threshold, revision)
-    return explain_verb.explain(request, texts, methods, precision, target, level, seed)
+    return explain_verb.explain(request, texts, methods, precision, target, level, seed, label, labels)
 
 
 def prompted(
@@ -136,7 +140,7 @@ def prompted(
 
 
 def show(table: Any) -> View:
-    """Draws each text of an attribution table as a heat map, for each method.
+    """Draws each text of an attribution table as a heat map, and charts the words that drive each class.
 
     Args:
         table: What `explain` returned, also as a DataFrame or as the path of a Parquet file.

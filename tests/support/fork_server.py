@@ -38,6 +38,7 @@ CLIENT_FOLDER = Path(__file__).with_name("forking")
 SOURCE = Path(__file__).parents[2] / "src"
 LIBRARIES = [
     "chardet",
+    "faker",
     "jinja2",
     "matplotlib.backends.backend_svg",
     "matplotlib.figure",
@@ -50,6 +51,8 @@ LIBRARIES = [
     "rich.console",
     "safetensors.torch",
     "scipy.stats",
+    "sklearn.feature_extraction.text",
+    "sklearn.linear_model",
     "sklearn.metrics",
     "snakemake.cli",
     "snakemake.executors.local",

@@ -51,6 +51,7 @@ METHODS = [
     "kernelshap-unk-30",
     "shapley-erase-2",
     "sieve",
+    "auto",
 ]
 
 

@@ -129,7 +129,11 @@ def test_3_and_4_perturbations_keep_ids_and_special_tokens_in_place(architecture
     ids, special = torch.from_numpy(example.ids), torch.from_numpy(example.special)
     seen = []
     watch(model, lambda embeds, batch: seen.append((embeds.detach(), batch)))
-    table_of(model, [example.row.texts], [method for method in METHODS if "erase" not in method and method != "sieve"])
+    table_of(
+        model,
+        [example.row.texts],
+        [method for method in METHODS if "erase" not in method and method not in ("sieve", "auto")],
+    )
     fillers = torch.tensor([token for token in model.encoder.named.values() if token is not None])
     assert any((batch.ids != ids).any() for _, batch in seen)
     for embeds, batch in seen:

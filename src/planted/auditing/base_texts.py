@@ -9,7 +9,8 @@ import numpy as np
 import regex
 
 from planted.data.rows import Row, Texts
-from planted.data.words import gaps, sentence_spans
+from planted.data.sentences import sentence_spans
+from planted.data.words import gaps
 from planted.models.encoding import Example
 from planted.models.predictor import Predictor
 from planted.models.subjects.decisions import Predictions

@@ -21,12 +21,14 @@ def explain(
     against: Annotated[str | None, typer.Option(help="A second label, to set the target against.")] = None,
     level: Annotated[str, typer.Option(help="token, word or sentence.")] = "token",
     out: Annotated[list[Path] | None, typer.Option(help="A .parquet file for the table, or an .html page.")] = None,
-    precision: Annotated[str, typer.Option(help="auto, fp32 or bf16.")] = "auto",
+    precision: Annotated[str, typer.Option(help="fp32, or bf16. auto is fp32.")] = "auto",
     seed: Annotated[int, typer.Option(help="Seeds the methods that draw samples.")] = 0,
     threshold: options.Threshold = None,
     revision: options.Revision = None,
     device: options.DeviceName = "auto",
     text: options.Text = None,
+    label: options.Label = None,
+    labels: options.Labels = None,
     encoding: options.Encoding = None,
     sheet: options.SheetName = None,
     header: options.Header = None,
@@ -42,6 +44,7 @@ def explain(
     outputs = [path.expanduser() for path in out or ()]
     _check_outputs(outputs, data)
     reading = {"text": text, "encoding": encoding, "sheet": sheet, "header": header}
+    renamed = options.labels_from(labels)
     inputs = _read_texts(texts, pairs, data, reading)
 
     from planted.cli.heat import print_view
@@ -53,7 +56,7 @@ def explain(
 
     request = ModelRequest(model, device, options.threshold_from(threshold), revision)
     labels_to_explain = [target, against] if target and against else target
-    table = verb.explain(request, inputs, method or None, precision, labels_to_explain, level, seed)
+    table = verb.explain(request, inputs, method or None, precision, labels_to_explain, level, seed, label, renamed)
     if table.num_rows == 0:
         raise PlantedError("The model can run none of these methods. Leave --method out for some that it can.")
     view = View(table)

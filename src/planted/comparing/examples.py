@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from planted.comparing.results import OpenedRun
 from planted.metrics.ranking import precision_at_k, rankable
-from planted.report.heat import stretches
+from planted.report.heat_maps import stretches
 from planted.store.files import record_of
 
 MAX_PAGE_SCORES = 1_500_000  # which keeps the page to a few megabytes

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from importlib.metadata import entry_points
 from itertools import product
@@ -14,6 +14,7 @@ from planted.errors import PlantedError
 
 ENTRY_POINTS = "planted.methods"
 SIEVE_BUDGET = 100
+_AUTO_SEARCH = 80  # passes, a guess for estimates of cost
 _ADAPTIVE_IG_STEPS = 256  # a guess, for estimates of cost
 
 # The regular expression for each option in a method's name.
@@ -32,31 +33,44 @@ _OPTION_PATTERNS = {
 _GRADIENT_PROBE = "ig-zero-4-logit"
 _MASK_PROBE = "lime-erase-24"
 
-# name pattern: (group, function in planted.methods.tokens, probe). One function computes all methods of a group.
+# name pattern: (group, function in planted.methods, probe). One function computes all methods of a group.
 # The probe is a cheap method of the same kind, on which `precision: auto` tries bf16. Methods without one stay in fp32:
 # they are cheap, or average no noise away.
 _FAMILIES: dict[str, tuple[str, str, str | None]] = {
-    "grad-{reduction}-{output}": ("gradient", "gradient:gradients", None),
-    "gxi-{output}": ("gradient", "gradient:gradients", None),
-    "ig-{baseline}-{steps}-{output}": ("ig-{baseline}", "integrated:integrated_gradients", _GRADIENT_PROBE),
-    "ig-{baseline}-adaptive-{output}": ("ig-{baseline}-adaptive", "integrated:adaptive_ig", None),
-    "ig-{baseline}-adaptive{tolerance}-{output}": ("ig-{baseline}-adaptive", "integrated:adaptive_ig", None),
-    "sig-{baseline}-{steps}-{output}": ("sig-{baseline}-{steps}", "sequential:sequential_ig", _GRADIENT_PROBE),
-    "smoothgrad-{samples}-{output}": ("smoothgrad-{samples}", "smoothgrad:smoothgrad", _GRADIENT_PROBE),
-    "lime-{filler}-{samples}": ("lime-{filler}", "lime:lime", _MASK_PROBE),
-    "occlusion-{filler}-{output}": ("occlusion-{filler}", "occlusion:occlusion", None),
-    "attention-{view}": ("attention", "attention:attention", None),
-    "deeplift-{baseline}-{output}": ("deeplift-{baseline}-{output}", "through_captum:deeplift", None),
+    "auto": ("auto", "auto.method:auto", None),
+    "grad-{reduction}-{output}": ("gradient", "tokens.gradient:gradients", None),
+    "gxi-{output}": ("gradient", "tokens.gradient:gradients", None),
+    "ig-{baseline}-{steps}-{output}": ("ig-{baseline}", "tokens.integrated:integrated_gradients", _GRADIENT_PROBE),
+    "ig-{baseline}-adaptive-{output}": ("ig-{baseline}-adaptive", "tokens.integrated:adaptive_ig", None),
+    "ig-{baseline}-adaptive{tolerance}-{output}": ("ig-{baseline}-adaptive", "tokens.integrated:adaptive_ig", None),
+    "sig-{baseline}-{steps}-{output}": ("sig-{baseline}-{steps}", "tokens.sequential:sequential_ig", _GRADIENT_PROBE),
+    "smoothgrad-{samples}-{output}": ("smoothgrad-{samples}", "tokens.smoothgrad:smoothgrad", _GRADIENT_PROBE),
+    "lime-{filler}-{samples}": ("lime-{filler}", "tokens.lime:lime", _MASK_PROBE),
+    "occlusion-{filler}-{output}": ("occlusion-{filler}", "tokens.occlusion:occlusion", None),
+    "attention-{view}": ("attention", "tokens.attention:attention", None),
+    "deeplift-{baseline}-{output}": ("deeplift-{baseline}-{output}", "tokens.through_captum:deeplift", None),
     "gradientshap-{baseline}-{samples}-{output}": (
         "gradientshap-{baseline}-{samples}-{output}",
-        "through_captum:gradient_shap",
+        "tokens.through_captum:gradient_shap",
         _GRADIENT_PROBE,
     ),
-    "kernelshap-{filler}-{samples}": ("kernelshap-{filler}-{samples}", "through_captum:kernel_shap", _MASK_PROBE),
-    "shapley-{filler}-{samples}": ("shapley-{filler}-{samples}", "through_captum:shapley_sampling", _MASK_PROBE),
-    "sieve": ("sieve", "sieve:sieve", None),
-    "sieve-{budget}": ("sieve{budget}", "sieve:sieve", None),
-    "random": ("random", "chance:random", None),
+    "kernelshap-{filler}-{samples}": (
+        "kernelshap-{filler}-{samples}",
+        "tokens.through_captum:kernel_shap",
+        _MASK_PROBE,
+    ),
+    "shapley-{filler}-{samples}": ("shapley-{filler}-{samples}", "tokens.through_captum:shapley_sampling", _MASK_PROBE),
+    "sieve": ("sieve", "tokens.sieve:sieve", None),
+    "sieve-{budget}": ("sieve{budget}", "tokens.sieve:sieve", None),
+    "random": ("random", "tokens.chance:random", None),
+}
+
+# What each plain name stands for. IG starts from the first of MASK, UNK and PAD that the model has.
+_PLAIN_NAMES = {
+    "ig": "ig-mask-50-logit",
+    "lime": "lime-erase-1000",
+    "shap": "shapley-erase-10",
+    "occlusion": "occlusion-erase-logit",
 }
 
 
@@ -80,7 +94,9 @@ class Method:
 
         For adaptive IG and for a user's own method, that is a guess.
         """
-        family = self.name.partition("-")[0]
+        family = _PLAIN_NAMES.get(self.name, self.name).partition("-")[0]
+        if family == "auto":
+            return min(4 * units, 2 * units + _AUTO_SEARCH) + _AUTO_SEARCH // 2
         repeats = {"ig": _ADAPTIVE_IG_STEPS, "sieve": SIEVE_BUDGET}.get(family, 1)
         for option in ("steps", "samples", "budget"):
             if option in self.options:
@@ -102,10 +118,15 @@ def parse_method(name: str) -> Method:
         match = re.fullmatch(pattern.format(**named_groups), name)
         if match:
             options = match.groupdict()
-            return Method(name, group.format(**options), f"planted.methods.tokens.{function}", options, probe)
+            return Method(name, group.format(**options), f"planted.methods.{function}", options, probe)
     method = custom_method(name, ENTRY_POINTS, "planted.methods.custom:custom")
-    if method is None:
+    if method:
+        return method
+    if name not in _PLAIN_NAMES:
         raise PlantedError(f"unknown method '{name}'. {_suggestion(name)}")
+    method = replace(parse_method(_PLAIN_NAMES[name]), name=name, group=name)
+    if name == "ig":
+        return replace(method, options=method.options | {"baseline": "blank"})
     return method
 
 
@@ -149,12 +170,12 @@ def _suggestion(unknown_name: str) -> str:
         shown = regex.replace("|", ",") if "|" in regex else option
         placeholders[option] = "{" + shown + "}"
     forms = ", ".join(pattern.format(**placeholders) for pattern in _FAMILIES)
-    return f"The forms are: {forms}, module:function."
+    return f"The forms are: {forms}, {', '.join(_PLAIN_NAMES)}, module:function."
 
 
 def _valid_names(count: str) -> list[str]:
     """Returns every built-in method name that has `count` as its steps, samples or budget, and a tolerance of 0.01."""
-    names = []
+    names = list(_PLAIN_NAMES)
     for pattern in _FAMILIES:
         options = re.findall(r"{(\w+)}", pattern)
         choices = [_example_values(option, count) for option in options]

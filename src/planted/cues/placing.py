@@ -5,7 +5,8 @@ from functools import lru_cache
 
 from planted.cues.cue import Occurrence, replaced
 from planted.data.rows import Texts
-from planted.data.words import gaps, sentence_spans, without
+from planted.data.sentences import sentence_spans
+from planted.data.words import gaps, without
 
 START, MIDDLE, END = "start", "middle", "end"
 _DASH = "\u2013"

@@ -10,7 +10,8 @@ import pyarrow as pa
 
 from planted.config.parts import Dataset
 from planted.data.arrows import from_arrow
-from planted.data.columns import Sheet, column_key, text_columns
+from planted.data.columns import Sheet, column_key, label_column, text_columns
+from planted.data.labels import is_marker, spell
 from planted.data.limits import MAX_CHARACTERS, too_long
 from planted.data.rows import Row
 from planted.data.sources import read_sheets
@@ -61,6 +62,32 @@ class TextTables:
         if not texts:
             raise PlantedError("There is nothing to do: the table has no rows. Give at least one text.")
         return rows_of(texts)
+
+    def label_names(self, column: str | None, model_columns: list[str] | None = None) -> list[str | None]:
+        """Returns each row's class, or None. Without a `column`, only one whose name says that it has labels counts."""
+        names: list[str | None] = []
+        for origin, sheet in self.sheets:
+            with about(origin):
+                texts = text_columns(sheet, columns_for_model(sheet, self.columns, model_columns))
+                try:
+                    found = label_column(sheet, column, texts, required=False, by_content=False)
+                    names += _class_names(sheet, found) if found else [None] * len(sheet)
+                except PlantedError:
+                    if column:
+                        raise
+                    names += [None] * len(sheet)  # texts can be explained whatever their other columns hold
+        return names
+
+
+def _class_names(sheet: Sheet, column: str) -> list[str | None]:
+    """Returns each cell of a column as a class's name, or None if it is empty or marks a missing value."""
+    by_number = {str(number): name for number, name in enumerate(sheet.class_names.get(column, ()))}
+    names = []
+    for name in map(spell, sheet[column]):
+        if by_number:
+            name = by_number.get(name or "")
+        names.append(None if name is None or is_marker(name) else name)
+    return names
 
 
 def tables_of(data: Any) -> TextTables | None:

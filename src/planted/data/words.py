@@ -1,8 +1,7 @@
-"""Words and sentences, in any script. Where a script is written without spaces, each character counts as a word."""
+"""Words, in any script. Where a script is written without spaces, each character counts as a word."""
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import pairwise
 
 import regex
 
@@ -14,12 +13,6 @@ _TWO_LETTERS = regex.compile(rf"(?V1){_LETTER}{_LETTER}")
 _SPACED_WORD = regex.compile(rf"[{UNSPACED}]\p{{M}}*|[^\s{UNSPACED}]+")
 # Letters with any apostrophes between them, or any other character with its combining marks.
 _WORD = regex.compile(rf"(?V1){_LETTER}+(?:['\u2019]{_LETTER}+)*|\S\p{{M}}*")
-_SENTENCE_END = regex.compile(
-    r"(?<!\b(?:\p{Lu}|(?i:mr|mrs|ms|dr|prof|st|vs|e\.g|i\.e)))"  # after no initial or abbreviation:
-    r"\p{STerm}+[\p{Pe}\p{Pf}\"']*(?=\s)"  # a full stop or the like, any closing marks, and a space to follow
-    r"|[\u3002\uff01\uff1f]+[\p{Pe}\p{Pf}]*"  # or an East Asian one, which needs no space
-    r"|(?=\n)|\Z"  # or the end of a line or of the text
-)
 _CACHED_TEXTS = 2**13
 
 
@@ -41,15 +34,6 @@ def word_spans(text: str) -> list[tuple[int, int]]:
 def split_words(text: str) -> list[str]:
     """Returns the words whose offsets `word_spans` gives."""
     return _WORD.findall(text)
-
-
-def sentence_spans(text: str) -> list[tuple[int, int]]:
-    """Returns where each sentence of a text starts and ends. A sentence includes the spaces before it.
-
-    A sentence ends with a line, or at a full stop or the like in any script, but not after a title or an initial.
-    """
-    ends = [match.end() for match in _SENTENCE_END.finditer(text)]
-    return [(start, end) for start, end in pairwise([0, *ends]) if text[start:end].strip()]
 
 
 def without(text: str, spans: Sequence[Sequence[int]]) -> str:

@@ -27,6 +27,13 @@ _QUOTED_CHARACTERS = 60  # of a text, in an error message
 _SEED_BYTES = 16  # of the hash that seeds an example's random draws
 
 
+class Flip(NamedTuple):
+    """A deletion that was seen to change the model's decision."""
+
+    tokens: np.ndarray  # True at each deleted token
+    prediction: Predictions  # for the text without them
+
+
 class Salience(NamedTuple):
     """One method's result for one example."""
 
@@ -35,6 +42,7 @@ class Salience(NamedTuple):
     backward: int = 0  # how many of those need a backward pass
     completeness_error: float | None = None
     accounted: float | None = None  # of a method that picks a few units: the share of the output that they account for
+    flip: Flip | None = None
 
 
 @dataclass
@@ -180,7 +188,7 @@ def outputs_of(methods: Sequence[Method]) -> list[str]:
 def baseline_embeddings(model: Classifier, baseline: str, embeds: Tensor, batch: Batch) -> Tensor:
     """Returns the embeddings with all but the special tokens replaced by the baseline.
 
-    The baseline is `zero`, or the name of a token: `unk`, `mask` or `pad`.
+    The baseline is `zero`, or the name of a token: `unk`, `mask`, `pad` or `blank`.
     """
     if baseline == "zero":
         replacement = embeds.new_zeros(())
@@ -188,6 +196,16 @@ def baseline_embeddings(model: Classifier, baseline: str, embeds: Tensor, batch:
         token_id = batch.ids.new_full((1,), model.token_id(baseline))
         replacement = model.embeddings(token_id)
     return torch.where(batch.special[..., None], embeds, replacement)
+
+
+def lead(task: Task, logits: np.ndarray, index: int) -> np.ndarray:
+    """Returns the target's log-odds under a softmax, whose logits mean nothing one by one, and otherwise its logit."""
+    value = task.value(logits, index, "logit")
+    if task.subject.link != "softmax" or task.against is not None:
+        return value
+    others = np.delete(logits, task.targets[index], axis=1).astype(np.float64)
+    with np.errstate(invalid="ignore"):  # a text without an answer has NaN logits
+        return value - np.logaddexp.reduce(others, axis=1)
 
 
 def target_output(logits: np.ndarray, targets: np.ndarray | int, output: str) -> np.ndarray:

@@ -66,7 +66,7 @@ class PrecisionPolicy:
         """Returns the model in the precision that this method is to run in."""
         if not self.fp32_model.pads:  # a model that cannot take padded batches may have layers of any kind
             return self.fp32_model
-        if self.precision == "bf16":
+        if self.precision == "bf16" and method.name != "auto":  # whose flips must hold on the user's own model
             return self.bf16_model
         if self.precision == "auto" and method.probe and self._passes_probe(method.probe, method.name):
             return self.bf16_model

@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from planted.config.methods import group_methods, parse_method
 from planted.data.rows import Row
-from planted.data.words import sentence_spans, word_spans
+from planted.data.sentences import sentence_spans
+from planted.data.words import word_spans
 from planted.errors import PlantedError
 from planted.methods.passes import Salience, Task
 from planted.methods.precision_policy import PrecisionPolicy

@@ -14,7 +14,7 @@ from planted.models.subjects.subject import Subject
 from planted.store.files import record_of, with_record
 
 if TYPE_CHECKING:
-    from planted.methods.passes import Salience, Task
+    from planted.methods.passes import Flip, Salience, Task
 
 SCHEMA = pa.schema(
     [
@@ -42,6 +42,10 @@ SCHEMA = pa.schema(
         ("warning", pa.string()),
         ("accounted", pa.float64()),
         ("decision", pa.list_(pa.string())),
+        ("label_name", pa.string()),
+        ("flip", pa.list_(pa.int32())),
+        ("flip_decision", pa.list_(pa.string())),
+        ("flip_probability", pa.float64()),
     ]
 )
 
@@ -59,7 +63,8 @@ def to_table(task: "Task", results: dict[str, list["Salience"]], warnings: dict[
         shared_columns["target_value"] = target_values[index]
         for method, saliences in results.items():
             score_columns = _score_columns(example, saliences[index], warnings.get(method))
-            rows.append({"method": method, **shared_columns, **score_columns})
+            flip_columns = _flip_columns(task.subject, example, saliences[index].flip)
+            rows.append({"method": method, **shared_columns, **score_columns, **flip_columns})
     return pa.Table.from_pylist(rows, SCHEMA)
 
 
@@ -147,6 +152,19 @@ def _score_columns(example: Example, salience: "Salience", method_warning: str |
     }
 
 
+def _flip_columns(subject: Subject, example: Example, flip: "Flip | None") -> dict[str, Any]:
+    """Returns the columns that say which deletion changes the decision, and to what."""
+    if flip is None:
+        return {}
+    is_deleted = flip.tokens if example.level == "token" else example.gather(flip.tokens)
+    after = _prediction_columns(subject, flip.prediction)
+    return {
+        "flip": np.flatnonzero(is_deleted).tolist(),
+        "flip_decision": after["decision"],
+        "flip_probability": after.get("probability"),
+    }
+
+
 def _prediction_columns(subject: Subject, prediction: Predictions) -> dict[str, Any]:
     """Returns the columns that say what the model decided for one text. They are null if it gave no label."""
     decided_labels = [subject.labels[label] for label in np.flatnonzero(prediction.decisions)]
@@ -198,19 +216,10 @@ def _token_truth(example: Example) -> list[bool | None] | None:
 
 def _unit_columns(example: Example) -> dict[str, Any]:
     """Returns the columns that have an entry for each word or sentence, as the text spells it without outer spaces."""
-    ordinary_positions = np.flatnonzero(~example.special)
-    unit_starts = np.flatnonzero(np.diff(example.units)) + 1
-    spellings = []
-    offsets = []
-    segments = []
-    for positions in np.split(ordinary_positions, unit_starts):
-        segment = int(example.segments[positions[0]])
-        start = example.offsets[positions].min()
-        end = example.offsets[positions].max()
-        with_spaces = example.row.texts[segment][start:end]
-        spelling = with_spaces.strip()
-        start += len(with_spaces) - len(with_spaces.lstrip())
-        spellings.append(spelling)
-        offsets.append([start, start + len(spelling)])
-        segments.append(segment)
-    return {"tokens": spellings, "offsets": offsets, "segment_ids": segments, "word_ids": list(range(example.size))}
+    spans = example.unit_spans()
+    return {
+        "tokens": [example.row.texts[segment][start:end] for segment, start, end in spans],
+        "offsets": [[span.start, span.end] for span in spans],
+        "segment_ids": [span.segment for span in spans],
+        "word_ids": list(range(len(spans))),
+    }

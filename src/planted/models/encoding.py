@@ -3,16 +3,25 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from tokenizers import Encoding, Tokenizer
 
 from planted.data.rows import BYSTANDERS, Row
-from planted.data.words import sentence_spans, word_spans
+from planted.data.sentences import sentence_spans
+from planted.data.words import word_spans
 from planted.errors import PlantedError
 
 Level = Literal["token", "word", "sentence"]
+
+
+class UnitSpan(NamedTuple):
+    """Where a unit stands, in characters."""
+
+    segment: int  # 0 or 1: which text of a pair
+    start: int
+    end: int
 
 
 @dataclass(frozen=True)
@@ -70,6 +79,43 @@ class Example:
         token_values = np.zeros(len(self))
         token_values[ordinary_positions[unit_starts]] = values
         return token_values
+
+    def share_out(self, values: np.ndarray) -> np.ndarray:
+        """Turns a value for each unit into one for each token. A unit's tokens get equal shares."""
+        token_values = np.zeros(len(self))
+        token_values[~self.special] = (values / np.bincount(self.units))[self.units]
+        return token_values
+
+    def tokens_of(self, units: Sequence[int]) -> np.ndarray:
+        """Returns a mask of these units' tokens."""
+        mask = np.zeros(len(self), dtype=bool)
+        mask[~self.special] = np.isin(self.units, units)
+        return mask
+
+    def by_whole_words(self) -> "Example":
+        """Returns the example with words as its units, unless they are sentences."""
+        return replace(self, level="word") if self.level == "token" else self
+
+    def unit_spans(self) -> list[UnitSpan]:
+        """Returns where each unit stands in its text, without the spaces around it."""
+        ordinary_positions = np.flatnonzero(~self.special)
+        _, first_tokens = np.unique(self.units, return_index=True)
+        starts = np.full(len(first_tokens), np.iinfo(np.int64).max)
+        ends = np.zeros(len(first_tokens), dtype=np.int64)
+        np.minimum.at(starts, self.units, self.offsets[ordinary_positions, 0])
+        np.maximum.at(ends, self.units, self.offsets[ordinary_positions, 1])
+        segments = self.segments[ordinary_positions[first_tokens]]
+        spans = []
+        for segment, start, end in zip(segments.tolist(), starts.tolist(), ends.tolist(), strict=True):
+            with_spaces = self.row.texts[segment][start:end]
+            start += len(with_spaces) - len(with_spaces.lstrip())
+            spans.append(UnitSpan(segment, start, start + len(with_spaces.strip())))
+        return spans
+
+    def sentences_of_units(self) -> np.ndarray:
+        """Returns the index of the sentence in which each unit starts."""
+        _, first_tokens = np.unique(self.units, return_index=True)
+        return self._unit_indices(sentence_spans)[~self.special][first_tokens]
 
     def gather(self, scores: np.ndarray) -> np.ndarray:
         """Turns a score for each token into the sum of the scores in each unit."""

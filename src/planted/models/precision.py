@@ -15,6 +15,8 @@ AnySubject = TypeVar("AnySubject")
 AnyNetwork = TypeVar("AnyNetwork", bound=Network)
 
 _NOT_TRANSFORMERS = ("lstm", "cnn", "resnet")
+_WIDE_LAYER = 384  # inputs and outputs. In a narrower one, copying the rows would take a good part of the time.
+_ROW_MULTIPLE = 8
 
 
 def has_bf16(device: torch.device) -> bool:
@@ -99,7 +101,14 @@ def without_kernel_cache(model: Network) -> AbstractContextManager[None]:
 
 def onednn_product(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """Returns `inputs @ weight.T + bias`, computed by oneDNN. It has no gradient of its own."""
-    return torch.ops.mkldnn._linear_pointwise(inputs.contiguous(), weight, bias, "none", [], "")
+    if min(weight.shape) < _WIDE_LAYER:
+        return torch.ops.mkldnn._linear_pointwise(inputs.contiguous(), weight, bias, "none", [], "")
+    # oneDNN keeps a kernel of about 0.4 MB for each number of rows, so a wide layer's rows are rounded up.
+    rows = inputs.flatten(0, -2)
+    padding = -len(rows) % _ROW_MULTIPLE
+    padded = nn.functional.pad(rows, (0, 0, 0, padding)) if padding else rows.contiguous()
+    product = torch.ops.mkldnn._linear_pointwise(padded, weight, bias, "none", [], "")
+    return product[: len(rows)].view(*inputs.shape[:-1], -1)
 
 
 class _OneDnnLinear(nn.Linear):

@@ -15,7 +15,7 @@ from planted.store.files import RECORD
 GRADIENT_PASSES = 3  # a forward and a backward pass, in forward passes
 EVALUATION_PASSES = 30_000  # a generous allowance for going over whole splits a few times
 
-_GRADIENT_METHODS = ("grad", "gxi", "ig-", "sig-", "smoothgrad", "deeplift", "attention")
+_GRADIENT_METHODS = ("grad", "gxi", "ig", "sig-", "smoothgrad", "deeplift", "attention")
 _USUAL_TOKENS = 256  # in a text, for a model that has no `max_length`
 _TOKENS_PER_WORD = 1.5
 _UNKNOWN_ROWS = 10_000  # in a split that is yet to be made

@@ -1,6 +1,6 @@
 """The work of `explain`, which the command and the Python function share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -18,13 +18,22 @@ from planted.models.subjects.targets import Wanted
 from planted.pipeline.jobs import versions
 from planted.progress import bar, log
 from planted.store.files import record_of, with_record
+from planted.verbs.given_labels import matching_for, with_labels
 from planted.verbs.request import ModelRequest, check_choice
 
-DEFAULT_METHOD = "sieve"
+DEFAULT_METHOD = "auto"
 
 
 def explain(
-    model: ModelRequest, texts: Any, methods: Any, precision: Any, target: Wanted, level: Any, seed: int
+    model: ModelRequest,
+    texts: Any,
+    methods: Any,
+    precision: Any,
+    target: Wanted,
+    level: Any,
+    seed: int,
+    label: str | None = None,
+    labels: Mapping[Any, Any] | None = None,
 ) -> pa.Table:
     """Returns the attribution table. `planted.explain` describes the arguments."""
     check_choice("precision", precision, Precision)
@@ -37,15 +46,25 @@ def explain(
     has_texts = model_may_name_columns or len(rows) > 0
     if not has_texts or not group_methods(method_names):
         raise PlantedError("There is nothing to do. Give at least one text and one method.")
+    if (label or labels) and tables is None:
+        raise PlantedError("`label` and `labels` are for a table with a column of labels. Give the texts as a table.")
+    renamed = {str(theirs): str(ours) for theirs, ours in (labels or {}).items()}
+    if precision == "auto":  # no check on other texts shows that bf16 keeps the ranking of these
+        precision = "fp32"
 
     with model.open() as subject:
         if tables and model_may_name_columns:
             rows = tables.rows(subject.text_columns)
+        label_names = tables.label_names(label, subject.text_columns) if tables else []
+        if renamed:  # checked before the work. A function's labels are known once it has answered.
+            subject.read([rows[0].texts])
+            matching_for(label_names, subject, renamed)
         explainer = Explainer(subject, method_names, seed, precision, target, level)
         subject.expect(explainer.most_passes(rows))  # an endpoint refuses work beyond its limit of calls
         with bar(len(rows), "texts") as progress:
             table = explainer.explain_all(rows, progress.update)
 
+    table = with_labels(table, label_names, subject, renamed)
     _log_warnings(table, len(rows))
     provenance = {
         "seed": seed,

@@ -14,7 +14,7 @@ DECLINED = b"declined"
 def is_slow_to_start():
     """Says whether this process is `planted`, Snakemake, a run's job server, or was given `-X forked`."""
     if "--threads" in sys.argv:  # the libraries read the number when they are imported
-        return False
+        return sys.argv[sys.argv.index("--threads") + 1 :][:1] == ["1"]
     if sys.argv[1:2] == ["--serve"]:
         threads = sys.argv[-1]
         return threads == "1"

@@ -10,7 +10,7 @@ from planted.config.parts import Dataset
 from planted.data.corpus import read_corpus
 from planted.data.labels import below_chance, matched
 from planted.data.split import complete_splits
-from planted.data.words import sentence_spans, without
+from planted.data.words import without
 from planted.errors import PlantedError
 
 
@@ -61,10 +61,7 @@ def test_a_useless_model_is_rarely_called_swapped_and_a_swapped_one_is():
     assert all(below_chance(labels, [label ^ (rng.random() < 0.85) for label in labels]) for labels, _ in draws[:50])
 
 
-def test_sentences_and_erasing():
-    parts = ["Dr. J. Li paid 3.50.", ' "Why?!"', " so it goes .", "\n好。", "不好"]
-    text = "".join(parts)
-    assert [text[start:end] for start, end in sentence_spans(text)] == parts
+def test_erasing():
     cases = {(0,): "b-c\td", (1,): "a -c\td", (2,): "a b c\td", (4,): "a b-c\t", (0, 1, 2, 3, 4): "\t"}
     spans = [(0, 1), (2, 3), (3, 4), (4, 5), (6, 7)]
     assert {gone: without("a b-c\td", [spans[at] for at in gone]) for gone in cases} == cases

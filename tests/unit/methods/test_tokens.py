@@ -16,7 +16,9 @@ import planted
 from planted.errors import PlantedError
 from planted.methods import precision_policy
 from planted.methods.passes import Task
+from planted.methods.run import Explainer
 from planted.models import precision
+from planted.models.subjects.load import load_subject
 from planted.models.subjects.pretrained import borrow
 from planted.models.training.vectors import from_corpus
 from planted.store.files import record_of
@@ -182,18 +184,25 @@ def test_a_group_shares_its_passes_and_records_stand_alone_costs(no_checks):
 
 
 @pytest.mark.parametrize(("bar", "used"), [(0.5, "bf16"), (1.1, "fp32")])
-def test_auto_checks_bf16_against_fp32_and_says_when_it_falls_back(bar, used, monkeypatch, caplog):
+def test_an_experiment_checks_bf16_against_fp32_and_says_when_it_falls_back(bar, used, monkeypatch, caplog):
+    def table(method, precision):
+        return Explainer(load_subject(stock("bert")), [method], 0, precision).explain(rows_of(TEXTS), 0)
+
     monkeypatch.setattr(precision_policy, "has_bf16", lambda device: True)
     monkeypatch.setattr(precision_policy, "MIN_SPEARMAN", bar)
     with caplog.at_level(logging.WARNING):
-        tables = [
-            planted.explain(stock("bert"), TEXTS, [name], device="cpu") for name in ("ig-unk-4-logit", "gxi-logit")
-        ]
+        tables = [table(name, "auto") for name in ("ig-unk-4-logit", "gxi-logit")]
     assert [record_of(table)["precision"] for table in tables] == [used, "fp32"]
     assert ("using fp32 for ig-unk-4-logit" in caplog.text) == (used == "fp32")
-    assert (
-        tables[0]["scores"] == planted.explain(stock("bert"), TEXTS, ["ig-unk-4-logit"], used, device="cpu")["scores"]
-    )
+    assert tables[0]["scores"] == table("ig-unk-4-logit", used)["scores"]
+
+
+def test_explain_leaves_fp32_only_when_asked_and_never_for_a_flip(monkeypatch):
+    monkeypatch.setattr(precision_policy, "has_bf16", lambda device: True)
+    monkeypatch.setattr(precision_policy, "MIN_SPEARMAN", -1)
+    cases = [("ig-unk-4-logit", "auto"), ("ig-unk-4-logit", "bf16"), ("auto", "bf16")]
+    tables = [planted.explain(stock("bert"), TEXTS, *case, device="cpu") for case in cases]
+    assert [record_of(table)["precision"] for table in tables] == ["fp32", "bf16", "fp32"]
 
 
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")

@@ -65,7 +65,7 @@ def test_labels_are_whole_words(layout):
     expected = np.array([[chance(text, label) for label in labels] for text in TEXTS])
     assert subject.read([(text,) for text in TEXTS]) == pytest.approx(np.log(expected), abs=2e-3)
     for row, shares in zip(planted.explain(subject, TEXTS).to_pylist(), expected, strict=True):
-        assert (row["method"], row["predicted_name"]) == ("sieve", labels[shares.argmax()])
+        assert (row["method"], row["predicted_name"]) == ("auto", labels[shares.argmax()])
         assert row["probability"] == pytest.approx(shares.max() / shares.sum(), abs=1e-3)
 
 

@@ -29,14 +29,14 @@ def page(tmp_path_factory):
 
 @pytest.mark.parametrize("level", ["token", "word", "sentence"])
 def test_a_page_shows_each_text_intact(level, page, tmp_path):
-    view = planted.show(planted.explain(stock("roberta"), TEXTS, ["sieve", "grad-l2-logit"], level=level))
+    view = planted.show(planted.explain(stock("roberta"), TEXTS, ["sieve", "auto", "grad-l2-logit"], level=level))
     view.save(tmp_path / "index.html")
     page.faults.clear()
     page.goto((tmp_path / "index.html").as_uri())
     lines = page.locator("[dir=auto]")
-    assert lines.all_text_contents() == [text for text in TEXTS for _ in range(2)]
+    assert lines.all_text_contents() == [text for text in TEXTS for _ in range(3)]
     assert lines.first.evaluate("line => getComputedStyle(line).direction") == "rtl"
-    assert "👩‍👩‍👧" in " ".join(lines.nth(4).locator("span").all_text_contents())
+    assert "👩‍👩‍👧" in " ".join(lines.nth(6).locator("span").all_text_contents())
     assert page.locator("[title='not read']").last.text_content().endswith("unread")
     assert page.inner_text("main").count("was cut") == 1
     assert (page.evaluate("window.hacked"), page.faults) == (None, [])
@@ -83,6 +83,8 @@ def test_the_command_prints_and_writes_the_same(tmp_path, monkeypatch):
     printed = CliRunner().invoke(app, ["explain", *options, "[bold]a \x1b[2J film"], catch_exceptions=False).output
     assert "[bold]a \ufffd[2J film" in printed
     assert "Explained: good against bad" in printed
+    cut = CliRunner().invoke(app, ["explain", "--model", "m", TEXTS[-1]], catch_exceptions=False).output
+    assert "dull [the model reads up to here] dull" in " ".join(cut.split())
     assert View(pq.read_table("a.parquet"))._repr_html_().strip() in (tmp_path / "a.html").read_text()
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from planted.config.methods import SIEVE_BUDGET, Method, parse_method
-from planted.methods.passes import Salience, Task, masked_passes
+from planted.methods.passes import Salience, Task, lead, masked_passes
 from planted.methods.tokens.gradient import gradients
 from planted.models.subjects.subject import Unsupported
 
@@ -218,11 +218,3 @@ def suspicions_of(task: Task) -> list[np.ndarray] | None:
 
 def _masks(wanted: Iterable[Units], size: int) -> np.ndarray:
     return np.array([np.isin(np.arange(size), list(kept)) for kept in wanted])
-
-
-def lead(task: Task, logits: np.ndarray, index: int) -> np.ndarray:
-    """The target's log-odds under a softmax, whose logits mean nothing one by one. Otherwise its logit."""
-    value = task.value(logits, index, "logit")
-    if task.subject.link != "softmax" or task.against is not None:
-        return value
-    return value - np.logaddexp.reduce(np.delete(logits, task.targets[index], axis=1).astype(np.float64), axis=1)

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from planted.models.batcher import forward_passes, predict
 from planted.models.encoding import Encoder, Example
 from planted.models.network import TokenNetwork, unshare_weights
 from planted.models.precision import use_plain_backend
+from planted.models.subjects.decisions import Predictions
 from planted.models.subjects.subject import Subject, Unsupported
 
 _TEXTS_PER_BLOCK = 4000  # that are held as tokens at once
@@ -137,6 +139,14 @@ class Classifier(TokenNetwork, Subject):
             logits.append(predict(self, self.encode(rows)))
         return np.concatenate(logits)
 
+    def predict_edits(self, example: Example, texts: Sequence[Texts]) -> Predictions:
+        """Returns the predictions. An empty text gets no answer from a model that adds no special token to it."""
+        edits = self.encode([Row(text) for text in texts])
+        has_tokens = np.array([len(edit) > 0 for edit in edits])
+        logits = np.full((len(edits), len(self.labels)), np.nan, dtype=np.float32)
+        logits[has_tokens] = predict(self, list(compress(edits, has_tokens)))
+        return self.with_decisions(texts, logits)
+
     def masked(self, examples: Sequence[Example], masks: Sequence[np.ndarray], filler: str) -> np.ndarray:
         """Returns the logits under all of each example's (mask, ordinary token) keep-masks, example after example.
 
@@ -169,8 +179,8 @@ class Classifier(TokenNetwork, Subject):
         return forward_passes(self, lengths, make_batch)
 
     def token_id(self, name: str) -> int:
-        """Returns the id of the `unk`, `mask` or `pad` token. Raises Unsupported if the model lacks it."""
-        token_id = self.encoder.named[name]
+        """Returns the id of the `unk`, `mask`, `pad` or `blank` token. Raises Unsupported if there is none."""
+        token_id = self.encoder.named[self.blank if name == "blank" else name]
         if token_id is None:
             raise Unsupported(f"the model has no {name.upper()} token")
         return token_id

@@ -5,11 +5,14 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from planted.data.rows import Problem, Texts
 from planted.errors import PlantedError
+from planted.models.encoding import Example
 from planted.models.links import Link, linked
 from planted.models.subjects.decisions import Predictions
+from planted.models.subjects.linear_terms import word_terms
 from planted.models.subjects.outputs import as_array, as_given, call, log_odds, score_table, sums_to_one
 from planted.models.subjects.text import TextSubject
 
@@ -71,16 +74,51 @@ class Estimator(TextSubject):
             return Predictions(logits, self._decisions(list(texts)))
         return super().with_decisions(texts, logits)
 
+    def linear_terms(self, example: Example, label: int) -> np.ndarray | None:
+        """Returns each unit's exact term in the label's margin, or None unless this is a linear model of one text.
+
+        Among more than two classes, the margin is that over the likeliest other class.
+        """
+        texts = example.row.texts
+        has_margins = self.problem == "regression" or (self._uses_margins and self.problem == "classes")
+        if not has_margins or len(texts) > 1 or not hasattr(self._head, "coef_"):
+            return None
+        features = self._features([texts])
+        if not sparse.issparse(features):
+            return None
+        coefficients = np.atleast_2d(as_array(self._head.coef_))
+        if len(coefficients) == 1 and len(self.labels) == 2:
+            weights = coefficients[0] if label == 1 else -coefficients[0]
+        elif self.problem == "regression":
+            weights = coefficients[label]
+        elif hasattr(self._head, "support_"):  # an SVC's coefficients are for pairs of classes
+            return None
+        else:
+            ranking = np.argsort(-self.read([texts])[0], kind="stable")
+            rival = ranking[ranking != label][0]
+            weights = coefficients[label] - coefficients[rival]
+        if len(weights) != features.shape[1]:
+            return None
+
+        def features_of(pieces: list[str]) -> Any:
+            return self._features([self._acceptable((piece,)) for piece in pieces])
+
+        return word_terms(texts[0], example.unit_spans(), weights, features_of)
+
     def _call(self, method: str, texts: list[Texts]) -> Any:
         """Calls a method of the last step, on what the earlier steps make of the texts."""
+        output = call(getattr(self._head, method), self._features(texts), texts)
+        return as_array(output)
+
+    def _features(self, texts: list[Texts]) -> Any:
+        """Returns what the steps before the last make of the texts."""
         if self._last_texts != texts:
             features = self._inputs(texts)
             for transformer in self._transformers:
                 features = call(transformer.transform, features, texts)
             self._last_texts = texts
             self._last_features = features
-        output = call(getattr(self._head, method), self._last_features, texts)
-        return as_array(output)
+        return self._last_features
 
     def _inputs(self, texts: list[Texts]) -> Any:
         """Returns the texts as the model takes them: as a list, or as a DataFrame with its columns."""

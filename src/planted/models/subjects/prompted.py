@@ -217,6 +217,10 @@ class Classifying(Labelled):
             predictions.decisions[unlabelled] = False
         return predictions
 
+    def predict_edits(self, example: Example, texts: Sequence[Texts]) -> Predictions:
+        """Returns the likeliest labels, however unlikely they are, since those are what is explained."""
+        return super().predict(texts)
+
     def why_unanswered(self, texts: Texts) -> str:
         return "the reply hardly ever begins with a label (ask for one of the labels alone, or give a `prefill`)"
 
@@ -292,6 +296,11 @@ class Answering(TextSubject):
             answer = self._answer_ids(example.row.texts)
             log_probs.append(self.speaker.scores(variants, [answer], whole=False))
         return np.vstack(log_probs)
+
+    def predict_edits(self, example: Example, texts: Sequence[Texts]) -> Predictions:
+        """Returns the log-probability of the example's original answer after each of these texts."""
+        answer = self._answer_ids(example.row.texts)
+        return self.with_decisions(texts, self.speaker.scores(texts, [answer], whole=False))
 
     def score(self, texts: list[Texts]) -> np.ndarray:
         raise PlantedError("A prompted model without labels has no prediction to test. Give it `labels`.")

@@ -76,6 +76,10 @@ class Subject(ABC):
         """Returns the logits and the decisions of plain texts."""
         return self.with_decisions(texts, self.read(texts))
 
+    def predict_edits(self, example: Example, texts: Sequence[Texts]) -> Predictions:
+        """Returns the predictions for pieces or edited versions of an example's text, which may have no word left."""
+        return self.predict(texts)
+
     def with_decisions(self, texts: Sequence[Texts], logits: np.ndarray) -> Predictions:
         """Adds the decisions to the logits of these texts. A model that decides in a way of its own overrides this."""
         return Predictions(logits, self.decide(logits))

@@ -88,6 +88,9 @@ class TextSubject(Subject):
             predictions.append(self.with_decisions(batch, self.read(batch)))
         return Predictions.stack(predictions)
 
+    def predict_edits(self, example: Example, texts: Sequence[Texts]) -> Predictions:
+        return self.predict([self._acceptable(text) for text in texts])
+
     def masked(self, examples: Sequence[Example], masks: Sequence[np.ndarray], filler: str) -> np.ndarray:
         """Returns the logits of each example with words erased as each of its keep-masks says."""
 

@@ -102,6 +102,22 @@ class Transformer(Classifier):
             raise Unsupported("the model gives no attention from token to token")
         return logits, weights
 
+    def gated_logits(self, embeds: Tensor, batch: Batch, log_gates: Tensor) -> Tensor:
+        """Returns the logits of texts of one length, with `log_gates` added to every attention score for each token.
+
+        That goes through the attention mask, which not every architecture simply adds. So the caller must check that
+        gates of 1 give the usual logits.
+        """
+        if not (self.pads and self._takes_mask):
+            raise Unsupported("the model takes no attention mask")
+        width = log_gates.shape[1]
+        mask = log_gates[:, None, None, :].expand(-1, 1, width, width)
+        if self._is_decoder:
+            is_later = torch.ones(width, width, dtype=torch.bool, device=mask.device).triu(diagonal=1)
+            mask = mask.masked_fill(is_later, torch.finfo(mask.dtype).min)
+        logits, _ = self._padded_pass(embeds, batch, mask)
+        return logits
+
     def confirm(self, examples: Sequence[Example]) -> np.ndarray | None:
         """Checks the tokens and the route on these examples, and moves to a slower route if this one is wrong.
 
@@ -176,12 +192,20 @@ class Transformer(Classifier):
             arguments["token_type_ids"] = batch.type_ids
         return arguments
 
-    def _padded_pass(self, embeds: Tensor, batch: Batch, **options: bool) -> tuple[Tensor, Any]:
-        """Runs a padded batch from its word embeddings. Returns the logits, and the model's whole output."""
+    def _padded_pass(
+        self, embeds: Tensor, batch: Batch, added_mask: Tensor | None = None, /, **options: bool
+    ) -> tuple[Tensor, Any]:
+        """Runs a padded batch from its word embeddings. Returns the logits, and the model's whole output.
+
+        An `added_mask`, of shape (example, 1, from, to), is added to the attention scores in place of the batch's.
+        """
         # Fused attention keeps no attention weights, and its backward pass in bf16 is slow on a CPU.
         has_slow_backward = self.precision == "bf16" and embeds.is_cpu and embeds.requires_grad
-        fused_attention = self.fused_attention and not options.get("output_attentions") and not has_slow_backward
+        needs_weights = options.get("output_attentions") or added_mask is not None
+        fused_attention = self.fused_attention and not needs_weights and not has_slow_backward
         arguments = self._prepare_pass(batch, fused_attention, self.route.first_token_only)
+        if added_mask is not None:
+            arguments["attention_mask"] = added_mask
         if not self._is_decoder:
             output = self._stock_model(inputs_embeds=embeds, **arguments, **options)
             return output.logits, output

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from planted.data.files import read_file
 from planted.data.grids import Reading
-from planted.data.words import sentence_spans
+from planted.data.sentences import sentence_spans
 from planted.errors import PlantedError, about
 
 _MIN_WORDS = 8

@@ -55,7 +55,7 @@ def gather_explanations(perturbed: list[PerturbedExample]) -> Explanations:
 def uses_filler(method: str, filler: str) -> bool:
     """Returns whether the method itself perturbs with this filler, which is `erase` or the name of a special token."""
     options = parse_method(method).options
-    method_filler = "erase" if method.startswith("sieve") else options.get("filler")
+    method_filler = "erase" if method.startswith(("auto", "sieve")) else options.get("filler")
     return filler in (method_filler, options.get("baseline"))
 
 

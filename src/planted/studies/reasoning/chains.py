@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 import pyarrow as pa
 import regex
 
-from planted.data.words import sentence_spans
+from planted.data.sentences import sentence_spans
 from planted.store.files import Artifact
 from planted.studies.reasoning.answers import same_answer
 

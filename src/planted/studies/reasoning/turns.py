@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 ANNOUNCES_ANSWER = r"(?i)(?:\b(?:so|thus|therefore),? )?(?:\bthe )?final answer\W{0,3}(?::|\bis\b)"
-ANSWER_LINE = re.compile(r"([^\n]*[^\W_][^\n]*)\n")  # a line with a letter or digit, so not a bare $$
+ANSWER_LINE = re.compile(r"(?m)^(?=.*[^\W_])(.*)\n")  # a line with a letter or digit, so not a bare $$
 _REST_OF_JSON_STRING = re.compile(r'(.*?)(?:(?<!\\)"|\n)')
 _OPENS_JSON_ANSWER = r'(?:```(?:json)?\s*)?\{\s*"final_answer"'
 _JSON_CLOSING = '\n{"final_answer": "'

@@ -1,4 +1,4 @@
-"""`sieve` beside other packages at equal passes, on the models of a finished battery.
+"""`auto` and `sieve` beside other packages, on the models of a finished battery.
 
 REPORT is a folder in results/reports. With --words, test texts are joined to that length, and the rules are planted and
 verified in them anew.
@@ -22,14 +22,19 @@ from planted.comparing.truth import verify_battery
 from planted.config.battery import BatteryOptions
 from planted.config.methods import parse_method
 from planted.data.rows import Row, read_rows, rows_in
-from planted.methods.passes import Task, masked_passes
-from planted.methods.tokens.sieve import lead, searched
+from planted.methods.auto.guides import OutputGuide
+from planted.methods.auto.method import explain_text
+from planted.methods.auto.text import Text
+from planted.methods.passes import Task, lead, masked_passes
+from planted.methods.tokens.sieve import searched
 from planted.metrics.ranking import precision_at_k
 from planted.models.precision import frozen
 from planted.models.subjects.load import load_classifier
 from planted.store.files import read_record, read_table
 
-OURS = ("sieve", "sieve, no gradients", "gradient norm")
+WITHOUT_BUDGET = ("auto", "auto, no gradients", "gradient norm")
+SIEVES = ("sieve", "sieve, no gradients")
+OURS = (*WITHOUT_BUDGET, *SIEVES)
 
 
 def lengthened(model, results: Path, run: dict, words: int, trials: int):
@@ -49,9 +54,14 @@ def explained(task: Task, name: str, budget: int) -> Iterator[tuple[np.ndarray, 
             tokens = np.array(task.subject.tokens(example))[~example.special].tolist()
             yield RIVALS[name](partial(game, part), tokens, budget), part.work
         return
-    method = parse_method("grad-l2-logit" if name == "gradient norm" else f"sieve-{budget}")
-    blind = name == "sieve, no gradients"
-    found = searched(task, budget, None) if blind else method.load()(task, [method])[method.name]
+    if name == "sieve, no gradients":
+        found = searched(task, budget, None)
+    elif name == "auto, no gradients":
+        texts = [Text(task, index) for index in range(len(task.examples))]
+        found = [explain_text(text, OutputGuide(text)) for text in texts]
+    else:
+        method = parse_method({"gradient norm": "grad-l2-logit", "sieve": f"sieve-{budget}"}.get(name, name))
+        found = method.load()(task, [method])[method.name]
     yield from (
         (each.scores[~example.special], each.passes) for each, example in zip(found, task.examples, strict=True)
     )
@@ -64,11 +74,12 @@ def game(task: Task, masks: np.ndarray) -> np.ndarray:
 def measured(given: argparse.Namespace) -> Iterator[dict]:
     results, first = given.report.parents[1], given.passes[0]
     entries = [
-        (name, budget) for name in given.methods for budget in given.passes if name != OURS[2] or budget == first
+        (name, budget)
+        for name in given.methods
+        for budget in given.passes
+        if name not in WITHOUT_BUDGET or budget == first
     ]
-    entries = [
-        (name, budget) for name, budget in entries if budget <= 100 or name not in (*OURS[:2], "shapiq ProxySPEX")
-    ]
+    entries = [(name, budget) for name, budget in entries if budget <= 100 or name not in (*SIEVES, "shapiq ProxySPEX")]
     entries += [("Captum LIME", budget) for budget in given.lime if "Captum LIME" in given.methods]
     for run in json.loads((given.report / "manifest.json").read_bytes())["runs"][-given.seeds :]:
         model, texts = frozen(load_classifier(results / run["checkpoint"])), read_table(results / run["verification"])
@@ -89,8 +100,8 @@ def measured(given: argparse.Namespace) -> Iterator[dict]:
 def plot(table: pd.DataFrame, title: str, path: Path) -> None:
     figure = Figure(figsize=(9, 3.4), layout="constrained")
     for axes, column in zip(figure.subplots(1, 2, sharey=True), ("mean", "worst"), strict=True):
-        for (name, rows), marker in zip(table.groupby("method", sort=False), "osD^v<>P", strict=False):
-            axes.plot(rows.passes, rows[column], marker=marker, label=name, linewidth=1 + name.startswith("sieve"))
+        for (name, rows), marker in zip(table.groupby("method", sort=False), "osD^v<>PX*", strict=False):
+            axes.plot(rows.passes, rows[column], marker=marker, label=name, linewidth=1 + name.startswith("auto"))
         axes.set(xscale="log", xlabel="Passes a text", ylim=(0, 1.03), title=f"Precision, {column} kind, {title}")
     figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
     figure.savefig(path, dpi=90)

@@ -1,0 +1,1 @@
+"""`auto`, the default method: cheap readings propose words, and deletions from the whole text decide."""
