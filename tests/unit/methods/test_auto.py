@@ -102,8 +102,8 @@ def test_a_flip_holds_on_the_users_own_model_and_whole_text(architecture, level)
     def own(text):
         return model(**tokenizer(text, return_tensors="pt", truncation=True, max_length=limit)).logits[0].softmax(dim=0)
 
-    threshold = np.mean([float(own(text)[1]) for text in texts])  # so that the texts are near the boundary
-    rows = planted.explain((model, tokenizer), texts, level=level, threshold=threshold).to_pylist()
+    threshold = np.mean([float(own(text)[2]) for text in texts])  # so that the texts are near the boundary
+    rows = planted.explain((model, tokenizer), texts, level=level, threshold={"good": threshold}).to_pylist()
     assert rows[-1]["truncated"]
     assert any(row["flip"] for row in rows)
     for row in rows:
@@ -114,9 +114,10 @@ def test_a_flip_holds_on_the_users_own_model_and_whole_text(architecture, level)
             words = np.flatnonzero(text.example.gather(marked) if level == "token" else marked)
             [edited] = text._edited(frozenset(words.tolist()))
             assert edited.replace(" ", "") == without_flip(row)[0].replace(" ", "")
-            decision = int(own(edited)[1] >= threshold)
+            after = own(edited)
+            decision = 2 if after[2] >= threshold else int(after[:2].argmax())
             assert decision != row["predicted"]
-            assert row["flip_probability"] == pytest.approx(float(own(edited)[decision]), abs=1e-4)
+            assert row["flip_probability"] == pytest.approx(float(after[decision]), abs=1e-4)
 
 
 def test_a_taught_transformers_flips_are_found():

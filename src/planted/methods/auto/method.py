@@ -49,23 +49,25 @@ def _scores_with_flip(text: Text, effects: np.ndarray, flip: list[int], partners
     fall = text.intact.margin - text.without(flip).margin
     if fall <= 0:  # another label has changed, and the explained one has not fallen
         return _scaled(text, effects, deleted=[], excluded=[])
-    weights = _weights(text, flip, partners)
     scores = _scaled(text, effects, deleted=flip[1:], excluded=deciding, largest=fall / len(deciding))
-    scores[deciding] = scores[deciding].clip(min=0) + fall * weights / weights.sum()
+    if len(flip) <= (_MOST_WEIGHED if text.backward_passes else _MOST_WEIGHED_BY_OUTPUTS):
+        weights = _measured_weights(text, flip, partners)
+        estimates = scores[deciding].clip(min=0)
+    else:  # too many to measure, so they keep the order of their estimates, above every other word
+        weights = effects[deciding].clip(min=0) + _FAINTEST * np.abs(effects).max()
+        estimates = np.delete(scores, deciding).max(initial=0)
+    weights = weights if weights.any() else np.ones(len(weights))
+    scores[deciding] = estimates + fall * weights / weights.sum()
     return scores / 2
 
 
-def _weights(text: Text, flip: list[int], partners: list[int]) -> np.ndarray:
-    """Returns how far each deciding word lowers the margin when it is the last to go. A large flip's weigh alike."""
-    most_weighed = _MOST_WEIGHED if text.backward_passes else _MOST_WEIGHED_BY_OUTPUTS
-    if len(flip) > most_weighed:
-        return np.ones(len(flip) + len(partners))
+def _measured_weights(text: Text, flip: list[int], partners: list[int]) -> np.ndarray:
+    """Returns how far each deciding word lowers the margin when it is the last to go."""
     all_but_one = text.without_each([set(flip) - {word} for word in flip])
     falls = [outcome.margin - text.without(flip).margin for outcome in all_but_one]
     for partner in partners:
         falls.append(text.without(flip[1:]).margin - text.without([*flip[1:], partner]).margin)
-    weights = np.array(falls).clip(min=0)
-    return weights if weights.any() else np.ones(len(weights))
+    return np.array(falls).clip(min=0)
 
 
 def _scaled(

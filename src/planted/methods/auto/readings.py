@@ -20,7 +20,7 @@ def readings_of(text: Text, with_windows: bool) -> np.ndarray:
         words = np.flatnonzero(segments == segment)
         reader = _Reader(text, segment, with_windows)
         if text.example.level == "sentence":
-            readings[words] = reader.effects([(word, word) for word in words])
+            readings[words] = reader.effects([(word, word) for word in words.tolist()])
         elif len(words) <= _MOST_WORDS:
             readings[words] = reader.word_by_word(words)
         else:
