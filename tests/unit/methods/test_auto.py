@@ -40,11 +40,11 @@ def explained(model, text, **options):
 
 def without_flip(row):
     """Cuts the flip's tokens out of the row's texts, by their offsets."""
-    texts = [row["text"], row["text_pair"]]
-    for token in reversed(row["flip"]):
-        (start, end), segment = row["offsets"][token], row["segment_ids"][token]
-        texts[segment] = texts[segment][:start] + texts[segment][end:]
-    return [" ".join(text.split()) for text in texts if text is not None]
+    texts = [list(text) for text in (row["text"], row["text_pair"]) if text is not None]
+    for token in row["flip"]:
+        start, end = row["offsets"][token]
+        texts[row["segment_ids"][token]][start:end] = " " * (end - start)
+    return [" ".join("".join(text).split()) for text in texts]
 
 
 def by_margin(margin):
