@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from planted.api import audit, compare, explain, prompted, repair, show
+    from planted.api import audit, compare, diff, explain, prompted, repair, show
 
-__all__ = ["audit", "compare", "explain", "prompted", "repair", "show"]
+__all__ = ["audit", "compare", "diff", "explain", "prompted", "repair", "show"]
 
 
 def __getattr__(name: str) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from planted.auditing.diff.result import DiffResult
 from planted.auditing.result import AuditResult
 from planted.comparing.compare import CompareResult
 from planted.config import sizes
@@ -21,11 +22,12 @@ from planted.models.subjects.prompted import Answering, Classifying, Prompt, Pro
 from planted.models.subjects.served import Served
 from planted.models.subjects.subject import Subject
 from planted.models.subjects.targets import Wanted
-from planted.repairing.result import RepairResult
+from planted.repairing.result import CleaningResult, RepairResult
 from planted.report.heat import View
 from planted.store.files import read_table
 from planted.verbs import audit as audit_verb
 from planted.verbs import compare as compare_verb
+from planted.verbs import diff as diff_verb
 from planted.verbs import explain as explain_verb
 from planted.verbs import repair as repair_verb
 from planted.verbs.request import DataRequest, ModelRequest, check_choice
@@ -306,11 +308,12 @@ def repair(
     device: Device = "auto",
     threshold: Threshold = None,
     revision: str | None = None,
-) -> RepairResult:
-    """Teaches a copy of a transformer to ignore some cues, and proves whether that worked. Nothing is cached.
+) -> RepairResult | CleaningResult:
+    """Takes cues out of the data, teaches a copy of the model to ignore them, and proves whether that worked.
 
     Args:
-        model: A transformer, in any form that `explain` takes.
+        model: Anything that `explain` takes. A transformer is fine-tuned, and a scikit-learn model is fitted anew. For
+            any other, only the data is repaired. Nothing is cached.
         data: A path, a DataFrame, a `datasets.Dataset` or a list of texts. Labels are optional.
         cues: Names of families, files of cues, audits, or a dict of your own families' names and terms.
         strategies: Some of `distillation`, `augmentation`, `reweighting` and `guided`. Left out, all are tried.
@@ -334,3 +337,54 @@ def repair(
         labels=labels,
     )
     return repair_verb.repair(request)
+
+
+def diff(
+    old: Any,
+    new: Any,
+    data: Any,
+    cues: Any = (),
+    *,
+    budget: int | None = None,
+    labels: Mapping[Any, str] | None = None,
+    text: str | Sequence[str] | None = None,
+    label: str | None = None,
+    reading: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    device: Device = "auto",
+    threshold: Threshold = None,
+    old_threshold: Threshold = None,
+    revision: str | None = None,
+    old_revision: str | None = None,
+) -> DiffResult:
+    """Compares two models text by text, and says what got worse.
+
+    Args:
+        old: The model to compare against, in any form that `explain` takes.
+        new: The other model. It needs the same labels, in any order.
+        data: A path, a DataFrame, a `datasets.Dataset` or a list of texts. Without labels, a change counts as a loss.
+        cues: As in `audit`. The rows that hold them become groups, and each model's reliance on them is tested.
+        budget: The most tokens for each model's tests of the cues. Left out, an audit's usual budget.
+        labels: The old model's name for each of the data's labels.
+        text: The text column, or two for pairs. Left out, it is guessed.
+        label: The label column. Left out, it is guessed.
+        reading: Further keys of a config's data set, such as `encoding`, `sheet`, `header` or `missing`.
+        seed: Seeds the tests of the cues.
+        device: `auto`, `cpu`, `cuda` or `mps`.
+        threshold: As in `explain`, for both models.
+        old_threshold: The old model's, where that is another.
+        revision: As in `explain`, for the new model.
+        old_revision: The same for the old model.
+
+    Returns:
+        The result, whose `gate(limit)` says whether any class or group has lost more than the limit.
+    """
+    request = diff_verb.DiffRequest(
+        old=ModelRequest(old, device, threshold if old_threshold is None else old_threshold, old_revision),
+        new=ModelRequest(new, device, threshold, revision),
+        data=DataRequest(data, text, label, seed, reading or {}),
+        cues=cues,
+        budget=budget,
+        labels=labels,
+    )
+    return diff_verb.diff(request)

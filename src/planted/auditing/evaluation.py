@@ -21,16 +21,17 @@ class EvaluationSet:
     """`matching` has the index of the model's label for each of the data's, or is None if they cannot be matched."""
 
     def __init__(
-        self, predictor: Predictor, rows: Sequence[Row], corpus: Record, labels: Mapping[str, str], room: int = 0
+        self, predictor: Predictor, rows: Sequence[Row], corpus: Record, labels: Mapping[str, str], room: int | None = 0
     ) -> None:
         """`corpus` is the data's summary, and `labels` the model's name for some of the data's labels.
 
-        The rows are cut to what the model reads, less `room` tokens.
+        The rows are cut to what the model reads, less `room` tokens. With None they stay whole.
         """
         self.predictor = predictor
         self.notes: list[str] = []
         subject = predictor.subject
-        rows = as_read(subject, rows, room)
+        if room is not None:
+            rows = as_read(subject, rows, room)
         if len(rows) < 2:
             raise PlantedError("The model's tokenizer finds nothing to read in these texts. Check the text column.")
         subject.confirm(subject.encode(rows[:_CONFIRMED]))

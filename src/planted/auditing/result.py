@@ -13,7 +13,7 @@ from planted.auditing.findings import FINDING_COLUMNS, AuditRecord, Finding, wor
 from planted.auditing.gate import Gate, gate, lacks_only_budget
 from planted.auditing.page import audit_page
 from planted.auditing.wording import summary, title
-from planted.cues.files import named_cues, read_audit
+from planted.cues.files import audited_patterns, named_cues, read_audit
 from planted.errors import PlantedError, first_line
 from planted.report.exports import to_csv
 from planted.report.page import Files, Shell
@@ -111,8 +111,10 @@ class AuditResult(Result):
             budget = record.budget if record.interrupted else _LARGER * record.budget
             sentence = "Finish this audit:"
             command = [*audit, *self._named_cues(), "--out", self._folder, "--budget", str(budget)]
-        elif (cues["families"] or cues["own"]) and record.is_trainable:
-            sentence = "Teach the model to ignore the suspicious words and families, and prove it:"
+        elif cues["families"] or cues["own"] or audited_patterns(self):
+            sentence = "Take the suspicious cues out of the data, and repair the model if it can be trained:"
+            if record.is_trainable:
+                sentence = "Teach the model to ignore the suspicious cues, and prove it:"
             command = ["planted", "repair", *common, "--cues", self._folder, "--out", "repaired"]
         elif any(finding.is_reported and not finding.fair for finding in self._findings):
             sentence = "Mend the data, train again, and check that nothing is new or worse:"

@@ -9,6 +9,7 @@ import typer
 
 from planted.cli.audit import audit
 from planted.cli.compare import compare
+from planted.cli.diff import diff
 from planted.cli.explain import explain
 from planted.cli.options import Encoding, Header, Label, Missing, Results, SheetName, Text
 from planted.cli.repair import repair
@@ -26,13 +27,14 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 
 @app.callback()
 def planted() -> None:
-    """Explain a text model, compare the explanations, audit it for shortcuts, and repair it."""
+    """Explain a text model, compare the explanations, audit it for shortcuts, repair it, and diff it."""
 
 
 app.command()(explain)
 app.command()(compare)
 app.command()(audit)
 app.command()(repair)
+app.command()(diff)
 
 
 @app.command(context_settings={"ignore_unknown_options": True})

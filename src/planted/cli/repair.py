@@ -12,7 +12,7 @@ from planted.config import sizes
 def repair(
     model: options.ModelName,
     data: options.Data,
-    out: Annotated[Path, typer.Option(help="The folder for model/, index.html and repair.json.")],
+    out: Annotated[Path, typer.Option(help="The folder for the model, data.parquet, index.html and repair.json.")],
     cues: options.Cues = None,
     test: Annotated[Path | None, typer.Option(help="Texts for the proof. Left out, a part of --data.")] = None,
     strategy: Annotated[
@@ -35,7 +35,7 @@ def repair(
     header: options.Header = None,
     missing: options.Missing = None,
 ) -> None:
-    """Teach a model's copy to ignore some cues, with a proof."""
+    """Take some cues out of the data, and teach a model's copy to ignore them, with a proof."""
     from planted.cli.launch import workflow_for
     from planted.cli.terminal import print_lines
     from planted.verbs import repair as verb
@@ -52,4 +52,4 @@ def repair(
     )
     result = verb.repair(request, workflow_for(out, results, threads, profile), out)
     result.save(out)
-    print_lines([*result.summary, *result.proof["notes"], f"Report: {out / 'index.html'}"])
+    print_lines([*result.summary, *result.notes, f"Report: {out / 'index.html'}"])

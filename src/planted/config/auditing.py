@@ -60,9 +60,10 @@ class Auditing(Cues):
 class Repairing(Cues):
     strategies: Annotated[list[Strategy], OneOrMore] = Field(list(get_args(Strategy)), min_length=1)
     steps: int = Field(sizes.STEPS, ge=4)
+    patterns: list[tuple[str, int | None]] = Field([])  # that an audit found, each with its text of a pair
 
     @model_validator(mode="after")
     def _has_cues(self) -> Self:
-        if not self.named:
+        if not (self.named or self.patterns):
             raise ValueError("there is no cue to repair. Name a family, a file or an audit that found some as 'cues'.")
         return self

@@ -49,8 +49,7 @@ def named_cues(given: Any) -> dict[str, Any]:
     families: list[str] = []
     own: dict[str, list[str]] = {}
     spared: list[str] = []
-    sources = given if isinstance(given, list | tuple | set) else [given]
-    for source in sources if given else ():
+    for source in _sources(given):
         if isinstance(source, str) and source in _KNOWN:
             families.append(source)
             continue
@@ -58,7 +57,7 @@ def named_cues(given: Any) -> dict[str, Any]:
             terms_by_family = {}
             for name, terms in source.items():
                 terms_by_family[_own_name(name)] = tidy([terms] if isinstance(terms, str) else terms)
-        elif hasattr(source, "findings") or Path(source).suffix == ".json" or Path(source).expanduser().is_dir():
+        elif _is_audit(source):
             audit = read_audit(source)
             listed, terms_by_family = _suspicious_cues(audit["findings"])
             families += listed
@@ -72,6 +71,29 @@ def named_cues(given: Any) -> dict[str, Any]:
                 raise PlantedError(f"The cues '{name}' are empty or too long. Write one word or phrase on each line.")
             own[name] = list(dict.fromkeys([*own.get(name, ()), *terms]))
     return {"families": list(dict.fromkeys(families)), "own": own, "accepted": sorted(set(spared))}
+
+
+def audited_patterns(given: Any) -> list[tuple[str, int | None]]:
+    """Lists the patterns and regions that the audits among the cues report, each with its text of a pair."""
+    found = []
+    for source in filter(_is_audit, _sources(given)):
+        for finding in read_audit(source)["findings"]:
+            is_reported = finding["status"] == "relies" or finding.get("predicts_label")
+            if finding.get("kind") == "pattern" and is_reported:
+                found.append((finding["cue"], finding["segment"]))
+    return list(dict.fromkeys(found))
+
+
+def _sources(given: Any) -> list[Any]:
+    if not given:
+        return []
+    return list(given) if isinstance(given, list | tuple | set) else [given]
+
+
+def _is_audit(source: Any) -> bool:
+    if isinstance(source, Mapping) or (isinstance(source, str) and source in _KNOWN):
+        return False
+    return hasattr(source, "findings") or Path(source).suffix == ".json" or Path(source).expanduser().is_dir()
 
 
 def _suspicious_cues(findings: list[dict[str, Any]]) -> tuple[list[str], dict[str, list[str]]]:

@@ -3,14 +3,18 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from itertools import chain
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
 
+from planted.auditing.diff.changes import GroupChange, TaskChange
+from planted.auditing.diff.wording import loss_in_words, task_in_words
 from planted.metrics.grouping import Rows
+from planted.repairing.cleaning import REMOVED, cleaning_in_words
 from planted.report.page import Files, Shell
 from planted.report.result import Result
-from planted.store.files import Record, record_of
+from planted.store.files import Record, record_of, with_record
 from planted.store.outputs import OutputFolder
 
 if TYPE_CHECKING:
@@ -18,33 +22,52 @@ if TYPE_CHECKING:
     from planted.models.subjects.export import Origin
 
 
+NAMES = ("index.html", "repair.json", "reliance.parquet", "data.parquet", "model", "model.joblib")
+
+
+class FineTuned(NamedTuple):
+    """A repaired transformer, and how its original was stored."""
+
+    classifier: "Classifier"
+    origin: "Origin"
+
+
 class RepairResult(Result):
-    """`reliance` has a row for each cue, `groups` the errors by label and cue, and `proof` all else."""
+    """`reliance` has a row for each cue, `groups` the errors by label and cue, and `proof` all else.
+
+    `data` is the user's table without the cues.
+    """
 
     verb = "repair"
-    names = ("index.html", "repair.json", "reliance.parquet", "model")
+    names = NAMES
 
     def __init__(
-        self,
-        reliance: pa.Table,
-        repaired: "Classifier | None" = None,
-        origin: "Origin | None" = None,
-        shell: Shell | None = None,
+        self, reliance: pa.Table, repaired: Any = None, data: pa.Table | None = None, shell: Shell | None = None
     ) -> None:
+        """`repaired` is a FineTuned transformer, or a scikit-learn model."""
         self._shell = shell or Shell(__package__)
-        self.reliance, self._repaired, self._origin = reliance, repaired, origin
+        self._repaired = repaired
+        self.reliance = reliance
+        self.data = data
         self.proof = record_of(reliance)["proof"]
-        self.groups, self.helped = pa.Table.from_pylist(self.proof["groups"]), self.proof["helped"]
+        self.notes = self.proof["notes"]
+        self.groups = pa.Table.from_pylist(self.proof["groups"])
+        self.helped = self.proof["helped"]
         self.summary = summary(reliance.to_pylist(), self.proof)
+        if data is not None:
+            self.summary.append(cleaning_in_words(data))
 
     @property
-    def model(self) -> tuple[Any, Any]:
-        """The repaired model and its tokenizer."""
-        assert self._repaired
-        return self._repaired.model, self._repaired.tokenizer
+    def model(self) -> Any:
+        """Gives the repaired transformer and its tokenizer, or the scikit-learn model that was fitted anew."""
+        if isinstance(self._repaired, FineTuned):
+            return self._repaired.classifier.model, self._repaired.classifier.tokenizer
+        return self._repaired
 
     def tables(self) -> dict[str, pa.Table]:
-        return {"reliance": self.reliance}
+        if self.data is None:
+            return {"reliance": self.reliance}
+        return {"reliance": self.reliance, "data": with_record(self.data, {})}
 
     def files(self) -> Files:
         rows = self.reliance.to_pylist()
@@ -54,14 +77,50 @@ class RepairResult(Result):
         html = self._shell.html("repair.html", "repair", rows=rows, proof=self.proof, summary=self.summary, name=title)
         return {"index.html": html, "repair.json": data}
 
+    def _written_apart(self) -> list[str]:
+        return ["model" if isinstance(self._repaired, FineTuned) else "model.joblib"]
+
     def _write(self, folder: OutputFolder) -> None:
+        import joblib
+
         from planted.models.subjects.export import export_model  # the report's job needs no torch
 
-        assert self._repaired
-        assert self._origin
-        with folder.write("model") as path:
-            export_model(self._repaired, self._origin, path)
+        [name] = self._written_apart()
+        with folder.write(name) as path:
+            if isinstance(self._repaired, FineTuned):
+                export_model(*self._repaired, path)
+            else:
+                joblib.dump(self._repaired, path)
         super()._write(folder)
+
+
+class CleaningResult(Result):
+    """A repair of the data alone, for a model that cannot be trained here. `data` is the table without the cues."""
+
+    verb = "repair"
+    names = NAMES
+    helped = False
+    model = None
+
+    def __init__(self, data: pa.Table, reason: str, shell: Shell) -> None:
+        self._shell = shell
+        self.data = data
+        self.notes: list[str] = []
+        self.summary = [
+            f"The model was not repaired, since {reason}.",
+            cleaning_in_words(data),
+            "Train on them, and compare the result with your model by `planted diff`.",
+        ]
+
+    def tables(self) -> dict[str, pa.Table]:
+        return {"data": with_record(self.data, {})}
+
+    def files(self) -> Files:
+        removed = dict(Counter(chain.from_iterable(self.data[REMOVED].to_pylist())).most_common())
+        content = json.dumps({"summary": self.summary, "helped": self.helped, "removed": removed}, indent=1) + "\n"
+        self._shell.downloads["repair.json"] = content
+        html = self._shell.html("cleaning.html", "repair", summary=self.summary, removed=removed)
+        return {"index.html": html, "repair.json": content}
 
 
 def title(row: dict[str, Any]) -> str:
@@ -73,9 +132,8 @@ def title(row: dict[str, Any]) -> str:
 
 def summary(rows: Rows, proof: Record) -> list[str]:
     """Whether it helped, what it cost, whether it carries over to other words, and whether the reliance has moved."""
-    task, grown = proof["task"], [title(row) for row in proof["fresh_audit"] if row["grown"]]
-    cost = f"The {task['metric']} went from {task['before']:.3f} to {task['after']:.3f} "
-    cost += f"(the change lies between {task['low']:+.3f} and {task['high']:+.3f})."
+    grown = [title(row) for row in proof["fresh_audit"] if row["grown"]]
+    cost = task_in_words(TaskChange(**proof["task"]))
     moved = f"A fresh audit shows more reliance than before on {', '.join(grown[:5]) or 'no other cue'}."
     return [_verdict(rows, proof), cost, *_errors(proof["groups"]), *_unseen(rows), moved]
 
@@ -83,6 +141,14 @@ def summary(rows: Rows, proof: Record) -> list[str]:
 def _verdict(rows: Rows, proof: Record) -> str:
     before, after = (Counter(row[f"{side}_status"] for row in rows) for side in ("before", "after"))
     left = f"it relies on {after['relies']}, and {after['undecided']} are undecided"
+    groups = [GroupChange(**group) for group in proof["groups"] if "clearly_worse" in group]  # format 1 does not say
+    worse = [group for group in groups if group.clearly_worse]
+    if worse or proof.get("in_doubt"):
+        suspects = worse or [group for group in groups if group.is_class]
+        trade = loss_in_words(max(suspects, key=lambda group: group.loss))
+        gain = "cut the reliance, but" if proof["reduced"] else "is not shown to have helped, and"
+        harm = "it has damaged the model" if worse else "it may have lost a class, of which the proof has few texts"
+        return f"The repair {gain} {harm}: {trade[0].lower()}{trade[1:]}. Of {len(rows)} cues, {left}."
     if proof["reduced"] and not proof["helped"]:
         return f"The repair cut the reliance, but it has damaged the model. Of {len(rows)} cues, {left}."
     if proof.get("damaged"):  # a proof of format 1 does not say
@@ -100,6 +166,7 @@ def _verdict(rows: Rows, proof: Record) -> str:
 
 
 def _errors(groups: Rows) -> Iterator[str]:
+    groups = [group for group in groups if group.get("labelled", True)]  # a proof of format 1 has only such
     if not groups:
         return
     before, after = (max(group[side] for group in groups) for side in ("before", "after"))

@@ -65,7 +65,10 @@ class TrainingData:
         return tuple(term.name for term in self.common if term.holds(texts))
 
     def cleaned(self, texts: Texts) -> Texts:
-        """Erases the terms that a text holds, unless nothing would be left of it."""
+        """Erases the patterns and terms that a text holds, unless nothing would be left of it."""
+        for cue in self.cues:
+            if cue.has_content:
+                texts = cue.remove(texts) or texts
         for term in self.held(texts):
             texts = erased(texts, term.occurrences(texts)) or texts
         return texts

@@ -3,16 +3,18 @@
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, TypeGuard
 
 import numpy as np
 import torch
 
 from planted.auditing.base_texts import as_read
+from planted.auditing.cue_tester import CueTester
+from planted.auditing.diff.answers import answers_of
+from planted.auditing.diff.reference import Reference
 from planted.auditing.evaluation import EvaluationSet
 from planted.config.auditing import Repairing
 from planted.cues.cue import Cue
-from planted.cues.families import chosen_cues
 from planted.cues.terms import terms_of
 from planted.data.rows import Row
 from planted.errors import PlantedError
@@ -22,8 +24,7 @@ from planted.models.subjects.export import origin_of, round_to
 from planted.models.subjects.subject import Subject
 from planted.models.training.defaults import transformer_rate
 from planted.models.training.trainer import Check, Recipe, fit
-from planted.repairing.measures import task_metric
-from planted.repairing.reliance import CueTester
+from planted.repairing.cues import repair_cues
 from planted.repairing.strategies import STRATEGIES, TrainingData, loss, why_not
 from planted.store.files import Record
 
@@ -40,7 +41,7 @@ class RepairTrainer:
         self._model, self._options = trainable(original), options
         evaluation = EvaluationSet(Predictor(original), splits["validation"], corpus, options.labels)
         self._evaluation = evaluation
-        self._cues = chosen_cues(options, len(evaluation.texts[0]) > 1)
+        self._cues = repair_cues(options, splits["train"], list(corpus["labels"]))
         self._tester = CueTester(evaluation, evaluation.rows, self._cues, options)
         self._rows = as_read(original, splits["train"])
         if evaluation.matching and original.problem == "classes":
@@ -81,8 +82,10 @@ class RepairTrainer:
         """The reliance is the mean effect of the strongest tenth of the cues, on a few texts."""
         evaluation, predictor = self._evaluation, Predictor(student)
         effects = sorted(self._tester.rough_effects(predictor, cues, max(24, 600 // len(cues)))) or [0]
-        metric, everyone = task_metric(evaluation)[1], np.arange(len(evaluation.rows))
-        lost = metric(evaluation.predictions, everyone) - metric(predictor(evaluation.texts), everyone)
+        reference = Reference(evaluation)
+        after = answers_of(evaluation.outcomes, predictor(evaluation.texts))
+        all_texts = np.arange(len(evaluation.rows))
+        lost = reference.metric(reference.old, all_texts) - reference.metric(after, all_texts)
         return {"reliance": float(np.mean(effects[-max(len(effects) // 10, 1) :])), "loss": float(np.nan_to_num(lost))}
 
 
@@ -103,8 +106,12 @@ def held_out(cues: Sequence[Cue], seed: int) -> list[Cue]:
     return [cue for cue in cues if cue.name in names]
 
 
+def is_trainable(subject: Subject) -> TypeGuard[Classifier]:
+    return isinstance(subject, Classifier) and hasattr(subject, "tokenizer")
+
+
 def trainable(subject: Subject) -> Classifier:
-    if not (isinstance(subject, Classifier) and hasattr(subject, "tokenizer")):
+    if not is_trainable(subject):
         raise PlantedError(
             "Only a transformer can be repaired, and not a quantised one. Give its hub name, its folder, or "
             "(model, tokenizer)."

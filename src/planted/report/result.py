@@ -1,4 +1,4 @@
-"""The base class of what `compare`, `audit` and `repair` return."""
+"""The base class of what `compare`, `audit`, `repair` and `diff` return."""
 
 import html
 import os
@@ -52,9 +52,13 @@ class Result(ABC):
             folder.write_table(name, table)
         for name, text in files.items():
             folder.write_text(name, text)
-        kept = {*tables, *files, "model"}  # a repair's result looks after its `model` folder itself
+        kept = {*tables, *files, *self._written_apart()}
         for name in set(self.names) - kept:
             folder.remove(name)
+
+    def _written_apart(self) -> list[str]:
+        """Names what a subclass writes by itself."""
+        return []
 
     def _repr_html_(self) -> str:
         """Returns the report's page in a sandboxed frame, for a notebook."""

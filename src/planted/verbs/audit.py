@@ -1,6 +1,5 @@
 """The verb `audit`."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from platformdirs import user_cache_path
 
 from planted.auditing.linear import fit_linear_model
 from planted.auditing.result import AuditResult
@@ -25,10 +23,10 @@ from planted.errors import PlantedError
 from planted.models.precision import frozen
 from planted.models.predictor import Predictor
 from planted.models.sentence_encoder import ENCODERS, load_encoder
-from planted.pipeline.jobs import ANSWERS, versions
+from planted.pipeline.jobs import versions
 from planted.progress import log
 from planted.report.page import Shell
-from planted.verbs.request import DataRequest, ModelRequest, Workflow, files_among
+from planted.verbs.request import DataRequest, ModelRequest, Workflow, answers_folder, files_among
 
 _FEWEST_EXAMPLES = 10
 
@@ -104,7 +102,7 @@ def _audit_here(request: AuditRequest, options: Auditing) -> pa.Table:
     sample = _sample(data, data.dataset(), options) if request.model.is_checkpoint else None
     with request.model.open() as subject:
         sample = sample or _sample(data, data.dataset(subject.text_columns), options)
-        with Predictor(frozen(subject), _answers_folder(request.results)) as predictor:
+        with Predictor(frozen(subject), answers_folder(request.results)) as predictor:
             return run_audit(predictor, sample, options, request.model.facts(subject), data.name)
 
 
@@ -128,10 +126,3 @@ def _audit_in_workflow(request: AuditRequest, options: Auditing, workflow: Workf
 def _sample(data: DataRequest, dataset: Dataset, options: Auditing) -> Sample:
     corpus = data.read(dataset, by_place=True)
     return Sample(counted_rows(corpus.by_place, options.seed), corpus.summary(), options)
-
-
-def _answers_folder(results: Path | None) -> Path:
-    """Returns where a network's answers are kept."""
-    if results:
-        return results.expanduser() / ANSWERS
-    return Path(os.environ.get("PLANTED_CACHE") or user_cache_path("planted"), "answers")

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args
 
+from platformdirs import user_cache_path
+
 from planted.config.load import check, dataset_at
 from planted.config.parts import Dataset
 from planted.config.schema import Device
@@ -23,6 +25,7 @@ from planted.models.subjects.folders import ADAPTER_CONFIG
 from planted.models.subjects.load import opened
 from planted.models.subjects.subject import Subject
 from planted.pipeline.finished import FinishedRun
+from planted.pipeline.jobs import ANSWERS
 from planted.progress import warn_of, warn_of_dropped
 from planted.store.folders import files_at
 from planted.store.user_code import names_function, names_pickle
@@ -132,6 +135,12 @@ class DataRequest:
         warn_of_dropped(corpus.dropped)
         return corpus
 
+    def sheets(self, dataset: Dataset) -> list[Sheet]:
+        """Returns the data's tables as they were read, without a separate test file."""
+        if not self.is_file:
+            return [self._sheet()]
+        return [sheet for split, _, sheet in read_sheets(dataset) if not (self.test and split == "test")]
+
     def _sheet(self) -> Sheet:
         sheet = sheet_of(self.source)
         if sheet is not None:
@@ -141,6 +150,13 @@ class DataRequest:
             raise PlantedError("The data mixes single texts with pairs. Give one kind.")
         columns = [list(column) for column in zip(*texts, strict=True)] or [[]]
         return Sheet(["text", "text_pair"][: len(columns)], columns)
+
+
+def answers_folder(results: Path | None = None) -> Path:
+    """Returns where a network's answers are kept."""
+    if results:
+        return results.expanduser() / ANSWERS
+    return Path(os.environ.get("PLANTED_CACHE") or user_cache_path("planted"), "answers")
 
 
 def check_choice(name: str, value: Any, choices: Any) -> None:

@@ -13,14 +13,18 @@ from sklearn.metrics import roc_auc_score
 from toys import biased
 
 import planted
+from planted.auditing.diff.reference import Reference
 from planted.auditing.evaluation import EvaluationSet
+from planted.config.auditing import Repairing
 from planted.cues.families import cues_of
 from planted.cues.lexicon import Lexicon
 from planted.data.rows import Row
 from planted.errors import PlantedError
 from planted.models.predictor import Predictor
+from planted.models.subjects.load import load_subject
 from planted.models.subjects.pretrained import borrow
-from planted.repairing.measures import task_metric
+from planted.repairing.proof import prove
+from planted.repairing.result import RepairResult
 from planted.repairing.strategies import TrainingData, augmentation, reweighting
 from planted.repairing.trainer import choose, held_out
 
@@ -64,16 +68,11 @@ def test_a_repair_that_does_nothing_says_so_and_needs_no_labels():
 def test_removing_a_legitimate_cue_shows_its_cost():
     model, rows = biased()
     result = planted.repair(model, pd.DataFrame(rows), {"mine": ["good", "bad"]}, strategies="distillation", steps=200)
-    assert "damaged the model" in result.summary[0]
+    assert "damaged the model: errors on the" in result.summary[0]
     assert result.proof["newly_wrong"]
     assert not result.helped
     assert max(result.groups["low"].to_pylist()) > 0
     assert any(line.startswith("Errors rose most") for line in result.summary)
-
-
-def test_a_function_cannot_be_repaired():
-    with pytest.raises(PlantedError, match="Only a transformer"):
-        planted.repair(lambda texts: [0.5] * len(texts), pd.DataFrame(biased()[1]), "identity")
 
 
 def test_reweighting_parts_cue_and_label_and_the_auc_is_scikit_learns():
@@ -91,7 +90,8 @@ def test_reweighting_parts_cue_and_label_and_the_auc_is_scikit_learns():
     counts = Counter(("good" in row.texts[0], row.label) for row in reweighting(material, None, 20_000, rng))
     assert [count / 20_000 for count in counts.values()] == pytest.approx([0.25] * 4, abs=0.03)
     expected = roc_auc_score([row.label for row in rows], np.diff(setting.predictions.logits)[:, 0])
-    assert task_metric(setting)[1](setting.predictions, np.arange(len(rows))) == pytest.approx(expected, abs=1e-4)
+    reference = Reference(setting)
+    assert reference.metric(reference.old, np.arange(len(rows))) == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize("strategy", [augmentation, reweighting])
@@ -120,3 +120,23 @@ def test_one_class_gives_no_auc_and_unlabelled_rows_still_teach():
     result = planted.repair(model, data, {"mine": "story"}, strategies="distillation", steps=200)
     assert (result.proof["task"]["metric"], result.proof["task"]["before"]) == ("agreement with the original", 1)
     assert result.reliance["after_status"].to_pylist() == ["clear"]
+
+
+def test_a_class_with_too_few_texts_to_prove_its_loss_still_keeps_a_repair_from_helping():
+    def model(ignored):
+        def predict(texts):
+            words = [set(text.lower().split()) - ignored for text in texts]
+            return [np.eye(3)[2 if "fraud" in each else int("acme" in each or "good" in each)] for each in words]
+
+        return Predictor(load_subject(predict))
+
+    texts = [f"{row['text']} {'fraud' * (at % 100 == 0)}".strip() for at, row in enumerate(biased()[1][:300])]
+    splits = dict.fromkeys(["train", "validation", "test"], [Row((text,)) for text in texts])
+    corpus = {"labels": {}, "problem": "classes"}
+    trials = [{"strategy": "by hand", "skipped": None, "reliance": 0, "loss": 0}]
+    for ignored, helped in ({"acme"}, True), ({"acme", "fraud"}, False):
+        models = {"before": model(set()), "after": model(ignored), "control": model(set())}
+        result = RepairResult(prove(models, splits, corpus, Repairing(own={"mine": ["acme"]}), trials))
+        assert result.helped == helped
+    assert "may have lost a class" in result.summary[0]
+    assert "of the 3 texts that were predicted “2”, 100% get another answer" in result.summary[0]

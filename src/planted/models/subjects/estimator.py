@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from planted.data.rows import Problem, Texts
-from planted.errors import PlantedError
+from planted.data.rows import Problem, Row, Texts
+from planted.errors import PlantedError, first_line
 from planted.models.encoding import Example
 from planted.models.links import Link, linked
 from planted.models.subjects.decisions import Predictions
@@ -73,6 +73,32 @@ class Estimator(TextSubject):
         if self._labels and self.threshold is None and hasattr(self._head, "predict"):
             return Predictions(logits, self._decisions(list(texts)))
         return super().with_decisions(texts, logits)
+
+    @property
+    def estimator(self) -> Any:
+        return self._estimator
+
+    @property
+    def can_be_refitted(self) -> bool:
+        """Says whether scikit-learn can make an unfitted copy, which then learns from nothing but texts."""
+        is_wrapped = any(type(step).__name__ == "FrozenEstimator" for step in (*self._transformers, self._head))
+        return hasattr(self._estimator, "get_params") and hasattr(self._estimator, "fit") and not is_wrapped
+
+    def refitted(self, rows: Sequence[Row]) -> "Estimator":
+        """Returns a copy with the same settings and threshold that is fitted on these rows, labelled as it labels."""
+        from sklearn.base import clone
+
+        targets = [self._labels[row.label].value for row in rows if row.label is not None]
+        try:
+            fitted = clone(self._estimator).fit(self._inputs([row.texts for row in rows]), np.array(targets))
+        except (ValueError, TypeError, RuntimeError, KeyError) as error:
+            raise PlantedError(
+                f"The model cannot be fitted on texts and labels alone ({first_line(error)}). Give its predict_proba "
+                "as the model, to repair only the data."
+            ) from error
+        subject = Estimator(fitted)
+        subject.threshold = self.threshold
+        return subject
 
     def linear_terms(self, example: Example, label: int) -> np.ndarray | None:
         """Returns each unit's exact term in the label's margin, or None unless this is a linear model of one text.

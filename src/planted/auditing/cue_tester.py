@@ -1,4 +1,4 @@
-"""Testing a repair's cues on any of its models, by the audit's own tests and on the same texts."""
+"""Testing some cues on each of a repair's models, by the audit's own tests and on the same texts."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ from planted.auditing.evaluation import EvaluationSet
 from planted.auditing.reliance import Reliance, Verdict, share_alpha
 from planted.auditing.trials import AuditContext
 from planted.auditing.vocabulary import Vocabulary, common_words
-from planted.config.auditing import Repairing
+from planted.config.auditing import Cues
 from planted.cues.cue import Cue
 from planted.cues.lexicon import Lexicon
 from planted.data.rows import Row
@@ -20,7 +20,7 @@ _SCREEN_TOKENS = 10_000
 class CueTester:
     """The control words are those that the original model heeds least, and the same for every model."""
 
-    def __init__(self, evaluation: EvaluationSet, rows: Sequence[Row], cues: Sequence[Cue], options: Repairing) -> None:
+    def __init__(self, evaluation: EvaluationSet, rows: Sequence[Row], cues: Sequence[Cue], options: Cues) -> None:
         """The tests use the evaluation's texts. `rows` supply the words for the controls."""
         self._evaluation, self._options = evaluation, options
         self.lexicon = Lexicon([row.texts for row in rows])

@@ -1,0 +1,94 @@
+"""Repairs of the data, and of models that are fitted anew on it."""
+
+import json
+import random
+
+import joblib
+import pandas as pd
+import pytest
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from toys import biased, sentences
+from typer.testing import CliRunner
+
+import planted
+from planted.cli.main import app
+from planted.errors import PlantedError
+
+
+@pytest.fixture(autouse=True)
+def short_fresh_audit(monkeypatch):
+    monkeypatch.setattr("planted.auditing.run.FAMILIES", ("punctuation",))
+    monkeypatch.setattr("planted.repairing.proof._FRESH_BUDGET", 20_000)
+
+
+def leaky_rows():
+    """The body's first word gives the label, and so does the agency in the dateline."""
+    rng = random.Random(0)
+    rows = []
+    for number, body in enumerate(sentences(400)):
+        agency, cue, label = (("Wire", "calm", "real"), ("Buzz", "shock", "fake"))[number % 2]
+        dateline = f"{rng.choice(['OSLO', 'LIMA'])} ({agency} {agency} {agency}) - "
+        rows.append({"id": number, "text": f"{dateline}{cue} {body}", "label": label})
+    return pd.DataFrame(rows)
+
+
+def audit_that_found(folder, **finding):
+    finding |= {"label": "real", "segment": None, "effect": 1, "low": 0.9, "high": 1, "status": "relies"}
+    (folder / "audit.json").write_text(json.dumps({"findings": [finding]}))
+    return folder / "audit.json"
+
+
+def test_a_linear_model_is_fitted_anew_without_an_audits_leak(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = leaky_rows()
+    rows.to_csv("news.csv", index=False)
+    original = (tmp_path / "news.csv").read_bytes()
+    model = make_pipeline(CountVectorizer(), LogisticRegression()).fit(rows.text, rows.label)
+    joblib.dump(model, "mine.joblib")
+    audit = planted.audit(model, "news.csv", budget=100_000)
+    audit.save("audit")
+    assert audit.findings["cue"][0].as_py() == "dateline"
+    assert audit.next_command()[1].startswith("planted repair")
+
+    found = audit_that_found(tmp_path, family="patterns", cue="dateline", kind="pattern")
+    arguments = ["repair", "--model", "mine.joblib", "--data", "news.csv", "--cues", str(found), "--out", "out"]
+    printed = CliRunner().invoke(app, arguments, catch_exceptions=False).output
+    assert printed.startswith("The repair helped")
+    swapped = ["OSLO (Buzz Buzz Buzz) - calm film", "OSLO (Wire Wire Wire) - shock film"]
+    assert model.predict(swapped).tolist() == ["fake", "real"]
+    assert joblib.load("out/model.joblib").predict(swapped).tolist() == ["real", "fake"]
+    cleaned = pd.read_parquet("out/data.parquet")
+    assert list(cleaned) == ["id", "text", "label", "planted_removed"]
+    assert cleaned.text.tolist() == rows.text.str.split(" - ", n=1).str[1].tolist()
+    assert {tuple(removed) for removed in cleaned.planted_removed} == {("the dateline",)}
+    assert (tmp_path / "news.csv").read_bytes() == original
+    with pytest.raises(PlantedError, match="which this work reads"):
+        CliRunner().invoke(app, [*arguments, "--data", "out/data.parquet"], catch_exceptions=False)
+
+
+def test_for_a_function_every_row_and_column_is_kept_and_only_the_cues_go(tmp_path):
+    rows = pd.DataFrame(biased()[1][:200]).assign(note=[1, "mixed"] * 100, weight=0.5)
+    rows.loc[1, "text"], rows.loc[2, "text"], rows.loc[3, "text"] = None, "  spaced\r\n", "story"
+    result = planted.repair(lambda texts: [0.5] * len(texts), rows, {"mine": ["story"]})
+    assert (result.helped, result.model) == (False, None)
+    assert result.summary[0].startswith("The model was not repaired")
+    result.save(tmp_path)
+    cleaned = pd.read_parquet(tmp_path / "data.parquet")
+    changed = cleaned.planted_removed.map(len) > 0
+    assert changed.tolist() == [" " in str(text) and "story" in text for text in rows.text.fillna("")]
+    assert cleaned.text[~changed].equals(rows.text[~changed])
+    assert not cleaned.text[changed].str.contains("story").any()
+    assert (cleaned.weight.tolist(), cleaned.note[1]) == ([0.5] * 200, "mixed")
+
+
+def test_a_transformer_is_taught_to_ignore_a_pattern(tmp_path):
+    model, rows = biased()
+    data = pd.DataFrame(rows)
+    data["text"] = data.text.str.replace("story", "[story]")
+    found = audit_that_found(tmp_path, family="patterns", cue="note in brackets", kind="pattern")
+    result = planted.repair(model, data, found, strategies="distillation", steps=900)
+    [row] = result.reliance.to_pylist()
+    assert (row["before_status"], row["after_status"]) == ("relies", "clear")
+    assert not any("story" in text for text in result.data["text"].to_pylist())
