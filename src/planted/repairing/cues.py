@@ -1,16 +1,21 @@
 """The cues of a repair: those that are named, and the patterns and regions that an audit has found."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from planted.config.auditing import Repairing
 from planted.cues.cue import Cue
 from planted.cues.families import chosen_cues
+from planted.cues.lexicon import words_of
 from planted.cues.patterns import Pattern, patterns
+from planted.cues.terms import terms_of
 from planted.data.rows import Row
 
 _MOST_DONORS, _LONGEST_DONOR = 200, 1000  # stretches for each label, and their characters
+_USUAL = 0.25  # of a label's donors
 _UNLABELLED = "any"
 
 
@@ -24,6 +29,17 @@ def repair_cues(options: Repairing, rows: Sequence[Row], labels: Sequence[str]) 
             if donors:
                 cues.append(replace(pattern, donors=donors))
     return cues
+
+
+def words_of_cue(cue: Cue) -> list[str]:
+    """Lists a cue's own words. A pattern's are those that it usually holds, such as the name of a news agency."""
+    if not isinstance(cue, Pattern):
+        return [term.term for term in terms_of(cue)]
+    usual = set()
+    for stretches in cue.donors.values():
+        counts = Counter(word for stretch in stretches for word in set(words_of(stretch)))
+        usual |= {word for word, count in counts.items() if count >= _USUAL * len(stretches) and word.isalpha()}
+    return sorted(usual - ENGLISH_STOP_WORDS)
 
 
 def _donors(pattern: Pattern, rows: Sequence[Row], labels: Sequence[str]) -> dict[str, tuple[str, ...]]:

@@ -60,7 +60,8 @@ def prove(
 
     note("before", tester.verdicts(models["before"], cues, _FEWER_TRIALS))
     tested = sorted(rows, key=lambda cue: -rows[cue]["before"])
-    note("after", tester.verdicts(models["after"], tested, _TRIALS))
+    for part in tested[:_CONTROLLED], tested[_CONTROLLED:]:  # the strongest get a budget of their own
+        note("after", tester.verdicts(models["after"], part, _TRIALS))
     note("control", tester.verdicts(models["control"], tested[:_CONTROLLED], _TRIALS))
     if "held_out" in models:
         unseen = [cue for cue in held_out(cues, options.seed) if cue in rows]

@@ -14,6 +14,7 @@ from planted.auditing.base_texts import shortened
 from planted.auditing.evaluation import EvaluationSet
 from planted.cues.cue import Cue, Edit, Variant
 from planted.cues.families import ListedTerm
+from planted.cues.holders import CueIndex
 from planted.cues.insertion import insert_word
 from planted.cues.lexicon import Lexicon
 from planted.cues.placing import erased
@@ -196,7 +197,8 @@ def loss(model: Classifier, examples: Sequence[Example]) -> Tensor:
 
 def marked(evaluation: EvaluationSet, cues: Sequence[Cue], texts: Sequence[Texts], lexicon: Lexicon) -> np.ndarray:
     """Which texts hold any of the cues. One that keeps a prediction is held where it does keep it."""
-    found = np.array([any(cue.holds(each) for cue in cues if not cue.should_change_label) for each in texts])
+    index = CueIndex([cue for cue in cues if not cue.should_change_label])
+    found = np.array([bool(index.held_by(each)) for each in texts])
     for cue in (cue for cue in cues if cue.should_change_label):
         edits = [cue.add(each, Variant(), at, lexicon) for at, each in enumerate(texts)]
         after = evaluation.predictor([edit.treated if edit else each for edit, each in zip(edits, texts, strict=True)])

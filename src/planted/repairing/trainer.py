@@ -24,7 +24,7 @@ from planted.models.subjects.export import origin_of, round_to
 from planted.models.subjects.subject import Subject
 from planted.models.training.defaults import transformer_rate
 from planted.models.training.trainer import Check, Recipe, fit
-from planted.repairing.cues import repair_cues
+from planted.repairing.cues import repair_cues, words_of_cue
 from planted.repairing.strategies import STRATEGIES, TrainingData, loss, why_not
 from planted.store.files import Record
 
@@ -65,7 +65,7 @@ class RepairTrainer:
         recipe = Recipe(
             rate, _BATCH, epochs, epochs, self._options.seed, keep_last=True, scratch=scratch, warmup=steps // 10
         )
-        words = [term.term for cue in cues for term in terms_of(cue)]
+        words = [word for cue in cues for word in words_of_cue(cue)]
         if words:
             recipe = replace(recipe, table_boost=20)
             _free_only(student, words)

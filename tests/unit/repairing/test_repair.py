@@ -131,7 +131,7 @@ def test_a_class_with_too_few_texts_to_prove_its_loss_still_keeps_a_repair_from_
         return Predictor(load_subject(predict))
 
     texts = [f"{row['text']} {'fraud' * (at % 100 == 0)}".strip() for at, row in enumerate(biased()[1][:300])]
-    splits = dict.fromkeys(["train", "validation", "test"], [Row((text,)) for text in texts])
+    splits = {name: [Row((text,)) for text in texts] for name in ("train", "validation", "test")}
     corpus = {"labels": {}, "problem": "classes"}
     trials = [{"strategy": "by hand", "skipped": None, "reliance": 0, "loss": 0}]
     for ignored, helped in ({"acme"}, True), ({"acme", "fraud"}, False):
