@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from experiments import HOSTILE
-from scipy.stats import binomtest
 from sklearn.metrics import roc_auc_score
 from toys import biased
 from typer.testing import CliRunner
@@ -185,9 +184,7 @@ def test_simulated_error_rates():
     damaged = [simulated_groups(rng, 0.3)[2] for _ in range(100)]
     assert np.mean([group.loss > 0.1 for group in damaged]) >= 0.95
     assert np.mean([group.clearly_worse for group in damaged]) >= 0.8
-    for group in damaged[:10]:
-        chance = binomtest(group.turned_wrong, group.turned_wrong + group.turned_right, alternative="greater").pvalue
-        assert group.beyond_chance == (chance < 0.05 / 3)
+    assert np.mean([group.low <= 0.3 <= group.high for group in damaged]) >= 0.95
 
 
 def test_errors_that_fall_at_random_share_no_word():

@@ -11,7 +11,7 @@ from planted.auditing.diff.answers import Answers
 from planted.auditing.diff.reference import Class, Reference
 from planted.cues.lexicon import words_of
 from planted.data.rows import Texts
-from planted.metrics.paired import PairedCounts, interval, sign_test
+from planted.metrics.paired import PairedCounts, score_upper_bound
 
 ALPHA = 0.05  # the chance that any group is wrongly shown to be worse, and that any word is wrongly listed
 _CLEAR_LOSS = 0.03  # of a group's texts
@@ -43,7 +43,7 @@ class GroupChange(BaseModel):
     turned_right: int
     is_class: bool  # and no part of one
     labelled: bool  # False where an error is a change from the old model's answer
-    beyond_chance: bool  # it has lost more than it has gained, by a sign test
+    beyond_chance: bool  # it is shown to have lost more than it has gained
     clearly_worse: bool
 
     @property
@@ -125,8 +125,9 @@ def _group_change(
 ) -> GroupChange:
     """Without labels, only a whole class can be clearly worse: a change in the texts with a cue may be the aim."""
     counts = PairedCounts(int((is_wrong & ~was_wrong).sum()), int((was_wrong & ~is_wrong).sum()), len(is_wrong))
-    low, high = interval(counts, alpha)
-    beyond_chance = sign_test(counts) < alpha
+    high = score_upper_bound(counts, alpha / 2)
+    low = -score_upper_bound(PairedCounts(counts.losses, counts.wins, counts.trials), alpha / 2)
+    beyond_chance = low > 0
     if group.is_labelled:
         clearly_worse = beyond_chance and counts.difference > _CLEAR_LOSS
     else:

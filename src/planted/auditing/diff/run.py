@@ -25,6 +25,7 @@ from planted.cues.holders import CueIndex
 from planted.data.rows import Row, Texts
 from planted.errors import PlantedError
 from planted.models.predictor import Predictor
+from planted.progress import log
 from planted.store.files import Record
 from planted.store.runs import group_by
 
@@ -166,6 +167,7 @@ def _reliance(
     """Audits each model for the named cues. Those that the new one relies on most come first."""
     sides = []
     for predictor, model in zip((old, new), facts, strict=True):
+        log.info("Testing the cues on %s.", model.name)
         predictor.tokens = 0  # the audit's budget is its own
         table = run_audit(predictor, sample, options, model, None)
         findings = [Finding(**row) for row in table.select(list(FINDING_COLUMNS)).to_pylist()]
