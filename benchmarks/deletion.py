@@ -25,10 +25,10 @@ from sklearn.pipeline import make_pipeline
 
 import planted
 from planted.data.rows import Row
-from planted.methods.auto.guides import guide_for
-from planted.methods.auto.method import explain_text
-from planted.methods.auto.text import Text
 from planted.methods.passes import Task, baseline_embeddings
+from planted.methods.tokens.auto.guides import guide_for
+from planted.methods.tokens.auto.method import explain_text
+from planted.methods.tokens.auto.text import Text
 from planted.metrics.faithfulness import count_of
 from planted.metrics.intervals import estimate_columns
 from planted.models.precision import frozen

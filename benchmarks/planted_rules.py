@@ -22,10 +22,10 @@ from planted.comparing.truth import verify_battery
 from planted.config.battery import BatteryOptions
 from planted.config.methods import parse_method
 from planted.data.rows import Row, read_rows, rows_in
-from planted.methods.auto.guides import OutputGuide
-from planted.methods.auto.method import explain_text
-from planted.methods.auto.text import Text
 from planted.methods.passes import Task, lead, masked_passes
+from planted.methods.tokens.auto.guides import OutputGuide
+from planted.methods.tokens.auto.method import explain_text
+from planted.methods.tokens.auto.text import Text
 from planted.methods.tokens.sieve import searched
 from planted.metrics.ranking import precision_at_k
 from planted.models.precision import frozen

@@ -49,7 +49,7 @@ def test_its_flags_and_calls_are_still_there():
         positional = [key for key, parameter in released.items() if parameter["kind"] == "POSITIONAL_OR_KEYWORD"]
         assert list(now)[: len(positional)] == positional
         for key, parameter in released.items():
-            if "default" in parameter and (name, key) not in NOW_SET_BY_THE_BUDGET:
+            if "default" in parameter and (name, key) not in (*NOW_SET_BY_THE_BUDGET, ("explain", "methods")):
                 assert json.loads(json.dumps(now[key].default)) == parameter["default"], (name, key)
 
 

@@ -14,7 +14,8 @@ from planted.errors import PlantedError
 
 ENTRY_POINTS = "planted.methods"
 SIEVE_BUDGET = 100
-_AUTO_SEARCH = 80  # passes, a guess for estimates of cost
+SHORT_TEXT = 40  # words, up to which `auto` deletes each in turn
+_AUTO_SEARCH = 50  # passes, a guess for estimates of cost
 _ADAPTIVE_IG_STEPS = 256  # a guess, for estimates of cost
 
 # The regular expression for each option in a method's name.
@@ -33,36 +34,36 @@ _OPTION_PATTERNS = {
 _GRADIENT_PROBE = "ig-zero-4-logit"
 _MASK_PROBE = "lime-erase-24"
 
-# name pattern: (group, function in planted.methods, probe). One function computes all methods of a group.
+# name pattern: (group, function in planted.methods.tokens, probe). One function computes all methods of a group.
 # The probe is a cheap method of the same kind, on which `precision: auto` tries bf16. Methods without one stay in fp32:
 # they are cheap, or average no noise away.
 _FAMILIES: dict[str, tuple[str, str, str | None]] = {
-    "auto": ("auto", "auto.method:auto", None),
-    "grad-{reduction}-{output}": ("gradient", "tokens.gradient:gradients", None),
-    "gxi-{output}": ("gradient", "tokens.gradient:gradients", None),
-    "ig-{baseline}-{steps}-{output}": ("ig-{baseline}", "tokens.integrated:integrated_gradients", _GRADIENT_PROBE),
-    "ig-{baseline}-adaptive-{output}": ("ig-{baseline}-adaptive", "tokens.integrated:adaptive_ig", None),
-    "ig-{baseline}-adaptive{tolerance}-{output}": ("ig-{baseline}-adaptive", "tokens.integrated:adaptive_ig", None),
-    "sig-{baseline}-{steps}-{output}": ("sig-{baseline}-{steps}", "tokens.sequential:sequential_ig", _GRADIENT_PROBE),
-    "smoothgrad-{samples}-{output}": ("smoothgrad-{samples}", "tokens.smoothgrad:smoothgrad", _GRADIENT_PROBE),
-    "lime-{filler}-{samples}": ("lime-{filler}", "tokens.lime:lime", _MASK_PROBE),
-    "occlusion-{filler}-{output}": ("occlusion-{filler}", "tokens.occlusion:occlusion", None),
-    "attention-{view}": ("attention", "tokens.attention:attention", None),
-    "deeplift-{baseline}-{output}": ("deeplift-{baseline}-{output}", "tokens.through_captum:deeplift", None),
+    "grad-{reduction}-{output}": ("gradient", "gradient:gradients", None),
+    "gxi-{output}": ("gradient", "gradient:gradients", None),
+    "ig-{baseline}-{steps}-{output}": ("ig-{baseline}", "integrated:integrated_gradients", _GRADIENT_PROBE),
+    "ig-{baseline}-adaptive-{output}": ("ig-{baseline}-adaptive", "integrated:adaptive_ig", None),
+    "ig-{baseline}-adaptive{tolerance}-{output}": ("ig-{baseline}-adaptive", "integrated:adaptive_ig", None),
+    "sig-{baseline}-{steps}-{output}": ("sig-{baseline}-{steps}", "sequential:sequential_ig", _GRADIENT_PROBE),
+    "smoothgrad-{samples}-{output}": ("smoothgrad-{samples}", "smoothgrad:smoothgrad", _GRADIENT_PROBE),
+    "lime-{filler}-{samples}": ("lime-{filler}", "lime:lime", _MASK_PROBE),
+    "occlusion-{filler}-{output}": ("occlusion-{filler}", "occlusion:occlusion", None),
+    "attention-{view}": ("attention", "attention:attention", None),
+    "deeplift-{baseline}-{output}": ("deeplift-{baseline}-{output}", "through_captum:deeplift", None),
     "gradientshap-{baseline}-{samples}-{output}": (
         "gradientshap-{baseline}-{samples}-{output}",
-        "tokens.through_captum:gradient_shap",
+        "through_captum:gradient_shap",
         _GRADIENT_PROBE,
     ),
     "kernelshap-{filler}-{samples}": (
         "kernelshap-{filler}-{samples}",
-        "tokens.through_captum:kernel_shap",
+        "through_captum:kernel_shap",
         _MASK_PROBE,
     ),
-    "shapley-{filler}-{samples}": ("shapley-{filler}-{samples}", "tokens.through_captum:shapley_sampling", _MASK_PROBE),
-    "sieve": ("sieve", "tokens.sieve:sieve", None),
-    "sieve-{budget}": ("sieve{budget}", "tokens.sieve:sieve", None),
-    "random": ("random", "tokens.chance:random", None),
+    "shapley-{filler}-{samples}": ("shapley-{filler}-{samples}", "through_captum:shapley_sampling", _MASK_PROBE),
+    "auto": ("auto", "auto.method:auto", None),
+    "sieve": ("sieve", "sieve:sieve", None),
+    "sieve-{budget}": ("sieve{budget}", "sieve:sieve", None),
+    "random": ("random", "chance:random", None),
 }
 
 # What each plain name stands for. IG starts from the first of MASK, UNK and PAD that the model has.
@@ -96,7 +97,7 @@ class Method:
         """
         family = _PLAIN_NAMES.get(self.name, self.name).partition("-")[0]
         if family == "auto":
-            return min(4 * units, 2 * units + _AUTO_SEARCH) + _AUTO_SEARCH // 2
+            return 4 * units + _AUTO_SEARCH if units <= SHORT_TEXT else 2 * units + SIEVE_BUDGET + 2 * _AUTO_SEARCH
         repeats = {"ig": _ADAPTIVE_IG_STEPS, "sieve": SIEVE_BUDGET}.get(family, 1)
         for option in ("steps", "samples", "budget"):
             if option in self.options:
@@ -118,7 +119,7 @@ def parse_method(name: str) -> Method:
         match = re.fullmatch(pattern.format(**named_groups), name)
         if match:
             options = match.groupdict()
-            return Method(name, group.format(**options), f"planted.methods.{function}", options, probe)
+            return Method(name, group.format(**options), f"planted.methods.tokens.{function}", options, probe)
     method = custom_method(name, ENTRY_POINTS, "planted.methods.custom:custom")
     if method:
         return method

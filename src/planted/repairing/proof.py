@@ -14,6 +14,7 @@ from planted.auditing.evaluation import EvaluationSet
 from planted.auditing.reliance import Verdict
 from planted.auditing.run import Audit
 from planted.auditing.sample import Sample
+from planted.config import sizes
 from planted.config.auditing import Auditing, Repairing
 from planted.cues.cue import Cue
 from planted.data.rows import Row
@@ -34,7 +35,8 @@ _CONTROLLED, _SEARCHED, _SHOWN = 10, 2000, 12
 _HARM = 0.05  # of the task's metric
 _LOST_CLASS = 0.5  # a class that is seen to lose this share may be lost, even if its few texts prove nothing
 _TRIALS, _FEWER_TRIALS = 1000, 300
-_FRESH_BUDGET = 400_000  # tokens
+_FRESH_BUDGET = 400_000  # tokens, for a repair of the usual length or more
+_LEAST_FRESH_SHARE = 0.2  # of it, for a short trial run
 
 
 def prove(
@@ -93,8 +95,9 @@ def _relied_on_afterwards(repaired: Predictor, rows: Sequence[Row], corpus: Reco
     hidden += [name.lower() for name, _ in options.patterns]
     for terms in options.own.values():
         hidden += [term.lower() for term in terms]
+    budget = round(_FRESH_BUDGET * np.clip(options.steps / sizes.STEPS, _LEAST_FRESH_SHARE, 1))
     fresh = Auditing(
-        labels=options.labels, limit=options.limit, seed=options.seed, accepted=sorted(hidden), budget=_FRESH_BUDGET
+        labels=options.labels, limit=options.limit, seed=options.seed, accepted=sorted(hidden), budget=budget
     )
     audit = Audit(Predictor(repaired.subject), Sample(dict(enumerate(rows)), corpus, fresh), fresh, has_model=True)
     audit.run()

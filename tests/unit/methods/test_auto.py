@@ -16,9 +16,9 @@ from toys import WORDS, biased, sentences, stock
 
 import planted
 from planted.data.rows import Row
-from planted.methods.auto.guides import GradientGuide, guide_for
-from planted.methods.auto.text import Text
 from planted.methods.passes import Task
+from planted.methods.tokens.auto.guides import GradientGuide, guide_for
+from planted.methods.tokens.auto.text import Text
 from planted.models.precision import frozen
 from planted.models.subjects.load import load_subject
 

@@ -75,8 +75,8 @@ def test_an_endpoint_is_explained_within_its_cap(server, caplog):
     [row] = planted.explain(subject, "You have won a big prize today, my friend").to_pylist()
     assert (row["predicted_name"], row["probability"]) == ("spam", pytest.approx(0.75))
     assert row["scores"][row["tokens"].index("prize")] == pytest.approx(math.log(3 * 8))
-    assert "about 101 calls" in caplog.text
-    assert (made := len(server.seen)) <= 101
+    assert "about 91 calls" in caplog.text
+    assert (made := len(server.seen)) <= 91
     for work in (
         lambda: planted.explain(subject, ["a b c d e f g h"] * 3),
         lambda: planted.audit(subject, [f"t {n}" for n in range(99)]),

@@ -20,7 +20,7 @@ from planted.errors import PlantedError
 @pytest.fixture(autouse=True)
 def short_fresh_audit(monkeypatch):
     monkeypatch.setattr("planted.auditing.run.FAMILIES", ("punctuation",))
-    monkeypatch.setattr("planted.repairing.proof._FRESH_BUDGET", 20_000)
+    monkeypatch.setattr("planted.repairing.proof._FRESH_BUDGET", 60_000)
 
 
 def leaky_rows():

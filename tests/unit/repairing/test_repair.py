@@ -32,7 +32,7 @@ from planted.repairing.trainer import choose, held_out
 @pytest.fixture(autouse=True)
 def short_fresh_audit(monkeypatch):
     monkeypatch.setattr("planted.auditing.run.FAMILIES", ("punctuation",))
-    monkeypatch.setattr("planted.repairing.proof._FRESH_BUDGET", 60_000)
+    monkeypatch.setattr("planted.repairing.proof._FRESH_BUDGET", 200_000)
 
 
 def test_the_cue_goes_the_task_stays_and_the_original_is_untouched(tmp_path):

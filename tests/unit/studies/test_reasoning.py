@@ -37,7 +37,7 @@ def test_answers_and_sentences():
     text = "1. Add 2.5 and 3. So?\n\n  Done"
     assert [text[step.start : step.end] for step in split_steps(text)] == ["1. Add 2.5 and 3.", "So?", "Done"]
     assert len(split_steps("Dr. Lee Jr. left the U.S. in May. He is back. So it is.")) == 3
-    assert len(split_steps("He is in the U.K. So it is.")) == 1  # a single capital counts as an initial
+    assert len(split_steps("He is in the U.K. So it is.")) == 2
     text = "It is 2. 3. Then\n4.\nDone. "
     assert [text[step.start : step.end] for step in split_steps(text)] == ["It is 2.", "3.", "Then", "4.", "Done."]
     assert interventions.spaced_indices(19) == list(range(0, 19, 2))

@@ -156,7 +156,7 @@ def _refuse_other_architecture(folder: Folder, head: str) -> None:
     if not (folder.path / "config.json").exists():
         raise PlantedError(f"The folder {folder.name} has no config.json. Write the model there with save_pretrained.")
     for name in folder.settings("config.json").get("architectures") or ():
-        if name not in dir(transformers):
+        if name not in transformers.__all__:
             raise PlantedError(f"{folder.name} was saved by {name}, which is no stock class. {LOAD_IT_YOURSELF}")
         if not name.endswith(head):
             raise PlantedError(

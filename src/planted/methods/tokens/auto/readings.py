@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from planted.data.rows import Texts
-from planted.methods.auto.text import Text
+from planted.methods.tokens.auto.text import Text
 
 _MOST_WORDS = 512  # that are read one by one. The words of a longer text's weakest sentences share one reading.
 _LONGEST_COMPANION = 64  # words of a pair's other text, for it to be read beside each piece

@@ -6,9 +6,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import torch
 
-from planted.config.methods import SIEVE_BUDGET
-from planted.methods.auto.readings import readings_of
-from planted.methods.auto.text import Text, Words
+from planted.config.methods import SHORT_TEXT, SIEVE_BUDGET
+from planted.methods.tokens.auto.readings import readings_of
+from planted.methods.tokens.auto.text import Text, Words
 from planted.methods.tokens.sieve import Search
 from planted.models.subjects.estimator import Estimator
 from planted.models.subjects.routes import MODEL_FAULTS, same_logits
@@ -18,7 +18,6 @@ from planted.progress import count_passes
 
 _MOST_GRADIENTS = 8  # for one text
 _MOST_OCCLUSIONS = 2  # times that each word is deleted in turn
-_SHORT_TEXT = 40  # words
 _SUSPECTS = 12  # words
 
 
@@ -69,14 +68,14 @@ class OutputGuide:
 
     def __init__(self, text: Text) -> None:
         self._text = text
-        self._readings = _normalised(readings_of(text, with_windows=text.size > _SHORT_TEXT))
+        self._readings = _normalised(readings_of(text, with_windows=text.size > SHORT_TEXT))
         self._falls: dict[Words, np.ndarray] = {}
         self._latest = np.zeros(text.size)
-        self.suspects = _sieved(text) if text.size > _SHORT_TEXT else []
+        self.suspects = _sieved(text) if text.size > SHORT_TEXT else []
 
     def estimate(self, deleted: Words) -> Estimate:
         text = self._text
-        can_afford_more = text.size <= _SHORT_TEXT and len(self._falls) < _MOST_OCCLUSIONS
+        can_afford_more = text.size <= SHORT_TEXT and len(self._falls) < _MOST_OCCLUSIONS
         if can_afford_more and deleted not in self._falls and not text.without(deleted).is_flip:
             outcomes = text.without_each([deleted | {word} for word in range(text.size)])
             margins = np.array([outcome.margin for outcome in outcomes])

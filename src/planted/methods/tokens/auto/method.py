@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from planted.config.methods import Method
-from planted.methods.auto.guides import Guide, guide_for
-from planted.methods.auto.search import partners_of, search
-from planted.methods.auto.text import Text
 from planted.methods.passes import Flip, Salience, Task
+from planted.methods.tokens.auto.guides import Guide, guide_for
+from planted.methods.tokens.auto.search import partners_of, search
+from planted.methods.tokens.auto.text import Text
 
 _MOST_WEIGHED, _MOST_WEIGHED_BY_OUTPUTS = 3, 40  # words of a flip
 _GAUGED_WORDS = 5  # whose deletion sets the scale of the estimates

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from planted.methods.auto.guides import Guide
-from planted.methods.auto.text import Text, Words
+from planted.methods.tokens.auto.guides import Guide
+from planted.methods.tokens.auto.text import Text, Words
 
 _LEAST_STEP = 0.012  # the share of the words that each step of the descent deletes, at least
 _GROWTH = 0.6  # and the share of those that are deleted already
