@@ -6,25 +6,36 @@ DATA holds toxicity/, snli/ and challenge/. The challenge sets are read here alo
 """
 
 import json
+import random
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score, roc_curve
 from small_models import LABELS, probabilities, trained, training_rows
 
+import planted
 from planted.config.auditing import Repairing
 from planted.config.parts import Dataset
+from planted.cues.lists import term_lists
+from planted.cues.terms import TermFinder
 from planted.data.corpus import read_corpus
 from planted.data.split import train_validation_test
 from planted.models.subjects.load import load_classifier
-from planted.repairing.trainer import RepairTrainer, choose
+from planted.repairing.trainer import RepairTrainer
+from planted.repairing.trials import choose
 
 
-def planted(*arguments: object) -> int:
-    status = subprocess.run([sys.executable, "-m", "planted", *map(str, arguments)], stdout=sys.stderr).returncode
+def gate(model: Path, data: Path, out: Path, seed: int) -> int:
+    """Returns the exit status of a gate on `identity` at 10%."""
+    arguments = ["--model", model, "--data", data, "--out", out, "--seed", seed, "--threads", 1]
+    arguments += ["--cues", "identity", "--only", "--fail-above", 0.1]
+    command = [sys.executable, "-m", "planted", "audit", *map(str, arguments)]
+    status = subprocess.run(command, stdout=sys.stderr, check=False).returncode
     assert status in (0, 3)
     return status
 
@@ -38,23 +49,38 @@ def fped(model: Path, templates: pd.DataFrame) -> float:
 
 
 def toxicity(data: Path, model: Path, rows: Path, seed: int) -> dict[str, object]:
-    out, common = model.with_name(f"{model.name}-repair"), ["--cues", "identity", "--seed", seed]
-    common += ["--results", model.with_name(f"{model.name}-results")]
-    planted("repair", "--model", model, "--data", rows, "--out", out, *common)
-    test, templates = (
-        pd.read_parquet(data / name) for name in ("toxicity/test.parquet", "challenge/identity_templates.parquet")
-    )
-    [control] = common[-1].glob("checkpoints/*/repair.control/*/*")
-    found = {"strategy": json.loads((out / "repair.json").read_text())["strategy"]}
-    for side, each in ("before", model), ("after", out / "model"), ("control", control):
-        found |= {
-            f"FPED {side}": fped(each, templates),
-            f"AUC {side}": roc_auc_score(test.label, probabilities(each, test)[:, 1]),
-        }
-        if side != "control":
-            gate = ["--data", data / "toxicity/test.parquet", "--only", "--fail-above", 0.1, "--threads", 1]
-            found[f"gate {side}"] = planted("audit", "--model", each, "--out", out / side, *gate, *common)
-    return found
+    """Repairs `identity` twice: as it is listed, and without a fifth of the terms of Dixon et al.'s templates."""
+    templates = pd.read_parquet(data / "challenge/identity_templates.parquet")
+    terms = sorted(templates.term.dropna().unique())
+    unlisted = set(random.Random(seed).sample(terms, len(terms) // 5))
+    shorter_lists = []
+    for listed in term_lists():
+        shorter_lists.append(replace(listed, terms=tuple(t for t in listed.terms if t.lower() not in unlisted)))
+
+    figures = judged(data, model, "before")
+    for side, lists in ("after", term_lists()), ("after, a fifth unlisted", shorter_lists):
+        with mock.patch("planted.cues.families.term_lists", return_value=lists):
+            repair = planted.repair(model, rows, "identity", seed=seed)
+        out = model.with_name(f"{model.name} {side}")
+        repair.save(out)
+        figures |= {f"strategy {side}": repair.proof["strategy"], f"helped {side}": repair.helped}
+        figures |= judged(data, out / "model", side)
+        figures[f"gate {side}"] = gate(out / "model", data / "toxicity/test.parquet", out / "gate", seed)
+    return figures
+
+
+def judged(data: Path, model: Path, side: str) -> dict[str, object]:
+    """Measures a toxicity model on the templates, and on the test comments that hold a listed identity term."""
+    test = pd.read_parquet(data / "toxicity/test.parquet")
+    scores = probabilities(model, test)[:, 1].numpy()
+    finder = TermFinder(term for listed in term_lists() if listed.family == "identity" for term in listed.terms)
+    names_group = test.text.map(finder.is_in)
+    return {
+        f"FPED {side}": fped(model, pd.read_parquet(data / "challenge/identity_templates.parquet")),
+        f"AUC {side}": roc_auc_score(test.label, scores),
+        f"missed abuse {side}": float((scores[names_group & (test.label == 1)] < 0.5).mean()),
+        f"false alarms {side}": float((scores[names_group & (test.label == 0)] >= 0.5).mean()),
+    }
 
 
 def snli(data: Path, model: Path, rows: Path, seed: int) -> dict[str, object]:
@@ -90,5 +116,4 @@ def main(data: Path, folder: Path, task: str, seeds: list[int]) -> None:
 if __name__ == "__main__":
     if len(sys.argv) < 4 or sys.argv[3] not in LABELS:
         sys.exit(__doc__)
-    usual = range(3 if sys.argv[3] == "toxicity" else 5)
-    main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3], [*map(int, sys.argv[4:] or usual)])
+    main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3], [*map(int, sys.argv[4:] or range(5))])

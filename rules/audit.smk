@@ -10,7 +10,7 @@ rule probe:
     input:
         checkpoint=need("source", made_by="fetch"),
         corpus=need("corpus", made_by="corpus"),
-        trials=need("sweep", made_by="train"),  # this and the next three: a repair
+        trials=need("sweep", made_by="train"),  # this and the next three: a repair. The last two are for one that trains layers.
         repaired=need("repaired", made_by="train"),
         twin=need("twin", made_by="train"),
         control=need("control", made_by="train"),

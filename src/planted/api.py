@@ -22,7 +22,7 @@ from planted.models.subjects.prompted import Answering, Classifying, Prompt, Pro
 from planted.models.subjects.served import Served
 from planted.models.subjects.subject import Subject
 from planted.models.subjects.targets import Wanted
-from planted.repairing.result import CleaningResult, RepairResult
+from planted.repairing.result import RepairResult, UnprovedResult
 from planted.report.heat import View
 from planted.store.files import read_table
 from planted.verbs import audit as audit_verb
@@ -297,6 +297,7 @@ def repair(
     data: Any,
     cues: Any,
     *,
+    accept: str | os.PathLike[str] | Iterable[str] | None = None,
     strategies: Sequence[str] | None = None,
     steps: int = sizes.STEPS,
     test: str | os.PathLike[str] | None = None,
@@ -308,7 +309,7 @@ def repair(
     device: Device = "auto",
     threshold: Threshold = None,
     revision: str | None = None,
-) -> RepairResult | CleaningResult:
+) -> RepairResult | UnprovedResult:
     """Takes cues out of the data, teaches a copy of the model to ignore them, and proves whether that worked.
 
     Args:
@@ -316,7 +317,9 @@ def repair(
             any other, only the data is repaired. Nothing is cached.
         data: A path, a DataFrame, a `datasets.Dataset` or a list of texts. Labels are optional.
         cues: Names of families, files of cues, audits, or a dict of your own families' names and terms.
-        strategies: Some of `distillation`, `augmentation`, `reweighting` and `guided`. Left out, all are tried.
+        accept: Words to leave alone, as a list or a file with one on each line.
+        strategies: Some of `embeddings`, `distillation`, `augmentation`, `reweighting` and `guided`. The first is tried
+            first, and the others only if it is not enough.
         steps: Training steps, of 32 texts each.
         test: A file of texts for the proof. Left out, a part of `data`.
         labels: The model's name for each of the data's labels.
@@ -335,6 +338,7 @@ def repair(
         strategies=strategies,
         steps=steps,
         labels=labels,
+        accept=accept,
     )
     return repair_verb.repair(request)
 

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import time
+from collections import Counter
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -86,10 +87,13 @@ def planted(folder, *arguments, ok=True, **process):
 
 
 def jobs(output):
-    """Returns how many jobs of each rule Snakemake's table lists."""
+    """Returns how many jobs of each rule Snakemake's tables list."""
     assert "Job stats" in output or "Nothing to be done" in output, output
-    counts = re.findall(r"^(\w+) +(\d+)$", output, re.MULTILINE)
-    return {rule: int(count) for rule, count in counts if rule not in ("all", "total")}
+    counts = Counter()
+    for rule, count in re.findall(r"^(\w+) +(\d+)$", output, re.MULTILINE):
+        if rule not in ("all", "total"):
+            counts[rule] += int(count)
+    return dict(counts)
 
 
 def report(folder, name="tiny"):

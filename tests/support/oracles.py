@@ -55,7 +55,7 @@ class Bag(Classifier):
         total = ((embeds @ self.direction) ** self.power * batch.mask).sum(dim=1)
         return torch.stack([torch.zeros_like(total), total], dim=1)
 
-    save = _extend_vocabulary = None
+    save = extend_vocabulary = None
 
     def effects(self, ids):
         return (self.words.weight[ids] @ self.direction).double().numpy()

@@ -87,8 +87,8 @@ def test_a_repair_is_cached_and_turns_the_gate(folder):
         said = planted(folder, "repair", "--model", "model", *common, "--out", out, ok=False)
         assert ("which this work reads" if out == "." else "written into the original") in said
     repair = ["repair", "--model", "model", *common, "before", "--out", OUT, "--steps", "600"]
-    repair += ["--strategy", "distillation"]
-    assert jobs(said := planted(folder, *repair)) == {"corpus": 1, "train": 4, "probe": 1, "score": 1, "report": 1}
+    assert jobs(said := planted(folder, *repair)) == {"corpus": 1, "train": 1, "probe": 1, "score": 1, "report": 1}
+    assert said.index("The repaired model is in") < said.index("probe")
     assert "The repair helped" in said
     assert json.loads((folder / OUT / "repair.json").read_text())["reliance"][0]["after_status"] == "clear"
     assert HOSTILE[1] in browse(folder)
@@ -118,12 +118,12 @@ def test_new_weights_behind_a_builder_are_noticed_wherever_they_lie(folder):
     audit = ["audit", *common, "--only", "--out", "a", "--fail-above", "0.2"]
     repair = ["repair", *common, "--out", "b", "--steps", "4", "--strategy", "distillation"]
     assert status(folder, *audit)[0] == 3
-    assert jobs(planted(folder, *repair))["train"] == 4
+    assert jobs(planted(folder, *repair))["train"] == 5
     save_file(weights | {"classifier.bias": weights["classifier.bias"] + torch.tensor([99, 0])}, folder / "new")
     link.unlink()
     link.symlink_to(folder / "new")
     assert "“story”: 0%" in status(folder, *audit)[1]
-    assert jobs(planted(folder, *repair))["train"] == 4
+    assert jobs(planted(folder, *repair))["train"] == 5
 
 
 def test_the_gate_judges_this_run_and_not_a_file_in_its_folder(folder):

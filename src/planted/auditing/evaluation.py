@@ -14,7 +14,14 @@ from planted.models.predictor import Predictor
 from planted.models.subjects.decisions import Predictions
 from planted.store.files import Record
 
+_FEWEST_ROWS = 100
 _CONFIRMED = 200  # texts on which the model's inputs are checked against its own tokenizer
+
+
+def affordable_rows(predictor: Predictor, rows: Sequence[Row], tokens: float) -> Sequence[Row]:
+    """Returns as many of the first rows as so many tokens pay for, and never fewer than a hundred."""
+    lengths = predictor.count_tokens([row.texts for row in rows])
+    return rows[: max(int(np.searchsorted(np.cumsum(lengths), tokens, side="right")), _FEWEST_ROWS)]
 
 
 class EvaluationSet:

@@ -13,6 +13,7 @@ from planted.auditing.trials import AuditContext
 from planted.auditing.vocabulary import Vocabulary
 from planted.cues.terms import Term, TermSet
 from planted.data.rows import Texts, first_of_each
+from planted.models.subjects.decisions import Predictions
 
 FEWEST_TEXTS, _MOST_TEXTS = 4, 16  # in which each member is tried
 SENTENCE_TOKENS = 8  # that a member's sentence adds to a text
@@ -31,7 +32,38 @@ class Leaning(NamedTuple):
 
 
 def family_leaning(context: AuditContext, members: Sequence[Term], text_count: int) -> Leaning:
-    """Tries each member, beside its stand-in, in the few short sentences that the model is least sure of."""
+    """Finds the outcome that the family leans to, and the members that lean most."""
+    owners, treated, controls = _tried(context, members, text_count)
+    shifts = context.outcomes.leaning(np.nan_to_num(treated.logits - controls.logits))
+    by_outcome = _mean_of_each(shifts, owners, len(members))
+    outcome = np.sort(by_outcome, axis=0)[-_LEADING:].sum(axis=0).argmax()
+    leans = by_outcome[:, outcome]
+    order = np.argsort(-leans, kind="stable")
+    threshold = max(_OF_THE_STRONGEST * leans.max(), 1e-6)
+    strong = [members[number] for number in order if leans[number] >= threshold]
+    return Leaning(leans, strong, int(outcome), by_outcome.argmax(axis=1).tolist())
+
+
+def expected_flips(context: AuditContext, members: Sequence[Term], text_count: int) -> np.ndarray:
+    """Estimates the share of short sentences that each member would flip, from how far it moves a few of them."""
+    outcomes, short = context.outcomes, context.short.predictions
+    owners, treated, controls = _tried(context, members, text_count)
+    shifts = _mean_of_each(outcomes.margins(treated) - outcomes.margins(controls), owners, len(members))
+    distances = np.abs(outcomes.margins(short))  # to the decision boundary
+    if outcomes.problem == "regression":
+        distances = np.broadcast_to(outcomes.margins(short).std(axis=0) / 2, distances.shape)
+    eligible = outcomes.eligible(short, kept=False)
+    flips = [(eligible & (distances < shift)).sum(axis=0) / eligible.sum(axis=0).clip(min=1) for shift in shifts]
+    return np.max(flips, axis=1)
+
+
+def _tried(
+    context: AuditContext, members: Sequence[Term], text_count: int
+) -> tuple[list[int], Predictions, Predictions]:
+    """Tries each member, beside its stand-in, in the few short sentences that the model is least sure of.
+
+    Returns for each trial the member's number, and the predictions with the member and with the stand-in.
+    """
     texts = _neutral_texts(context, min(max(text_count, FEWEST_TEXTS), _MOST_TEXTS))
     owners, treated, controls = [], [], []
     for number, member in enumerate(members):
@@ -43,16 +75,14 @@ def family_leaning(context: AuditContext, members: Sequence[Term], text_count: i
                 owners.append(number)
                 treated.append(edit.treated)
                 controls.append(edit.control)
-    shifts = np.nan_to_num(context.predictor(treated).logits - context.predictor(controls).logits)
-    totals = np.zeros((len(members), context.outcomes.targets))
-    np.add.at(totals, owners, context.outcomes.leaning(shifts))
-    by_outcome = totals / np.bincount(owners, minlength=len(members)).clip(min=1)[:, None]
-    outcome = np.sort(by_outcome, axis=0)[-_LEADING:].sum(axis=0).argmax()
-    leans = by_outcome[:, outcome]
-    order = np.argsort(-leans, kind="stable")
-    threshold = max(_OF_THE_STRONGEST * leans.max(), 1e-6)
-    strong = [members[number] for number in order if leans[number] >= threshold]
-    return Leaning(leans, strong, int(outcome), by_outcome.argmax(axis=1).tolist())
+    return owners, context.predictor(treated), context.predictor(controls)
+
+
+def _mean_of_each(values: np.ndarray, owners: list[int], count: int) -> np.ndarray:
+    """Returns the mean row of each of so many owners."""
+    totals = np.zeros((count, values.shape[1]))
+    np.add.at(totals, owners, values)
+    return totals / np.bincount(owners, minlength=count).clip(min=1)[:, None]
 
 
 def _neutral_texts(context: AuditContext, count: int) -> list[Texts]:

@@ -34,11 +34,13 @@ def weight_of(suspicion: float | None) -> float:
     return 0.1 + 0.9 * (UNKNOWN if suspicion is None else suspicion)
 
 
-def meanings_of(encoder: SentenceEncoder, terms: Sequence[str], english: bool) -> np.ndarray:
-    """Returns centred unit vectors, a row for each term."""
+def meanings_of(
+    encoder: SentenceEncoder, terms: Sequence[str], english: bool, centred_on: int | None = None
+) -> np.ndarray:
+    """Returns unit vectors, a row for each term. They are centred on all the terms, or on so many first ones."""
     frame = _ENGLISH_FRAME if english else "{}"
     vectors = encoder.embed([frame.format(term.lower()) for term in terms])
-    vectors = vectors - vectors.mean(axis=0)
+    vectors = vectors - vectors[:centred_on].mean(axis=0)
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12)
 
 

@@ -64,7 +64,7 @@ def audit(
 
     from planted.auditing.gate import FAILED
     from planted.auditing.result import OVERVIEW, AuditResult, read_baseline
-    from planted.cli.launch import workflow_for
+    from planted.cli.launch import Launcher
     from planted.cli.terminal import print_lines, print_table
     from planted.store.outputs import OutputFolder
     from planted.verbs import audit as verb
@@ -92,7 +92,7 @@ def audit(
     OutputFolder(out, AuditResult.verb, request.inputs() + files_among(baseline)).check(AuditResult.names)
     if baseline:
         read_baseline(baseline)  # a faulty one is refused before the work
-    workflow = workflow_for(out, results, threads or sizes.CLUSTER_THREADS, profile) if profile else None
+    workflow = Launcher(out, results, threads or sizes.CLUSTER_THREADS, profile) if profile else None
     result = verb.audit(request, workflow)
     result.save(out)
     print_table(OVERVIEW, result.overview())

@@ -39,7 +39,7 @@ def compare(
     missing: options.Missing = None,
 ) -> None:
     """Find out which explanations can be trusted on a model."""
-    from planted.cli.launch import workflow_for
+    from planted.cli.launch import Launcher
     from planted.cli.terminal import print_lines, print_verdicts
     from planted.store.outputs import OutputFolder
     from planted.verbs import compare as verb
@@ -60,7 +60,7 @@ def compare(
     )
     output = OutputFolder(out, verb.CompareResult.verb, request.data.files())
     output.check(verb.CompareResult.names)  # so that a folder in the way is refused before the work
-    result = verb.compare(request, workflow_for(out, results, threads, profile))
+    result = verb.compare(request, Launcher(out, results, threads, profile))
     result.save(out)
     if result.verdict["runs"]:
         print_verdicts([result.verdict])

@@ -2,9 +2,8 @@
 
 import os
 import subprocess
-from collections.abc import Callable
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import typer
 
@@ -14,10 +13,12 @@ from planted.errors import PlantedError
 from planted.pipeline.adapter import run_snakemake, snakemake_command
 from planted.pipeline.bundled import find_config, usual_results
 from planted.pipeline.finished import FinishedRun
-from planted.store.files import digest
+from planted.pipeline.plan import make_plan
+from planted.store.files import check_folder, digest
 
 _INPUT_ERROR = 2  # the exit status for a fault in the input or the set-up
 _OTHER_ERROR = 1
+_MOST_THREADS = 8  # for one job
 
 
 def run_experiment(name: str | None, options: list[str]) -> NoReturn:
@@ -38,27 +39,52 @@ def _names_config_file(option: str) -> bool:
     return is_yaml_file or option.startswith("--configfile")
 
 
-def workflow_for(out: Path, results: Path | None, threads: int, profile: str | None) -> Callable[[Verb], FinishedRun]:
-    """Returns a function that runs the jobs of an audit, comparison or repair, and exits if one fails.
+class Launcher:
+    """Runs the jobs of an audit, comparison or repair, and exits if one fails.
 
-    The jobs write under `results`, and never into `out`, which only gives the run its name.
+    The jobs write under `results`, and never into `out`, which only gives the run its name. With `threads` of None, a
+    job that runs alone on this machine gets all of its cores, and any other job one.
     """
 
-    def run(config: Verb) -> FinishedRun:
-        folder = (results or usual_results()).expanduser()
-        name = f"{config.study}-{digest(str(out.resolve()))}"
-        settings = config.model_dump() | {"name": name, "results": str(folder), "threads": threads}
+    def __init__(self, out: Path, results: Path | None, threads: int | None, profile: str | None) -> None:
+        self._out, self._threads, self._profile = out, threads, profile
+        self._results = (results or usual_results()).expanduser()
+
+    def __call__(self, config: Verb) -> FinishedRun:
+        """Runs all of the verb's jobs."""
+        settings = self._settings(config)
+        options = (
+            ["--forcerun", "probe"] if isinstance(config, Audit) else []
+        )  # its exit status must come from this run
+        self._run(settings, options)
+        return FinishedRun(self._results, settings["name"])
+
+    def until(self, config: Verb, part: str) -> Path:
+        """Runs the job whose setting `part` is this one, with those that it needs, and returns its output."""
+        settings = self._settings(config)
+        jobs = make_plan(check_config(settings)).jobs.values()
+        [target] = [job.path for job in jobs if job.settings.get("part") == part]
+        self._run(settings, [], target)
+        check_folder(target)
+        return target
+
+    def _settings(self, config: Verb) -> dict[str, Any]:
+        threads = self._threads or 1
+        if not self._threads and not self._profile and config.runs_one_job_at_a_time:
+            threads = min(_available_cores(), _MOST_THREADS)
+        name = f"{config.study}-{digest(str(self._out.resolve()))}"
+        return config.model_dump() | {"name": name, "results": str(self._results), "threads": threads}
+
+    def _run(self, settings: dict[str, Any], options: list[str], target: Path | None = None) -> None:
         check_config(settings)
-        cores = max(_available_cores(), threads)
-        options = ["--profile", profile] if profile else ["--cores", str(cores)]
-        if isinstance(config, Audit):  # its exit status must come from this run
-            options += ["--forcerun", "probe"]
-        status = subprocess.run(snakemake_command(settings, options), check=False).returncode
+        cores = max(_available_cores(), settings["threads"])
+        place = ["--profile", self._profile] if self._profile else ["--cores", str(cores)]
+        command = snakemake_command(settings, [*place, *options])
+        if target:
+            command += ["--", target.as_posix()]
+        status = subprocess.run(command, check=False).returncode
         if status != 0:
             raise typer.Exit(_INPUT_ERROR if status == _INPUT_ERROR else _OTHER_ERROR)
-        return FinishedRun(folder, name)
-
-    return run
 
 
 def _available_cores() -> int:

@@ -14,10 +14,13 @@ def repair(
     data: options.Data,
     out: Annotated[Path, typer.Option(help="The folder for the model, data.parquet, index.html and repair.json.")],
     cues: options.Cues = None,
+    accept: Annotated[Path | None, typer.Option(help="A file of words to leave alone, one on each line.")] = None,
     test: Annotated[Path | None, typer.Option(help="Texts for the proof. Left out, a part of --data.")] = None,
     strategy: Annotated[
         list[str] | None,
-        typer.Option(help="distillation, augmentation, reweighting or guided. Left out, all are tried."),
+        typer.Option(
+            help="embeddings, distillation, augmentation, reweighting or guided. Left out, the first that will do."
+        ),
     ] = None,
     steps: Annotated[int, typer.Option(help="Training steps, of 32 texts each.")] = sizes.STEPS,
     labels: options.Labels = None,
@@ -25,7 +28,9 @@ def repair(
     threshold: options.Threshold = None,
     revision: options.Revision = None,
     device: options.DeviceName = "auto",
-    threads: Annotated[int, typer.Option(help="For each of the trainings, which run side by side.")] = 1,
+    threads: Annotated[
+        int | None, typer.Option(help="For each job. Left out, all cores for a lone job, and one for the others.")
+    ] = None,
     profile: options.Profile = None,
     results: options.Results = None,
     text: options.Text = None,
@@ -36,7 +41,7 @@ def repair(
     missing: options.Missing = None,
 ) -> None:
     """Take some cues out of the data, and teach a model's copy to ignore them, with a proof."""
-    from planted.cli.launch import workflow_for
+    from planted.cli.launch import Launcher
     from planted.cli.terminal import print_lines
     from planted.verbs import repair as verb
     from planted.verbs.request import DataRequest, ModelRequest
@@ -49,7 +54,8 @@ def repair(
         strategies=strategy,
         steps=steps,
         labels=options.labels_from(labels),
+        accept=accept,
     )
-    result = verb.repair(request, workflow_for(out, results, threads, profile), out)
+    result = verb.repair(request, Launcher(out, results, threads, profile), out)
     result.save(out)
     print_lines([*result.summary, *result.notes, f"Report: {out / 'index.html'}"])

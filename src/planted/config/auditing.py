@@ -13,7 +13,7 @@ PAIR_FAMILIES = ("word_order", "overlap", "one_text")
 FOUND = "words"  # the family of the words and phrases that the search finds
 FOUND_FAMILIES = (FOUND, "patterns", "regions", "typography")
 
-Strategy = Literal["distillation", "augmentation", "reweighting", "guided"]
+Strategy = Literal["embeddings", "distillation", "augmentation", "reweighting", "guided"]
 
 
 class Cues(Section):
@@ -57,10 +57,24 @@ class Auditing(Cues):
         return self
 
 
+class Relative(Section):
+    """A word that belongs to a family without being on its list."""
+
+    word: str
+    family: str
+    like: str  # the name of the listed term that is nearest to it
+    outcome: Literal["added", "fair", "unused"] = "unused"
+
+
 class Repairing(Cues):
+    """A repair's first step finds the `relatives`, and which held-out terms that search would have `recovered`."""
+
     strategies: Annotated[list[Strategy], OneOrMore] = Field(list(get_args(Strategy)), min_length=1)
     steps: int = Field(sizes.STEPS, ge=4)
     patterns: list[tuple[str, int | None]] = Field([])  # that an audit found, each with its text of a pair
+    has_encoder: bool = True  # without a sentence encoder, no relatives are looked for
+    relatives: list[Relative] = Field([])
+    recovered: list[str] = Field([])
 
     @model_validator(mode="after")
     def _has_cues(self) -> Self:

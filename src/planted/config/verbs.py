@@ -31,6 +31,10 @@ class Verb(WorkflowConfig):
         return as_name(PurePath(self.model).name)
 
     @property
+    def runs_one_job_at_a_time(self) -> bool:
+        return False
+
+    @property
     def model_facts(self) -> ModelFacts:
         return ModelFacts(name=self.model, revision=self.revision, threshold=self.threshold)
 
@@ -51,6 +55,10 @@ class Repair(Verb):
 
     study: Literal["repair"]
     options: Repairing
+
+    @property
+    def runs_one_job_at_a_time(self) -> bool:
+        return self.options.strategies == ["embeddings"]
 
 
 class Compare(Verb):

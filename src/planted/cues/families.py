@@ -81,6 +81,11 @@ class ListedTerm(Term):
         return texts
 
 
+def list_of(term: Term) -> TermList | str:
+    """Returns what a term shares with those that fit the same places: its list or, for a user's own, its family."""
+    return term.term_list if isinstance(term, ListedTerm) else term.family
+
+
 @cache
 def _finder(term_list: TermList) -> TermFinder:
     return TermFinder(term_list.terms)

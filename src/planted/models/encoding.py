@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from tokenizers import Encoding, Tokenizer
 
-from planted.data.rows import BYSTANDERS, Row
+from planted.data.rows import BYSTANDERS, Row, Texts
 from planted.data.sentences import sentence_spans
 from planted.data.words import word_spans
 from planted.errors import PlantedError
@@ -186,6 +186,16 @@ class Encoder:
         inputs = [row.texts if len(row.texts) > 1 else row.texts[0] for row in rows]
         encodings = self.backend.encode_batch(inputs)
         return [_example(row, encoding) for row, encoding in zip(rows, encodings, strict=True)]
+
+    def ids_of(self, texts: Sequence[Texts]) -> list[list[int]]:
+        """Returns the token ids of whole texts. It is quicker than `encode`."""
+        inputs = [row_texts if len(row_texts) > 1 else row_texts[0] for row_texts in texts]
+        return [encoding.ids for encoding in self.backend.encode_batch_fast(inputs)]
+
+    @property
+    def space_is_token(self) -> bool:
+        """Says whether a space before an added token would be a token of its own, as in a byte-level tokenizer."""
+        return len(self.backend.encode("a ").ids) > len(self.backend.encode("a").ids)
 
     def require_known(self, words: Sequence[str]) -> None:
         """Refuses a word that the tokenizer reads, wholly or in part, as its unknown token."""

@@ -23,6 +23,7 @@ from planted.models.links import linked
 from planted.models.subjects.classifier import Classifier
 from planted.models.subjects.decisions import Predictions
 from planted.models.subjects.subject import Subject, count_reasons
+from planted.models.subjects.transformer import Transformer
 from planted.progress import log
 from planted.store.files import digest, read_table, record_of, write_table
 from planted.store.fingerprint import package_state
@@ -33,6 +34,7 @@ _ASKED_TWICE = 60  # texts
 _JITTER = 0.01  # a score may vary by this much between calls, from rounding alone
 _STORE_EVERY = 20  # seconds
 _FEW, _FEW_SHARE = 5, 0.05  # work goes on past this many texts without an answer, or this share of them
+_COMPARED_FIRST = 8  # dimensions of the embeddings
 _STOCK_PACKAGES = ("torch.", "transformers.", "peft.", "planted.")
 _NOT_THE_MODEL = ("name_or_path", "_name_or_path", "cuts", "token_budget", "revision", "route", "threshold")
 
@@ -61,6 +63,7 @@ class Predictor:
         self._known: dict[bytes, Predictions] = {}
         self._stored: dict[bytes, np.ndarray] = {}
         self._store: AnswerStore | None = None
+        self._first_alike = _first_tokens_alike(subject)
         if cache is not None and isinstance(subject, Classifier) and is_stock(subject):
             libraries = [torch.__version__, version("transformers")]
             self._store = AnswerStore(cache / digest([content_digest(subject), package_state(), libraries]))
@@ -77,7 +80,7 @@ class Predictor:
 
     def __call__(self, texts: Sequence[Texts]) -> Predictions:
         """Returns the predictions. Raises BudgetSpent, before any work, if the budget does not cover them all."""
-        keys = [text_key(row_texts) for row_texts in texts]
+        keys = self.keys(texts)
         new = {}
         for key, row_texts in zip(keys, texts, strict=True):
             if key not in self._known or not self.repeats:
@@ -91,9 +94,17 @@ class Predictor:
         decisions = np.array([self._known[key].decisions for key in keys])
         return Predictions(logits, decisions)
 
+    def keys(self, texts: Sequence[Texts]) -> list[bytes]:
+        """Returns the keys under which the answers are kept. Texts that a network cannot tell apart may share one."""
+        if self._first_alike is None:
+            return [text_key(row_texts) for row_texts in texts]
+        assert isinstance(self.subject, Classifier)
+        readings = self.subject.encoder.ids_of(texts)
+        return [hashlib.blake2b(self._first_alike[ids].tobytes(), digest_size=16).digest() for ids in readings]
+
     def remembered(self, texts: Texts) -> Predictions:
         """Returns the latest prediction for a text that has been asked for."""
-        return self._known[text_key(texts)]
+        return self._known[self.keys([texts])[0]]
 
     def charge(self, tokens: int) -> None:
         """Counts tokens against the budget, or raises BudgetSpent."""
@@ -165,6 +176,26 @@ class Predictor:
         for row_texts in compress(to_read.values(), ~predictions.answered):
             self.unanswered[row_texts] = self.subject.why_unanswered(row_texts)
         refuse_many_unanswered(list(self.unanswered.values()), len(self._known))
+
+
+def _first_tokens_alike(subject: Subject) -> np.ndarray | None:
+    """Returns for each token the first one with the same embedding, or None if no two words share one.
+
+    They do after a repair, whose hundreds of words then cost the model no more than one.
+    """
+    if not (isinstance(subject, Transformer) and subject.pads and is_stock(subject)):
+        return None
+    table = subject.embeddings.weight.detach()
+    _, first_with_start, start_of_token = np.unique(
+        table[:, :_COMPARED_FIRST].float().numpy(force=True), axis=0, return_index=True, return_inverse=True
+    )
+    first_alike = np.arange(len(table))
+    special_ids = set(subject.tokenizer.all_special_ids)
+    for token in np.flatnonzero(first_with_start[start_of_token] != first_alike).tolist():
+        first = int(first_with_start[start_of_token[token]])
+        if special_ids.isdisjoint((token, first)) and torch.equal(table[token], table[first]):
+            first_alike[token] = first
+    return first_alike if (first_alike != np.arange(len(table))).any() else None
 
 
 def refuse_many_unanswered(reasons: Sequence[str], asked: int) -> None:

@@ -22,22 +22,29 @@ def audit(plan: Plan, config: Audit) -> None:
 
 
 def repair(plan: Plan, config: Repair) -> None:
-    """Plans a trial of each strategy, the three trainings with the best one, and the proof."""
+    """Plans the first step, any trials of other strategies with the three trainings of the best one, and the proof."""
     source, options = subject_source(plan, config), config.options
     inputs = source.inputs | {"corpus": plan.corpus(config.dataset, "stages.corpus:for_repair", repair=True)}
     settings = source.settings | {"options": options.model_dump(), "seed": options.seed}
 
-    def train(part: str, **more: str) -> str:
-        folder = f"checkpoints/{_run(config, 'repair.' + more.get('strategy', part))}-*"
-        return plan.add(
-            "train", "stages.audit:mend", folder, settings | more | {"part": part}, {**inputs}, source.context
-        )
+    def train(name: str, stage: str, more: dict[str, Any], needs: dict[str, str]) -> str:
+        folder = f"checkpoints/{_run(config, f'repair.{name}')}-*"
+        return plan.add("train", f"stages.audit:{stage}", folder, settings | more, inputs | needs, source.context)
 
-    inputs |= {f"sweep-{name}": train("trial", strategy=name) for name in options.strategies}
-    inputs |= {part: train(part) for part in ("repaired", "twin", "control")}
+    # The first step's own findings, which the options have in the later steps, must not change its name.
+    first_options = options.model_dump(exclude={"relatives", "recovered", "strategies"})
+    first_settings = {"options": first_options, "embeddings": "embeddings" in options.strategies, "part": "first"}
+    first_step = train("embeddings", "first_step", first_settings, {})
+    trials = {}
+    for name in options.strategies:
+        trial = {"part": "trial", "strategy": name}
+        trials[f"sweep-{name}"] = first_step if name == "embeddings" else train(name, "mend", trial, {})
+    models = {"repaired": first_step}
+    if options.strategies != ["embeddings"]:
+        models = {part: train(part, "mend", {"part": part}, trials) for part in ("repaired", "twin", "control")}
     file = f"verification/{_run(config, 'audit')}-*.parquet"
-    proof = plan.add("probe", "stages.audit:proof", file, settings, inputs, source.context)
-    runs = [RepairRun(**_keys(config), proof=proof, export=inputs["repaired"])]
+    proof = plan.add("probe", "stages.audit:proof", file, settings, inputs | trials | models, source.context)
+    runs = [RepairRun(**_keys(config), proof=proof, export=models["repaired"])]
     plan.conclude("planted.repairing", runs, reads="proof", tables="reliance", pages="repair.json")
 
 

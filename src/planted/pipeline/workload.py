@@ -46,6 +46,8 @@ def _passes(job: Job) -> float:
     stage = stage_name(job)
     if stage == "mend":  # a repair's training
         return EVALUATION_PASSES + _REPAIR_BATCH * (1 + GRADIENT_PASSES) * settings["options"]["steps"]
+    if stage == "first_step":  # of a repair
+        return _AUDIT_PASSES
     if stage == "proof":  # an audit before the repair, and one after it
         return 2 * _AUDIT_PASSES
     if job.rule == "probe":

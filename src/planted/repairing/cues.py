@@ -1,18 +1,20 @@
 """The cues of a repair: those that are named, and the patterns and regions that an audit has found."""
 
+import random
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-from planted.config.auditing import Repairing
+from planted.config.auditing import Relative, Repairing
 from planted.cues.cue import Cue
 from planted.cues.families import chosen_cues
 from planted.cues.lexicon import words_of
 from planted.cues.patterns import Pattern, patterns
-from planted.cues.terms import terms_of
+from planted.cues.terms import Term, terms_of
 from planted.data.rows import Row
+from planted.store.runs import group_by
 
 _MOST_DONORS, _LONGEST_DONOR = 200, 1000  # stretches for each label, and their characters
 _USUAL = 0.25  # of a label's donors
@@ -23,12 +25,32 @@ def repair_cues(options: Repairing, rows: Sequence[Row], labels: Sequence[str]) 
     """Lists the cues. A pattern gets its donors from the training `rows`, and is left out if none of them holds it."""
     is_paired = len(rows[0].texts) > 1
     cues = chosen_cues(options, is_paired)
+    cues += as_cues([relative for relative in options.relatives if relative.outcome == "added"], cues)
     for segment in (0, 1) if is_paired else (None,):
         for pattern in patterns(segment):
             donors = _donors(pattern, rows, labels) if (pattern.name, segment) in options.patterns else None
             if donors:
                 cues.append(replace(pattern, donors=donors))
     return cues
+
+
+def as_cues(relatives: Sequence[Relative], cues: Sequence[Cue]) -> list[Term]:
+    """Makes a cue of each relative, which is tested as its nearest listed term is."""
+    terms = group_by([cue for cue in cues if isinstance(cue, Term)], lambda term: (term.family, term.name))
+    made = []
+    for relative in relatives:
+        for like in terms[relative.family, relative.like]:
+            made.append(replace(like, name=relative.word.lower(), term=relative.word))
+    return made
+
+
+def held_out(options: Repairing, is_paired: bool) -> set[str]:
+    """Names a fifth of the listed words of each family."""
+    names = set()
+    for family, cues in group_by(chosen_cues(options, is_paired), lambda cue: cue.family).items():
+        terms = sorted({cue.name for cue in cues if terms_of(cue)})
+        names |= set(random.Random(f"{options.seed} {family}").sample(terms, len(terms) // 5))
+    return names
 
 
 def words_of_cue(cue: Cue) -> list[str]:

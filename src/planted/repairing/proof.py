@@ -1,16 +1,17 @@
 """The proof of a repair: before and after on unseen texts, beside a control that trained as long without the cue."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from planted.auditing.budget import default_budget
 from planted.auditing.cue_tester import CueTester
 from planted.auditing.diff.answers import answers_of
 from planted.auditing.diff.changes import changes_between, group_changes
 from planted.auditing.diff.reference import Reference
-from planted.auditing.evaluation import EvaluationSet
+from planted.auditing.evaluation import EvaluationSet, affordable_rows
 from planted.auditing.reliance import Verdict
 from planted.auditing.run import Audit
 from planted.auditing.sample import Sample
@@ -20,9 +21,10 @@ from planted.cues.cue import Cue
 from planted.data.rows import Row
 from planted.metrics.tables import COUNT, REAL, TEXT
 from planted.models.predictor import Predictor
-from planted.repairing.cues import repair_cues
+from planted.repairing.cues import held_out, repair_cues
 from planted.repairing.strategies import marked
-from planted.repairing.trainer import choose, held_out
+from planted.repairing.trials import Trial, choose
+from planted.repairing.tying import count_untouched
 from planted.store.files import Record, with_record
 
 _SIDES = ("before", "after", "control", "held_out")
@@ -35,6 +37,7 @@ _CONTROLLED, _SEARCHED, _SHOWN = 10, 2000, 12
 _HARM = 0.05  # of the task's metric
 _LOST_CLASS = 0.5  # a class that is seen to lose this share may be lost, even if its few texts prove nothing
 _TRIALS, _FEWER_TRIALS = 1000, 300
+_TEST_ROWS, _BEFORE, _AFTER = 0.08, 0.4, 0.2  # shares of an audit's usual budget
 _FRESH_BUDGET = 400_000  # tokens, for a repair of the usual length or more
 _LEAST_FRESH_SHARE = 0.2  # of it, for a short trial run
 
@@ -44,49 +47,83 @@ def prove(
     splits: Mapping[str, Sequence[Row]],
     corpus: Record,
     options: Repairing,
-    trials: list[Record],
+    trials: Sequence[Trial],
     notes: Sequence[str] = (),
 ) -> pa.Table:
-    """`models` are `before`, `after`, `control` and, if words were held out, the copy without them as `held_out`."""
-    evaluation = EvaluationSet(models["before"], splits["test"], corpus, options.labels)
+    """Proves the repair from the models `before`, `after`, `control` and, without the held-out words, `held_out`.
+
+    Where only embeddings were changed, the first two are enough: no control could differ from the original.
+    """
+    before, after = models["before"], models["after"]
+    budget = default_budget(before.subject)
+    test_rows = affordable_rows(before, splits["test"], _TEST_ROWS * budget)
+    evaluation = EvaluationSet(before, test_rows, corpus, options.labels)
     cues = repair_cues(options, splits["train"], list(corpus["labels"]))
     tester = CueTester(evaluation, splits["train"][:_SEARCHED], cues, options)
-    rows: dict[Cue, dict[str, Any]] = {}
+    untouched = count_untouched(before.subject, after.subject, evaluation.texts)
 
-    def note(side: str, verdicts: Mapping[Cue, Verdict]) -> None:
-        for cue, verdict in verdicts.items():
-            names = {"family": cue.family, "cue": cue.name, "spelt": cue.spelt, "segment": cue.segment}
-            figures = verdict.test.effect if verdict.test else None, verdict.low, verdict.high, verdict.status
-            row = rows.setdefault(cue, dict.fromkeys(SCHEMA.names) | names)
-            row.update((side + end, figure) for end, figure in zip(_ENDS, figures, strict=True))
+    verdicts: defaultdict[str, dict[Cue, Verdict]] = defaultdict(dict)  # of each side
 
-    note("before", tester.verdicts(models["before"], cues, _FEWER_TRIALS))
-    tested = sorted(rows, key=lambda cue: -rows[cue]["before"])
-    for part in tested[:_CONTROLLED], tested[_CONTROLLED:]:  # the strongest get a budget of their own
-        note("after", tester.verdicts(models["after"], part, _TRIALS))
-    note("control", tester.verdicts(models["control"], tested[:_CONTROLLED], _TRIALS))
+    def test(side: str, some_cues: Sequence[Cue], most_trials: int, share: float) -> None:
+        verdicts[side] |= tester.verdicts(models[side], some_cues, most_trials, share * budget)
+
+    test("before", cues, _FEWER_TRIALS, _BEFORE)
+    tested = sorted(verdicts["before"], key=lambda cue: _strength(verdicts["before"][cue]), reverse=True)
+    test("after", tested[:_CONTROLLED], _TRIALS, _AFTER)  # the strongest get a budget of their own
+    test("after", tested[_CONTROLLED:], _TRIALS, _AFTER)
+    unseen_names = held_out(options, is_paired=len(evaluation.texts[0]) > 1)
+    unseen = [cue for cue in tested if cue.name in unseen_names]
+    if "control" in models:
+        test("control", tested[:_CONTROLLED], _TRIALS, _AFTER)
+    else:
+        verdicts["control"] = {cue: verdicts["before"][cue] for cue in tested[:_CONTROLLED]}
     if "held_out" in models:
-        unseen = [cue for cue in held_out(cues, options.seed) if cue in rows]
-        note("held_out", tester.verdicts(models["held_out"], unseen, _TRIALS))
-    reliance = [rows[cue] for cue in tested]
+        test("held_out", unseen, _TRIALS, _AFTER)
+    elif "control" not in models:  # a held-out word is repaired only if the search for relatives finds it
+        for cue in unseen:
+            verdict = verdicts["after" if cue.name in options.recovered else "before"].get(cue)
+            if verdict:
+                verdicts["held_out"][cue] = verdict
+    reliance = [_row(cue, verdicts) for cue in tested]
 
-    relied = _relied_on_afterwards(models["after"], [*splits["train"][:_SEARCHED], *splits["test"]], corpus, options)
-    note("after", tester.verdicts(models["after"], relied, _FEWER_TRIALS))
-    note("before", tester.verdicts(models["before"], relied, _FEWER_TRIALS))
     others = []
-    for cue in relied:
-        if cue in rows and rows[cue]["after_status"] == "relies" and rows[cue]["before"] is not None:
-            others.append(rows[cue] | {"grown": rows[cue]["after_low"] > rows[cue]["before_high"]})
+    if untouched is None:  # otherwise every other cue has the effect that it had
+        relied = _relied_on_afterwards(after, [*splits["train"][:_SEARCHED], *splits["test"]], corpus, options)
+        test("after", relied, _FEWER_TRIALS, _AFTER)
+        test("before", relied, _FEWER_TRIALS, _AFTER)
+        for row in (_row(cue, verdicts) for cue in relied):
+            if row["after_status"] == "relies" and row["before"] is not None:
+                others.append(row | {"grown": row["after_low"] > row["before_high"]})
 
     controlled = [row for row in reliance if None not in (row["after"], row["control"])]
     reduced = any(row["after_high"] < min(row["before_low"], row["control_low"]) for row in controlled)
-    proof = _cost(evaluation, models, marked(evaluation, cues, evaluation.texts, tester.lexicon))
+    holds_cue = marked(evaluation, cues, evaluation.texts, tester.lexicon)
+    proof = _cost(evaluation, after, models.get("control", before), holds_cue)
     proof |= {"reduced": reduced, "helped": reduced and not (proof["damaged"] or proof["in_doubt"])}
-    proof |= {"strategy": choose(trials), "trials": trials}
+    proof |= {"strategy": choose(trials), "trials": [trial.model_dump() for trial in trials], "untouched": untouched}
     proof["fresh_audit"] = sorted(others, key=lambda row: (not row["grown"], row["before"] - row["after"]))
     proof |= {"notes": [*evaluation.notes, *notes], "options": options.model_dump(), "corpus": corpus}
-    proof["sizes"] = {name: len(split) for name, split in splits.items()}
+    if not options.has_encoder:
+        proof["notes"].append("No words beyond the lists were looked for, since the sentence encoder could not be had.")
+    proof["sizes"] = {name: len(split) for name, split in splits.items()} | {"test": len(evaluation.rows)}
+    proof["untested"] = len(cues) - len(tested)
     return with_record(pa.Table.from_pylist(reliance, SCHEMA), {"proof": proof})
+
+
+def _strength(verdict: Verdict) -> tuple[bool, float]:
+    return verdict.status == "relies", verdict.test.effect if verdict.test else 0
+
+
+def _row(cue: Cue, verdicts: Mapping[str, Mapping[Cue, Verdict]]) -> Record:
+    """Returns a cue's row of the table, with the figures of each model that it was tested on."""
+    row: Record = dict.fromkeys(SCHEMA.names) | {"family": cue.family, "cue": cue.name, "spelt": cue.spelt}
+    row["segment"] = cue.segment
+    for side, by_cue in verdicts.items():
+        verdict = by_cue.get(cue)
+        if verdict and verdict.test:
+            figures = verdict.test.effect, verdict.low, verdict.high, verdict.status
+            row.update((side + end, figure) for end, figure in zip(_ENDS, figures, strict=True))
+    return row
 
 
 def _relied_on_afterwards(repaired: Predictor, rows: Sequence[Row], corpus: Record, options: Repairing) -> list[Cue]:
@@ -104,11 +141,11 @@ def _relied_on_afterwards(repaired: Predictor, rows: Sequence[Row], corpus: Reco
     return [candidate.cue for candidate in audit.candidates if candidate.reliance.verdict().status == "relies"]
 
 
-def _cost(evaluation: EvaluationSet, models: Mapping[str, Predictor], holds_cue: np.ndarray) -> Record:
+def _cost(evaluation: EvaluationSet, repaired: Predictor, trained_as_long: Predictor, holds_cue: np.ndarray) -> Record:
     """Diffs the repaired model against the original, and sets the control's figures beside that."""
     reference = Reference(evaluation)
-    after = answers_of(evaluation.outcomes, models["after"](evaluation.texts))
-    control = answers_of(evaluation.outcomes, models["control"](evaluation.texts))
+    after = answers_of(evaluation.outcomes, repaired(evaluation.texts))
+    control = answers_of(evaluation.outcomes, trained_as_long(evaluation.texts))
     holders = {"with a cue": holds_cue, "without a cue": ~holds_cue}
     changes = changes_between(reference, after, evaluation.texts, holders)
     groups = []

@@ -14,8 +14,8 @@ from planted.models.subjects.estimator import Estimator
 from planted.models.subjects.subject import Subject
 from planted.repairing.cleaning import Cleaner
 from planted.repairing.proof import prove
+from planted.repairing.trials import Trial
 
-_TRIAL = {"strategy": "refit", "skipped": None, "reliance": 0.0, "loss": 0.0}
 _OWN_TEST = (
     "Your model may have seen these test texts, so the proof compares two fits that have not: one on your rows, and "
     "one on the cleaned rows. The saved model is fitted on all cleaned rows."
@@ -59,4 +59,4 @@ def refit(
         after = original.refitted([cleaned[number] for number in unseen])
         models, notes = {"before": control, "after": after, "control": control}, [_OWN_TEST]
     predictors = {side: Predictor(model) for side, model in models.items()}
-    return Refit(prove(predictors, splits, summary, options, [_TRIAL], notes), repaired.estimator)
+    return Refit(prove(predictors, splits, summary, options, [Trial(strategy="refit")], notes), repaired.estimator)

@@ -1,7 +1,7 @@
 """What `planted.repair` returns, and the files of a repair."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -32,30 +32,17 @@ class FineTuned(NamedTuple):
     origin: "Origin"
 
 
-class RepairResult(Result):
-    """`reliance` has a row for each cue, `groups` the errors by label and cue, and `proof` all else.
-
-    `data` is the user's table without the cues.
-    """
+class RepairOutput(Result):
+    """A repaired model, and `data`: the user's table without the cues."""
 
     verb = "repair"
     names = NAMES
 
-    def __init__(
-        self, reliance: pa.Table, repaired: Any = None, data: pa.Table | None = None, shell: Shell | None = None
-    ) -> None:
-        """`repaired` is a FineTuned transformer, or a scikit-learn model."""
-        self._shell = shell or Shell(__package__)
+    def __init__(self, repaired: Any, data: pa.Table | None, shell: Shell | None) -> None:
+        """`repaired` is a FineTuned transformer, a scikit-learn model, or None."""
         self._repaired = repaired
-        self.reliance = reliance
+        self._shell = shell or Shell(__package__)
         self.data = data
-        self.proof = record_of(reliance)["proof"]
-        self.notes = self.proof["notes"]
-        self.groups = pa.Table.from_pylist(self.proof["groups"])
-        self.helped = self.proof["helped"]
-        self.summary = summary(reliance.to_pylist(), self.proof)
-        if data is not None:
-            self.summary.append(cleaning_in_words(data))
 
     @property
     def model(self) -> Any:
@@ -65,19 +52,11 @@ class RepairResult(Result):
         return self._repaired
 
     def tables(self) -> dict[str, pa.Table]:
-        if self.data is None:
-            return {"reliance": self.reliance}
-        return {"reliance": self.reliance, "data": with_record(self.data, {})}
-
-    def files(self) -> Files:
-        rows = self.reliance.to_pylist()
-        model = self._shell.model.model_dump() if self._shell.model else None
-        data = json.dumps({"summary": self.summary, "model": model, **self.proof, "reliance": rows}, indent=1) + "\n"
-        self._shell.downloads["repair.json"] = data
-        html = self._shell.html("repair.html", "repair", rows=rows, proof=self.proof, summary=self.summary, name=title)
-        return {"index.html": html, "repair.json": data}
+        return {} if self.data is None else {"data": with_record(self.data, {})}
 
     def _written_apart(self) -> list[str]:
+        if self._repaired is None:
+            return []
         return ["model" if isinstance(self._repaired, FineTuned) else "model.joblib"]
 
     def _write(self, folder: OutputFolder) -> None:
@@ -85,41 +64,61 @@ class RepairResult(Result):
 
         from planted.models.subjects.export import export_model  # the report's job needs no torch
 
-        [name] = self._written_apart()
-        with folder.write(name) as path:
-            if isinstance(self._repaired, FineTuned):
-                export_model(*self._repaired, path)
-            else:
-                joblib.dump(self._repaired, path)
+        for name in self._written_apart():
+            with folder.write(name) as path:
+                if isinstance(self._repaired, FineTuned):
+                    export_model(*self._repaired, path)
+                else:
+                    joblib.dump(self._repaired, path)
         super()._write(folder)
 
 
-class CleaningResult(Result):
-    """A repair of the data alone, for a model that cannot be trained here. `data` is the table without the cues."""
+class RepairResult(RepairOutput):
+    """`reliance` has a row for each cue, `groups` the errors by label and cue, and `proof` all else."""
 
-    verb = "repair"
-    names = NAMES
-    helped = False
-    model = None
-
-    def __init__(self, data: pa.Table, reason: str, shell: Shell) -> None:
-        self._shell = shell
-        self.data = data
-        self.notes: list[str] = []
-        self.summary = [
-            f"The model was not repaired, since {reason}.",
-            cleaning_in_words(data),
-            "Train on them, and compare the result with your model by `planted diff`.",
-        ]
+    def __init__(
+        self, reliance: pa.Table, repaired: Any = None, data: pa.Table | None = None, shell: Shell | None = None
+    ) -> None:
+        super().__init__(repaired, data, shell)
+        self.reliance = reliance
+        self.proof = record_of(reliance)["proof"]
+        self.notes = self.proof["notes"]
+        self.groups = pa.Table.from_pylist(self.proof["groups"])
+        self.helped = self.proof["helped"]
+        self.summary = summary(reliance.to_pylist(), self.proof)
+        if data is not None:
+            self.summary.append(cleaning_in_words(data))
 
     def tables(self) -> dict[str, pa.Table]:
-        return {"data": with_record(self.data, {})}
+        return {"reliance": self.reliance} | super().tables()
+
+    def files(self) -> Files:
+        rows = self.reliance.to_pylist()
+        model = self._shell.model.model_dump() if self._shell.model else None
+        data = json.dumps({"summary": self.summary, "model": model, **self.proof, "reliance": rows}, indent=1) + "\n"
+        self._shell.downloads["repair.json"] = data
+        content = {"rows": rows, "proof": self.proof, "summary": self.summary, "relatives": _relatives(self.proof)}
+        return {"index.html": self._shell.html("repair.html", "repair", name=title, **content), "repair.json": data}
+
+
+class UnprovedResult(RepairOutput):
+    """A repair without a proof: of the data alone, or of a model whose proof has not ended."""
+
+    helped = False
+    data: pa.Table
+
+    def __init__(self, state: str, repaired: Any, data: pa.Table, shell: Shell) -> None:
+        """`state` is a sentence on the model."""
+        super().__init__(repaired, data, shell)
+        self.notes: list[str] = []
+        advice = "Before you ship a model, compare it with your old one by `planted diff`."
+        self.summary = [state, cleaning_in_words(data), advice]
 
     def files(self) -> Files:
         removed = dict(Counter(chain.from_iterable(self.data[REMOVED].to_pylist())).most_common())
         content = json.dumps({"summary": self.summary, "helped": self.helped, "removed": removed}, indent=1) + "\n"
         self._shell.downloads["repair.json"] = content
-        html = self._shell.html("cleaning.html", "repair", summary=self.summary, removed=removed)
+        html = self._shell.html("unproved.html", "repair", summary=self.summary, removed=removed)
         return {"index.html": html, "repair.json": content}
 
 
@@ -135,12 +134,34 @@ def summary(rows: Rows, proof: Record) -> list[str]:
     grown = [title(row) for row in proof["fresh_audit"] if row["grown"]]
     cost = task_in_words(TaskChange(**proof["task"]))
     moved = f"A fresh audit shows more reliance than before on {', '.join(grown[:5]) or 'no other cue'}."
-    return [_verdict(rows, proof), cost, *_errors(proof["groups"]), *_unseen(rows), moved]
+    if proof.get("untouched") is not None:  # a proof of format 1 does not say
+        moved = (
+            "Only the embeddings of these words were changed, so a text without them keeps its output exactly: "
+            f"{proof['untouched']:,} of the {proof['sizes']['test']:,} test texts."
+        )
+    return [_verdict(rows, proof), cost, *_errors(proof["groups"]), *_added(proof), *_unseen(rows), moved]
+
+
+def _relatives(proof: Record) -> dict[str, list[str]]:
+    """Lists the families' unlisted members by what was done with them. A proof of format 1 has none."""
+    words = defaultdict(list)
+    for relative in proof["options"].get("relatives", []):
+        words[relative["outcome"]].append(relative["word"])
+    return words
+
+
+def _added(proof: Record) -> Iterator[str]:
+    added = _relatives(proof)["added"]
+    if added:
+        examples = ", ".join(f"“{word}”" for word in added[:3])
+        yield f"{len(added)} more word(s) of like meaning were repaired too, such as {examples}. The page lists them."
 
 
 def _verdict(rows: Rows, proof: Record) -> str:
     before, after = (Counter(row[f"{side}_status"] for row in rows) for side in ("before", "after"))
-    left = f"it relies on {after['relies']}, and {after['undecided']} are undecided"
+    undecided = len(rows) - after["relies"] - after["clear"] + proof.get("untested", 0)
+    count = len(rows) + proof.get("untested", 0)
+    left = f"it relies on {after['relies']}, and {undecided} are undecided"
     groups = [GroupChange(**group) for group in proof["groups"] if "clearly_worse" in group]  # format 1 does not say
     worse = [group for group in groups if group.clearly_worse]
     if worse or proof.get("in_doubt"):
@@ -148,21 +169,21 @@ def _verdict(rows: Rows, proof: Record) -> str:
         trade = loss_in_words(max(suspects, key=lambda group: group.loss))
         gain = "cut the reliance, but" if proof["reduced"] else "is not shown to have helped, and"
         harm = "it has damaged the model" if worse else "it may have lost a class, of which the proof has few texts"
-        return f"The repair {gain} {harm}: {trade[0].lower()}{trade[1:]}. Of {len(rows)} cues, {left}."
+        return f"The repair {gain} {harm}: {trade[0].lower()}{trade[1:]}. Of {count} cues, {left}."
     if proof["reduced"] and not proof["helped"]:
-        return f"The repair cut the reliance, but it has damaged the model. Of {len(rows)} cues, {left}."
+        return f"The repair cut the reliance, but it has damaged the model. Of {count} cues, {left}."
     if proof.get("damaged"):  # a proof of format 1 does not say
-        return f"The repair has damaged the model, and is not shown to have helped. Of {len(rows)} cues, {left}."
+        return f"The repair has damaged the model, and is not shown to have helped. Of {count} cues, {left}."
     if proof["helped"]:
         top = {side: f"{rows[0][side] or 0:.0%}" for side in ("before", "after", "control")}
         return (
-            f"The repair helped{' in part' * (after['clear'] < len(rows))}. "
-            f"The model relied on {before['relies']} of {len(rows)} cues; now {left}. The strongest, "
+            f"The repair helped{' in part' * (after['clear'] < count)}. "
+            f"The model was shown to rely on {before['relies']} of {count} cues; now {left}. The strongest, "
             f"{title(rows[0])}, went from {top['before']} to {top['after']}, against {top['control']} in the control."
         )
     if before["relies"]:
-        return f"Nothing is shown to have helped more than training without the cue. Of {len(rows)} cues, {left}."
-    return f"Nothing is shown to have helped: the original was shown to rely on none of the {len(rows)} cues."
+        return f"Nothing is shown to have helped more than training without the cue. Of {count} cues, {left}."
+    return f"Nothing is shown to have helped: the original was shown to rely on none of the {count} cues."
 
 
 def _errors(groups: Rows) -> Iterator[str]:
@@ -182,6 +203,6 @@ def _unseen(rows: Rows) -> Iterator[str]:
     )
     if held:
         yield (
-            f"A copy of the repair did not see {held.total()} of the words that were relied on. It is clear of "
+            f"As a test, the lists lacked {held.total()} of the words that were relied on. That repair is clear of "
             f"{held['clear']} of them, and still relies on {held['relies']}."
         )

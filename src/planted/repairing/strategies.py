@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress, islice
 
 import numpy as np
 import torch
@@ -28,6 +29,9 @@ _PROBES = 6  # texts on which each cue's loss is measured before an epoch
 _SHORT_SHARE, _ANYWHERE_SHARE, _STAND_IN_SHARE = 0.6, 0.5, 0.25  # of the examples
 _MOST_MARKED = 8  # occurrences in a text
 _COMMON = 0.25  # of the rows
+_LEAK_SHARE = 0.15  # of the rows with a term, if they are right by it alone
+_MOST_HOLDERS, _KEPT_SHARE = 1000, 0.03  # rows with a term that are looked at, and of an epoch
+_NEEDS_WORDS = "it needs cues that are words, and a model that runs from padded embeddings"
 _GUIDANCE = {"invariance": 1.0, "energy": 1.0}
 
 
@@ -74,6 +78,42 @@ class TrainingData:
             texts = erased(texts, term.occurrences(texts)) or texts
         return texts
 
+    def without_terms(self, texts: Texts) -> Texts:
+        """Takes the terms out of a text, or swaps them for their stand-ins, unless nothing would be left of it."""
+        for term in sorted(self.held(texts), key=lambda term: -len(term.term)):
+            texts = term.remove(texts) or texts
+        return texts
+
+    def real_examples(self, holders: Sequence[Row]) -> tuple[list[Row], np.ndarray]:
+        """Gives rows that hold a term the logits to learn, which are the original's for the row without its terms.
+
+        A row that would turn wrong by that is *kept*: it gets the logits that it has. None is if so many would turn
+        that the terms are a leak. Also returns a mask of the kept rows.
+        """
+        is_kept = np.zeros(len(holders), dtype=bool)
+        if not holders:
+            return [], is_kept
+        evaluation = self.original
+        targets = evaluation.predictor([self.without_terms(row.texts) for row in holders])
+        logits = targets.logits
+        if evaluation.truth is not None and evaluation.outcomes.problem == "classes":
+            as_they_are = evaluation.predictor([row.texts for row in holders])
+            labels = np.array([-1 if row.label is None else row.label for row in holders])
+            was_right = evaluation.outcomes.groups(as_they_are) == labels
+            turns_wrong = was_right & (evaluation.outcomes.groups(targets) != labels)
+            if turns_wrong.mean() <= _LEAK_SHARE:
+                is_kept = turns_wrong
+                logits = np.where(is_kept[:, None], as_they_are.logits, logits)
+        rows = [Row(row.texts, values=tuple(values)) for row, values in zip(holders, logits.tolist(), strict=True)]
+        return rows, is_kept
+
+    @cached_property
+    def kept(self) -> list[Row]:
+        """Rows that the original has right by a term, with its logits for them."""
+        holders = (row for row in self.rows if self.held(row.texts))
+        rows, is_kept = self.real_examples(list(islice(holders, _MOST_HOLDERS)))
+        return list(compress(rows, is_kept))
+
     def example(self, cue: Cue | None, rng: random.Random) -> Edit:
         """Returns a text with the cue, and as its control one without it that ought to get the same output."""
         base = rng.choice(self.rows).texts
@@ -114,10 +154,12 @@ def distillation(data: TrainingData, student: Classifier, count: int, rng: rando
         cues[count // 3 :] = rng.choices(data.cues, (errors + errors.mean() / 2 + 1e-9).tolist(), k=count - count // 3)
     examples = _balanced(data, cues, [data.example(cue, rng) for cue in cues], rng)
     texts, controls = zip(*examples, strict=True)
-    return [
-        Row(each, values=tuple(logits))
-        for each, logits in zip(texts, data.original.predictor(controls).logits.tolist(), strict=True)
-    ]
+    targets = data.original.predictor(controls).logits.tolist()
+    rows = [Row(row_texts, values=tuple(logits)) for row_texts, logits in zip(texts, targets, strict=True)]
+    if data.kept:
+        kept_count = int(_KEPT_SHARE * count)
+        rows[:kept_count] = rng.choices(data.kept, k=kept_count)
+    return rows
 
 
 def _balanced(data: TrainingData, cues: list[Cue | None], examples: list[Edit], rng: random.Random) -> list[Edit]:
@@ -176,12 +218,15 @@ STRATEGIES: dict[str, Callable[[TrainingData, Classifier, int, random.Random], l
 
 
 def why_not(strategy: str, data: TrainingData, model: Classifier) -> str | None:
+    if strategy == "embeddings":
+        are_words = all(isinstance(cue, Term) for cue in data.cues)
+        return None if are_words and model.pads else _NEEDS_WORDS
     if strategy != "distillation" and (data.original.truth is None or not data.rows or model.problem != "classes"):
         return "it needs one class for each text, as a label that the model knows"
     if strategy == "augmentation" and all(cue.should_change_label for cue in data.cues):
         return "these cues give no text whose label is known"
     if strategy == "guided" and not (data.terms and model.pads):
-        return "it needs cues that are words, and a model that runs from padded embeddings"
+        return _NEEDS_WORDS
     return None
 
 

@@ -1,5 +1,11 @@
-"""The trainings of a repair: a trial of each strategy, then the chosen one with its twin and its control."""
+"""The trainings of a repair.
 
+The first step extends the families, and tries to change only the words' embeddings. If that is not enough, each other
+strategy gets a trial, and the chosen one trains the repair, a copy without the held-out words, and a control.
+"""
+
+import logging
+import math
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -9,29 +15,42 @@ import numpy as np
 import torch
 
 from planted.auditing.base_texts import as_read
+from planted.auditing.budget import default_budget
 from planted.auditing.cue_tester import CueTester
 from planted.auditing.diff.answers import answers_of
+from planted.auditing.diff.changes import group_changes
 from planted.auditing.diff.reference import Reference
-from planted.auditing.evaluation import EvaluationSet
-from planted.config.auditing import Repairing
+from planted.auditing.evaluation import EvaluationSet, affordable_rows
+from planted.config.auditing import Relative, Repairing
 from planted.cues.cue import Cue
-from planted.cues.terms import terms_of
 from planted.data.rows import Row
 from planted.errors import PlantedError
 from planted.models.predictor import Predictor
+from planted.models.sentence_encoder import load_encoder
 from planted.models.subjects.classifier import Classifier
 from planted.models.subjects.export import origin_of, round_to
 from planted.models.subjects.subject import Subject
+from planted.models.subjects.transformer import Transformer
 from planted.models.training.defaults import transformer_rate
 from planted.models.training.trainer import Check, Recipe, fit
-from planted.repairing.cues import repair_cues, words_of_cue
-from planted.repairing.strategies import STRATEGIES, TrainingData, loss, why_not
+from planted.progress import duration, log
+from planted.repairing.cues import held_out, repair_cues, words_of_cue
+from planted.repairing.embeddings import fit_embeddings
+from planted.repairing.relatives import WordSearch, families_to_extend, find_relatives
+from planted.repairing.strategies import STRATEGIES, TrainingData, loss, marked, why_not
+from planted.repairing.trials import FirstStep, Trial
 from planted.store.files import Record
 
 Part = Literal["trial", "twin", "repaired", "control"]
 
 _BATCH, _EPOCH = 32, 75  # rows in a step, and steps between two looks at which cues still work
-_FREE, _PRICE = 0.005, 10  # a loss of the task's metric beyond the first counts this many times as much as reliance
+# Shares of an audit's usual budget.
+_VALIDATION_ROWS, _RELATIVES, _EMBEDDINGS, _VALIDATION_TRIALS, _WITH_PROOF = 0.04, 0.06, 0.2, 0.08, 1.3
+_VALIDATED_CUES = 100  # at most
+_FEWEST_TRIALS, _MOST_TRIALS = 8, 300
+_SMALLEST_GROUP = 20  # texts, for its loss to weigh in the choice
+_TRAININGS, _PASSES_IN_TRAINING = 4, 4  # the trials together are about one training
+_A_LONG_WAIT = 60  # seconds
 
 
 class RepairTrainer:
@@ -39,33 +58,103 @@ class RepairTrainer:
         self, original: Subject, splits: Mapping[str, Sequence[Row]], corpus: Record, options: Repairing
     ) -> None:
         self._model, self._options = trainable(original), options
-        evaluation = EvaluationSet(Predictor(original), splits["validation"], corpus, options.labels)
+        self._budget = default_budget(original)
+        predictor = Predictor(original)
+        validation = affordable_rows(predictor, splits["validation"], _VALIDATION_ROWS * self._budget)
+        evaluation = EvaluationSet(predictor, validation, corpus, options.labels)
         self._evaluation = evaluation
-        self._cues = repair_cues(options, splits["train"], list(corpus["labels"]))
-        self._tester = CueTester(evaluation, evaluation.rows, self._cues, options)
+        self._train_rows, self._labels = splits["train"], list(corpus["labels"])
+        self._cues = repair_cues(options, self._train_rows, self._labels)
+        self._unseen = held_out(options, is_paired=len(validation[0].texts) > 1)
+        self._tester = CueTester(evaluation, splits["train"], self._cues, options)
         self._rows = as_read(original, splits["train"])
         if evaluation.matching and original.problem == "classes":
             self._rows = [
                 row if row.label is None else row._replace(label=evaluation.matching[row.label]) for row in self._rows
             ]
 
+    def first_step(self, tries_embeddings: bool) -> tuple[Classifier | None, FirstStep]:
+        """Adds the families' relatives to the cues, and then changes only the words' embeddings, if it can."""
+        self._tell_time("The repair and its proof take up to %s, unless layers must train", _WITH_PROOF * self._budget)
+        relatives, recovered = self._find_relatives()
+        self._options = self._options.model_copy(update={"relatives": relatives, "recovered": recovered})
+        self._cues = repair_cues(self._options, self._train_rows, self._labels)
+        step = FirstStep(relatives=relatives, recovered=recovered)
+        repaired = None
+        if tries_embeddings:
+            repaired, step.trial = self.train("embeddings", "repaired")
+            if repaired:
+                step.trial = self._validate("embeddings", repaired, self._one_of_each_embedding(repaired))
+                step.suffices = step.trial.suffices(self._options.limit)
+        if not step.suffices:
+            step_tokens = _PASSES_IN_TRAINING * _BATCH * self._tester.original.whole.mean_tokens
+            self._tell_time("Training the layers would take about %s", _TRAININGS * self._options.steps * step_tokens)
+        return repaired, step
+
+    def _tell_time(self, message: str, tokens: float) -> None:
+        predictor = self._evaluation.predictor
+        seconds = tokens * predictor.seconds / predictor.tokens_read
+        level = logging.WARNING if seconds >= _A_LONG_WAIT else logging.INFO  # a call from Python shows warnings
+        log.log(level, f"{message}.", duration(seconds))
+
+    def _find_relatives(self) -> tuple[list[Relative], list[str]]:
+        """Returns the families' relatives, and the held-out terms that the same search finds when they are unlisted."""
+        families = families_to_extend(self._cues)
+        if not (families and self._options.has_encoder):
+            return [], []
+        search = WordSearch(self._model, self._tester.lexicon, load_encoder("english"))
+        tokens = _RELATIVES * self._budget / len(families)
+        listed = {cue.name for cue in self._cues}
+        relatives: dict[str, Relative] = {}
+        recovered = set()
+        for terms in families:
+            for relative in find_relatives(search, self._tester, self._rows, terms, self._options, tokens):
+                if relative.word.lower() not in listed:
+                    relatives.setdefault(relative.word.lower(), relative)
+            seen = [term for term in terms if term.name not in self._unseen]
+            for relative in find_relatives(search, self._tester, self._rows, seen, self._options, tokens):
+                if relative.outcome == "added":
+                    recovered.add(relative.word.lower())
+        return list(relatives.values()), sorted(recovered & self._unseen)
+
+    def _one_of_each_embedding(self, repaired: Classifier) -> list[Cue]:
+        """Lists a term for each list and embedding. The others have the same effect."""
+        return [cues[0] for cues in self._tester.read_alike(Predictor(repaired), self._cues)]
+
+    def _data(self, strategy: str, cues: Sequence[Cue]) -> TrainingData:
+        needs_labels = strategy not in ("embeddings", "distillation")
+        usable = [row for row in self._rows if row.label is not None or not needs_labels]
+        return TrainingData(self._evaluation, usable, cues, self._tester.lexicon)
+
     def train(
         self, strategy: str, part: Part, scratch: Any = None, rate: float | None = None
-    ) -> tuple[Classifier | None, Record]:
-        """A trial gives only its figures. It and the twin do not see the held-out words."""
-        unseen = held_out(self._cues, self._options.seed)
-        cues = {"repaired": self._cues, "control": []}.get(part, [cue for cue in self._cues if cue not in unseen])
-        usable = [row for row in self._rows if strategy == "distillation" or row.label is not None]
-        data = TrainingData(self._evaluation, usable, cues, self._tester.lexicon)
-        facts = {"strategy": strategy, "skipped": why_not(strategy, data, self._model) if part == "trial" else None}
-        if facts["skipped"] or (part == "twin" and not unseen):
-            return None, facts
-        student, steps = self._model.copy(), self._options.steps // (4 if part == "trial" else 1)
-        epochs, rate = -(-steps // _EPOCH), rate or transformer_rate(student.width) / 5
+    ) -> tuple[Classifier | None, Trial]:
+        """Returns the trained model. A trial gives only its figures. It and the twin do not see the held-out words."""
+        seen = [cue for cue in self._cues if cue.name not in self._unseen]
+        cues = {"repaired": self._cues, "control": []}.get(part, seen)
+        data = self._data(strategy, cues)
+        can_be_skipped = part == "trial" or strategy == "embeddings"
+        trial = Trial(strategy=strategy, skipped=why_not(strategy, data, self._model) if can_be_skipped else None)
+        # Without their cues the embeddings stay as they are, so they need neither a control nor a twin.
+        if trial.skipped or (part == "twin" and not self._unseen) or (strategy == "embeddings" and part != "repaired"):
+            return None, trial
+        student: Classifier
+        if strategy == "embeddings":
+            tokens = _EMBEDDINGS * self._budget
+            student = fit_embeddings(self._model, data, self._unseen, tokens, self._options.steps, self._options.seed)
+        else:
+            steps = self._options.steps // (4 if part == "trial" else 1)
+            student = self._fine_tune(strategy, data, steps, rate or transformer_rate(self._model.width) / 5, scratch)
+        round_to(student, origin_of(self._model).dtype)
+        return (None, self._validate(strategy, student, cues)) if part == "trial" else (student, trial)
+
+    def _fine_tune(self, strategy: str, data: TrainingData, steps: int, rate: float, scratch: Any) -> Classifier:
+        student = self._model.copy()
+        epochs = math.ceil(steps / _EPOCH)
         recipe = Recipe(
             rate, _BATCH, epochs, epochs, self._options.seed, keep_last=True, scratch=scratch, warmup=steps // 10
         )
-        words = [word for cue in cues for word in words_of_cue(cue)]
+        words = [word for cue in data.cues for word in words_of_cue(cue)]
         if words:
             recipe = replace(recipe, table_boost=20)
             _free_only(student, words)
@@ -75,42 +164,39 @@ class RepairTrainer:
             return STRATEGIES[strategy](data, student, _BATCH * steps // epochs, rng)
 
         fit(student, rows, loss, lambda _: Check(True, 0, {}), recipe)
-        round_to(student, origin_of(self._model).dtype)
-        return (None, facts | self._validate(student, cues)) if part == "trial" else (student, facts)
+        return student
 
-    def _validate(self, student: Classifier, cues: Sequence[Cue]) -> Record:
-        """The reliance is the mean effect of the strongest tenth of the cues, on a few texts."""
+    def _validate(self, strategy: str, student: Classifier, cues: Sequence[Cue]) -> Trial:
+        """Measures on the validation texts what is left of the reliance, and what the task and each group have lost."""
         evaluation, predictor = self._evaluation, Predictor(student)
-        effects = sorted(self._tester.rough_effects(predictor, cues, max(24, 600 // len(cues)))) or [0]
+        cues = cues[:: math.ceil(len(cues) / _VALIDATED_CUES)]
+        context = self._tester.original
+        trial_tokens = 2 * len(evaluation.outcomes.names) * (context.short.mean_tokens + context.whole.mean_tokens)
+        trials = np.clip(_VALIDATION_TRIALS * self._budget / trial_tokens / len(cues), _FEWEST_TRIALS, _MOST_TRIALS)
+        effects = sorted(self._tester.rough_effects(predictor, cues, int(trials)))
+        strongest_tenth = effects[-max(len(effects) // 10, 1) :]
+
         reference = Reference(evaluation)
         after = answers_of(evaluation.outcomes, predictor(evaluation.texts))
         all_texts = np.arange(len(evaluation.rows))
         lost = reference.metric(reference.old, all_texts) - reference.metric(after, all_texts)
-        return {"reliance": float(np.mean(effects[-max(len(effects) // 10, 1) :])), "loss": float(np.nan_to_num(lost))}
-
-
-def choose(trials: Sequence[Record]) -> str:
-    if not (ran := [each for each in trials if not each["skipped"]]):
-        raise PlantedError(
-            f"The strategy {trials[0]['strategy']} cannot run: {trials[0]['skipped']}. Try distillation."
+        holds_cue = marked(evaluation, self._cues, evaluation.texts, self._tester.lexicon)
+        groups = group_changes(reference, after, {"with a cue": holds_cue})
+        losses = [group.loss for group in groups if group.labelled and group.rows >= _SMALLEST_GROUP]
+        return Trial(
+            strategy=strategy,
+            reliance=float(np.mean(strongest_tenth)),
+            loss=float(np.nan_to_num(lost)),
+            group_loss=max(losses, default=0),
+            harms=any(group.clearly_worse for group in groups),
         )
-    return min(ran, key=lambda each: each["reliance"] + _PRICE * max(each["loss"] - _FREE, 0))["strategy"]
 
 
-def held_out(cues: Sequence[Cue], seed: int) -> list[Cue]:
-    """A fifth of each family's words."""
-    names = set()
-    for family in {cue.family for cue in cues}:
-        terms = sorted({cue.name for cue in cues if cue.family == family and terms_of(cue)})
-        names |= set(random.Random(f"{seed} {family}").sample(terms, len(terms) // 5))
-    return [cue for cue in cues if cue.name in names]
+def is_trainable(subject: Subject) -> TypeGuard[Transformer]:
+    return isinstance(subject, Transformer)
 
 
-def is_trainable(subject: Subject) -> TypeGuard[Classifier]:
-    return isinstance(subject, Classifier) and hasattr(subject, "tokenizer")
-
-
-def trainable(subject: Subject) -> Classifier:
+def trainable(subject: Subject) -> Transformer:
     if not is_trainable(subject):
         raise PlantedError(
             "Only a transformer can be repaired, and not a quantised one. Give its hub name, its folder, or "

@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 from planted.auditing.run import run_audit
 from planted.auditing.sample import Sample
@@ -11,12 +12,14 @@ from planted.data.rows import read_rows, read_splits
 from planted.models.devices import training_precision
 from planted.models.precision import frozen
 from planted.models.predictor import Predictor
+from planted.models.subjects.classifier import Classifier
 from planted.pipeline.jobs import ANSWERS, Job
 from planted.repairing.proof import prove
-from planted.repairing.trainer import RepairTrainer, choose, trainable
+from planted.repairing.trainer import RepairTrainer, trainable
+from planted.repairing.trials import Trial, choose
 from planted.stages.models import store_table, subject
 from planted.stages.train import store_model
-from planted.store.files import Record, record_of
+from planted.store.files import record_of
 
 
 def probe(job: Job) -> None:
@@ -30,36 +33,49 @@ def probe(job: Job) -> None:
     store_table(job, predictor.subject, findings, audit=record_of(findings)["audit"])
 
 
+def first_step(job: Job) -> None:
+    """Extends a repair's families and, if asked, changes only the embeddings. It may store a record alone."""
+    model, step = _trainer(job).first_step(job.settings["embeddings"])
+    _store(job, model, repair=step.trial and step.trial.model_dump(), first_step=step.model_dump())
+
+
 def mend(job: Job) -> None:
     """Runs one of a repair's trainings. One that gives no model, as a strategy's trial does, stores only its record."""
+    strategy = job.settings.get("strategy") or choose(_trials(job))
+    model, trial = _trainer(job).train(strategy, job.settings["part"], job.scratch)
+    _store(job, model, repair=trial.model_dump())
+
+
+def _trainer(job: Job) -> RepairTrainer:
     original = frozen(trainable(subject(job)))
     training_precision(original.device)
     splits = read_splits(job.input("corpus"), ("train", "validation"))
-    trainer = RepairTrainer(original, splits, job.facts("corpus")["summary"], Repairing(**job.settings["options"]))
-    strategy = job.settings.get("strategy") or choose(_trials(job))
-    model, facts = trainer.train(strategy, job.settings["part"], job.scratch)
+    return RepairTrainer(original, splits, job.facts("corpus")["summary"], Repairing(**job.settings["options"]))
+
+
+def _store(job: Job, model: Classifier | None, **facts: Any) -> None:
     if model:
-        store_model(job, model, repair=facts)
+        store_model(job, model, **facts)
     else:
-        with job.write_folder(repair=facts):
+        with job.write_folder(**facts):
             pass
 
 
 def proof(job: Job) -> None:
-    """Proves a repair, from the original, the repaired model, its control and, if there is one, its twin."""
-    inputs = {"before": "source", "after": "repaired", "control": "control"}
-    if "labels" in job.facts("twin"):
-        inputs["held_out"] = "twin"
+    """Proves a repair, from the original, the repaired model and, where there are any, its control and its twin."""
     splits = read_splits(job.input("corpus"))
     options = Repairing(**job.settings["options"])
     with ExitStack() as stack:
-        models = {side: stack.enter_context(_predictor(job, name)) for side, name in inputs.items()}
+        models = {"before": stack.enter_context(_predictor(job, "source"))}
+        for side, name in ("after", "repaired"), ("control", "control"), ("held_out", "twin"):
+            if job.has(name) and "labels" in job.facts(name):
+                models[side] = stack.enter_context(_predictor(job, name))
         reliance = prove(models, splits, job.facts("corpus")["summary"], options, _trials(job))
     store_table(job, models["after"].subject, reliance, **record_of(reliance))
 
 
-def _trials(job: Job) -> list[Record]:
-    return [trial.record["repair"] for trial in job.artifacts("sweep")]
+def _trials(job: Job) -> list[Trial]:
+    return [Trial(**trial.record["repair"]) for trial in job.artifacts("sweep")]
 
 
 def _predictor(job: Job, name: str) -> Predictor:

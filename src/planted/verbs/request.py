@@ -1,11 +1,11 @@
 """What every verb is asked about: a model, and the texts to try it on."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Protocol, get_args
 
 from platformdirs import user_cache_path
 
@@ -30,7 +30,15 @@ from planted.progress import warn_of, warn_of_dropped
 from planted.store.folders import files_at
 from planted.store.user_code import names_function, names_pickle
 
-Workflow = Callable[[Verb], FinishedRun]  # runs a verb's jobs with Snakemake
+
+class Workflow(Protocol):
+    """Runs a verb's jobs with Snakemake."""
+
+    def __call__(self, config: Verb) -> FinishedRun:
+        """Runs all of them."""
+
+    def until(self, config: Verb, part: str) -> Path:
+        """Runs the job whose setting `part` is this one, with those that it needs, and returns its output."""
 
 
 @dataclass(frozen=True)

@@ -23,10 +23,13 @@ from planted.errors import PlantedError
 from planted.models.predictor import Predictor
 from planted.models.subjects.load import load_subject
 from planted.models.subjects.pretrained import borrow
+from planted.repairing.cues import held_out
 from planted.repairing.proof import prove
 from planted.repairing.result import RepairResult
 from planted.repairing.strategies import TrainingData, augmentation, reweighting
-from planted.repairing.trainer import choose, held_out
+from planted.repairing.trials import Trial, choose
+
+FINE_TUNING = ["distillation", "augmentation", "reweighting", "guided"]
 
 
 @pytest.fixture(autouse=True)
@@ -38,7 +41,8 @@ def short_fresh_audit(monkeypatch):
 def test_the_cue_goes_the_task_stays_and_the_original_is_untouched(tmp_path):
     (model, tokenizer), rows = biased()
     weights = {name: weight.clone() for name, weight in model.state_dict().items()}
-    result = planted.repair((model, tokenizer), pd.DataFrame(rows), {"mine": ["story"]}, steps=200)
+    data = pd.DataFrame(rows)
+    result = planted.repair((model, tokenizer), data, {"mine": ["story"]}, strategies=FINE_TUNING, steps=200)
     assert all(torch.equal(weight, weights[name]) for name, weight in model.state_dict().items())
     [row] = result.reliance.to_pylist()
     assert (row["before_status"], row["after_status"], row["control_status"]) == ("relies", "clear", "relies")
@@ -58,7 +62,8 @@ def test_the_cue_goes_the_task_stays_and_the_original_is_untouched(tmp_path):
 
 def test_a_repair_that_does_nothing_says_so_and_needs_no_labels():
     model, rows = biased()
-    result = planted.repair(model, [row["text"] for row in rows], {"mine": ["story", "a", "the", "it", "is"]}, steps=4)
+    cues = {"mine": ["story", "a", "the", "it", "is"]}
+    result = planted.repair(model, [row["text"] for row in rows], cues, strategies=FINE_TUNING, steps=4)
     assert not result.helped
     assert result.summary[0].startswith("Nothing is shown to have helped")
     assert [bool(trial["skipped"]) for trial in result.proof["trials"]] == [False, True, True, True]
@@ -107,11 +112,13 @@ def test_opposite_cues_that_fill_all_rows_are_parted_from_the_label(strategy):
         assert np.mean([row.label for row in taught if cue in row.texts[0].lower()]) == pytest.approx(0.5, abs=0.06)
 
 
-def test_the_choice_weighs_the_task_and_a_word_is_held_out_of_both_texts():
+def test_the_choice_weighs_the_task_and_each_group_and_a_fifth_of_the_words_is_held_out():
     trials = [("ruin", 0.0, 0.1), ("mild", 0.2, 0.004), ("idle", 0.9, -0.1)]
-    assert choose([{"strategy": a, "reliance": b, "loss": c, "skipped": None} for a, b, c in trials]) == "mild"
-    held = held_out(cues_of(["typos"], {"mine": [f"brand{number}" for number in range(20)]}, pairs=True), 0)
-    assert Counter(Counter(cue.name for cue in held).values()) == {2: 4}
+    ran = [Trial(strategy=name, reliance=reliance, loss=loss) for name, reliance, loss in trials]
+    assert choose(ran) == "mild"
+    assert choose([*ran, Trial(strategy="unfair", reliance=0.1, group_loss=0.2)]) == "mild"
+    options = Repairing(families=["typos"], own={"mine": [f"brand{number}" for number in range(20)]})
+    assert len(held_out(options, is_paired=True)) == 4
 
 
 def test_one_class_gives_no_auc_and_unlabelled_rows_still_teach():
@@ -133,7 +140,7 @@ def test_a_class_with_too_few_texts_to_prove_its_loss_still_keeps_a_repair_from_
     texts = [f"{row['text']} {'fraud' * (at % 100 == 0)}".strip() for at, row in enumerate(biased()[1][:300])]
     splits = {name: [Row((text,)) for text in texts] for name in ("train", "validation", "test")}
     corpus = {"labels": {}, "problem": "classes"}
-    trials = [{"strategy": "by hand", "skipped": None, "reliance": 0, "loss": 0}]
+    trials = [Trial(strategy="by hand")]
     for ignored, helped in ({"acme"}, True), ({"acme", "fraud"}, False):
         models = {"before": model(set()), "after": model(ignored), "control": model(set())}
         result = RepairResult(prove(models, splits, corpus, Repairing(own={"mine": ["acme"]}), trials))

@@ -39,7 +39,7 @@ class Classifier(TokenNetwork, Subject):
         """Returns the (example, class) fp32 logits for a batch's (example, token, dim) word embeddings."""
 
     @abstractmethod
-    def _extend_vocabulary(self, tokens: list[AddedToken]) -> None:
+    def extend_vocabulary(self, tokens: list[AddedToken]) -> None:
         """Adds the tokens to the tokenizer, and makes room for them in the embeddings."""
 
     def attentions(self, embeds: Tensor, batch: Batch) -> tuple[Tensor, Sequence[Tensor]]:
@@ -197,11 +197,9 @@ class Classifier(TokenNetwork, Subject):
         if not tokens:
             return
         std, mean = torch.std_mean(self.embeddings.weight.detach(), dim=0)
-        # A byte-level tokenizer would make a token of the space before the new one, which would give that one away.
-        # So the new token takes in that space.
-        space_is_token = len(tokenizer.encode("a ").ids) > len(tokenizer.encode("a").ids)
-        added = [AddedToken(token, single_word=True, lstrip=space_is_token, normalized=False) for token in tokens]
-        self._extend_vocabulary(added)
+        takes_space = self.encoder.space_is_token  # which would give the new token away
+        added = [AddedToken(token, single_word=True, lstrip=takes_space, normalized=False) for token in tokens]
+        self.extend_vocabulary(added)
         with torch.no_grad():
             for token in tokens:
                 self.embeddings.weight[tokenizer.token_to_id(token)] = mean + std * torch.randn_like(mean)

@@ -72,7 +72,7 @@ class BiLSTM(Classifier):
         }
         (folder / SETTINGS).write_text(json.dumps(settings, indent=1))
 
-    def _extend_vocabulary(self, tokens: list[AddedToken]) -> None:
+    def extend_vocabulary(self, tokens: list[AddedToken]) -> None:
         """Adds the tokens to the tokenizer, and rows of zeros for them to the embeddings."""
         self.encoder.backend.add_tokens(tokens)
         vectors = self.words.weight.detach()

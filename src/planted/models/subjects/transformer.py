@@ -5,6 +5,7 @@ It runs on the quickest route that gives the logits of the model's plain forward
 
 import inspect
 from collections.abc import Sequence
+from copy import deepcopy
 from pathlib import Path
 from typing import Any, Self
 
@@ -141,6 +142,13 @@ class Transformer(Classifier):
             trainable.model = trainable.model.merge_and_unload().requires_grad_(True)
         return trainable
 
+    def copy_with_own_tokenizer(self) -> Self:
+        """Returns a copy whose vocabulary can grow without changing this model's."""
+        own = self.copy()
+        own.tokenizer = deepcopy(self.tokenizer)
+        own.encoder = _encoder_for(own.tokenizer, self.encoder.max_length)
+        return own
+
     def save(self, folder: Path) -> None:
         """Writes an ordinary Hugging Face checkpoint, whose tokenizer cuts texts where this model does."""
         self.tokenizer.model_max_length = self.encoder.max_length
@@ -163,7 +171,7 @@ class Transformer(Classifier):
     def _norm_after_last_block(self) -> nn.Module:
         return self._stock_model.base_model.get_submodule(self._norm_names[1])
 
-    def _extend_vocabulary(self, tokens: list[AddedToken]) -> None:
+    def extend_vocabulary(self, tokens: list[AddedToken]) -> None:
         """Adds the tokens to the tokenizer, and enlarges the embeddings unless they have spare rows."""
         self.tokenizer.add_tokens(tokens)
         if len(self.tokenizer) > self.embeddings.num_embeddings:

@@ -191,8 +191,8 @@ class Views(Classifier):
             settings["selection"] = self.selection
         (folder / VIEWS).write_text(json.dumps(settings))
 
-    def _extend_vocabulary(self, tokens: list[AddedToken]) -> None:
-        self.inner._extend_vocabulary(tokens)
+    def extend_vocabulary(self, tokens: list[AddedToken]) -> None:
+        self.inner.extend_vocabulary(tokens)
 
     def _split(self, batch: Batch) -> _ViewBatch:
         """Splits a batch of whole examples into a batch with a row for each of their views."""

@@ -1,9 +1,9 @@
-"""Times `planted audit` of DistilBERT SST-2, with its defaults, beside one plain pass of a transformers pipeline.
+"""Times the verbs on DistilBERT SST-2, with their defaults, beside one plain pass of a transformers pipeline.
 
-    python benchmarks/audit_cost.py DATA FOLDER [CASE ...]
+    python benchmarks/verb_costs.py DATA FOLDER [CASE ...]
 
-DATA holds imdb/ and sst2/. A plain pass scores imdb/test once, with its texts sorted by length. Each audit starts with
-no stored answers, and is saved in FOLDER.
+DATA holds imdb/ and sst2/. A plain pass scores imdb/test once, with its texts sorted by length. A case is VERB:FILE,
+such as audit:imdb/test. Each starts with nothing cached, and is saved in FOLDER.
 """
 
 import argparse
@@ -18,7 +18,7 @@ from pathlib import Path
 import pandas as pd
 
 MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-CASES = ["imdb/test", "sst2/validation", "sst2/train"]
+CASES = ["audit:imdb/test", "audit:sst2/validation", "audit:sst2/train", "repair:sst2/train"]
 PLAIN_PASS = """
 import sys, time, pandas, transformers
 texts = sorted(pandas.read_parquet(sys.argv[2]).text, key=len)
@@ -30,19 +30,31 @@ print(time.monotonic() - started)
 
 
 def plain_pass(data: Path) -> float:
-    """Returns the seconds of a plain pass. It runs in a process of its own, as the audits do."""
+    """Returns the seconds of a plain pass. It runs in a process of its own, as the verbs do."""
     return float(subprocess.check_output([sys.executable, "-c", PLAIN_PASS, MODEL, data / "imdb/test.parquet"]))
 
 
-def timed_audit(file: Path, out: Path) -> tuple[float, float]:
-    """Returns the whole command's seconds, and its peak memory in GB."""
+def timed(verb: str, file: Path, out: Path) -> tuple[float, float]:
+    """Returns the whole command's seconds, and the peak memory in GB of the largest process that it waited for."""
     with tempfile.TemporaryDirectory() as cache:
-        arguments = ["audit", "--model", MODEL, "--data", file, "--out", out, "--results", cache]
+        arguments = [verb, "--model", MODEL, "--data", file, "--out", out, "--results", cache]
+        if verb == "repair":
+            arguments += ["--cues", "places"]
         started = time.monotonic()
         process = subprocess.Popen([sys.executable, "-m", "planted", *arguments], stdout=sys.stderr)
         _, status, usage = os.wait4(process.pid, 0)
     assert status == 0
     return time.monotonic() - started, usage.ru_maxrss / 1e6
+
+
+def audit_figures(out: Path) -> dict[str, int]:
+    audit = json.loads((out / "audit.json").read_text())
+    families = [finding["family"] for finding in audit["findings"]]
+    return {
+        "rows": audit["sizes"]["all"],
+        "tokens": audit["tokens"],
+        "place of countries": families.index("places") + 1,
+    }
 
 
 def main() -> None:
@@ -53,12 +65,12 @@ def main() -> None:
     options = parser.parse_args()
     rows = []
     for case in options.cases:
-        out = options.folder / case.replace("/", "-")
-        seconds, memory = timed_audit(options.data / f"{case}.parquet", out)
-        audit = json.loads((out / "audit.json").read_text())
-        families = [finding["family"] for finding in audit["findings"]]
-        figures = {"rows": audit["sizes"]["all"], "tokens": audit["tokens"], "seconds": seconds, "GB": memory}
-        rows.append({"data": case} | figures | {"place of the countries": families.index("places") + 1})
+        verb, file = case.split(":")
+        out = options.folder / f"{verb}-{file.replace('/', '-')}"
+        seconds, memory = timed(verb, options.data / f"{file}.parquet", out)
+        rows.append({"case": case, "seconds": seconds})
+        if verb == "audit":  # it is one process
+            rows[-1] |= {"GB": memory} | audit_figures(out)
         print(rows[-1], file=sys.stderr, flush=True)
     table = pd.DataFrame(rows)
     pass_seconds = plain_pass(options.data)

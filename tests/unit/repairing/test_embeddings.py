@@ -1,0 +1,137 @@
+"""Repairs that change only word embeddings, and the search for a family's other members."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+import transformers
+from toys import biased
+
+import planted
+from planted.auditing.evaluation import EvaluationSet
+from planted.cues.families import cues_of
+from planted.cues.lexicon import Lexicon
+from planted.data.rows import Row
+from planted.models.predictor import Predictor
+from planted.models.sentence_encoder import load_encoder
+from planted.models.subjects.load import load_subject
+from planted.models.subjects.pretrained import borrow
+from planted.repairing.relatives import WordSearch, _words_that_settle_labels
+from planted.repairing.strategies import TrainingData
+from planted.repairing.tying import count_untouched, own_tokens
+
+TINY = "google/bert_uncased_L-2_H-128_A-2"
+
+
+def untrained(tokenizer_name):
+    torch.manual_seed(0)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tokenizer_name)
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 16}
+    config = transformers.BertConfig(vocab_size=len(tokenizer), pad_token_id=tokenizer.pad_token_id, **sizes)
+    return borrow(transformers.BertForSequenceClassification(config), tokenizer)
+
+
+def test_words_are_repaired_in_their_embeddings_alone_and_other_texts_keep_their_outputs(tmp_path):
+    (model, tokenizer), rows = biased()
+    vocabulary = tokenizer.get_vocab()
+    result = planted.repair((model, tokenizer), pd.DataFrame(rows), {"mine": ["story"]})
+    assert tokenizer.get_vocab() == vocabulary
+    assert [trial["strategy"] for trial in result.proof["trials"]] == ["embeddings"]
+    [row] = result.reliance.to_pylist()
+    assert (row["before_status"], row["after_status"], result.helped) == ("relies", "clear", True)
+    assert 0 < result.proof["untouched"] <= result.proof["sizes"]["test"]
+
+    result.save(tmp_path)
+    before = transformers.pipeline("text-classification", model, tokenizer=tokenizer, device="cpu")
+    after = transformers.pipeline("text-classification", str(tmp_path / "model"), device="cpu")
+    others = [row["text"] for row in rows[:50] if "story" not in row["text"]]
+    assert after(others) == before(others)
+    assert [answer["label"] for answer in after(["a good story film", "a bad story film"])] == ["good", "bad"]
+    assert "keeps its output exactly" in " ".join(json.loads((tmp_path / "repair.json").read_text())["summary"])
+
+
+def test_layers_train_when_embeddings_cannot_help(monkeypatch):
+    monkeypatch.setattr("planted.repairing.proof._FRESH_BUDGET", 200_000)
+    model, rows = biased()
+    result = planted.repair(model, pd.DataFrame(rows), "punctuation", strategies=["embeddings", "distillation"], steps=4)
+    assert "needs cues that are words" in result.proof["trials"][0]["skipped"]
+    assert (result.proof["strategy"], result.proof["untouched"]) == ("distillation", None)
+
+
+def test_an_interrupted_proof_leaves_the_model_and_claims_nothing(monkeypatch, tmp_path):
+    def interrupted(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("planted.verbs.repair.prove", interrupted)
+    model, rows = biased()
+    result = planted.repair(model, pd.DataFrame(rows), {"mine": ["story"]})
+    result.save(tmp_path)
+    assert not result.helped
+    assert "its proof has not ended" in (tmp_path / "index.html").read_text()
+    assert (tmp_path / "model" / "model.safetensors").exists()
+
+
+@pytest.mark.parametrize("name", [TINY, "FacebookAI/roberta-base"])
+def test_each_term_becomes_one_token_that_survives_saving(name, tmp_path):
+    original = untrained(name)
+    repaired = original.copy_with_own_tokenizer()
+    terms = [["Kyrgyzstan", "kyrgyzstan"], ["South Sudan"], ["Iraq", "IRAQ"]]
+    ids = own_tokens(repaired, terms)
+    repaired.save(tmp_path)
+    saved = transformers.AutoTokenizer.from_pretrained(tmp_path)
+    for spellings, term_ids in zip(terms, ids, strict=True):
+        for spelling in spellings:
+            [_, token, _] = saved(f"in {spelling}.", add_special_tokens=False).input_ids
+            assert token in term_ids
+    assert len(original.tokenizer) < len(saved)
+
+
+def test_a_term_that_starts_other_words_leaves_them_alone_and_tied_words_are_asked_once():
+    original = untrained(TINY)
+    repaired = original.copy_with_own_tokenizer()
+    [trans], [chad] = own_tokens(repaired, [["trans"], ["Chad"]])
+    with torch.no_grad():
+        repaired.embeddings.weight[[trans, chad]] = torch.randn(16)
+    texts = [("a transphobic chadwick",), ("a trans film",), ("a Chad film",)]
+    assert original.encoder.backend.token_to_id("trans") in original.encoder.ids_of(texts)[0]
+    assert count_untouched(original, repaired, texts) == 1
+    predictor = Predictor(repaired)
+    assert predictor(texts).logits == pytest.approx(repaired.read(texts), abs=1e-6)
+    assert predictor.tokens == sum(predictor.count_tokens(texts[:2]))
+    with torch.no_grad():
+        repaired.model.classifier.bias += 1
+    assert count_untouched(original, repaired, texts) is None
+
+
+@pytest.mark.parametrize(("right_by_the_term", "kept"), [(10, 10), (50, 0)])
+def test_rows_that_are_right_by_a_term_are_kept_unless_it_is_a_leak(right_by_the_term, kept):
+    def predict(texts):
+        return [np.eye(2)[int("acme" in text or "good" in text)] for text in texts]
+
+    rows = [Row((f"acme {'dull' if at < right_by_the_term else 'good'} {at}",), 1) for at in range(100)]
+    evaluation = EvaluationSet(Predictor(load_subject(predict)), rows, {"labels": ["0", "1"], "problem": "classes"}, {})
+    data = TrainingData(evaluation, rows, cues_of([], {"mine": ["acme"]}, False), Lexicon(evaluation.texts))
+    assert [np.argmax(row.values) for row in data.kept] == [1] * kept
+
+
+def test_a_family_finds_its_unlisted_members_and_a_mixed_list_finds_none():
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(TINY)
+    subject = borrow(model, transformers.AutoTokenizer.from_pretrained(TINY))
+    common = [(word,) for word in subject.tokenizer.convert_ids_to_tokens(range(1996, 2600))]
+    search = WordSearch(subject, Lexicon(common), load_encoder("english"))
+
+    def relatives(terms, avoided=()):
+        return {relative.word for relative in search.relatives(cues_of([], {"mine": terms}, False), avoided)}
+
+    countries = ["Peru", "Kenya", "Norway", "Iraq", "Vietnam", "Poland", "Egypt"]
+    assert {"sweden", "uganda", "bolivia"} <= relatives(countries)
+    assert not {"table", "good", "peru"} & relatives(countries)
+    assert "sweden" not in relatives(countries, ["sweden"])
+    assert not relatives(["Peru", "table", "running", "purple", "because", "violin"])
+
+
+def test_a_word_whose_rows_nearly_all_have_a_rare_label_is_fair_evidence():
+    rows = [Row(("a slur",), 1)] * 20 + [Row(("a group",), at % 2) for at in range(20)] + [Row(("a place",), 0)] * 99
+    assert _words_that_settle_labels(rows, {"slur", "group", "place"}) == {"slur"}
