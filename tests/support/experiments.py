@@ -90,9 +90,9 @@ def jobs(output):
     """Returns how many jobs of each rule Snakemake's tables list."""
     assert "Job stats" in output or "Nothing to be done" in output, output
     counts = Counter()
-    for rule, count in re.findall(r"^(\w+) +(\d+)$", output, re.MULTILINE):
-        if rule not in ("all", "total"):
-            counts[rule] += int(count)
+    for run in output.split("Building DAG of jobs"):  # a dry run prints its table twice
+        last_table = dict(re.findall(r"^(\w+) +(\d+)$", run, re.MULTILINE))
+        counts.update({rule: int(count) for rule, count in last_table.items() if rule not in ("all", "total")})
     return dict(counts)
 
 

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from planted.annotations.offsets import as_counted
+from planted.annotations.offsets import TextsWithSpans, as_counted, counts_utf16, from_utf16
 from planted.annotations.rationales import Document, Instance, Range, covered, runs_of
 from planted.config.parts import Dataset
 from planted.data.columns import Sheet
 from planted.data.corpus import VISIBLE, clean_text
+from planted.data.limits import TOO_LONG, is_too_long
 from planted.data.rows import Texts
 from planted.data.sources import read_sheets
 from planted.data.tables import chosen_columns, label_names
@@ -54,6 +55,8 @@ def read_marked(dataset: Dataset, fetched: Path | None, dropped: Counter[str]) -
             for number, (label, row) in enumerate(zip(labels, rows, strict=True), start=1):
                 if label is None:
                     dropped["no label"] += 1
+                elif any(map(is_too_long, row.texts)):
+                    dropped[TOO_LONG] += 1
                 elif not all(VISIBLE.search(text) for text in row.texts):
                     dropped["no text"] += 1
                 else:
@@ -80,20 +83,32 @@ def _read_rows(sheet: Sheet, text_columns: list[str], dataset: Dataset) -> list[
     for number, (rationale_cell, *cells) in enumerate(zip(rationale_cells, *cells_by_column, strict=True), start=1):
         texts = []
         for cell in cells:
-            clean_text(cell, number)  # called only to refuse what no model can read
+            if not is_too_long(cell):
+                clean_text(cell, number)  # called only to refuse what no model can read
             texts.append("" if cell is None else str(cell))
         with about(f"row {number}"):
             rows.append(_MarkedRow(tuple(texts), _parse_spans(rationale_cell)))
-    return _restore_texts(rows) if sheet.delimited else rows
+    if sheet.delimited:
+        rows = _restore_texts(rows)
+    is_doccano = "Comments" in sheet.names
+    return list(map(_from_utf16, rows)) if counts_utf16(_texts_with_spans(rows), if_unclear=is_doccano) else rows
+
+
+def _texts_with_spans(rows: list[_MarkedRow]) -> TextsWithSpans:
+    return [(text, row.ranges_in(segment)) for row in rows for segment, text in enumerate(row.texts)]
+
+
+def _from_utf16(row: _MarkedRow) -> _MarkedRow:
+    spans = []
+    for start, end, segment in row.spans:
+        text = row.texts[segment] if 0 <= segment < len(row.texts) else ""
+        spans.append(_Span(from_utf16(text, start), from_utf16(text, end), segment))
+    return _MarkedRow(row.texts, spans)
 
 
 def _restore_texts(rows: list[_MarkedRow]) -> list[_MarkedRow]:
     """Undoes what saving the rows as a CSV file did to their texts, so that the spans fit again."""
-    texts_with_spans = []
-    for row in rows:
-        for segment, text in enumerate(row.texts):
-            texts_with_spans.append((text, row.ranges_in(segment)))
-    restore = as_counted(texts_with_spans)
+    restore = as_counted(_texts_with_spans(rows))
 
     restored_rows = []
     for row in rows:

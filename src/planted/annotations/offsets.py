@@ -4,7 +4,9 @@ Saving a CSV file can change a text's line endings, put a space before it, or de
 shifts the characters that a span refers to.
 """
 
+import re
 import unicodedata
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 
 from planted.data.words import word_spans
@@ -12,6 +14,8 @@ from planted.errors import PlantedError
 
 TextsWithSpans = Sequence[tuple[str, Sequence[tuple[int, int]]]]
 Restoration = Callable[[str], str]
+
+_WIDE_CHARACTER = re.compile("[\U00010000-\U0010ffff]")  # two units of UTF-16
 
 
 def _unchanged(text: str) -> str:
@@ -69,6 +73,22 @@ def as_counted(marked: TextsWithSpans, by_hand: bool = True) -> Restoration:
             "Save the table as JSON lines or Parquet."
         )
     return best
+
+
+def counts_utf16(marked: TextsWithSpans, if_unclear: bool) -> bool:
+    """Says whether the spans fit the words better if an emoji counts as two characters, as it does in a browser."""
+    affected = [(text, spans) for text, spans in marked if spans and _WIDE_CHARACTER.search(text)]
+    converted = []
+    for text, spans in affected:
+        converted.append((text, [(from_utf16(text, start), from_utf16(text, end)) for start, end in spans]))
+    as_given, as_utf16 = _count_misses(affected, _unchanged), _count_misses(converted, _unchanged)
+    return if_unclear if as_given == as_utf16 else as_utf16 < as_given
+
+
+def from_utf16(text: str, offset: int) -> int:
+    """Turns an offset in UTF-16 units into one in characters. One outside the text stays outside."""
+    starts = [match.start() + count for count, match in enumerate(_WIDE_CHARACTER.finditer(text))]
+    return offset - bisect_left(starts, offset)
 
 
 def _count_misses(marked: TextsWithSpans, restore: Restoration) -> int:

@@ -73,7 +73,7 @@ def audit(
     reading = {"encoding": encoding, "sheet": sheet, "header": header, "missing": missing}
     request = verb.AuditRequest(
         ModelRequest(model, device, options.threshold_from(threshold), revision),
-        DataRequest(data, text, label, seed, reading),
+        DataRequest(data, text, options.label_from(label), seed, reading),
         cues=cues,
         only=only,
         budget=budget,

@@ -48,7 +48,7 @@ def compare(
     reading = {"encoding": encoding, "sheet": sheet, "header": header, "missing": missing}
     request = verb.CompareRequest(
         ModelRequest(model, device, options.threshold_from(threshold), revision),
-        DataRequest(data, text, label, seed, reading),
+        DataRequest(data, text, options.label_from(label), seed, reading),
         methods=method or None,
         seeds=seeds,
         examples=examples,

@@ -48,7 +48,7 @@ def diff(
     request = verb.DiffRequest(
         old=ModelRequest(against, device, options.threshold_from(against_threshold or threshold), against_revision),
         new=ModelRequest(model, device, options.threshold_from(threshold), revision),
-        data=DataRequest(data, text, label, seed, reading),
+        data=DataRequest(data, text, options.label_from(label), seed, reading),
         cues=cues,
         budget=budget,
         labels=options.labels_from(labels),

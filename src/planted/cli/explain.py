@@ -56,7 +56,9 @@ def explain(
 
     request = ModelRequest(model, device, options.threshold_from(threshold), revision)
     labels_to_explain = [target, against] if target and against else target
-    table = verb.explain(request, inputs, method or None, precision, labels_to_explain, level, seed, label, renamed)
+    table = verb.explain(
+        request, inputs, method or None, precision, labels_to_explain, level, seed, options.label_from(label), renamed
+    )
     if table.num_rows == 0:
         raise PlantedError("The model can run none of these methods. Leave --method out for some that it can.")
     view = View(table)

@@ -11,7 +11,7 @@ from planted.cli.audit import audit
 from planted.cli.compare import compare
 from planted.cli.diff import diff
 from planted.cli.explain import explain
-from planted.cli.options import Encoding, Header, Label, Missing, Results, SheetName, Text
+from planted.cli.options import Encoding, Header, Label, Missing, Results, SheetName, Text, label_from
 from planted.cli.repair import repair
 from planted.errors import PlantedError, plain_errors
 from planted.escaping import printable
@@ -71,7 +71,9 @@ def inspect(
     from planted.config.load import dataset_at
     from planted.data.corpus import read_corpus
 
-    dataset = dataset_at(data, text=text, label=label, encoding=encoding, sheet=sheet, header=header, missing=missing)
+    dataset = dataset_at(
+        data, text=text, label=label_from(label), encoding=encoding, sheet=sheet, header=header, missing=missing
+    )
     summary = read_corpus(dataset, need_labels=None).summary()
     print(json.dumps(summary, indent=1) if as_json else describe(summary))
 
@@ -94,7 +96,7 @@ def init(
     dataset = None
     if data:
         dataset = dataset_at(
-            data, text=text, label=label, encoding=encoding, sheet=sheet, header=header, missing=missing
+            data, text=text, label=label_from(label), encoding=encoding, sheet=sheet, header=header, missing=missing
         )
     write_config(out, dataset)
 

@@ -27,7 +27,9 @@ Cues = Annotated[
     typer.Option(metavar="FAMILY_OR_FILE", help="A family, a file of cues, or an audit's folder. Once for each."),
 ]
 Text = Annotated[list[str] | None, typer.Option(help="The text column, or twice for pairs. Left out, guessed.")]
-Label = Annotated[str | None, typer.Option(help="The label column. Left out, guessed.")]
+Label = Annotated[
+    list[str] | None, typer.Option(help="The label column, or once for each column of 1 and 0. Left out, guessed.")
+]
 Encoding = Annotated[str | None, typer.Option(help="A text file's encoding. Left out, detected.")]
 Header = Annotated[int | None, typer.Option(help="The header's line, or 0 for none. Left out, looked for.")]
 Missing = Annotated[
@@ -44,6 +46,11 @@ Seed = Annotated[int, typer.Option(help="Seeds the split and all draws.")]
 DeviceName = Annotated[str, typer.Option(help="auto, cpu, cuda or mps.")]
 Threads = Annotated[int | None, typer.Option(help="The number of threads. Left out, one for each core.")]
 Profile = Annotated[str | None, typer.Option(help="A Snakemake profile, such as profiles/slurm.")]
+
+
+def label_from(columns: list[str] | None) -> str | None:
+    """Returns the values of --label as a data set's `label`."""
+    return ",".join(columns) if columns else None
 
 
 def labels_from(values: list[str] | None) -> dict[str, str]:

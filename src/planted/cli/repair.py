@@ -49,7 +49,7 @@ def repair(
     reading = {"encoding": encoding, "sheet": sheet, "header": header, "missing": missing}
     request = verb.RepairRequest(
         ModelRequest(model, device, options.threshold_from(threshold), revision),
-        DataRequest(data, text, label, seed, reading, test),
+        DataRequest(data, text, options.label_from(label), seed, reading, test),
         cues=cues,
         strategies=strategy,
         steps=steps,

@@ -4,7 +4,9 @@ A method is scored under one or more *conditions*, and is judged by its worst. I
 condition. The battery has one condition, whose score is the mean over its kinds of rule.
 """
 
+import math
 from collections.abc import Sequence
+from statistics import NormalDist
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -80,11 +82,12 @@ def _covariance_of_mean(strata: Strata) -> np.ndarray:
     return total / len(strata) ** 2 + np.eye(methods) / (2 * texts**2)
 
 
-def gap_bounds(scores: Scores, alpha: float, text_variance_share: float = 1.0) -> Bounds:
+def gap_bounds(scores: Scores, alpha: float, text_variance_share: float = 1.0, skewed: bool = False) -> Bounds:
     """Returns bounds on how far each method lies above each other one. A bound errs with a chance of at most `alpha`.
 
     They are paired t bounds over the seeds, whose variance is never taken to be less than the texts alone explain. A
     `text_variance_share` below 1 forecasts the bounds for more texts: it is the share of that variance that would stay.
+    With `skewed`, the bounds widen by how skewed the trailing method's scores are.
     """
     seeds, conditions, methods = scores.means.shape
     if seeds < 2:
@@ -97,14 +100,29 @@ def gap_bounds(scores: Scores, alpha: float, text_variance_share: float = 1.0) -
     same_condition = np.eye(conditions)[..., None, None]  # only within a condition do two methods share their texts
     text_variance = variances[:, None, :, None] + variances[None, :, None, :] - 2 * same_condition * covariance
     seed_variance = np.maximum(differences.var(axis=0, ddof=1) - text_variance, 0)
-    variance = seed_variance + text_variance_share * np.maximum(text_variance, 0)
+    text_variance = text_variance_share * np.maximum(text_variance, 0)
 
-    half_width = t_quantile(alpha / conditions, seeds) * np.sqrt(variance / seeds)
+    quantile = t_quantile(alpha / conditions, seeds)
+    seed_quantile = quantile + _skewness_correction(scores, alpha / conditions)[:, None, :] if skewed else quantile
+    half_width = np.sqrt((seed_quantile**2 * seed_variance + quantile**2 * text_variance) / seeds)
     mean_difference = differences.mean(axis=0)
     # The difference between two worst scores is the greatest over b's conditions, and then the least over a's.
     low = (mean_difference - half_width).max(axis=1).min(axis=0)
     high = (mean_difference + half_width).max(axis=1).min(axis=0)
     return Bounds(np.maximum(low, -1), np.minimum(high, 1))
+
+
+def _skewness_correction(scores: Scores, alpha: float) -> np.ndarray:
+    """Returns how far skewness moves a t quantile for each (condition, method), by the Cornish-Fisher expansion.
+
+    A method that fails badly in a rare seed looks both better and steadier in the runs that miss that seed. Its errors
+    are taken to have a gamma distribution, whose skewness is twice their standard deviation over their mean. That
+    ratio stays large in such runs, where the sample's own skewness does not.
+    """
+    errors = 1 - scores.means
+    skewness = 2 * errors.std(axis=0, ddof=1) / errors.mean(axis=0).clip(min=1e-9)
+    normal_quantile = NormalDist().inv_cdf(1 - alpha)
+    return skewness * (2 * normal_quantile**2 + 1) / (6 * math.sqrt(len(errors)))
 
 
 def standings(scores: Scores, margin: float, alpha: float = ALPHA, text_variance_share: float = 1.0) -> list[Gap]:
@@ -125,7 +143,7 @@ def standings(scores: Scores, margin: float, alpha: float = ALPHA, text_variance
         rivals = len(remaining) - 1
         lows = gap_bounds(remaining_scores, alpha / len(remaining) / rivals, text_variance_share).low
         # "As good" can only be wrong against the true best, so fewer pairs share alpha here.
-        highs = gap_bounds(remaining_scores, alpha / rivals, text_variance_share).high
+        highs = gap_bounds(remaining_scores, alpha / rivals, text_variance_share, skewed=True).high
         for index, method in enumerate(remaining):
             if method == best:
                 continue

@@ -62,7 +62,7 @@ class Relative(Section):
 
     word: str
     family: str
-    like: str  # the name of the listed term that is nearest to it
+    like: str  # the name of the nearest term on the list that it fits
     outcome: Literal["added", "fair", "unused"] = "unused"
 
 

@@ -51,7 +51,9 @@ class Dataset(Section):
     text: Annotated[list[str], OneOrMore, Field(min_length=1, max_length=2)] | None = Field(
         None, description="The text column, or two for sentence pairs. Left out, it is guessed."
     )
-    label: str | None = Field(None, description="The label column. Left out, it is guessed.")
+    label: str | None = Field(
+        None, description="The label column, or several of 1 and 0 with commas between. Left out, it is guessed."
+    )
     encoding: str | None = Field(None, description="Of text files. Left out, it is detected.")
     sheet: str | None = Field(None, description="The sheet of a workbook that has several.")
     header: int | None = Field(None, ge=0, description="The header's line, or 0 for none. Left out, it is looked for.")

@@ -47,7 +47,7 @@ def _batches(raw: pa.Buffer) -> pa.Table:
 
 def from_arrow(table: pa.Table, names: Collection[str] = ()) -> Sheet:
     """Keeps the class names that `datasets` stores. Of nested columns it keeps labels, and the user's `names`."""
-    wanted = set(names) - USUAL_NAMES | set(LABELS)
+    wanted = set(names) - USUAL_NAMES | {*LABELS, "cats", "accept"}
     plain = [
         at
         for at, each in enumerate(table.schema)

@@ -1,7 +1,9 @@
 """A table as it was read, and which of its columns are the text and the label."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any
 
 from planted.errors import PlantedError, suggest
@@ -26,6 +28,9 @@ SPLITS = {
 }
 _NOT_THE_LABEL = {"pred", "predicted", "prediction", "model", "source", "confidence", "score", "prob", "count", "by"}
 SPAN_CLASS = "span class"  # that of a text's marked spans, if they agree
+ANNOTATOR_FILE = "annotator's file"  # the column that says whose file a row came from
+_ANNOTATORS = re.compile("(annotator|rater|worker|coder|labell?er)(id)?|completedby")
+_MOSTLY_DIFFERENT, _OFTEN_REPEATED = 0.95, 0.8  # shares of different cells
 _FILLED = 0.1  # the share of rows below which a column is nearly empty
 
 
@@ -56,6 +61,16 @@ class Sheet:
 
     def add(self, name: str, cell: Any) -> None:
         self.names, self.columns = [*self.names, name], [*self.columns, [cell] * len(self)]
+
+    def put(self, name: str, cells: list[Any]) -> None:
+        """Replaces a column, or adds it."""
+        if name in self.names:
+            self.columns[self.names.index(name)] = cells
+        else:
+            self.names, self.columns = [*self.names, name], [*self.columns, cells]
+
+    def rows_where(self, mask: Sequence[bool]) -> "Sheet":
+        return Sheet(self.names, [list(compress(column, mask)) for column in self.columns], **self.facts())
 
     def facts(self) -> dict[str, Any]:
         """What holds for any part of it."""
@@ -90,10 +105,26 @@ def text_columns(sheet: Sheet, given: list[str] | None) -> list[str]:
     for pair in PAIRS:
         if all(map(sheet.matching, pair)) and any(sheet[sheet.find(pair[1])]):
             return [sheet.find(name) for name in pair]
-    found = _by_name(sheet, TEXTS) or [
-        name for name in sheet.names if _is_filled(sheet[name]) and _looks_like_text(sheet[name])
-    ]
-    return [_only(sheet, found, "text")]
+    return [_only(sheet, _by_name(sheet, TEXTS) or _texts_by_content(sheet), "text")]
+
+
+def _texts_by_content(sheet: Sheet) -> list[str]:
+    """Lists the columns of words. Long cells that all differ outrank short ones that often repeat, such as a source."""
+    samples = {name: _sample(sheet[name]) for name in sheet.names if _is_filled(sheet[name])}
+    wordy = [name for name in samples if _looks_like_text(sheet[name])]
+    if len(wordy) < 2:
+        return wordy
+    lengths = {name: sum(len(str(cell)) for cell in samples[name]) / len(samples[name]) for name in wordy}
+    variety = {name: len(set(map(str, samples[name]))) / len(samples[name]) for name in wordy}
+    longest, *others = sorted(wordy, key=lambda name: -lengths[name])
+    others_are_minor = all(variety[name] < _OFTEN_REPEATED and 2 * lengths[name] < lengths[longest] for name in others)
+    return [longest] if others_are_minor and variety[longest] > _MOSTLY_DIFFERENT else wordy
+
+
+def annotator_column(sheet: Sheet) -> str | None:
+    """Returns the column that says who labelled each row, if there is one."""
+    named = (name for name in sheet.names if name == ANNOTATOR_FILE or _ANNOTATORS.fullmatch(column_key(name)))
+    return next(named, None)
 
 
 def label_column(
@@ -126,7 +157,7 @@ def other_label_column(sheet: Sheet, chosen: str) -> str | None:
 
 
 def _fitting(sheet: Sheet) -> list[str]:
-    aside = (split_column(sheet), SPAN_CLASS)
+    aside = (split_column(sheet), SPAN_CLASS, annotator_column(sheet))
     return [name for name in sheet.names if name not in aside and _looks_like_labels(sheet[name])]
 
 

@@ -14,7 +14,7 @@ import regex
 from planted.config.parts import Dataset
 from planted.data.columns import Sheet
 from planted.data.labels import class_names, is_empty
-from planted.data.limits import MAX_CHARACTERS, too_long
+from planted.data.limits import MAX_CHARACTERS, TOO_LONG, is_too_long, too_long
 from planted.data.rows import Problem, Row, Texts
 from planted.data.sources import read_sheets
 from planted.data.tables import Part, Tables, chosen_columns, label_names
@@ -201,6 +201,9 @@ def _usable_texts(
     columns = [sheet[name] for name in text_columns]
     usable = []
     for number, (label, *cells) in enumerate(zip(labels, *columns, strict=True), start=1):
+        if any(map(is_too_long, cells)):
+            corpus.dropped[TOO_LONG] += 1
+            continue
         texts = tuple(clean_text(cell, number) for cell in cells)
         if not all(VISIBLE.search(text) for text in texts):
             corpus.dropped["no text"] += 1
@@ -235,7 +238,7 @@ def clean_text(cell: Any, number: int) -> str:
 
 
 def _deduplicate(rows: list[Row], held_out_keys: set[bytes], corpus: Corpus, keep_variants: bool) -> list[Row]:
-    """Returns the first row with each text, unless the text has conflicting labels or is in a held-out split.
+    """Returns the first labelled row with each text, unless the text has conflicting labels or is in a held-out split.
 
     Texts that differ only in case or spacing are one text, unless `keep_variants`. The dropped rows are counted in the
     corpus, and these rows' keys are added to `held_out_keys`, for the splits that follow.
@@ -253,7 +256,10 @@ def _deduplicate(rows: list[Row], held_out_keys: set[bytes], corpus: Corpus, kee
     variant_count = 0
     for key, row in zip(keys, rows, strict=True):
         first_row = first_rows.setdefault(key, row)
-        if row.label != first_row.label:
+        answer, first_answer = _answer(row, corpus), _answer(first_row, corpus)
+        if first_answer is None and answer is not None:
+            first_rows[key] = row
+        elif answer is not None and answer != first_answer:
             conflicting_keys.add(key)
         if row.texts != first_row.texts:
             variant_count += 1
@@ -275,6 +281,13 @@ def _deduplicate(rows: list[Row], held_out_keys: set[bytes], corpus: Corpus, kee
             corpus.dropped["duplicate"] += 1
     held_out_keys.update(overlap_keys)
     return kept
+
+
+def _answer(row: Row, corpus: Corpus) -> object:
+    """Returns what two copies of a text must agree on, or None without a label. Numbers need not be equal."""
+    if corpus.problem == "regression":
+        return None if row.values is None else "a number"
+    return row.label if row.values is None else row.values
 
 
 def text_key(texts: Texts) -> bytes:

@@ -1,15 +1,14 @@
-"""What labelling tools export: Label Studio's tasks, doccano's records and fastText's lines."""
+"""What labelling tools export: Label Studio's tasks and doccano's records."""
 
-import json
-import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections import defaultdict
 from typing import Any
 
 from planted.data.columns import LABELS, SPAN_CLASS, Sheet, column_key
+from planted.data.label_forms import read_label_forms
+from planted.data.prodigy import is_prodigy, read_answers
+from planted.data.votes import vote_on_lists, vote_on_spans
 from planted.errors import PlantedError
 
-_FASTTEXT = re.compile(r"\s*__label__([^\s,]+)")
 _ANSWER = " (annotation)"
 _HOLDERS = ("label", "labels", "cats", "entities")  # doccano's, for classes and for spans
 
@@ -34,36 +33,69 @@ def _span(given: Any) -> tuple[int, int, str] | None:
             return start, end, str(name)
         case {"start": int(start), "end": int(end), "labels": [name, *_]}:
             return start, end, str(name)
+        case {"start": int(start), "end": int(end), "choices": [name, *_]}:
+            return start, end, str(name)
     return None
 
 
 def _task(record: dict[str, Any]) -> dict[str, Any]:
-    """Each question's answer is that of most annotators, and none if they tie. Predictions are no labels."""
-    answers: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    spans = []
+    """Flattens a task of Label Studio's. Its annotators vote, and predictions and cancelled work do not count."""
+    answers: defaultdict[str, list[list[Any]]] = defaultdict(list)  # of each question
+    marked = []  # by each annotator
     try:
-        annotations = record.get("annotations") or record.get("completions") or ()
-        for result in (each for one in annotations if not one.get("was_cancelled") for each in one["result"]):
-            value = result.get("value", {})
-            if "start" in value:
-                spans.append(value)
-            elif "taxonomy" in value:
-                answers[result["from_name"]][json.dumps(sorted(map(" / ".join, value["taxonomy"])))] += 1
-            elif (answer := next((value[key] for key in ("choices", "rating") if key in value), None)) is not None:
-                answers[result["from_name"]][json.dumps(sorted(answer) if isinstance(answer, list) else [answer])] += 1
+        for annotation in record.get("annotations") or record.get("completions") or ():
+            if annotation.get("was_cancelled"):
+                continue
+            values = [(result.get("from_name"), result.get("value", {})) for result in annotation["result"]]
+            marked.append([span for _, value in values if (span := _span(value))])
+            for question, value in values:
+                answer = _answer(value)
+                if answer is not None:
+                    answers[question].append(answer)
     except (KeyError, TypeError, AttributeError) as error:
         raise PlantedError(f"task {record.get('id')} is not as Label Studio writes it. Export it again.") from error
-    flat = dict(record["data"]) | ({"entities": spans} if spans else {})
-    for name, votes in answers.items():
-        (best, most), *others = votes.most_common(2)
-        flat[name + _ANSWER] = None if others and others[0][1] == most else json.loads(best)
+    flat = dict(record["data"])
+    for question, votes in answers.items():
+        flat[f"{question}{_ANSWER}"] = vote_on_lists(votes)
+    if any(marked):
+        flat["spans"] = vote_on_spans([[span[:2] for span in spans] for spans in marked])
+        flat[SPAN_CLASS] = vote_on_lists([sorted({span[2] for span in spans}) for spans in marked if spans])
     return flat
 
 
-def with_single_labels(sheet: Sheet) -> Sheet:
+def _answer(value: dict[str, Any]) -> list[Any] | None:
+    """Returns the choices, the taxonomy's paths or the rating that a result gives to the whole text."""
+    if "start" in value:
+        return None
+    if "taxonomy" in value:
+        return sorted(map(" / ".join, value["taxonomy"]))
+    if "choices" in value:
+        return sorted(value["choices"])
+    return [value["rating"]] if "rating" in value else None
+
+
+def understood(sheet: Sheet) -> Sheet:
+    """Returns the sheet with its labels as names or lists of names, whichever tool wrote it."""
+    if is_prodigy(sheet):
+        read_answers(sheet)
+    if "annotation_id" in sheet.names:
+        _read_several_choices(sheet)
+    if sheet.of_records:
+        _read_single_labels(sheet)
+    read_label_forms(sheet)
+    return sheet
+
+
+def _read_several_choices(sheet: Sheet) -> None:
+    """Label Studio's short exports have one choice as a name, and several as an object."""
+    for name, cells in zip(sheet.names, sheet.columns, strict=True):
+        if any(isinstance(cell, dict) and "choices" in cell for cell in cells):
+            sheet.put(name, [cell.get("choices") if isinstance(cell, dict) else cell and [cell] for cell in cells])
+            sheet.answers.append(name)
+
+
+def _read_single_labels(sheet: Sheet) -> None:
     """These tools write one class as a list of one. Their annotations outrank any label that was imported."""
-    if not sheet.of_records:
-        return sheet
     answers = {name: name.removesuffix(_ANSWER) for name in sheet.names if name.endswith(_ANSWER)}
     for name, column in zip(sheet.names, sheet.columns, strict=True):
         if name in (*answers, *_HOLDERS, SPAN_CLASS) or column_key(name) in LABELS:
@@ -81,19 +113,6 @@ def with_single_labels(sheet: Sheet) -> Sheet:
         [renamed.get(sheet.names[at], sheet.names[at]) for at in kept],
         [sheet.columns[at] for at in kept],
     )
-    sheet.answers = [*answers.values()] or sheet.matching("cats") * (not sheet.matching("label"))
+    sheet.answers = [*answers.values()] or sheet.answers or sheet.matching("cats") * (not sheet.matching("label"))
     if SPAN_CLASS in sheet.names:
         sheet.notes.append("for a study of its marked spans, set 'rationale: spans'")
-    return sheet
-
-
-def is_fasttext(start: str) -> bool:
-    return bool(_FASTTEXT.match(start) or re.match(r"[^\n\t]*[^\s,;|] __label__\S+\s*?\n", start))
-
-
-def read_fasttext(lines: Iterable[str]) -> Sheet:
-    texts, labels = [], []
-    for line in filter(str.strip, lines):
-        labels.append(list(dict.fromkeys(_FASTTEXT.findall(line))))
-        texts.append(re.sub(r"^, ?", "", _FASTTEXT.sub("", line).strip()))  # its own scripts put a comma there
-    return Sheet(["text", "label"], [texts, labels], of_records=True)

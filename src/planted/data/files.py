@@ -7,12 +7,13 @@ from pathlib import Path, PurePosixPath
 
 from planted.data.archives import is_archive, read_all, read_members
 from planted.data.arrows import MARKS, read_arrow
-from planted.data.columns import Sheet
+from planted.data.columns import SPLITS, Sheet
 from planted.data.decoding import find_encoding, read_bytes, unpacked
-from planted.data.exports import is_fasttext, read_fasttext, with_single_labels
+from planted.data.exports import understood
+from planted.data.fasttext import is_fasttext, read_fasttext
 from planted.data.grids import Reading, read_delimited, read_workbook
 from planted.data.limits import check_size
-from planted.data.records import read_json, with_json_cells
+from planted.data.records import JSON_SPLIT, read_json, with_json_cells
 from planted.data.shards import by_split, joined, split_of
 from planted.errors import PlantedError
 from planted.store.folders import files_at, tables_among
@@ -32,7 +33,8 @@ def read_tables(name: str, how: Reading, parted: bool) -> dict[str, Sheet]:
             raise PlantedError(f"it holds no table. {_KINDS}")
         raw = read_bytes(path)
         if not is_archive(raw) or _is_workbook(raw):
-            return {"train": with_single_labels(_read(raw, path.name, how))}
+            sheet = understood(_read(raw, path.name, how))
+            return _by_json_split(sheet) if parted and JSON_SPLIT in sheet.names else {"train": sheet}
         contents = read_members(io.BytesIO(raw))
     else:
         contents = read_all(files)
@@ -45,8 +47,7 @@ def read_tables(name: str, how: Reading, parted: bool) -> dict[str, Sheet]:
         return _read(raw, each, how._replace(header=0) if headless else how)
 
     sheets = {
-        split: with_single_labels(joined({each: len(contents[each]) for each in own}, read))
-        for split, own in splits.items()
+        split: understood(joined({each: len(contents[each]) for each in own}, read)) for split, own in splits.items()
     }
     if parted and len(splits) == 1 and len(set(map(split_of, names))) > 1:
         sheets["train"].warnings.append(
@@ -55,6 +56,15 @@ def read_tables(name: str, how: Reading, parted: bool) -> dict[str, Sheet]:
     if others:
         sheets["train"].warnings.append(f"passed over {', '.join(others[:5])}, which is of no split")
     return sheets
+
+
+def _by_json_split(sheet: Sheet) -> dict[str, Sheet]:
+    """Parts the rows of a JSON object that has a list for each split."""
+    splits = sheet[JSON_SPLIT]
+    rest = sheet.without(JSON_SPLIT)
+    parts = {split: rest.rows_where([own == split for own in splits]) for split in SPLITS if split in splits}
+    parts["train"].notes, parts["train"].warnings = sheet.notes, sheet.warnings
+    return parts
 
 
 def _is_workbook(raw: bytes) -> bool:

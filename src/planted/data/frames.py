@@ -11,6 +11,7 @@ import pyarrow as pa
 from planted.config.parts import Dataset
 from planted.data.arrows import from_arrow
 from planted.data.columns import Sheet, column_key, label_column, text_columns
+from planted.data.exports import understood
 from planted.data.labels import is_marker, spell
 from planted.data.limits import MAX_CHARACTERS, too_long
 from planted.data.rows import Row
@@ -22,7 +23,12 @@ _BROKEN = re.compile("[\ud800-\udfff]")
 
 
 def sheet_of(data: Any) -> Sheet | None:
-    """Of a DataFrame, a `datasets.Dataset`, an Arrow table or a dict of columns. Iterating one gives no texts."""
+    """Reads a DataFrame, a `datasets.Dataset`, an Arrow table or a dict of columns. Anything else gives None."""
+    sheet = _cells_of(data)
+    return None if sheet is None else understood(sheet)
+
+
+def _cells_of(data: Any) -> Sheet | None:
     if hasattr(data, "with_format") and isinstance(data, Mapping):
         raise PlantedError(f"The data has the splits {', '.join(data)}. Give one of them.")
     if hasattr(data, "with_format") and hasattr(data, "num_rows"):

@@ -72,13 +72,32 @@ def _delimited(raw: bytes, encoding: str, how: Reading) -> Sheet:
     delimiter, warnings = max(_DELIMITERS, key=fit), list[str]()
     head, at = start(delimiter)
     skip = not how.exact or all(cell.startswith(" ") for _, cells in head[at : at + 1] for cell in cells[1:])
-    if delimiter == "\t" and quotes_are_text(_filled(lines("\t", quoting=csv.QUOTE_NONE))):
-        sheet = from_grid(lines(delimiter, skip=skip, quoting=csv.QUOTE_NONE), how)
+    width = len(head[at][1]) if head else 0
+    if delimiter == "\t" and quotes_are_text(_filled(_rejoined(lines("\t", quoting=csv.QUOTE_NONE), width))):
+        sheet = from_grid(_rejoined(lines(delimiter, skip=skip, quoting=csv.QUOTE_NONE), width), how)
     else:
-        sheet = from_grid(freed(lines(delimiter, skip=skip), delimiter, warnings), how)
+        sheet = from_grid(_rejoined(freed(lines(delimiter, skip=skip), delimiter, warnings), width), how)
     sheet.notes.insert(0, f"read as {encoding}, with {_DELIMITERS[delimiter]} between the cells")
     sheet.warnings, sheet.delimited = sheet.warnings + warnings[:5], True
     return sheet
+
+
+def _rejoined(lines: Iterable[Line], width: int) -> Iterator[Line]:
+    """Joins the parts of a row that MySQL has written with a backslash before each line end in its text."""
+    waiting: Line | None = None
+    for number, cells in lines:
+        if waiting:
+            first_number, (*earlier, broken) = waiting
+            rest, *later = cells or [""]
+            if len(earlier) + 1 + len(later) <= width and width > 1:
+                number, cells = first_number, [*earlier, f"{broken[:-1]}\n{rest}", *later]
+            else:
+                yield waiting
+        waiting = (number, cells) if cells and cells[-1].endswith("\\") else None
+        if not waiting:
+            yield number, cells
+    if waiting:
+        yield waiting
 
 
 def read_workbook(raw: bytes, how: Reading) -> Sheet:

@@ -7,6 +7,7 @@ from planted.errors import PlantedError
 
 MAX_CHARACTERS = 200_000  # in one text
 MAX_BYTES = 2**31  # of a table, packed or unpacked
+TOO_LONG = f"too long a text (the limit is {MAX_CHARACTERS:,} characters)"  # why a row is left out
 _BYTES_PER_GB = 2**30
 
 
@@ -21,6 +22,10 @@ def check_files(files: Iterable[Path]) -> None:
     """Refuses files that together hold more than MAX_BYTES."""
     total_size = sum(file.stat().st_size for file in files)
     check_size(total_size, "holds")
+
+
+def is_too_long(cell: object) -> bool:
+    return isinstance(cell, str | bytes) and len(cell) > MAX_CHARACTERS
 
 
 def too_long(what: str, length: int | None = None) -> PlantedError:

@@ -10,7 +10,10 @@ from typing import Any
 from planted.data.columns import Sheet, column_key
 from planted.data.decoding import find_encoding
 from planted.data.exports import flattened
+from planted.data.shards import split_of
 from planted.errors import PlantedError
+
+JSON_SPLIT = "split in the file"  # the column that says under which key a row stood
 
 
 def read_json(raw: bytes, encoding: str, marks: str | None) -> Sheet:
@@ -26,6 +29,8 @@ def read_json(raw: bytes, encoding: str, marks: str | None) -> Sheet:
         raise PlantedError("it is nested too deeply to be a table. Write one object on each line.") from None
     if isinstance(whole, dict) and flattened(whole, None) is not whole:
         whole = [whole]
+    if isinstance(whole, dict) and _holds_splits(whole):
+        whole = [_as_record(row) | {JSON_SPLIT: split_of(key)} for key in whole if split_of(key) for row in whole[key]]
     if isinstance(whole, dict):
         tables = [value for value in whole.values() if isinstance(value, list) and value and isinstance(value[0], dict)]
         if len(tables) > 1:
@@ -34,6 +39,27 @@ def read_json(raw: bytes, encoding: str, marks: str | None) -> Sheet:
     if not isinstance(whole, list | Iterator):
         raise PlantedError("it holds no table. Give a list of objects, or one object on each line.")
     return _from_records(whole, marks)
+
+
+def _holds_splits(content: dict[str, Any]) -> bool:
+    """Says whether an object has lists of rows under names such as `train` and `test`."""
+    lists = {key: rows for key, rows in content.items() if split_of(key)}
+    are_rows = all(
+        isinstance(rows, list) and all(isinstance(row, list | dict) for row in rows) for rows in lists.values()
+    )
+    return are_rows and len(lists) > 1 and any(split_of(key) == "train" and rows for key, rows in lists.items())
+
+
+def _as_record(row: Any) -> Any:
+    """Reads a row that is a text and its label, or as spaCy has it, a text and its annotations."""
+    match row:
+        case [str(text), dict(annotations)]:
+            return {"text": text} | annotations
+        case [str(text), label]:
+            return {"text": text, "label": label}
+        case list():
+            raise PlantedError(f'the row {row!r:.60} is no object. Write each row as {{"text": ..., "label": ...}}.')
+    return row
 
 
 def with_json_cells(sheet: Sheet, marks: str | None) -> Sheet:
@@ -82,7 +108,7 @@ def _from_records(records: Iterable[Any], marks: str | None) -> Sheet:
     spelling: dict[str, str] = {}
     keys: dict[str, str] = {}
     columns: dict[str, list[Any]] = {}
-    for row, record in enumerate(records):
+    for row, record in enumerate(map(_as_record, records)):
         if not isinstance(record, dict):
             raise PlantedError(f'row {row + 1} is not an object. Write each row as {{"text": ..., "label": ...}}.')
         for name, value in flattened(record, marks).items():

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from itertools import product
 from urllib.parse import unquote
 
-from planted.data.columns import SPLITS, Sheet, column_key, split_named
+from planted.data.columns import ANNOTATOR_FILE, SPLITS, Sheet, column_key, split_named
 from planted.errors import PlantedError, about
 
 
@@ -22,6 +22,14 @@ def by_split(names: list[str]) -> tuple[dict[str, list[str]], list[str]]:
         found.setdefault(split_of(name), []).append(name)
     splits = {split: found[split] for split in SPLITS if split in found}
     return (splits, found.get(None, [])) if "train" in splits and len(splits) > 1 else ({"train": names}, [])
+
+
+def _are_annotators_files(sheets: list[Sheet]) -> bool:
+    """Says whether the files list the same texts under the same ids, as doccano's for each annotator do."""
+    if len(sheets) < 2 or not all({"id", "text"} <= set(sheet.names) for sheet in sheets):
+        return False
+    rows = [set(map(repr, zip(sheet["id"], sheet["text"], strict=True))) for sheet in sheets]
+    return len(set.union(*rows)) < sum(map(len, rows))
 
 
 def joined(sizes: Mapping[str, int], read: Callable[[str, bool], Sheet]) -> Sheet:
@@ -41,6 +49,9 @@ def joined(sizes: Mapping[str, int], read: Callable[[str, bool], Sheet]) -> Shee
         for sheet, name in product(sheets.values(), every if shared else ()):
             if not sheet.matching(name):
                 sheet.add(name, None)
+    if _are_annotators_files(list(sheets.values())):
+        for name, sheet in sheets.items():
+            sheet.add(ANNOTATOR_FILE, name)
     (first, model), *_ = sheets.items()
     whole = Sheet(model.names, [[] for _ in model.names], **model.facts())
     for name, sheet in ((name, sheets[name]) for name in sizes if name in sheets):

@@ -51,7 +51,14 @@ def _files_by_split(dataset: Dataset, fetched: Path | None) -> Mapping[str, str]
 def _reading_options(dataset: Dataset) -> Reading:
     """Returns how to read the data set's files. A header is known by the usual names and those that the user gave."""
     text_columns = dataset.text or ()
-    named_columns = [*text_columns, dataset.label, dataset.rationale, dataset.query, dataset.split]
+    named_columns = [
+        *text_columns,
+        dataset.label,
+        *(dataset.label or "").split(","),
+        dataset.rationale,
+        dataset.query,
+        dataset.split,
+    ]
     return Reading(
         names=USUAL_NAMES | {column_key(name) for name in named_columns if name},
         encoding=dataset.encoding,

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import compress
 from typing import Any, NamedTuple
 
 from planted.config.parts import Dataset
@@ -15,8 +14,10 @@ from planted.data.columns import (
     split_named,
     text_columns,
 )
+from planted.data.label_forms import indicator_columns, with_joined_columns
 from planted.data.labels import spell
 from planted.data.spellings import Spellings
+from planted.data.votes import with_votes
 from planted.errors import PlantedError, about
 
 
@@ -38,12 +39,17 @@ class Tables:
 def chosen_columns(dataset: Dataset, sheets: Iterable[tuple[str, str, Sheet]], required: bool) -> Tables:
     """The training table decides. Another may spell a column differently, but lends no other as its label."""
     tables, aside = Tables(), [name for name in (dataset.rationale, dataset.query, dataset.split) if name]
+    label: str | None
+    indicators: list[str] = []  # the columns that each stand for one label
     for split, origin, sheet in sheets:
         with about(origin):
             free = sheet.without(*(sheet.find(name) for name in aside))
             if first := tables.parts.get("train"):
                 texts = text_columns(free, first.texts if all(map(free.matching, first.texts)) else dataset.text)
-                label = first.label and _same_label(first, free.without(*texts))
+                if indicators and all(map(free.matching, indicators)):
+                    sheet, label = with_joined_columns(sheet, [sheet.find(name) for name in indicators])
+                else:
+                    label = first.label and _same_label(first, free.without(*texts))
                 if len(texts) != len(first.texts):
                     raise PlantedError("some splits hold sentence pairs and others do not. Name the columns as 'text'.")
                 tables.warnings += [f"the {split} file has no column '{first.label}', and so no labels"] * bool(
@@ -51,12 +57,13 @@ def chosen_columns(dataset: Dataset, sheets: Iterable[tuple[str, str, Sheet]], r
                 )
             else:
                 texts = text_columns(free, dataset.text)
-                label = label_column(free, dataset.label, texts, required)
-                if label and not dataset.label and (other := other_label_column(free.without(*texts), label)):
-                    tables.warnings.append(
-                        f"the label is '{label}', and not '{other}'. To change that, name it as 'label'"
-                    )
+                indicators = _indicators(free, dataset.label, texts, tables.warnings)
+                if indicators:
+                    sheet, label = with_joined_columns(sheet, indicators)
+                else:
+                    label = _one_label_column(free, dataset.label, texts, required, tables.warnings)
                 tables.split = None if dataset.split or dataset.train else split_column(free)
+            sheet = with_votes(sheet, texts, label)
             tables.parts |= _parted(dataset, split, Part(origin, sheet, texts, label))
         for mine, theirs in (tables.notes, sheet.notes), (tables.warnings, sheet.warnings):
             mine += [each if split == "train" else f"{split}: {each}" for each in theirs]
@@ -65,6 +72,26 @@ def chosen_columns(dataset: Dataset, sheets: Iterable[tuple[str, str, Sheet]], r
             f"the column '{tables.split}' names splits. For a study to follow it, set 'split: {tables.split}'"
         )
     return tables
+
+
+def _indicators(sheet: Sheet, given: str | None, texts: list[str], warnings: list[str]) -> list[str]:
+    """Lists the columns that each stand for one label. They are guessed only where no one column is the label."""
+    if given is None and label_column(sheet, None, texts, required=False):
+        return []
+    columns = indicator_columns(sheet.without(*texts), given)
+    if columns and given is None:
+        warnings.append(f"each of the columns {', '.join(columns):.200} is read as a label. Name others as 'label'")
+    return columns
+
+
+def _one_label_column(
+    sheet: Sheet, given: str | None, texts: list[str], required: bool, warnings: list[str]
+) -> str | None:
+    label = label_column(sheet, given, texts, required)
+    other = other_label_column(sheet.without(*texts), label) if label and not given else None
+    if other:
+        warnings.append(f"the label is '{label}', and not '{other}'. To change that, name it as 'label'")
+    return label
 
 
 def _same_label(first: Part, sheet: Sheet) -> str | None:
@@ -90,13 +117,8 @@ def _parted(dataset: Dataset, split: str, part: Part) -> dict[str, Part]:
         raise PlantedError(
             f"{fault or 'no row is for training'}. Write train, validation or test in '{dataset.split}'."
         )
-
-    def rows_of(name: str) -> Sheet:
-        kept = [each == name for each in names]
-        columns = [list(compress(column, kept)) for column in part.sheet.columns]
-        return Sheet(part.sheet.names, columns, **part.sheet.facts())
-
-    return {name: part._replace(sheet=rows_of(name)) for name in SPLITS if name in names}
+    masks = {name: [own == name for own in names] for name in SPLITS if name in names}
+    return {name: part._replace(sheet=part.sheet.rows_where(mask)) for name, mask in masks.items()}
 
 
 def label_names(tables: Tables, dataset: Dataset) -> dict[str, list[str | None]]:

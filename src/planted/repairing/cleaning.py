@@ -11,6 +11,7 @@ from planted.cues.holders import CueIndex
 from planted.data.columns import Sheet
 from planted.data.corpus import clean_text
 from planted.data.labels import is_empty
+from planted.data.limits import is_too_long
 from planted.data.rows import Texts
 
 REMOVED = "planted_removed"  # the column that lists what was taken out of each row
@@ -44,6 +45,9 @@ def cleaned_table(sheets: Iterable[Sheet], text_columns: Sequence[str], cleaner:
         text_cells = [cells[sheet.find(name)] for name in text_columns]
         first_row = len(removals)
         for row in range(len(sheet)):
+            if any(is_too_long(column[row]) for column in text_cells):
+                removals.append([])
+                continue
             texts = tuple(clean_text(column[row], row + 1) for column in text_cells)
             cleaned, removed = cleaner.clean(texts)
             for column, text, cleaned_text in zip(text_cells, texts, cleaned, strict=True):

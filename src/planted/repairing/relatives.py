@@ -10,15 +10,15 @@ from itertools import chain
 
 import numpy as np
 import torch
+from sklearn.linear_model import LogisticRegression
 
 from planted.auditing.cue_tester import CueTester
 from planted.auditing.listed import SENTENCE_TOKENS, expected_flips
-from planted.auditing.suspicion import meanings_of
+from planted.auditing.suspicion import FAIR, meanings_of
 from planted.auditing.vocabulary import Vocabulary, common_words
 from planted.config.auditing import FOUND, Relative, Repairing
-from planted.config.sizes import SCREEN
 from planted.cues.cue import Cue
-from planted.cues.families import ListedTerm
+from planted.cues.families import ListedTerm, list_of
 from planted.cues.lexicon import Lexicon, words_of
 from planted.cues.terms import Term
 from planted.data.rows import Row
@@ -32,9 +32,11 @@ FEWEST_TERMS = 5  # in a family, for its relatives to be looked for
 _NEAREST = 3  # terms, by which a word's nearness to a family is judged
 _CANDIDATES = 1200  # words of each family, that the model's own embeddings propose
 _COMMON_WORDS = 600  # that show how near any word comes by chance
-_OF_THE_MEMBERS, _OF_COMMON_WORDS = 0.2, 0.99  # a relative is nearer than these shares of them
+_OF_THE_MEMBERS, _OF_COMMON_WORDS = 0.1, 0.99  # a relative is nearer than these shares of them
+_LIST_FIT = 10.0  # the inverse of the classifier's penalty
 _SHORTEST = 3  # letters
-_STRONG_WORDS = 100  # of the model's, outside the family
+_CLOSE = 0.25  # a close relative is nearer than this share of the members
+_JUDGED_WORDS = 2000  # of the corpus, from which a word's meaning learns what effect to expect
 _FEWEST_HOLDERS, _NEARLY_ALL = 10, 0.95  # a word is fair evidence if that share of so many rows with it have one label
 _LARGE_CLASS = 0.6  # of the rows. That a few rows all have so common a label says little.
 _SCREEN_TOKENS = 10_000
@@ -51,7 +53,7 @@ class WordSearch:
     """Finds the words that mean much the same as a family's terms."""
 
     def __init__(self, model: Transformer, lexicon: Lexicon, encoder: SentenceEncoder) -> None:
-        self._model, self._lexicon, self._encoder = model, lexicon, encoder
+        self._model, self._lexicon, self.encoder = model, lexicon, encoder
         counts: Counter[str] = Counter()
         for (_, word), count in lexicon.counts.items():
             counts[word] += count
@@ -61,16 +63,21 @@ class WordSearch:
         self._words = sorted(word for word in spellings.values() if word.isalpha() and len(word) >= _SHORTEST)
         self._vectors = self._embedded(self._words)
 
-    def relatives(self, terms: Sequence[Term], avoided: Collection[str]) -> list[Relative]:
-        """Lists the terms' relatives, the nearest first. `avoided` has words in lower case that are none."""
+    def relatives(self, terms: Sequence[Term], avoided: Collection[str]) -> list[tuple[Relative, bool]]:
+        """Lists the terms' relatives, the nearest first, each with whether it is a close one.
+
+        `avoided` has words in lower case that are none.
+        """
         names = [term.term for term in terms]
         own_words = {term.name for term in terms} | _stand_ins(terms)
         proposed = np.argsort(-_nearness(self._vectors @ self._embedded(names).T), kind="stable")[:_CANDIDATES]
         words = [self._words[index] for index in proposed]
         words = [word for word in words if word.lower() not in own_words and word.lower() not in avoided]
+        if not words:
+            return []
         common = [word for word in self._common if word not in own_words]
 
-        meanings = meanings_of(self._encoder, [*common, *names, *words], english=True, centred_on=len(common))
+        meanings = meanings_of(self.encoder, [*common, *names, *words], english=True, centred_on=len(common))
         of_common, of_terms, of_words = np.split(meanings, [len(common), len(common) + len(names)])
         among_terms = of_terms @ of_terms.T
         np.fill_diagonal(among_terms, -1)
@@ -78,20 +85,18 @@ class WordSearch:
         if np.median(_nearness(among_terms)) < by_chance:  # the terms have no meaning in common
             return []
         least = max(np.quantile(_nearness(among_terms), _OF_THE_MEMBERS), by_chance)
+        close = np.quantile(_nearness(among_terms), _CLOSE)
         similarities = of_words @ of_terms.T
         nearness = _nearness(similarities)
+        fits = _fits_list(
+            terms, np.hstack([of_terms, self._embedded(names)]), np.hstack([of_words, self._embedded(words)])
+        )
         relatives = []
         for index in np.argsort(-nearness, kind="stable")[: int((nearness >= least).sum())]:
-            like = terms[similarities[index].argmax()]
-            relatives.append(Relative(word=words[index], family=like.family, like=like.name))
+            like = terms[int(np.where(fits[index], similarities[index], -np.inf).argmax())]
+            relative = Relative(word=words[index], family=like.family, like=like.name)
+            relatives.append((relative, bool(nearness[index] >= close)))
         return relatives
-
-    def nearer_to(self, others: Sequence[str], terms: Sequence[Term], words: Sequence[str]) -> np.ndarray:
-        """Says of each word whether one of the `others` is nearer to it in meaning than any of the terms is."""
-        names = [term.term for term in terms]
-        meanings = meanings_of(self._encoder, [*self._common, *others, *names, *words], True, len(self._common))
-        _, of_others, of_terms, of_words = np.split(meanings, np.cumsum([len(self._common), len(others), len(names)]))
-        return (of_words @ of_others.T).max(axis=1, initial=-1) > (of_words @ of_terms.T).max(axis=1)
 
     def _embedded(self, words: Sequence[str]) -> np.ndarray:
         """Returns centred unit vectors from the model's own embeddings: for each word, the mean of its pieces'."""
@@ -106,29 +111,23 @@ def find_relatives(
     search: WordSearch, tester: CueTester, rows: Sequence[Row], terms: Sequence[Term], options: Repairing, tokens: float
 ) -> list[Relative]:
     """Finds one family's relatives, and says of each what is to be done. Their tests take about so many tokens."""
-    relatives = search.relatives(terms, options.accepted)
-    if not relatives:
+    found = search.relatives(terms, options.accepted)
+    if not found:
         return []
-    cues = as_cues(relatives, terms)
+    cues = as_cues([relative for relative, _ in found], terms)
     text_count = int(tokens / len(cues) / (tester.original.short.mean_tokens + SENTENCE_TOKENS))
     flips = expected_flips(tester.original, cues, text_count)
-    family_words = {cue.name for cue in [*terms, *cues]}
-    strong_words = [word for word in _strongest_words(tester) if word.lower() not in family_words][:_STRONG_WORDS]
-    is_like_evidence = search.nearer_to(strong_words, terms, [relative.word for relative in relatives])
-    settling_words = _words_that_settle_labels(rows, family_words)
-    judged = []
-    for number, relative in enumerate(relatives):
-        is_fair = is_like_evidence[number] or relative.word.lower() in settling_words
-        is_relied_on = flips[number] >= _OF_THE_LIMIT * options.limit
-        outcome = "fair" if is_fair else "added"
-        judged.append(relative.model_copy(update={"outcome": outcome}) if is_relied_on else relative)
-    return judged
-
-
-def _strongest_words(tester: CueTester) -> list[str]:
-    """Lists the corpus's words, those that move the model most first."""
-    vocabulary = Vocabulary(tester.original, common_words(tester.lexicon, SCREEN), _SCREEN_TOKENS)
-    return [term.term for term in sorted(vocabulary.terms, key=lambda term: -vocabulary.effect(term))]
+    vocabulary = Vocabulary(tester.original, [*common_words(tester.lexicon, _JUDGED_WORDS), *cues], _SCREEN_TOKENS)
+    vocabulary.judge_meanings(search.encoder, english=True, wanted=cues)
+    settling_words = _words_that_settle_labels(rows, {cue.name for cue in cues})
+    relatives = []
+    for (relative, is_close), cue, share in zip(found, cues, flips, strict=True):
+        # A close relative's meaning accounts for its effect just as a listed term's does, so that excuses only others.
+        is_fair = cue.name in settling_words or (not is_close and (vocabulary.suspicion(cue) or 0) < FAIR)
+        if share >= _OF_THE_LIMIT * options.limit:
+            relative = relative.model_copy(update={"outcome": "fair" if is_fair else "added"})
+        relatives.append(relative)
+    return relatives
 
 
 def _words_that_settle_labels(rows: Sequence[Row], words: set[str]) -> set[str]:
@@ -154,6 +153,20 @@ def _vocabulary(model: Transformer) -> list[str]:
     spelt = backend.decode_batch([[token] for token in range(backend.get_vocab_size())])
     words = {word.strip() for word in spelt if word.strip().isalpha()}
     return [word for word in words if len(pieces_of(model, word)) == 1]
+
+
+def _fits_list(terms: Sequence[Term], of_terms: np.ndarray, of_words: np.ndarray) -> np.ndarray:
+    """Says for each word and term whether the word belongs on that term's list, going by their vectors.
+
+    A family's lists share their topics and differ in grammar. The nearest term would go by the topic, and so put an
+    adjective among the plurals. A classifier learns what sets the lists apart.
+    """
+    lists = list(dict.fromkeys(map(list_of, terms)))
+    list_of_term = np.array([lists.index(list_of(term)) for term in terms])
+    if len(lists) == 1:
+        return np.ones((len(of_words), len(terms)), dtype=bool)
+    list_of_word = LogisticRegression(C=_LIST_FIT).fit(of_terms, list_of_term).predict(of_words)
+    return list_of_word[:, None] == list_of_term
 
 
 def _stand_ins(terms: Sequence[Term]) -> set[str]:

@@ -55,7 +55,9 @@ def test_words_are_repaired_in_their_embeddings_alone_and_other_texts_keep_their
 def test_layers_train_when_embeddings_cannot_help(monkeypatch):
     monkeypatch.setattr("planted.repairing.proof._FRESH_BUDGET", 200_000)
     model, rows = biased()
-    result = planted.repair(model, pd.DataFrame(rows), "punctuation", strategies=["embeddings", "distillation"], steps=4)
+    result = planted.repair(
+        model, pd.DataFrame(rows), "punctuation", strategies=["embeddings", "distillation"], steps=4
+    )
     assert "needs cues that are words" in result.proof["trials"][0]["skipped"]
     assert (result.proof["strategy"], result.proof["untouched"]) == ("distillation", None)
 
@@ -123,7 +125,7 @@ def test_a_family_finds_its_unlisted_members_and_a_mixed_list_finds_none():
     search = WordSearch(subject, Lexicon(common), load_encoder("english"))
 
     def relatives(terms, avoided=()):
-        return {relative.word for relative in search.relatives(cues_of([], {"mine": terms}, False), avoided)}
+        return {relative.word for relative, _ in search.relatives(cues_of([], {"mine": terms}, False), avoided)}
 
     countries = ["Peru", "Kenya", "Norway", "Iraq", "Vietnam", "Poland", "Egypt"]
     assert {"sweden", "uganda", "bolivia"} <= relatives(countries)
