@@ -11,6 +11,7 @@ import pytest
 WORKFLOW_TESTS = Path(__file__).with_name("workflow")
 SERVER_ADDRESS = pytest.StashKey[str]()
 
+os.environ["PLANTED_VERBOSE"] = "1"  # tests count the jobs in the workflow's log
 os.environ["TOKENIZERS_PARALLELISM"] = "false"
 for variable in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ[variable] = "1"

@@ -1,6 +1,7 @@
 """`planted audit` and `planted repair`, as a user runs them."""
 
 import json
+import os
 import subprocess
 
 import pandas as pd
@@ -69,6 +70,7 @@ def test_a_function_is_audited_and_gated(folder):
     audit = ["audit", "--model", "mine:predict", "--data", "toy.csv", "--only", "--cues", "cities.txt", "case"]
     code, said = status(folder, *audit, "--out", "a", "--fail-above", "0.1")
     assert (code, "“Paris”: 100%" in said) == (3, True)
+    assert (folder / "a" / "summary.md").read_text().startswith("### The gate did not pass\n\n```text\nGate failed")
     assert status(folder, *audit, "--out", "b", "--baseline", "a")[0] == 0
     (folder / "mine.py").write_text(FUNCTION.replace("Paris", "Berlin"))
     code, said = status(folder, *audit, "--out", "b", "--baseline", "a")
@@ -92,7 +94,9 @@ def test_a_repair_is_cached_and_turns_the_gate(folder):
     assert "The repair helped" in said
     assert json.loads((folder / OUT / "repair.json").read_text())["reliance"][0]["after_status"] == "clear"
     assert HOSTILE[1] in browse(folder)
-    assert jobs(planted(folder, *repair)) == {}
+    again = planted(folder, *repair, env=os.environ | {"PLANTED_VERBOSE": ""})
+    assert "The repair helped" in again
+    assert not any(word in again for word in ("DAG", "snakemake", "[train", "[probe", "jobs done"))
     (folder / "mine.txt").write_text("story")
     assert status(folder, *gate, f"{OUT}/model", "--out", "after")[0] == 0
     assert original == {file: file.read_bytes() for file in (folder / "model").iterdir()}

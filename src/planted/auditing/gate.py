@@ -1,12 +1,15 @@
 """An audit as a check that passes or fails."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from planted.auditing.baseline import Baseline
 from planted.auditing.findings import AuditRecord, Finding
 from planted.auditing.wording import title, what_would_decide
+from planted.escaping import printable
 
+SUMMARY = "summary.md"
 FAILED = 3  # the exit status, which no error has
 _LISTED = 10
 
@@ -14,6 +17,13 @@ _LISTED = 10
 class Gate(NamedTuple):
     passed: bool
     lines: list[str]
+
+    def markdown(self, summary: Sequence[str]) -> str:
+        """Returns the outcome and a result's summary for a pull request. A code block keeps users' words plain."""
+        text = printable("\n".join([*self.lines, "", *summary]))
+        longest_run = max(map(len, re.findall("`+", text)), default=0)
+        fence = "`" * max(longest_run + 1, 3)
+        return f"### The gate {'passed' if self.passed else 'did not pass'}\n\n{fence}text\n{text}\n{fence}\n"
 
 
 def gate(findings: Sequence[Finding], record: AuditRecord, earlier: Sequence[Finding] | None = None) -> Gate:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from pydantic import ValidationError
 
 from planted.auditing.findings import FINDING_COLUMNS, AuditRecord, Finding, word_table
-from planted.auditing.gate import Gate, gate, lacks_only_budget
+from planted.auditing.gate import SUMMARY, Gate, gate, lacks_only_budget
 from planted.auditing.page import audit_page
 from planted.auditing.wording import summary, title
 from planted.cues.files import audited_patterns, named_cues, read_audit
@@ -29,7 +29,7 @@ class AuditResult(Result):
     """`findings` has a row for each cue, in the report's order. `words` is audit.parquet."""
 
     verb = "audit"
-    names = ("index.html", "audit.json", "audit.parquet", "findings.parquet")
+    names = ("index.html", "audit.json", "audit.parquet", "findings.parquet", SUMMARY)
 
     def __init__(self, table: pa.Table, shell: Shell | None = None) -> None:
         self.as_gate: Callable[[], AuditResult] | None = None  # runs this audit on past its usual budget

@@ -62,7 +62,7 @@ def audit(
     if threads:
         set_environment(threads, offline=False)  # the libraries read it when they are imported
 
-    from planted.auditing.gate import FAILED
+    from planted.auditing.gate import FAILED, SUMMARY
     from planted.auditing.result import OVERVIEW, AuditResult, read_baseline
     from planted.cli.launch import Launcher
     from planted.cli.terminal import print_lines, print_table
@@ -99,6 +99,7 @@ def audit(
     print_lines([*result.summary, f"Report: {out / 'index.html'}"])
     if request.gate:
         gate = result.gate(baseline)
+        OutputFolder(out, AuditResult.verb).write_text(SUMMARY, gate.markdown(result.summary))
         print_lines(gate.lines)
         raise typer.Exit(0 if gate.passed else FAILED)
     print_lines(["Next: {} {}".format(*result.next_command())])

@@ -38,7 +38,7 @@ def diff(
 ) -> None:
     """Say whether a new model is better than an old one, and what got worse."""
     from planted.auditing.diff.result import DiffResult, check_limit
-    from planted.auditing.gate import FAILED
+    from planted.auditing.gate import FAILED, SUMMARY
     from planted.cli.terminal import print_lines
     from planted.store.outputs import OutputFolder
     from planted.verbs import diff as verb
@@ -61,5 +61,6 @@ def diff(
     print_lines([*result.summary, f"Report: {out / 'index.html'}"])
     if fail_above is not None:
         gate = result.gate(fail_above)
+        OutputFolder(out, DiffResult.verb).write_text(SUMMARY, gate.markdown(result.summary))
         print_lines(gate.lines)
         raise typer.Exit(0 if gate.passed else FAILED)

@@ -14,10 +14,12 @@ from planted.pipeline.adapter import run_snakemake, snakemake_command
 from planted.pipeline.bundled import find_config, usual_results
 from planted.pipeline.finished import FinishedRun
 from planted.pipeline.plan import make_plan
+from planted.progress import log
 from planted.store.files import check_folder, digest
 
 _INPUT_ERROR = 2  # the exit status for a fault in the input or the set-up
 _OTHER_ERROR = 1
+_VERBOSE = "PLANTED_VERBOSE"
 _MOST_THREADS = 8  # for one job
 
 
@@ -79,10 +81,13 @@ class Launcher:
         check_config(settings)
         cores = max(_available_cores(), settings["threads"])
         place = ["--profile", self._profile] if self._profile else ["--cores", str(cores)]
-        command = snakemake_command(settings, [*place, *options])
+        is_quiet = not (self._profile or os.environ.get(_VERBOSE))  # the jobs tell their own progress and failures
+        command = snakemake_command(settings, [*place, *options, *(["--quiet", "all"] if is_quiet else [])])
         if target:
             command += ["--", target.as_posix()]
         status = subprocess.run(command, check=False).returncode
+        if status not in (0, _INPUT_ERROR) and is_quiet:
+            log.error("The work has stopped, and a new run goes on from here. %s=1 shows the workflow's log.", _VERBOSE)
         if status != 0:
             raise typer.Exit(_INPUT_ERROR if status == _INPUT_ERROR else _OTHER_ERROR)
 

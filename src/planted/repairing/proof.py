@@ -22,6 +22,7 @@ from planted.data.rows import Row
 from planted.metrics.tables import COUNT, REAL, TEXT
 from planted.models.predictor import Predictor
 from planted.repairing.cues import held_out, repair_cues
+from planted.repairing.result import WITH_A_CUE, WITHOUT_A_CUE
 from planted.repairing.strategies import marked
 from planted.repairing.trials import Trial, choose
 from planted.repairing.tying import count_untouched
@@ -146,7 +147,7 @@ def _cost(evaluation: EvaluationSet, repaired: Predictor, trained_as_long: Predi
     reference = Reference(evaluation)
     after = answers_of(evaluation.outcomes, repaired(evaluation.texts))
     control = answers_of(evaluation.outcomes, trained_as_long(evaluation.texts))
-    holders = {"with a cue": holds_cue, "without a cue": ~holds_cue}
+    holders = {WITH_A_CUE: holds_cue, WITHOUT_A_CUE: ~holds_cue}
     changes = changes_between(reference, after, evaluation.texts, holders)
     groups = []
     for group, in_control in zip(changes.groups, group_changes(reference, control, holders), strict=True):

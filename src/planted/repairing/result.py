@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from planted.models.subjects.export import Origin
 
 
+WITH_A_CUE, WITHOUT_A_CUE = "with a cue", "without a cue"  # the ends of groups' names
 NAMES = ("index.html", "repair.json", "reliance.parquet", "data.parquet", "model", "model.joblib")
 
 
@@ -169,6 +170,8 @@ def _verdict(rows: Rows, proof: Record) -> str:
         trade = loss_in_words(max(suspects, key=lambda group: group.loss))
         gain = "cut the reliance, but" if proof["reduced"] else "is not shown to have helped, and"
         harm = "it has damaged the model" if worse else "it may have lost a class, of which the proof has few texts"
+        if _only_holders_are_worse(worse):
+            harm = "texts with a cue have paid for it, as they must if it gave their labels away"
         return f"The repair {gain} {harm}: {trade[0].lower()}{trade[1:]}. Of {count} cues, {left}."
     if proof["reduced"] and not proof["helped"]:
         return f"The repair cut the reliance, but it has damaged the model. Of {count} cues, {left}."
@@ -184,6 +187,11 @@ def _verdict(rows: Rows, proof: Record) -> str:
     if before["relies"]:
         return f"Nothing is shown to have helped more than training without the cue. Of {count} cues, {left}."
     return f"Nothing is shown to have helped: the original was shown to rely on none of the {count} cues."
+
+
+def _only_holders_are_worse(worse: list[GroupChange]) -> bool:
+    names = [group.group for group in worse]
+    return any(name.endswith(WITH_A_CUE) for name in names) and not any(name.endswith(WITHOUT_A_CUE) for name in names)
 
 
 def _errors(groups: Rows) -> Iterator[str]:

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import planted
+from planted.auditing.gate import Gate
 from planted.errors import PlantedError
 
 WORDS = [a + b + c for a in "bdfgklmnprst" for b in "aeiou" for c in ("l", "n", "ra", "to")]
@@ -247,3 +248,9 @@ def test_simulated_models_of_many_kinds(monkeypatch):
     assert inert["clear"] >= 18
     assert inert["relies"] <= 1
     assert gate_errors.statuses(gate_errors.JUST_ABOVE, 20)["clear"] <= 1
+
+
+def test_a_gates_summary_keeps_a_users_words_inside_its_block():
+    lines = Gate(False, ["“```\n@everyone”: 50%"]).markdown(["Fine."]).splitlines()
+    assert (lines[2], lines[-1]) == ("````text", "````")
+    assert "@everyone”: 50%" in lines[3:-1]

@@ -46,10 +46,9 @@ def test_the_race_seldom_calls_an_equal_method_worse(methods, seeds):
     assert called([0.9] * methods, methods, seeds, 200 if seeds > 4 else 20, kinds=1) <= 0.05
 
 
-@pytest.mark.parametrize("seeds", [5, 8])
+@pytest.mark.parametrize("seeds", [5, 8, 16])
 def test_the_race_seldom_calls_a_method_as_good_that_is_a_margin_below(seeds):
-    """These seeds are skewed enough to take the rate a little past its nominal 5%, as the findings say."""
-    assert called([0.93] * 6 + [0.98], 6, seeds, 200, kinds=1, standing="as good") <= 0.1
+    assert called([0.93] * 6 + [0.98], 6, seeds, 200, kinds=1, standing="as good") <= 0.05
 
 
 def test_the_race_finds_a_method_that_is_worse():

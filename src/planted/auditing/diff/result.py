@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from planted.auditing.diff.run import Diff
 from planted.auditing.diff.wording import loss_in_words, task_in_words
-from planted.auditing.gate import Gate
+from planted.auditing.gate import SUMMARY, Gate
 from planted.errors import PlantedError
 from planted.report.page import Files, Shell
 from planted.report.result import Result
@@ -21,7 +21,7 @@ class DiffResult(Result):
     """`groups` has a row for each class and group, and `turned` one for each text that turned wrong or right."""
 
     verb = "diff"
-    names = ("index.html", "diff.json", "turned.parquet")
+    names = ("index.html", "diff.json", "turned.parquet", SUMMARY)
 
     def __init__(self, diff: Diff, shell: Shell) -> None:
         self.diff = diff
