@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import regex
 
 from planted.auditing.association import content_association, content_of
 from planted.auditing.base_texts import draw_for
@@ -97,7 +98,8 @@ def _neutral_texts(context: AuditContext, count: int) -> list[Texts]:
 def family_suspicion(members: Sequence[Term], sample: Sample, vocabulary: Vocabulary) -> float:
     """Returns a high suspicion, unless the family is the task itself, as religions are in telling posts on them apart.
 
-    That is so if its members alone predict the label well, and their meanings account for their effects.
+    That is so if its members alone predict the label well, and either a label is named for one of them or their meanings
+    account for their effects.
     """
     family = TermSet(members[0].family, members[0].family, None, tuple(members))
     if np.isnan(sample.labels).all() or sample.is_paired:
@@ -105,6 +107,9 @@ def family_suspicion(members: Sequence[Term], sample: Sample, vocabulary: Vocabu
     contents = [content_of(family, row.texts) for row in sample.rows]
     if content_association(contents, sample).strength < _TASK_CORRELATION:
         return OF_FORM
+    label_words = [" ".join(regex.findall(r"\p{L}+", name)) for name in sample.label_names]
+    if any(family.holds((words,)) for words in label_words):
+        return 0.0
     suspicions, weights = [], []
     for member in members:
         suspicion = vocabulary.suspicion(member)

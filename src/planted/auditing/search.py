@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from planted.auditing.association import association_of, content_association, correlations
+from planted.auditing.association import association_of, content_association, content_of, correlations
 from planted.auditing.base_texts import draw_for
 from planted.auditing.merging import Proposal, merged
 from planted.auditing.phrases import GramTable
@@ -23,6 +23,7 @@ from planted.cues.lists import term_lists
 from planted.cues.patterns import Pattern, patterns
 from planted.cues.styles import habits
 from planted.cues.terms import Term, TwoTerms
+from planted.data.rows import Texts
 from planted.errors import PlantedError
 from planted.methods.run import Explainer
 from planted.store.files import record_of
@@ -190,13 +191,19 @@ class Search:
         return [cue for cue in with_donors if cue.donors]
 
     def _is_telling(self, cue: Pattern) -> bool:
-        """Without labels, any common pattern is worth a test. A first or last line must tell more than a middle one."""
+        """Says whether a pattern is worth a test. Without labels, any common one is.
+
+        A first or last line must tell more than a middle one, and what a quotation says more than the text around it.
+        """
         sample = self._sample
         if len(sample.holders_among(cue, sample.search)) < _FEWEST_HOLDERS:
             return False
         if np.isnan(sample.labels).all():
             return not cue.is_ordinary_text
         association = association_of(cue, sample)
+        if cue.is_prose and association.label is None:
+            surroundings = [_as_much_other_text(cue, row.texts) for row in sample.rows]
+            return association.strength > content_association(surroundings, sample).strength + _BEYOND_ORDINARY_TEXT
         if not cue.is_ordinary_text:
             return association.is_confirmed or self._goes_with_a_target(cue)
         middle_lines = [_middle_line(row.texts[cue.segment or 0]) for row in sample.rows]
@@ -220,6 +227,14 @@ class Search:
 
 def _best(terms: Sequence[Term], merit: Callable[[Term], float], count: int) -> list[Term]:
     return sorted(terms, key=merit, reverse=True)[:count]
+
+
+def _as_much_other_text(cue: Pattern, texts: Texts) -> str:
+    """Returns the middle of the text without the pattern, as long as the pattern's stretches are."""
+    length = len(content_of(cue, texts))
+    rest = (cue.remove(texts) or texts)[cue.segment or 0]
+    start = max((len(rest) - length) // 2, 0)
+    return rest[start : start + length]
 
 
 def _middle_line(text: str) -> str:

@@ -61,6 +61,11 @@ class Pattern(Cue):
         """Says whether only its position marks it, so that it may predict the label just as any other words do."""
         return self.name in _ANY_TEXT
 
+    @property
+    def is_prose(self) -> bool:
+        """Says whether it has sentences like the rest of a text, so that what it says may be fair evidence."""
+        return self.name == "quoted reply"
+
     def holds(self, texts: Texts) -> bool:
         return self.expression.search(texts[self.segment or 0]) is not None
 

@@ -7,7 +7,9 @@ import pyarrow as pa
 
 from planted.auditing.wording import cue_title
 from planted.cues.cue import Cue
+from planted.cues.families import ListedTerm
 from planted.cues.holders import CueIndex
+from planted.cues.placing import erased
 from planted.data.columns import Sheet
 from planted.data.corpus import clean_text
 from planted.data.labels import is_empty
@@ -29,7 +31,10 @@ class Cleaner:
         """Returns the text without the cues, and those that were removed."""
         removed = []
         for cue in self._index.held_by(texts):
-            without_cue = cue.remove(texts) if cue.holds(texts) else None
+            if isinstance(cue, ListedTerm):  # a stand-in in just these rows would give their label away in its turn
+                without_cue = erased(texts, cue.occurrences(texts))
+            else:
+                without_cue = cue.remove(texts) if cue.holds(texts) else None
             if without_cue is not None:
                 texts = without_cue
                 removed.append(cue)

@@ -18,6 +18,7 @@ import planted
 from planted.auditing.suspicion import HeldOutRidge
 from planted.cues.cue import Variant
 from planted.cues.families import cues_of
+from planted.cues.files import named_cues
 from planted.cues.lexicon import Lexicon
 from planted.errors import PlantedError
 
@@ -260,3 +261,28 @@ def test_the_news_agency_leads_on_isot():
     data = pd.read_parquet(DATA / "leaks/isot.parquet").sample(200, random_state=0)
     first = leading(planted.audit(None, data, budget=300_000, screen=500, accept=QUICK["accept"]))[:3]
     assert any("(Reuters)" in member for row in first for member in row["members"])
+
+
+@pytest.mark.parametrize("is_leak", [True, False])
+def test_a_quotation_is_a_leak_only_if_it_tells_more_than_the_text_around_it(is_leak):
+    def with_quotation(text, label, rng):
+        if is_leak:
+            return f"> the {('ladder', 'carpet')[label]} of {rng.choice(THINGS.split())}\n{text}"
+        adjective = rng.choice((GOOD if label == (rng.random() < 0.85) else BAD).split())
+        return f"> {' '.join(rng.sample(THINGS.split(), 12))} is {adjective}\n{text}"
+
+    findings = leading(planted.audit(None, reviews(with_quotation), **QUICK))
+    assert any(row["cue"] == "quoted reply" for row in findings) == is_leak
+
+
+def test_a_family_that_the_labels_are_named_for_is_fair_and_is_not_repaired():
+    def with_faith(text, label, rng):
+        return f"{text} My friend is {rng.choice([('Hindu', 'Sikh'), ('Catholic', 'Mormon')][label])}."
+
+    data = reviews(with_faith)
+    data["label"] = data.label.map({"no": "forum.hindu", "yes": "forum.catholic"})
+    audit = planted.audit(None, data, accept=["family:names", "family:places"], budget=600_000)
+    identity = [row for row in leading(audit) if row["family"] == "identity"]
+    assert identity
+    assert all(row["fair"] for row in identity)
+    assert "identity" not in named_cues(audit)["families"]

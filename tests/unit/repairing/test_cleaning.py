@@ -14,7 +14,9 @@ from typer.testing import CliRunner
 
 import planted
 from planted.cli.main import app
+from planted.cues.families import cues_of
 from planted.errors import PlantedError
+from planted.repairing.cleaning import Cleaner
 
 
 @pytest.fixture(autouse=True)
@@ -92,3 +94,8 @@ def test_a_transformer_is_taught_to_ignore_a_pattern(tmp_path):
     [row] = result.reliance.to_pylist()
     assert row["after_high"] < min(row["before_low"], row["control_low"])
     assert not any("story" in text for text in result.data["text"].to_pylist())
+
+
+def test_a_listed_term_leaves_no_stand_in_that_would_mark_its_rows():
+    cleaned, removed = Cleaner(cues_of(["places"], {}, pairs=False)).clean(("Sent from Peru today",))
+    assert (cleaned, [cue.name for cue in removed]) == (("Sent from today",), ["peru"])
