@@ -98,8 +98,8 @@ def _neutral_texts(context: AuditContext, count: int) -> list[Texts]:
 def family_suspicion(members: Sequence[Term], sample: Sample, vocabulary: Vocabulary) -> float:
     """Returns a high suspicion, unless the family is the task itself, as religions are in telling posts on them apart.
 
-    That is so if its members alone predict the label well, and either a label is named for one of them or their meanings
-    account for their effects.
+    That is so if its members alone predict the label well, and either a label is named for one of them or their
+    meanings account for their effects.
     """
     family = TermSet(members[0].family, members[0].family, None, tuple(members))
     if np.isnan(sample.labels).all() or sample.is_paired:

@@ -39,8 +39,9 @@ def _title(kind: str, family: str, spelt: str, members: Sequence[str], segment: 
     if kind != "set":
         return f"“{spelt}”{where}"
     named = ", ".join(f"“{member}”" for member in members[:_NAMED_MEMBERS])
-    if family != FOUND and len(members) > 1:
-        return f"{len(members)} {_FAMILY_NAMES[family]} such as {named}"
+    if family != FOUND:  # its figures are the whole family's, even if one member leads
+        count = f"{len(members)} " if len(members) > 1 else ""
+        return f"{count}{_FAMILY_NAMES[family]} such as {named}"
     more = f" and {len(members) - _NAMED_MEMBERS} more" if len(members) > _NAMED_MEMBERS else ""
     return f"{named}{more}{where}"
 
