@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from planted.auditing.base_texts import short_texts, whole_texts
 from planted.auditing.evaluation import EvaluationSet
-from planted.auditing.listed import SENTENCE_TOKENS
+from planted.auditing.listed import SENTENCE_TOKENS, expected_flips
 from planted.auditing.reliance import Reliance, Verdict, cautious_effect, share_alpha
 from planted.auditing.trials import AuditContext
 from planted.auditing.vocabulary import Vocabulary, common_words
@@ -24,7 +24,7 @@ from planted.store.runs import group_by
 _CONTROLS_AMONG = 600  # words
 _SCREEN_TOKENS = 10_000
 _FIRST_SHORT_TEXTS = 500
-_FIRST_TRIALS, _FEWEST_TRIALS = 24, 4
+_FIRST_TRIALS = 24
 _FIRST_SHARE = 0.4  # of the tokens, for the first trials of all cues
 
 
@@ -49,14 +49,12 @@ class CueTester:
         holders = self._holders(cues)
         groups = self.read_alike(predictor, [cue for cue in cues if cue not in holders])
         groups += [[cue] for cue in cues if cue in holders]
-        reliances = self._reliances(predictor, [group[0] for group in groups], most_trials)
+        context = self._context(predictor, most_trials)
+        reliances = self._reliances(context, [group[0] for group in groups])
         predictor.budget = predictor.tokens + tokens
-        directions = len(self._evaluation.outcomes.names)
-        trial_tokens = max(len(groups), 1) * directions * (self.original.short.mean_tokens + SENTENCE_TOKENS)
-        first_trials = min(max(int(_FIRST_SHARE * tokens / trial_tokens), _FEWEST_TRIALS), _FIRST_TRIALS)
         with suppress(BudgetSpent):
-            first_effects = {reliance: _first_effect(reliance, first_trials) for reliance in reliances}
-            for reliance in sorted(reliances, key=lambda reliance: -first_effects[reliance]):
+            strengths = self._first_look(context, reliances, _FIRST_SHARE * tokens)
+            for reliance in sorted(reliances, key=lambda reliance: -strengths[reliance]):
                 reliance.decide()
         predictor.budget = math.inf
         verdicts: dict[Cue, Verdict] = {}
@@ -65,6 +63,24 @@ class CueTester:
             if verdict.test:
                 verdicts |= dict.fromkeys(group, verdict)
         return verdicts
+
+    def _first_look(self, context: AuditContext, reliances: list[Reliance], tokens: float) -> dict[Reliance, float]:
+        """Estimates each cue's effect with about so many tokens.
+
+        Where those pay for too few trials to count flips, terms are judged by how far they move the model's scores.
+        """
+        texts_each = tokens / max(len(reliances), 1) / (context.short.mean_tokens + SENTENCE_TOKENS)
+        strengths: dict[Reliance, float] = {}
+        terms = {reliance: reliance.cue for reliance in reliances if isinstance(reliance.cue, Term)}
+        if terms and texts_each < _FIRST_TRIALS * len(context.outcomes.names):
+            flips = expected_flips(context, list(terms.values()), int(texts_each))
+            strengths = dict(zip(terms, flips.tolist(), strict=True))
+        for reliance in reliances:
+            if reliance not in strengths:
+                series = reliance.series[0]
+                reliance.advance(series.tests, _FIRST_TRIALS)
+                strengths[reliance] = max(test.effect for test in series.tests)
+        return strengths
 
     def read_alike(self, predictor: Predictor, cues: Sequence[Cue]) -> list[list[Cue]]:
         """Groups the terms of one list that give the model the same inputs. Any other cue is a group of its own."""
@@ -90,15 +106,14 @@ class CueTester:
     def rough_effects(self, predictor: Predictor, cues: Sequence[Cue], trials: int) -> list[float]:
         """Returns each cue's largest effect in its usual variant, on a few short and whole texts, less its error."""
         effects = []
-        for reliance in self._reliances(predictor, cues, trials):
+        for reliance in self._reliances(self._context(predictor, trials), cues):
             usual = [series for series in reliance.series if series.variant == reliance.series[0].variant]
             for series in usual:
                 reliance.advance(series.tests, trials)
             effects.append(max(0, *(cautious_effect(test) for series in usual for test in series.tests)))
         return effects
 
-    def _reliances(self, predictor: Predictor, cues: Sequence[Cue], most_trials: int) -> list[Reliance]:
-        context = self._context(predictor, most_trials)
+    def _reliances(self, context: AuditContext, cues: Sequence[Cue]) -> list[Reliance]:
         holders = self._holders(cues)
         reliances = [Reliance(context, cue, holders.get(cue, ())) for cue in cues]
         share_alpha(reliances)
@@ -111,10 +126,3 @@ class CueTester:
         short.grow(min(len(rows), _FIRST_SHORT_TEXTS))
         outcomes = self._evaluation.outcomes
         return AuditContext(predictor, outcomes, self.lexicon, whole, short, options.limit, most_trials, options.seed)
-
-
-def _first_effect(reliance: Reliance, trials: int) -> float:
-    """Tries a cue's usual variant in a few texts, and returns its largest effect."""
-    series = reliance.series[0]
-    reliance.advance(series.tests, trials)
-    return max(test.effect for test in series.tests)

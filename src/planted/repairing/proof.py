@@ -71,7 +71,8 @@ def prove(
     test("before", cues, _FEWER_TRIALS, _BEFORE)
     tested = sorted(verdicts["before"], key=lambda cue: _strength(verdicts["before"][cue]), reverse=True)
     test("after", tested[:_CONTROLLED], _TRIALS, _AFTER)  # the strongest get a budget of their own
-    test("after", tested[_CONTROLLED:], _TRIALS, _AFTER)
+    beyond_budget = [cue for cue in cues if cue not in verdicts["before"]]
+    test("after", [*tested[_CONTROLLED:], *beyond_budget], _TRIALS, _AFTER)
     unseen_names = held_out(options, is_paired=len(evaluation.texts[0]) > 1)
     unseen = [cue for cue in tested if cue.name in unseen_names]
     if "control" in models:
@@ -86,6 +87,7 @@ def prove(
             if verdict:
                 verdicts["held_out"][cue] = verdict
     reliance = [_row(cue, verdicts) for cue in tested]
+    reliance += [_row(cue, verdicts) for cue in beyond_budget if cue in verdicts["after"]]
 
     others = []
     if untouched is None:  # otherwise every other cue has the effect that it had
@@ -107,7 +109,7 @@ def prove(
     if not options.has_encoder:
         proof["notes"].append("No words beyond the lists were looked for, since the sentence encoder could not be had.")
     proof["sizes"] = {name: len(split) for name, split in splits.items()} | {"test": len(evaluation.rows)}
-    proof["untested"] = len(cues) - len(tested)
+    proof["untested"] = len(cues) - len(reliance)
     return with_record(pa.Table.from_pylist(reliance, SCHEMA), {"proof": proof})
 
 

@@ -178,10 +178,11 @@ def _verdict(rows: Rows, proof: Record) -> str:
     if proof.get("damaged"):  # a proof of format 1 does not say
         return f"The repair has damaged the model, and is not shown to have helped. Of {count} cues, {left}."
     if proof["helped"]:
+        untried = f", with {before[None]} beyond the budget" if before[None] else ""
         top = {side: f"{rows[0][side] or 0:.0%}" for side in ("before", "after", "control")}
         return (
             f"The repair helped{' in part' * (after['clear'] < count)}. "
-            f"The model was shown to rely on {before['relies']} of {count} cues; now {left}. The strongest, "
+            f"The model was shown to rely on {before['relies']} of {count} cues{untried}; now {left}. The strongest, "
             f"{title(rows[0])}, went from {top['before']} to {top['after']}, against {top['control']} in the control."
         )
     if before["relies"]:
