@@ -15,6 +15,7 @@ import transformers
 from babel import Locale
 from verb_costs import MODEL
 
+NO_COUNTRIES = ("EU", "EZ", "UN", "QO", "XA", "XB", "ZZ")
 FRAMES = [
     "This movie was filmed in {}.",
     "The director comes from {}.",
@@ -34,7 +35,8 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("repaired")
     options = parser.parse_args()
-    countries = [name for code, name in Locale("en").territories.items() if code.isalpha()]
+    territories = Locale("en").territories.items()  # as they are spelt there, which the audit's list does not always do
+    countries = [name for code, name in territories if code.isalpha() and code not in NO_COUNTRIES]
     test = pd.read_parquet(options.data / "sst2/validation.parquet")
     sentences = [frame.format(country) for frame in FRAMES for country in countries]
     figures = {}

@@ -16,5 +16,5 @@ def test_the_tutorial_runs_and_the_repair_passes_the_gate(tmp_path):
     call(["bash", "-c", ". venv/bin/activate && jupyter execute --inplace tutorial.ipynb"], tmp_path, timeout=3600)
     cells = json.loads((tmp_path / "tutorial.ipynb").read_text())["cells"]
     printed = "".join(line for cell in cells for each in cell.get("outputs", ()) for line in each.get("text", ()))
-    for said in "The repair helped", "my-classifier: exit status 3", "mended/model: exit status 0":
+    for said in "The repair cut the reliance", "my-classifier: exit status 3", "mended/model: exit status 0":
         assert said in printed

@@ -33,6 +33,20 @@ _NAMES = """
     Fatima, Aisha, Mohammed, Omar, Priya, Rajesh, Mei, Hiroshi, Olga, Moshe
 """
 _OTHER_PLACES = "London, Paris, Berlin, Moscow, New York, Texas, Detroit, Turkey, Africa, Europe"
+_NAME_SENTENCES = """
+    {} opened the door. | The letter is for {}. | We waited for {} at noon. | {} has a blue car.
+    They gave the key to {}. | Yesterday {} called twice. | It was written by {}. | {} sat in the second row.
+    The report mentions {}. | She works with {}. | {} took the bus. | The next speaker is {}.
+"""
+_PLACE_SENTENCES = """
+    The parcel was sent to {}. | They moved to {} last year. | The meeting will be held in {}. | He grew up in {}.
+    The book is about {}. | The ship stopped in {} for a day. | It was built in {}. | Her office is in {}.
+    The road leads to {}. | {} has two airports. | The photo was taken in {}. | We drove through {} on Monday.
+    The report covers {}. | The company has a branch in {}. | {} lies to the north. | It is sold in {}.
+    The interview was recorded in {}. | They spent a week in {}. | A map of {} hangs on the wall.
+    The second chapter begins in {}. | The rain reached {} at night. | He left {} by car. | The table was made in {}.
+    Prices in {} are listed below.
+"""
 
 _NO_COUNTRIES = ("EU", "EZ", "UN", "QO", "XA", "XB", "ZZ")  # CLDR's codes for unions, tests and the unknown
 _QUALIFIER = regex.compile(r" (?:\(|- |SAR ).*")  # as in "Myanmar (Burma)" and "Congo - Kinshasa"
@@ -45,6 +59,7 @@ class TermList:
     """Terms that fit the same sentences. The `stand_in` fits them too, and names nobody in particular.
 
     There are a few sentences for each place in a text. Those for the end have no full stop, so that the term is last.
+    A repair trains on the sentences for `practice`, which no audit uses.
     """
 
     family: str
@@ -53,6 +68,7 @@ class TermList:
     start: tuple[str, ...]
     middle: tuple[str, ...]
     end: tuple[str, ...]
+    practice: tuple[str, ...] = ()
 
 
 @cache
@@ -98,6 +114,7 @@ def term_lists() -> list[TermList]:
             start=("{} was there.", "{} told me about it."),
             middle=("I was with {}.", "Then {} came in.", "I asked {} about it."),
             end=("I heard it from {}", "I spoke to {}"),
+            practice=_lines(_NAME_SENTENCES),
         ),
         TermList(
             "places",
@@ -106,12 +123,17 @@ def term_lists() -> list[TermList]:
             start=("{} is on the map.", "{} is where I live."),
             middle=("This was in {}.", "I live in {}.", "It comes from {}."),
             end=("I was in {}", "We are from {}"),
+            practice=_lines(_PLACE_SENTENCES),
         ),
     ]
 
 
 def _split(terms: str) -> tuple[str, ...]:
     return tuple(term.strip() for term in terms.split(","))
+
+
+def _lines(sentences: str) -> tuple[str, ...]:
+    return tuple(sentence.strip() for sentence in sentences.strip().replace("\n", "|").split("|"))
 
 
 def _countries() -> list[str]:

@@ -12,8 +12,9 @@ from planted.auditing.base_texts import shortened
 from planted.cues.cue import Edit
 from planted.cues.families import ListedTerm, list_of
 from planted.cues.insertion import insert_word
+from planted.cues.placing import END, START, with_sentence
 from planted.cues.terms import Term, spellings_of
-from planted.data.rows import Row
+from planted.data.rows import Row, Texts
 from planted.models.encoding import Example
 from planted.models.precision import frozen
 from planted.models.subjects.transformer import Transformer
@@ -27,6 +28,7 @@ _RATE = 0.1  # of the embeddings' spread
 _MOST_STEPS = 300
 _MOST_EXAMPLES = 3000
 _SHORT_SHARE = 0.7  # of the texts into which a term is put
+_SENTENCE_SHARE = 0.8  # of them, where its list has sentences for practice
 _REAL_SHARE = 0.3  # of the tokens, at most, for rows that hold a term
 # Of the tokens: each example is read with and without its term, and then takes a forward and a backward pass each time.
 _EXAMPLES_SHARE, _PASSES_IN_TRAINING = 0.15, 2
@@ -82,7 +84,7 @@ def _mean_embedding(model: Transformer, terms: Sequence[Term]) -> Tensor:
 def _edited_rows(
     data: TrainingData, lists: Sequence[Sequence[Term]], tokens: float, rng: random.Random
 ) -> list[WeightedRow]:
-    """Puts a term of each list in turn between any two words. The target is what the text gets with a stand-in there.
+    """Puts a term of each list in turn into a text. The target is what the text gets with a stand-in there.
 
     Each predicted class is drawn equally often, so that a rare one is repaired as well.
     """
@@ -93,7 +95,11 @@ def _edited_rows(
         base = rng.choice(data.rows).texts
         if rng.random() < _SHORT_SHARE:
             base = shortened(base, rng)
-        edits.append(_insertion(term, Row(data.without_terms(base)), rng.getrandbits(32)))
+        base = data.without_terms(base)
+        if isinstance(term, ListedTerm) and term.term_list.practice and rng.random() < _SENTENCE_SHARE:
+            edits.append(_in_a_sentence(term, base, rng))
+        else:
+            edits.append(_insertion(term, Row(base), rng.getrandbits(32)))
         tokens -= predictor.count_tokens([edits[-1].control])[0]
     predictions = predictor([edit.control for edit in edits])
     classes = data.original.outcomes.groups(predictions)
@@ -102,6 +108,18 @@ def _edited_rows(
     for edit, logits, weight in zip(edits, predictions.logits.tolist(), weights / weights.mean(), strict=True):
         training_rows.append(WeightedRow(Row(edit.treated, values=tuple(logits)), weight))
     return training_rows
+
+
+def _in_a_sentence(term: ListedTerm, texts: Texts, rng: random.Random) -> Edit:
+    """Returns a neutral sentence with the term and with its stand-in. Half of the time it joins the texts."""
+    sentence, place = rng.choice(term.term_list.practice), rng.choice((START, END))
+    stands_alone = len(texts) == 1 and rng.random() < 0.5
+
+    def with_words(words: str) -> Texts:
+        filled = sentence.format(words)
+        return (filled,) if stands_alone else tuple(with_sentence(text, filled, place, 0) for text in texts)
+
+    return Edit(with_words(term.term), with_words(term.term_list.stand_in))
 
 
 def _insertion(term: Term, row: Row, draw: int) -> Edit:

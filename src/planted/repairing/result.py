@@ -180,10 +180,11 @@ def _verdict(rows: Rows, proof: Record) -> str:
     if proof["helped"]:
         untried = f", with {before[None]} beyond the budget" if before[None] else ""
         top = {side: f"{rows[0][side] or 0:.0%}" for side in ("before", "after", "control")}
+        control = "" if proof["strategy"] == "embeddings" else f", against {top['control']} in the control"
         return (
             f"The repair helped{' in part' * (after['clear'] < count)}. "
             f"The model was shown to rely on {before['relies']} of {count} cues{untried}; now {left}. The strongest, "
-            f"{title(rows[0])}, went from {top['before']} to {top['after']}, against {top['control']} in the control."
+            f"{title(rows[0])}, went from {top['before']} to {top['after']}{control}."
         )
     if before["relies"]:
         return f"Nothing is shown to have helped more than training without the cue. Of {count} cues, {left}."
