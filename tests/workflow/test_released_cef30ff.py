@@ -77,6 +77,10 @@ def test_the_battery_keeps_its_names_and_its_verdict(folder, monkeypatch):
     for name in "shortcuts", "ranking", "verification", "controls":
         stored = read_table(STORED / f"results/reports/battery/{name}.parquet")
         fresh = read_table(folder / f"results/reports/battery/{name}.parquet", stored.column_names)
+        if name == "ranking":  # the release's upper bounds made no allowance for skewness
+            highs = zip(fresh["gap_high"].to_pylist(), stored["gap_high"].to_pylist(), strict=True)
+            assert all(old <= new <= old + 0.05 for new, old in highs)
+            fresh, stored = fresh.drop_columns("gap_high"), stored.drop_columns("gap_high")
         assert fresh.to_pylist() == [pytest.approx(row, nan_ok=True) for row in stored.to_pylist()]
 
 

@@ -78,9 +78,11 @@ def test_audit(folder):
     assert from_shell["findings"] == from_python["findings"]
 
 
-def test_repair(folder):
-    shell(folder, "repair", *MODEL_AND_DATA, "--cues", "cues.txt", "--steps", "8", "--out", "shell")
-    planted.repair("model", "toy.csv", "cues.txt", steps=8).save("python")
+@pytest.mark.parametrize("strategy", [None, "distillation"])
+def test_repair(folder, strategy):
+    options = ["--steps", "8", "--strategy", strategy] if strategy else ["--steps", "8"]
+    shell(folder, "repair", *MODEL_AND_DATA, "--cues", "cues.txt", *options, "--out", "shell")
+    planted.repair("model", "toy.csv", "cues.txt", steps=8, strategies=strategy).save("python")
     from_shell, from_python = in_both(folder, "repair.json")
     assert from_shell["reliance"]
     assert from_shell == from_python
@@ -88,5 +90,9 @@ def test_repair(folder):
     original = load_file("model/model.safetensors")
     shell_weights = load_file("shell/model/model.safetensors")
     python_weights = load_file("python/model/model.safetensors")
-    assert not torch.allclose(shell_weights["classifier.weight"], original["classifier.weight"], rtol=0, atol=1e-5)
+    changed = {name for name, weight in original.items() if not torch.equal(shell_weights[name], weight)}
+    if strategy:
+        assert not torch.allclose(shell_weights["classifier.weight"], original["classifier.weight"], rtol=0, atol=1e-5)
+    else:
+        assert [name.split(".")[-2] for name in changed] == ["word_embeddings"]
     torch.testing.assert_close(shell_weights, python_weights, rtol=0, atol=1e-7)  # a few differ in their last bit

@@ -1,9 +1,10 @@
 """Prodigy's export, in which a label is only a question until its `answer` accepts it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import Any
 
 from planted.data.columns import Sheet
+from planted.data.labels import class_names, spell, written
 from planted.data.votes import vote
 
 _ANSWERS = {"accept", "reject", "ignore"}
@@ -40,7 +41,11 @@ def _edges(spans: Any) -> Any:
 
 def _yes_or_no_labels(sheet: Sheet) -> list[str | None]:
     """Reads questions of the form "does this label fit?". A rejection names a class only if one label is asked."""
-    questions = [(str(text), label and str(label)) for text, label in zip(sheet["text"], sheet["label"], strict=True)]
+    names = [spell(label) for label in sheet["label"]]
+    spelling = {name.casefold(): name for name in class_names(Counter(filter(None, names)), None)}
+    questions = [
+        (written(text), name and spelling[name.casefold()]) for text, name in zip(sheet["text"], names, strict=True)
+    ]
     answers = defaultdict(list)
     for question, answer in zip(questions, sheet["answer"], strict=True):
         if answer != "ignore":

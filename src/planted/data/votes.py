@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 from planted.data.columns import ANNOTATOR_FILE, Sheet, annotator_column
-from planted.data.labels import is_marker, spell
+from planted.data.labels import is_marker, spell, written
 from planted.data.values import problem_of
 
 Span = Sequence[int]  # its start and its end
@@ -64,7 +64,7 @@ def with_votes(sheet: Sheet, text_columns: Sequence[str], label: str | None) -> 
         return sheet
     copies = defaultdict(list)
     for row, texts in enumerate(zip(*(sheet[name] for name in text_columns), strict=True)):
-        copies[repr(texts)].append(row)
+        copies[tuple(written(text).replace("\0", "") for text in texts)].append(row)
     groups = [rows for rows in copies.values() if len({repr(sheet[annotator][row]) for row in rows}) > 1]
     if not groups:
         return sheet
@@ -73,7 +73,9 @@ def with_votes(sheet: Sheet, text_columns: Sequence[str], label: str | None) -> 
     if label is not None and problem_of(sheet[label]) != "regression":
         columns[sheet.names.index(label)] = _voted_labels(sheet[label], groups, skips_empty)
     if "spans" in sheet.names and all(map(_are_spans, sheet["spans"])):
-        columns[sheet.names.index("spans")] = _voted_spans(sheet["spans"], groups, skips_empty)
+        first_texts = sheet[text_columns[0]]
+        spaced_alike = [rows for rows in groups if len({len(str(first_texts[row])) for row in rows}) == 1]
+        columns[sheet.names.index("spans")] = _voted_spans(sheet["spans"], spaced_alike, skips_empty)
     note = f"{len(groups):,} text(s) have several annotators. Most of them decide, and a tie gives no label"
     return replace(sheet, columns=list(columns.values()), notes=[*sheet.notes, note])
 

@@ -58,6 +58,7 @@ def marked_words(name, **options):
 def test_prodigys_rejections_of_one_label_are_the_other_class_in_any_format():
     answers = ["accept", "reject", "reject", "ignore", "accept"] * 6
     frame = pd.DataFrame({"text": TEXTS, "label": "INSULT", "answer": answers})
+    frame.loc[0, "label"] = "insult "
     frame.to_parquet("a.parquet")
     corpora = [
         read("a.jsonl", lines(frame.to_dict("records"))),
@@ -134,7 +135,7 @@ def test_labels_that_are_joined_in_one_cell():
 
 
 def test_most_annotators_decide_and_every_row_keeps_its_place():
-    given = [("a b", "x", 1), ("c d", "x", 1), ("a b", "y", 2), ("c d", "y", 2), ("a b", "Y", 3), ("e f", "x", 3)]
+    given = [("a b", "x", 1), ("c d", "x", 1), ("a b", "y", 2), ("c d", "y", 2), ("a\xa0b ", "Y", 3), ("e f", "x", 3)]
     assert pairs(read("a.csv", delimited(given, header=("text", "label", "worker_id")))) == [("a b", "y"), ("e f", "x")]
     corpus = read_corpus(Dataset(name="d", path="a.csv"), need_labels=False, by_place=True)
     assert [row.label for row in corpus.by_place.values()] == [1, None, 1, None, 1, 0]

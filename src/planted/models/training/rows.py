@@ -39,7 +39,8 @@ class TrainedRows:
 
     def fit(self, batch_at: Callable[[int], Sequence[Example]], loss: Loss, steps: int, rate: float) -> None:
         """Trains the vectors by Adam on `batch_at(step)`. The rate is in units of the embeddings' spread."""
-        peak_rate = rate * float(self._model.embeddings.weight.std())
+        other_rows = self._model.embeddings.weight[self._rows < 0]  # a new token's row is random until it is stored
+        peak_rate = rate * float(other_rows.std())
         optimiser = torch.optim.Adam([self.vectors])
         self._model.eval()
         for step in range(steps):
