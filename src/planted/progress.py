@@ -23,6 +23,7 @@ log.addFilter(_make_printable)
 
 CLEAR = "\r\x1b[K"  # erases the terminal's current line
 _SECONDS_BETWEEN_LINES = 30
+_A_LONG_WAIT = 60  # seconds
 _SECONDS_BEFORE_BAR = 2
 _MAX_SHOWN_COUNT = 100  # from this many seconds or minutes on, a duration is shown in the next larger unit
 
@@ -111,6 +112,12 @@ def log_to_terminal() -> None:
     log.setLevel(logging.INFO)
     log.propagate = False
     _SHOW_BARS.set(sys.stderr.isatty())
+
+
+def log_wait(seconds: float, message: str, *values: object) -> None:
+    """Tells of a wait, whose duration fills the message's first %s. A long one is a warning, which Python shows too."""
+    level = logging.WARNING if seconds >= _A_LONG_WAIT else logging.INFO
+    log.log(level, message, duration(seconds), *values)
 
 
 def duration(seconds: float) -> str:

@@ -1,6 +1,5 @@
 """How many tokens an audit may spend, and how long that will take."""
 
-import logging
 import math
 import time
 
@@ -8,13 +7,12 @@ from torch import nn
 
 from planted.models.predictor import Predictor
 from planted.models.subjects.subject import Subject
-from planted.progress import duration, log
+from planted.progress import duration, log, log_wait
 
 _WORK = 2.4e13  # tokens times weights. That gives DistilBERT about 560,000 tokens.
 _FEWEST_TOKENS, _MOST_TOKENS = 250_000, 4_000_000  # for a network
 _BY_KIND = {"scikit-learn": 8_000_000, "function": 4_000_000}
 _SECONDS_TO_MEASURE = 4
-_A_LONG_WAIT = 60  # seconds
 _OVERHEAD = 1.15  # of the model's own time, for making the edits
 _AFTER_THE_SEARCH = 0.3  # of the tokens
 _EVERY = 30  # seconds between two lines on progress
@@ -57,9 +55,8 @@ class Clock:
         tokens_left = max(self._expected - predictor.tokens, 0)
         seconds = tokens_left * self._seconds_per_token()
         if not self._has_told:
-            level = logging.WARNING if seconds >= _A_LONG_WAIT else logging.INFO  # a call from Python shows warnings
             message = "About %s left, for up to %s tokens. Ctrl-C stops, and keeps what is known by then."
-            log.log(level, message, duration(max(seconds, 1)), f"{math.ceil(self._expected):,}")
+            log_wait(max(seconds, 1), message, f"{math.ceil(self._expected):,}")
         elif time.monotonic() - self._last_line >= _EVERY:
             log.info("%s tokens spent, about %s left", f"{predictor.tokens:,}", duration(max(seconds, 1)))
         else:

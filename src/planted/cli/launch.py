@@ -55,9 +55,8 @@ class Launcher:
     def __call__(self, config: Verb) -> FinishedRun:
         """Runs all of the verb's jobs."""
         settings = self._settings(config)
-        options = (
-            ["--forcerun", "probe"] if isinstance(config, Audit) else []
-        )  # its exit status must come from this run
+        # An audit's exit status must come from this run.
+        options = ["--forcerun", "probe"] if isinstance(config, Audit) else []
         self._run(settings, options)
         return FinishedRun(self._results, settings["name"])
 

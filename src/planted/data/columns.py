@@ -60,7 +60,7 @@ class Sheet:
         return len(self.columns[0]) if self.columns else 0
 
     def add(self, name: str, cell: Any) -> None:
-        self.names, self.columns = [*self.names, name], [*self.columns, [cell] * len(self)]
+        self.put(name, [cell] * len(self))
 
     def put(self, name: str, cells: list[Any]) -> None:
         """Replaces a column, or adds it."""

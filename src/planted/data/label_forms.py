@@ -34,12 +34,24 @@ def _are_scores(cell: Any) -> bool:
 
 def _from_scores(cells: list[Any]) -> list[Any]:
     """Gives each row the labels that score a half or more. A single label becomes two classes."""
-    lists = [[label for label, score in cell.items() if (score or 0) >= 0.5] if cell else None for cell in cells]
+    lists = [_given_labels(cell) for cell in cells]
     names = {label for cell in cells for label in cell or ()}
-    if len(names) == 1:
-        [name] = names
-        return [None if labels is None else name if labels else f"not {name}" for labels in lists]
-    return _classes_if_single(lists)
+    if len(names) != 1:
+        return _classes_if_single(lists)
+    [name] = names
+    classes: list[str | None] = []
+    for labels in lists:
+        if labels is None:
+            classes.append(None)
+        else:
+            classes.append(name if labels else f"not {name}")
+    return classes
+
+
+def _given_labels(scores: dict[str, float | None] | None) -> list[str] | None:
+    if not scores:
+        return None
+    return [label for label, score in scores.items() if (score or 0) >= 0.5]
 
 
 def _classes_if_single(lists: list[list[str] | None]) -> list[Any]:

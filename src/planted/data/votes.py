@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 from planted.data.columns import ANNOTATOR_FILE, Sheet, annotator_column
@@ -31,7 +31,7 @@ def vote_on_lists(answers: Sequence[Sequence[Any]]) -> list[Any] | None:
     if answers and all(len(answer) == 1 for answer in answers):
         winner = vote([answer[0] for answer in answers])
         return None if winner is None else [winner]
-    counts = Counter(label for answer in answers for label in dict.fromkeys(answer))
+    counts = Counter(chain.from_iterable(map(dict.fromkeys, answers)))
     if not answers or any(2 * count == len(answers) for count in counts.values()):
         return None
     return [label for label, count in counts.items() if 2 * count > len(answers)]
@@ -41,7 +41,8 @@ def vote_on_spans(answers: Sequence[Sequence[Span]]) -> list[list[int]]:
     """Returns the stretches that most annotators marked."""
     if len(answers) == 1:
         return [list(span) for span in answers[0]]
-    edges = sorted({edge for spans in answers for span in spans for edge in span})
+    all_spans = chain.from_iterable(answers)
+    edges = sorted(set(chain.from_iterable(all_spans)))
     agreed: list[list[int]] = []
     for start, end in pairwise(edges):
         votes = sum(any(first <= start < last for first, last in spans) for spans in answers)
@@ -65,7 +66,11 @@ def with_votes(sheet: Sheet, text_columns: Sequence[str], label: str | None) -> 
     copies = defaultdict(list)
     for row, texts in enumerate(zip(*(sheet[name] for name in text_columns), strict=True)):
         copies[tuple(written(text).replace("\0", "") for text in texts)].append(row)
-    groups = [rows for rows in copies.values() if len({repr(sheet[annotator][row]) for row in rows}) > 1]
+    annotators = [repr(cell) for cell in sheet[annotator]]
+    groups = []  # the rows of each text that several have labelled
+    for rows in copies.values():
+        if len({annotators[row] for row in rows}) > 1:
+            groups.append(rows)
     if not groups:
         return sheet
     skips_empty = annotator == ANNOTATOR_FILE

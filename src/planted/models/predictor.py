@@ -116,8 +116,7 @@ class Predictor:
         """Counts the tokens that a network reads of each text. For any other model, a word is a token."""
         if isinstance(self.subject, Classifier):
             encoder = self.subject.encoder
-            inputs = [row_texts if len(row_texts) > 1 else row_texts[0] for row_texts in texts]
-            return [min(len(encoding), encoder.max_length) for encoding in encoder.backend.encode_batch_fast(inputs)]
+            return [min(len(ids), encoder.max_length) for ids in encoder.ids_of(texts)]
         lengths = []
         for row_texts in texts:
             text = " ".join(row_texts)

@@ -53,7 +53,7 @@ class WordSearch:
     """Finds the words that mean much the same as a family's terms."""
 
     def __init__(self, model: Transformer, lexicon: Lexicon, encoder: SentenceEncoder) -> None:
-        self._model, self._lexicon, self.encoder = model, lexicon, encoder
+        self._model, self.encoder = model, encoder
         counts: Counter[str] = Counter()
         for (_, word), count in lexicon.counts.items():
             counts[word] += count
@@ -70,7 +70,8 @@ class WordSearch:
         """
         names = [term.term for term in terms]
         own_words = {term.name for term in terms} | _stand_ins(terms)
-        proposed = np.argsort(-_nearness(self._vectors @ self._embedded(names).T), kind="stable")[:_CANDIDATES]
+        embedded_terms = self._embedded(names)
+        proposed = np.argsort(-_nearness(self._vectors @ embedded_terms.T), kind="stable")[:_CANDIDATES]
         words = [self._words[index] for index in proposed]
         words = [word for word in words if word.lower() not in own_words and word.lower() not in avoided]
         if not words:
@@ -82,15 +83,14 @@ class WordSearch:
         among_terms = of_terms @ of_terms.T
         np.fill_diagonal(among_terms, -1)
         by_chance = np.quantile(_nearness(of_common @ of_terms.T), _OF_COMMON_WORDS)
-        if np.median(_nearness(among_terms)) < by_chance:  # the terms have no meaning in common
+        of_members = _nearness(among_terms)
+        if np.median(of_members) < by_chance:  # the terms have no meaning in common
             return []
-        least = max(np.quantile(_nearness(among_terms), _OF_THE_MEMBERS), by_chance)
-        close = np.quantile(_nearness(among_terms), _CLOSE)
+        least = max(np.quantile(of_members, _OF_THE_MEMBERS), by_chance)
+        close = np.quantile(of_members, _CLOSE)
         similarities = of_words @ of_terms.T
         nearness = _nearness(similarities)
-        fits = _fits_list(
-            terms, np.hstack([of_terms, self._embedded(names)]), np.hstack([of_words, self._embedded(words)])
-        )
+        fits = _fits_list(terms, np.hstack([of_terms, embedded_terms]), np.hstack([of_words, self._embedded(words)]))
         relatives = []
         for index in np.argsort(-nearness, kind="stable")[: int((nearness >= least).sum())]:
             like = terms[int(np.where(fits[index], similarities[index], -np.inf).argmax())]

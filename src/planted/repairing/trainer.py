@@ -4,7 +4,6 @@ The first step extends the families, and tries to change only the words' embeddi
 strategy gets a trial, and the chosen one trains the repair, a copy without the held-out words, and a control.
 """
 
-import logging
 import math
 import random
 from collections.abc import Mapping, Sequence
@@ -33,7 +32,7 @@ from planted.models.subjects.subject import Subject
 from planted.models.subjects.transformer import Transformer
 from planted.models.training.defaults import transformer_rate
 from planted.models.training.trainer import Check, Recipe, fit
-from planted.progress import duration, log
+from planted.progress import log_wait
 from planted.repairing.cues import held_out, repair_cues, words_of_cue
 from planted.repairing.embeddings import fit_embeddings
 from planted.repairing.relatives import WordSearch, families_to_extend, find_relatives
@@ -50,7 +49,6 @@ _VALIDATED_CUES = 100  # at most
 _FEWEST_TRIALS, _MOST_TRIALS = 8, 300
 _SMALLEST_GROUP = 20  # texts, for its loss to weigh in the choice
 _TRAININGS, _PASSES_IN_TRAINING = 4, 4  # the trials together are about one training
-_A_LONG_WAIT = 60  # seconds
 
 
 class RepairTrainer:
@@ -94,8 +92,7 @@ class RepairTrainer:
     def _tell_time(self, message: str, tokens: float) -> None:
         predictor = self._evaluation.predictor
         seconds = tokens * predictor.seconds / predictor.tokens_read
-        level = logging.WARNING if seconds >= _A_LONG_WAIT else logging.INFO  # a call from Python shows warnings
-        log.log(level, f"{message}.", duration(seconds))
+        log_wait(seconds, f"{message}.")
 
     def _find_relatives(self) -> tuple[list[Relative], list[str]]:
         """Returns the families' relatives, and the held-out terms that the same search finds when they are unlisted."""

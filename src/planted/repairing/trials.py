@@ -7,10 +7,8 @@ from pydantic import BaseModel
 from planted.config.auditing import Relative, Repairing
 from planted.errors import PlantedError
 
-_FREE_LOSS, _PRICE = (
-    0.005,
-    10,
-)  # a loss of the task's metric beyond the first counts this many times as much as reliance
+_FREE_LOSS = 0.005  # of the task's metric
+_PRICE = 10  # a loss beyond that counts this many times as much as reliance
 _FREE_GROUP_LOSS = 0.03
 
 
