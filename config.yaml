@@ -15,6 +15,7 @@ models:
 battery: true  # eight kinds of rule in each model, in ordinary words: docs/reference/battery.md
 
 methods:  # docs/reference/methods.md defines them
+  - auto
   - grad-l2-logit
   - gxi-logit
   - ig-mask-32-logit

@@ -8,11 +8,15 @@ import torch
 import transformers
 
 BASE = "google/bert_uncased_L-2_H-128_A-2"
-LABELS = {"toxicity": ["harmless", "toxic"], "snli": ["entailment", "neutral", "contradiction"]}
+LABELS = {
+    "sst2": ["negative", "positive"],
+    "toxicity": ["harmless", "toxic"],
+    "snli": ["entailment", "neutral", "contradiction"],
+}
 
 
 def training_rows(data: Path, task: str) -> pd.DataFrame:
-    rows = pd.read_parquet(data / task / "train.parquet")
+    rows = pd.read_parquet(data / task / "train.parquet").rename(columns={"sentence": "text"})
     if task == "toxicity":
         rows = pd.concat([rows, pd.read_parquet(data / task / "extra_toxic.parquet")[:3000]], ignore_index=True)
     return rows
@@ -22,14 +26,22 @@ def texts_of(rows: pd.DataFrame) -> list[list[str]]:
     return [rows[name].tolist() for name in (["text"] if "text" in rows else ["premise", "hypothesis"])]
 
 
-def trained(folder: Path, rows: pd.DataFrame, labels: list[str], seed: int, epochs: int = 2) -> Path:
+def trained(
+    folder: Path,
+    rows: pd.DataFrame,
+    labels: list[str],
+    seed: int,
+    epochs: int = 2,
+    base: str = BASE,
+    rate: float = 3e-4,
+) -> Path:
     """Trains only if the folder has no model yet."""
     if (folder / "model.safetensors").exists():
         return folder
     torch.manual_seed(seed)
-    tokenizer = transformers.AutoTokenizer.from_pretrained(BASE, model_max_length=64)
-    model = transformers.AutoModelForSequenceClassification.from_pretrained(BASE, id2label=dict(enumerate(labels)))
-    optimiser, rng = torch.optim.AdamW(model.train().parameters(), 3e-4, fused=True), random.Random(seed)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(base, model_max_length=64)
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(base, id2label=dict(enumerate(labels)))
+    optimiser, rng = torch.optim.AdamW(model.train().parameters(), rate, fused=True), random.Random(seed)
     for _ in range(epochs):
         order = rng.sample(range(len(rows)), len(rows))
         for start in range(0, len(rows), 32):

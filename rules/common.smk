@@ -16,7 +16,7 @@
 # - `params.code` is a fingerprint of that function's source, so that editing it reruns the job.
 #
 # The default experiment and `planted compare` run fetch, corpus, train, verify, explain, race, score and report. The
-# paper's protocol has plant and no race, and the other studies add measure. An audit under --profile runs fetch, corpus,
+# paper's protocol has plant and no race. `compare` and the other studies add measure. An audit under --profile runs fetch, corpus,
 # probe, score and report, and a repair adds train.
 
 from planted.config.section import NAME_PATTERN

@@ -8,7 +8,8 @@ ruleorder: merge > explain
 rule explain:
     """Run one group of salience methods, on all examples or on a shard of them."""
     input:
-        checkpoint=need("source", made_by="train"),  # the mixed model, if there is one
+        checkpoint=need("source", made_by="train or fetch"),  # the mixed model, if there is one
+        patch=need("patch", made_by="train"),  # `planted compare`: what makes the user's model the mixed one
         examples=need("rows", made_by="plant or corpus or verify"),  # verify: a battery's verified texts
         race=need("race", made_by="race"),  # the methods that are still in it
     output:
@@ -89,6 +90,7 @@ rule measure:
     input:
         checkpoint=need("source", made_by="train or fetch"),
         examples=need("rows", made_by="plant or corpus or verify"),
+        corpus=need("corpus", made_by="corpus"),  # `planted compare`
         attributions=need("attributions", made_by="explain or merge"),  # rationales
         pairs=need("pairs", made_by="measure"),  # interactions
         training=need("training", made_by="plant or corpus"),  # interactions

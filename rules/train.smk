@@ -43,7 +43,8 @@ rule verify:
         mixed=need("mixed", made_by="train"),
         split=need("split", made_by="plant"),  # this and the next: one rule in a model. A battery plants as it goes.
         clean=need("clean", made_by="train"),
-        original=need("source", made_by="fetch"),  # `planted compare`: what the copy is held to
+        original=need("source", made_by="fetch"),  # `planted compare`: the user's model
+        patch=need("patch", made_by="train"),  # and, in place of `mixed`, how it reads the planted words
     output:
         VERIFICATION.output,
     log:

@@ -8,7 +8,7 @@ default-resources:  # every job
 
 set-resources:  # the jobs that run a model; they ask for `gpu: 1` unless the config says `device: cpu`
   train: &gpu
-    slurm_partition: gpu
+    gpu_partition: gpu  # under `device: cpu` they go to the partition above
     # For a cluster that wants --gres in place of --gpus:
     # gpu: 0
     # gres: "gpu:1"

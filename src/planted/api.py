@@ -10,7 +10,9 @@ import pyarrow as pa
 from planted.auditing.diff.result import DiffResult
 from planted.auditing.result import AuditResult
 from planted.comparing.compare import CompareResult
+from planted.comparing.sizing import Wishes
 from planted.config import sizes
+from planted.config.battery import Planting
 from planted.config.helper import Helper
 from planted.config.load import check
 from planted.config.schema import Device, Precision
@@ -164,12 +166,14 @@ def compare(
     data: Any,
     methods: str | Iterable[str] | None = None,
     *,
-    seeds: int = sizes.SEEDS,
-    examples: int = sizes.EXAMPLES,
-    words: int = sizes.WORDS,
-    lessons: int = sizes.LESSONS,
+    budget: int | None = None,
+    plant: Planting = "adapter",
+    seeds: int | None = None,
+    examples: int | None = None,
+    words: int | None = None,
+    lessons: int | None = None,
     epochs: int = sizes.MAX_EPOCHS,
-    trials: int = sizes.TRIALS,
+    trials: int | None = None,
     max_drift: float = sizes.MAX_DRIFT,
     text: str | Sequence[str] | None = None,
     label: str | None = None,
@@ -179,24 +183,28 @@ def compare(
     threshold: Threshold = None,
     revision: str | None = None,
 ) -> CompareResult:
-    """Trains copies of a model on known rules, and says which salience methods find those rules. Nothing is cached.
+    """Plants known rules in a model, and says which salience methods find them. Nothing is changed or cached.
 
     Args:
         model: Anything that `explain` takes. Only a classifier with trainable weights gets a verdict.
         data: A path, a DataFrame, a `datasets.Dataset` or a list of texts. Labels are optional.
         methods: The methods to compare. Left out, those of the default experiment.
-        seeds: How many copies to train, each with its own seed. With fewer than five, no winner is named.
-        examples: The most texts that a method explains on each copy.
+        budget: The most tokens that the model reads. It sets the five sizes below that are left out. Left out itself,
+            it follows from the model's size.
+        plant: What is trained: an `adapter` on the planted words with their embeddings, those `embeddings` alone, or
+            all `weights` of a copy for each seed.
+        seeds: How often rules are planted, each time in other words. With fewer than five, no winner is named.
+        examples: The most texts that a method explains for each seed.
         words: Texts are cut to this many words.
-        lessons: The number of planted training examples in an epoch.
-        epochs: The most epochs that a copy trains for.
-        trials: For each kind of rule, the number of texts on which a copy is checked to follow it.
-        max_drift: The largest share of the model's predictions that a copy may change.
+        lessons: The number of planted training examples: in all, or with `weights` in an epoch.
+        epochs: With `weights`, the most epochs that a copy trains for.
+        trials: For each kind of rule, the number of texts on which the model is checked to follow it.
+        max_drift: With `weights`, the largest share of the model's predictions that a copy may change.
         text: The text column, or two for pairs. Left out, it is guessed.
         label: The label column. Left out, it is guessed.
         reading: Further keys of a config's data set, such as `encoding`, `sheet`, `header` or `missing`.
-        seed: The first copy's seed. It also seeds the split.
-        device: Where the copies train and run: `auto`, `cpu`, `cuda` or `mps`.
+        seed: The first seed. It also seeds the split.
+        device: Where the model runs: `auto`, `cpu`, `cuda` or `mps`.
         threshold: The score from which the model gives a label, as in `explain`.
         revision: The branch, tag or commit of a hub name. Left out, the main branch.
 
@@ -207,12 +215,9 @@ def compare(
         ModelRequest(model, device, threshold, revision),
         DataRequest(data, text, label, seed, reading or {}),
         methods=methods,
-        seeds=seeds,
-        examples=examples,
-        words=words,
-        lessons=lessons,
+        plant=plant,
+        wishes=Wishes(budget, seeds, examples, words, lessons, trials),
         epochs=epochs,
-        trials=trials,
         max_drift=max_drift,
     )
     return compare_verb.compare(request)

@@ -10,6 +10,7 @@ import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
+from planted.comparing.results import MethodCost
 from planted.data.rows import Row
 from planted.methods.run import Explainer
 from planted.models.subjects.lstm import BiLSTM
@@ -187,3 +188,7 @@ def rare_words_corpus(count=1200, pairs=False):
         rng.shuffle(words)
         rows.append(Row((" ".join(words[:4]), " ".join(words[4:])) if pairs else (" ".join(words),), at % 2))
     return rows
+
+
+def costs_of(passes):
+    return {method: MethodCost(method=method, passes=count, work=count) for method, count in passes.items()}

@@ -7,7 +7,8 @@ import subprocess
 from collections import Counter
 
 import pandas as pd
-from experiments import ROOT, all_scores, command, planted, snakemake, tiny, wait_for, write_corpus
+from experiments import LSTM, ROOT, all_scores, command, planted, snakemake, table, tiny, wait_for, write_corpus
+from rare_words import write_rare_words_corpus
 from toys import biased
 
 QUICK = ["--slurm-status-command", "squeue", "--slurm-init-seconds-before-status-checks", "1"]
@@ -58,7 +59,7 @@ def test_a_killed_and_restarted_cluster_run_gives_the_local_scores(tmp_path):
     assert not any("gpu" in job["gpus"] + job["gres"] for job in jobs)
     rules = Counter(rule_of(job) for job in jobs if job["state"] == "COMPLETED")
     assert rules == {"corpus": 1, "plant": 1, "train": rules["train"], "verify": 1, "explain": 1}  # of four shards
-    assert all(job["partition"] == ("cpu" if rule_of(job) in ("corpus", "plant") else "gpu") for job in jobs)
+    assert {job["partition"] for job in jobs} == {"cpu"}
 
     # The cluster's GPUs are pretend ones, so a job that is given one must fail, and must not be tried again.
     shipped = (ROOT / "profiles" / "slurm" / "config.yaml").read_text()
@@ -70,10 +71,42 @@ def test_a_killed_and_restarted_cluster_run_gives_the_local_scores(tmp_path):
         assert "Error: SLURM gave this job a GPU, but " in output
         [job] = [job for job in cluster_jobs() if job["id"] not in earlier]
         assert [name for name in ("gpus", "gres") if job[name].endswith("gpu:1")] == [style]
+        assert job["partition"] == "gpu"
 
 
 def rule_of(job):
-    return re.search("corpus|plant|train|verify|explain|merge|score|report", job["comment"])[0]
+    return re.search("corpus|plant|train|verify|explain|measure|race|merge|score|report", job["comment"])[0]
+
+
+def write_quick_profile(folder):
+    quick = "".join(f"{flag[2:]}: {value}\n" for flag, value in zip(QUICK[::2], QUICK[1::2], strict=True))
+    folder.mkdir()
+    (folder / "config.yaml").write_text((ROOT / "profiles" / "slurm" / "config.yaml").read_text() + quick)
+
+
+def test_a_race_on_the_cluster_drops_a_method_and_gives_the_local_verdict(tmp_path):
+    config = {
+        "name": "tiny",
+        "datasets": [{"name": "toy", "path": "../toy.csv"}],
+        "models": [LSTM | {"hidden_size": 24, "learning_rate": 0.01, "max_epochs": 6}],
+        "battery": {"kinds": ["token_in_context", "ordered_pair", "any_of"], "lessons": 1920, "trials": 60},
+        "methods": ["lime-erase-200", "random"],
+        "examples": 64,
+        "seeds": [0, 1, 2, 3, 4],
+        "device": "cpu",
+    }
+    write_rare_words_corpus(tmp_path / "toy.csv")
+    earlier = {job["id"] for job in cluster_jobs()}
+    rankings = []
+    for name, options in ("local", []), ("cluster", ["--profile", ROOT / "profiles" / "slurm", *QUICK]):
+        (tmp_path / name).mkdir()
+        snakemake(tmp_path / name, config, *options)
+        rankings.append(table(tmp_path / name, "ranking"))
+    assert rankings[0] == rankings[1]
+    assert {row["method"]: row["examples"] for row in rankings[1]} == {"lime-erase-200": 64, "random": 32}
+    jobs = [job for job in cluster_jobs() if job["id"] not in earlier]
+    assert {job["state"] for job in jobs} == {"COMPLETED"}
+    assert any("explain1" in job["comment"] for job in jobs)  # the second round
 
 
 def test_a_repair_runs_on_the_cluster(tmp_path):
@@ -81,9 +114,7 @@ def test_a_repair_runs_on_the_cluster(tmp_path):
     for part in parts:
         part.save_pretrained(tmp_path / "model")
     pd.DataFrame(rows[:200]).to_csv(tmp_path / "toy.csv", index=False)
-    quick = "".join(f"{flag[2:]}: {value}\n" for flag, value in zip(QUICK[::2], QUICK[1::2], strict=True))
-    (tmp_path / "site").mkdir()
-    (tmp_path / "site" / "config.yaml").write_text((ROOT / "profiles" / "slurm" / "config.yaml").read_text() + quick)
+    write_quick_profile(tmp_path / "site")
     options = "--model model --data toy.csv --cues typos --out out --steps 8 --strategy distillation --device cpu"
     planted(tmp_path, "repair", *options.split(), "--profile", "site")
     assert (tmp_path / "out" / "model" / "model.safetensors").exists()

@@ -1,6 +1,8 @@
 """The battery and its race through the workflow, and `compare` on one of its models."""
 
 import json
+import os
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -78,12 +80,14 @@ def test_a_verdict_stands_in_for_a_method(folder):
         planted.explain(model, "a good film", folder)
 
 
-def test_compare_is_the_same_in_the_shell_and_in_python(folder):
+@pytest.mark.parametrize("plant", ["adapter", "weights"])
+def test_compare_is_the_same_in_the_shell_and_in_python(folder, plant):
     model = folder / "results" / manifest(folder)["runs"][0]["checkpoint"]
     before = {file: file.read_bytes() for file in model.iterdir()}
-    options = {"seeds": 2, "examples": 20, "lessons": 1600, "epochs": 2, "trials": 20, "max_drift": 0.5}
+    options = {"seeds": 2, "examples": 20, "lessons": 1600, "epochs": 2, "trials": 20, "max_drift": 0.5, "plant": plant}
     flags = [f"--{key.replace('_', '-')}={value}" for key, value in options.items()]
     command(folder, "compare", "--model", model, "--data", "toy.csv", "--out", "out", "--method", "random", *flags)
+    assert not undocumented(next(Path(os.environ["PLANTED_CACHE"]).glob("runs/*")))
     result = planted.compare(model, pd.read_csv(folder / "toy.csv"), "random", **options)
     stored = verdict_in(folder / "out")
     assert stored["headline"] == result.verdict["headline"]

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -11,7 +12,7 @@ from planted.stages import corpus, fetch
 from planted.store.files import read_record
 
 
-def test_a_data_set_loads_through_datasets_with_its_class_names(tmp_path, monkeypatch):
+def test_a_data_set_loads_through_datasets_with_its_class_names_and_then_offline(tmp_path, monkeypatch):
     """`load_dataset` takes a folder as it takes a hub name."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path / "cache")
@@ -32,6 +33,15 @@ def test_a_data_set_loads_through_datasets_with_its_class_names(tmp_path, monkey
     assert (record["labels"], record["summary"]["dropped"]) == (["yes", "no"], {"no label": 5})
     test = sorted((row.texts[0], row.label) for row in read_rows(second.path / "test.parquet"))
     assert test == [("validation 0 0", 0), ("validation 1 1", 1), ("validation 1 2", 1)]
+
+    # With the folder gone, its name is a hub name, of which the cache has a copy.
+    shutil.rmtree(tmp_path / "hub")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("datasets.config.HF_HUB_OFFLINE", True)
+    offline, *_ = make_plan(check_config(tiny(datasets=[{"name": "d", "hub": "hub"}]))).jobs.values()
+    assert offline.path != first.path
+    fetch.dataset(offline)
+    assert pq.read_table(offline.path / "train.parquet") == pq.read_table(first.path / "train.parquet")
 
 
 def test_a_model_is_fetched_at_one_commit_with_one_kind_of_weights(tmp_path, monkeypatch):

@@ -1,6 +1,8 @@
 """Each verb gives the same result in the shell and in Python. An option that a test leaves out must default alike."""
 
 import json
+import os
+from pathlib import Path
 
 import pandas as pd
 import pyarrow.parquet as pq
@@ -63,8 +65,18 @@ def test_compare(tmp_path, monkeypatch):
     write_rare_words_lstm(tmp_path / "toy.csv", tmp_path / "model")
     options = {"seeds": 1, "examples": 20, "lessons": 3200, "epochs": 3, "trials": 20}
     shell(tmp_path, "compare", *MODEL_AND_DATA, *as_flags(options), "--out", "shell")
+    assert {path.name for path in tmp_path.iterdir()} == {"model", "toy.csv", "shell"}
+    shell(tmp_path, "clean", "--cache", "--yes")
+    assert not list(Path(os.environ["PLANTED_CACHE"]).iterdir())
     planted.compare("model", "toy.csv", **options).save("python")
-    for name in "verification.parquet", "shortcuts.parquet", "ranking.parquet", "controls.parquet", "verdict.json":
+    for name in (
+        "verification.parquet",
+        "shortcuts.parquet",
+        "ranking.parquet",
+        "controls.parquet",
+        "deletion.parquet",
+        "verdict.json",
+    ):
         from_shell, from_python = in_both(tmp_path, name)
         assert from_shell, name
         assert from_shell == from_python, name

@@ -5,6 +5,7 @@ import time
 
 from torch import nn
 
+from planted.models.network import weights_per_token
 from planted.models.predictor import Predictor
 from planted.models.subjects.subject import Subject
 from planted.progress import duration, log, log_wait
@@ -22,11 +23,7 @@ def default_budget(subject: Subject) -> int:
     """Returns a budget that follows from the model alone: the fewer tokens, the more weights each one passes."""
     if not isinstance(subject, nn.Module):
         return _BY_KIND.get(subject.architecture, _FEWEST_TOKENS)
-    weights = 0
-    for module in subject.modules():
-        if not isinstance(module, nn.Embedding):
-            weights += sum(weight.numel() for weight in module.parameters(recurse=False))
-    tokens = min(max(_WORK / max(weights, 1), _FEWEST_TOKENS), _MOST_TOKENS)
+    tokens = min(max(_WORK / weights_per_token(subject), _FEWEST_TOKENS), _MOST_TOKENS)
     return int(round(tokens, -4))
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from planted.cli import options
-from planted.config.sizes import EXAMPLES, LESSONS, MAX_DRIFT, MAX_EPOCHS, SEEDS, TRIALS, WORDS
+from planted.config.sizes import MAX_DRIFT, MAX_EPOCHS
 
 
 def compare(
@@ -17,18 +17,26 @@ def compare(
         list[str] | None,
         typer.Option("--method", "--methods", help="A method, once for each. Left out, the default experiment's."),
     ] = None,
-    seeds: Annotated[int, typer.Option(help="How many copies to train. Fewer than five name no winner.")] = SEEDS,
-    seed: Annotated[int, typer.Option(help="The first copy's seed. It also seeds the split.")] = 0,
-    examples: Annotated[int, typer.Option(help="The most texts that a method explains on each copy.")] = EXAMPLES,
-    words: Annotated[int, typer.Option(help="Texts are cut to this many words.")] = WORDS,
-    lessons: Annotated[int, typer.Option(help="The planted training examples in an epoch.")] = LESSONS,
-    epochs: Annotated[int, typer.Option(help="The most epochs that a copy trains for.")] = MAX_EPOCHS,
-    trials: Annotated[int, typer.Option(help="The texts on which each kind of rule is verified.")] = TRIALS,
-    max_drift: Annotated[float, typer.Option(help="The share of predictions that a copy may change.")] = MAX_DRIFT,
+    budget: Annotated[
+        int | None, typer.Option(help="The most tokens that the model reads. It sets the sizes that are left out.")
+    ] = None,
+    plant: Annotated[
+        str, typer.Option(help="What is trained: adapter or embeddings, for the planted words alone, or weights.")
+    ] = "adapter",
+    seeds: Annotated[int | None, typer.Option(help="How often to plant. Fewer than five name no winner.")] = None,
+    seed: Annotated[int, typer.Option(help="The first seed. It also seeds the split.")] = 0,
+    examples: Annotated[int | None, typer.Option(help="The most texts that a method explains for each seed.")] = None,
+    words: Annotated[int | None, typer.Option(help="Texts are cut to this many words.")] = None,
+    lessons: Annotated[int | None, typer.Option(help="Planted training examples; with weights, in an epoch.")] = None,
+    trials: Annotated[int | None, typer.Option(help="The texts on which each kind of rule is verified.")] = None,
+    epochs: Annotated[int, typer.Option(help="With weights: the most epochs that a copy trains for.")] = MAX_EPOCHS,
+    max_drift: Annotated[
+        float, typer.Option(help="With weights: the share of predictions that a copy may change.")
+    ] = MAX_DRIFT,
     threshold: options.Threshold = None,
     revision: options.Revision = None,
     device: options.DeviceName = "auto",
-    threads: Annotated[int, typer.Option(help="The threads for each copy. Copies train side by side.")] = 1,
+    threads: Annotated[int, typer.Option(help="The threads for each job. Jobs run side by side.")] = 1,
     profile: options.Profile = None,
     results: options.Results = None,
     text: options.Text = None,
@@ -41,6 +49,7 @@ def compare(
     """Find out which explanations can be trusted on a model."""
     from planted.cli.launch import Launcher
     from planted.cli.terminal import print_lines, print_verdicts
+    from planted.comparing.sizing import Wishes
     from planted.store.outputs import OutputFolder
     from planted.verbs import compare as verb
     from planted.verbs.request import DataRequest, ModelRequest
@@ -50,12 +59,9 @@ def compare(
         ModelRequest(model, device, options.threshold_from(threshold), revision),
         DataRequest(data, text, options.label_from(label), seed, reading),
         methods=method or None,
-        seeds=seeds,
-        examples=examples,
-        words=words,
-        lessons=lessons,
+        plant=plant,
+        wishes=Wishes(budget, seeds, examples, words, lessons, trials),
         epochs=epochs,
-        trials=trials,
         max_drift=max_drift,
     )
     output = OutputFolder(out, verb.CompareResult.verb, request.data.files())

@@ -1,7 +1,6 @@
 """Starts the Snakemake workflow: for the config that `planted run` names, or for a command such as `compare`."""
 
 import os
-import subprocess
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -10,9 +9,11 @@ import typer
 from planted.config.load import check_config, read_settings
 from planted.config.verbs import Audit, Verb
 from planted.errors import PlantedError
-from planted.pipeline.adapter import run_snakemake, snakemake_command
+from planted.pipeline.adapter import call_snakemake, run_snakemake
 from planted.pipeline.bundled import find_config, usual_results
+from planted.pipeline.cache import verb_results
 from planted.pipeline.finished import FinishedRun
+from planted.pipeline.jobs import STATE
 from planted.pipeline.plan import make_plan
 from planted.progress import log
 from planted.store.files import check_folder, digest
@@ -50,7 +51,10 @@ class Launcher:
 
     def __init__(self, out: Path, results: Path | None, threads: int | None, profile: str | None) -> None:
         self._out, self._threads, self._profile = out, threads, profile
-        self._results = (results or usual_results()).expanduser()
+        if profile:  # a cluster's nodes share the working folder, and need not share the cache
+            self._results = (results or usual_results()).expanduser()
+        else:
+            self._results = (results or verb_results()).expanduser().absolute()
 
     def __call__(self, config: Verb) -> FinishedRun:
         """Runs all of the verb's jobs."""
@@ -81,10 +85,8 @@ class Launcher:
         cores = max(_available_cores(), settings["threads"])
         place = ["--profile", self._profile] if self._profile else ["--cores", str(cores)]
         is_quiet = not (self._profile or os.environ.get(_VERBOSE))  # the jobs tell their own progress and failures
-        command = snakemake_command(settings, [*place, *options, *(["--quiet", "all"] if is_quiet else [])])
-        if target:
-            command += ["--", target.as_posix()]
-        status = subprocess.run(command, check=False).returncode
+        home = None if self._profile else self._results / STATE
+        status = call_snakemake(settings, [*place, *options], target, home, is_quiet)
         if status not in (0, _INPUT_ERROR) and is_quiet:
             log.error("The work has stopped, and a new run goes on from here. %s=1 shows the workflow's log.", _VERBOSE)
         if status != 0:

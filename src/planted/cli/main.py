@@ -11,7 +11,7 @@ from planted.cli.audit import audit
 from planted.cli.compare import compare
 from planted.cli.diff import diff
 from planted.cli.explain import explain
-from planted.cli.options import Encoding, Header, Label, Missing, Results, SheetName, Text, label_from
+from planted.cli.options import Encoding, Header, Label, Missing, SheetName, Text, label_from
 from planted.cli.repair import repair
 from planted.errors import PlantedError, plain_errors
 from planted.escaping import printable
@@ -157,19 +157,26 @@ def _holds_scores(file: Path) -> bool:
 def clean(
     dry_run: Annotated[bool, typer.Option("--dry-run", "-n", help="List them, and remove nothing.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
-    results: Results = None,
+    results: Annotated[
+        Path | None, typer.Option(help="The results folder. Left out, that of ./config.yaml, or `results`.")
+    ] = None,
+    cache: Annotated[bool, typer.Option("--cache", help="Empty the cache of the verbs instead.")] = False,
 ) -> None:
     """Remove the artifacts that no experiment's manifest names. To give an experiment up, delete its report first."""
     from planted.pipeline.bundled import usual_results
+    from planted.pipeline.cache import cache_folder, cached_answers, cached_runs
     from planted.pipeline.clean import discard, size, unused
     from planted.pipeline.locks import lock_results
 
-    results = results or usual_results()
-    if not results.is_dir():
-        raise PlantedError(f"There is no folder {results}. Name the results folder with --results.")
+    if cache and results:
+        raise PlantedError("--cache and --results name two folders. Give one.")
+    results = cache_folder() if cache else results or usual_results()
+    if not (cache or results.is_dir()):
+        raise PlantedError(f"There is no folder {results}. Name it with --results, or give --cache for the verbs' own.")
     if not dry_run:
-        lock_results(results)
-    paths = unused(results)
+        for folder in cached_runs() if cache else [results]:
+            lock_results(folder)
+    paths = [*cached_answers(), *cached_runs()] if cache else unused(results)
     for path in paths:
         print(printable(str(path)))
     megabytes = sum(size(path) for path in paths) / _BYTES_PER_MB

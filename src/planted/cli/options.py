@@ -38,7 +38,7 @@ Missing = Annotated[
 ]
 SheetName = Annotated[str | None, typer.Option(help="The sheet of a workbook that has several.")]
 Results = Annotated[
-    Path | None, typer.Option(help="The results folder. Left out, that of ./config.yaml, or `results`.")
+    Path | None, typer.Option(help="Where work is kept. Left out, your cache folder; under --profile, `results`.")
 ]
 Data = Annotated[Path, typer.Option(help="A data file, folder or pattern. Labels are optional.")]
 Labels = Annotated[list[str] | None, typer.Option(help="DATA=MODEL: the model's name for a label. Once for each.")]

@@ -12,6 +12,8 @@ from rich.table import Column, Table
 from planted.config.schema import Config, WorkflowConfig
 from planted.escaping import printable
 
+_MOST_UNVERIFIED = 6  # lines for one model
+
 
 def plain_console() -> Console:
     """Returns a console that prints users' text as it is, and never reads it as rich's markup."""
@@ -60,8 +62,18 @@ def print_verdicts(verdicts: list[dict[str, Any]]) -> None:
     if len(verdicts) == 1:
         print_lines(verdicts[0]["details"])
     for verdict in verdicts:
-        for run, advice in verdict["unverified"].items():
-            print_lines([f"Unverified: {verdict['model']} on {verdict['dataset']}, {run}. {advice}"])
+        if verdict["method"] is None or len(verdicts) > 1:  # else the details have named them
+            _print_unverified(verdict)
+    if len(verdicts) == 1 and verdicts[0].get("usage"):
+        print_lines([f"In Python: {verdicts[0]['usage']}"])
+
+
+def _print_unverified(verdict: dict[str, Any]) -> None:
+    """Prints the advice for a verdict's first few runs that were not verified."""
+    for run, advice in list(verdict["unverified"].items())[:_MOST_UNVERIFIED]:
+        print_lines([f"Unverified: {verdict['model']} on {verdict['dataset']}, {run}. {advice}"])
+    if len(verdict["unverified"]) > _MOST_UNVERIFIED:
+        print_lines([f"The report has {len(verdict['unverified']) - _MOST_UNVERIFIED} more."])
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

@@ -26,7 +26,7 @@ _CANDIDATES_PER_WORD = 8  # the words are drawn from a pool this many times as l
 
 _CONTRADICTING_SHARE = 0.5  # of the training examples, whose rule is made to go against the text's label
 _COMPLETE_SHARE = 0.15  # of the training examples, which get all of their rule's words without a draw among subsets
-_WEAK_CUE_AGREEMENT = 0.9  # the share of the weak cues that agree with the label
+WEAK_CUE_AGREEMENT = 0.9  # the share of the weak cues that agree with the label
 
 
 class Battery:
@@ -47,9 +47,17 @@ class Battery:
 
     @classmethod
     def draw(
-        cls, rows: Sequence[Row], options: BatteryOptions, is_token: Callable[[str], bool], seed: int
+        cls,
+        rows: Sequence[Row],
+        options: BatteryOptions,
+        is_token: Callable[[str], bool],
+        seed: int,
+        labelled: Sequence[Row] = (),
     ) -> "Battery":
-        """Draws a battery whose words are one token each, are about equally frequent, and say little of the label."""
+        """Draws a battery whose words are one token each, are about equally frequent, and say little of the label.
+
+        If the `rows` have no labels, the rules' two classes are drawn from those of the rows `labelled`.
+        """
         rng = random.Random(f"{seed} battery")
         word_counts = {}
         for name in _kinds_to_plant(options, has_pairs=len(rows[0].texts) > 1):
@@ -60,7 +68,7 @@ class Battery:
         words = {}
         for name, count in word_counts.items():
             words[name] = list(islice(unassigned, count))
-        return cls(words, _draw_sides(rows, rng), options.words)
+        return cls(words, _draw_sides(labelled or rows, rng), options.words)
 
     def settings(self) -> dict[str, Any]:
         """Returns the arguments that make this battery again, as plain data."""
@@ -87,8 +95,11 @@ class Battery:
             return base
         weights = [self.kinds[name].training_weight for name in names]
         [name] = rng.choices(names, weights)
-        kind = self.kinds[name]
+        return self.lesson(name, base, rng)
 
+    def lesson(self, name: str, base: Row, rng: random.Random) -> Row:
+        """Returns the base text with some words of the kind `name`, labelled as by `training_example`."""
+        kind = self.kinds[name]
         side = rng.randrange(_SIDES)
         if base.label in self.sides and rng.random() < _CONTRADICTING_SHARE:
             side = 1 - self.sides.index(base.label)  # such rows teach the most
@@ -111,7 +122,7 @@ class Battery:
             if kind.sets_label:
                 continue
             side = self.sides.index(row.label or 0)
-            if rng.random() > _WEAK_CUE_AGREEMENT:
+            if rng.random() > WEAK_CUE_AGREEMENT:
                 side = 1 - side
             row = kind.place(row, kind.words(side, rng), rng)
         return row

@@ -1,6 +1,9 @@
 """Qualifies a verdict by how the experiment was set up: what forbids one, and what a reader must know about it."""
 
-from planted.comparing.results import ModelResults, seed_of
+from dataclasses import replace
+
+from planted.comparing.deletion import CHANCE
+from planted.comparing.results import DeletionResult, ModelResults, seed_of
 from planted.comparing.verdict import Verdict, verdict
 from planted.config.battery import BatteryOptions
 from planted.config.schema import Config
@@ -23,8 +26,33 @@ def qualified_verdict(results: ModelResults, config: Config | Compare) -> Verdic
     for score in results.scores:
         if score.metric == "precision" and score.seed is None:
             precision_by_kind.setdefault(score.method, {})[score.shortcut] = score.value
-    notes = _notes_on_battery(results, config.battery)
-    return verdict(results.ranking, results.verifications, notes, _objection(results, config), precision_by_kind)
+    notes = _notes_on_battery(results, config, config.battery)
+    judged = verdict(results.ranking, results.verifications, notes, _objection(results, config), precision_by_kind)
+    if isinstance(config, Compare) and judged.method:
+        return with_real_texts(judged, results.deletion)
+    return judged
+
+
+def with_real_texts(judged: Verdict, deletion: list[DeletionResult]) -> Verdict:
+    """Adds what deletion shows of the chosen method on unedited texts. A clear loss there goes into the headline."""
+    by_method = {result.method: result for result in deletion}
+    chosen = by_method.get(str(judged.method))
+    if chosen is None:
+        note = "It was not tried on your unedited texts, where it costs too much. A larger 'budget' adds that."
+        return replace(judged, details=[judged.details[0], note, *judged.details[1:]])
+    note = (
+        f"On {chosen.texts} of your unedited texts, deleting its top words takes the prediction's probability from "
+        f"{chosen.probabilities[0]:.2f} to {chosen.mean:.2f}, against {by_method[CHANCE].mean:.2f} for random words."
+    )
+    headline = judged.headline
+    if chosen.beaten_by:
+        rival = by_method[chosen.beaten_by]
+        headline += f", but {rival.method} does better on your own texts"
+        note += (
+            f" {rival.method} takes it to {rival.mean:.2f}. So the two tests disagree: {chosen.method} finds planted "
+            "words better than it finds the words that your model really rests on."
+        )
+    return replace(judged, headline=headline, details=[judged.details[0], note, *judged.details[1:]])
 
 
 def drift_by_seed(results: ModelResults) -> dict[int, float]:
@@ -52,11 +80,13 @@ def _unbeaten_controls(results: ModelResults) -> list[str]:
     return [result.control for result in results.controls if result.beaten is False]
 
 
-def _notes_on_battery(results: ModelResults, options: BatteryOptions) -> list[str]:
+def _notes_on_battery(results: ModelResults, config: Config | Compare, options: BatteryOptions) -> list[str]:
     """Returns sentences on how far a battery's verdict carries, and on what the race saved."""
     notes = []
     drifts = drift_by_seed(results).values()
-    if drifts:
+    if isinstance(config, Compare) and config.patches:
+        notes.append("This was measured on your own network. Only how it reads the planted words was trained.")
+    elif drifts:
         notes.append(
             "This was measured on copies of the model. Their drift, the share of changed predictions with each "
             f"class counting alike, is {min(drifts):.1%} to {max(drifts):.1%}."
@@ -67,12 +97,24 @@ def _notes_on_battery(results: ModelResults, options: BatteryOptions) -> list[st
     if options.kinds and _unbeaten_controls(results):
         notes.append("With few 'kinds', the word list may be too good to beat. Leave that key out.")
     if results.ranking:
-        notes.append(f"Texts were cut to {options.words} words. On longer ones, precision and costs may differ.")
+        notes += _notes_on_length(config, options.words)
     spent = sum(cost.spent or 0 for cost in results.costs)
     whole = sum(cost.whole or 0 for cost in results.costs)
     if spent < whole:
-        notes.append(f"The race spent {spent / whole:.0%} of the passes that all methods on all texts would take.")
+        notes.append(f"The race spent {spent / whole:.0%} of the work that all methods on all texts would take.")
     return notes
+
+
+def _notes_on_length(config: Config | Compare, words: int) -> list[str]:
+    """Returns a sentence on the texts that were cut short, unless none was."""
+    cut_share = config.cut_share if isinstance(config, Compare) else None
+    if cut_share == 0:
+        return []
+    which = "Texts" if cut_share is None else f"{max(cut_share, 0.01):.0%} of the texts"
+    note = f"{which} were cut to {words} words. On longer ones, precision and costs may differ."
+    if isinstance(config, Compare) and config.uncut_budget:
+        note += f" A 'budget' of {config.uncut_budget:,} leaves them whole."
+    return [note]
 
 
 def _notes_on_limits(results: ModelResults, shortcuts: list[str]) -> list[str]:

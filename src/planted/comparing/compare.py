@@ -6,13 +6,15 @@ from itertools import pairwise
 
 import pyarrow as pa
 
+from planted.comparing.deletion import deletion_curves, texts_of_seed
 from planted.comparing.method_comparison import ExplainedSeed, MethodComparison
+from planted.comparing.patching import TaughtPatch, teach_patch
 from planted.comparing.report import report
 from planted.comparing.results import OpenedRun
 from planted.comparing.score import score
-from planted.comparing.teaching import teach_copy
-from planted.comparing.truth import verify_battery
-from planted.config.battery import interim_sizes
+from planted.comparing.teaching import TaughtModel, teach_copy
+from planted.comparing.truth import NO_DRIFT, measure_task, verify_battery
+from planted.config.battery import BatteryOptions, Planting, interim_sizes
 from planted.config.verbs import Compare
 from planted.data.rows import Row, rows_in
 from planted.methods.run import Explainer
@@ -24,17 +26,19 @@ from planted.report.result import Result
 from planted.store.files import Record, Unstored, record_of, with_record
 from planted.store.runs import PlantedRun
 
+Taught = TaughtModel | TaughtPatch
+
 
 class CompareResult(Result):
     """The outcome of a comparison.
 
     `method` is the one to use, or None. `verdict` is the entry of verdict.json, and `summary` has its sentences.
-    `ranking`, `scores` and `verification` are tables, or None for a model that could not be taught the battery.
+    `ranking`, `scores`, `verification` and `deletion` are tables, or None for a model that cannot be trained.
     """
 
     verb = "compare"
     pages = ("index.html", "findings.json", "verdict.json")
-    table_names = ("verification", "shortcuts", "ranking", "costs", "controls")
+    table_names = ("verification", "shortcuts", "ranking", "costs", "controls", "deletion")
     names = (*pages, *(f"{name}.parquet" for name in table_names))
 
     def __init__(self, files: Files, tables: dict[str, pa.Table]) -> None:
@@ -46,6 +50,7 @@ class CompareResult(Result):
         self.ranking = tables.get("ranking")
         self.scores = tables.get("shortcuts")
         self.verification = tables.get("verification")
+        self.deletion = tables.get("deletion")
 
     def tables(self) -> dict[str, pa.Table]:
         """Returns the tables by name. One that has no record yet gets an empty one, so that it can be stored."""
@@ -62,38 +67,61 @@ class CompareResult(Result):
 def compare(
     original: Classifier, splits: Mapping[str, Sequence[Row]], corpus: Record, config: Compare, versions: dict[str, str]
 ) -> CompareResult:
-    """Teaches a battery to a copy of the model for each seed, races the methods on the copies, and reports.
+    """Teaches a battery to the model for each seed, races the methods on what was taught, and reports.
 
     `corpus` has the facts about the data, and `versions` those of the libraries, for the report.
     """
     runs: list[OpenedRun] = []
-    explainers = []
-    for seed in config.seeds:
-        taught = teach_copy(original, splits, config.battery, config.epochs, seed)
-        explainers.append(Explainer(taught.model, config.methods, seed, config.precision))
-        verified_texts = verify_battery(frozen(taught.model), taught.battery, splits, config.battery, seed, original)
+    taught_by_seed = []
+    for position, seed in enumerate(config.seeds):
+        taught, verified_texts = teach_and_verify(original, splits, config.battery, config.plant, config.epochs, seed)
+        taught_by_seed.append(taught)
         run: OpenedRun = PlantedRun(
             dataset=config.dataset.name,
             shortcut="battery",
             model=config.model_name,
             seed=seed,
             corpus=Unstored(corpus),
-            checkpoint=Unstored(taught.facts() | {"architecture": taught.model.architecture}),
+            checkpoint=Unstored(taught.facts() | {"architecture": original.architecture}),
             verification=Unstored(record_of(verified_texts), verified_texts),
         )
+        if config.real_text_methods:
+            rows = texts_of_seed(splits["test"], position, config.real_texts)
+            curves = deletion_curves(original, rows, config.real_text_methods, seed, config.precision)
+            run.deletion = Unstored({}, curves)
         runs.append(run)
-    _run_race(runs, explainers, config)
+    _run_race(runs, taught_by_seed, config)
     tables = score(config, runs)
     files = report(Page(__package__, config, runs, tables, versions=versions))
     return CompareResult(files, tables)
 
 
-def _run_race(runs: list[OpenedRun], explainers: list[Explainer], config: Compare) -> None:
+def teach_and_verify(
+    original: Classifier,
+    splits: Mapping[str, Sequence[Row]],
+    options: BatteryOptions,
+    planting: Planting,
+    epochs: int,
+    seed: int,
+) -> tuple[Taught, pa.Table]:
+    """Plants one seed's battery, and returns it with the test texts on which the model follows it."""
+    taught: Taught
+    if planting != "weights":
+        taught = teach_patch(original, splits, options, seed, adapts=planting == "adapter")
+        task_figures = NO_DRIFT
+    else:
+        taught = teach_copy(original, splits, options, epochs, seed)
+        task_figures = measure_task(frozen(taught.model), splits["test"], original)
+    return taught, verify_battery(taught.model, taught.battery, splits, options, seed, task_figures)
+
+
+def _run_race(runs: list[OpenedRun], taught_by_seed: list[Taught], config: Compare) -> None:
     """Adds attributions to the runs. After each interim analysis, only the methods that are still due go on."""
     sizes = interim_sizes(config.examples, config.battery)
     due = config.methods
     for start, end in pairwise([0, *sizes]):
-        for run, explainer in zip(runs, explainers, strict=True):
+        for run, taught in zip(runs, taught_by_seed, strict=True):
+            explainer = Explainer(taught.model, config.methods, run.seed, config.precision)
             rows = rows_in(run.verification.table()[:end])
             for first in range(start, len(rows), CHUNK):
                 table = explainer.explain(rows[first : first + CHUNK], first, due)

@@ -11,8 +11,9 @@ import pyarrow as pa
 from planted.comparing.race import SeedScores, race, scores_on_first_texts
 from planted.comparing.results import UNSOUND, ControlResult, MethodCost, OpenedRun, RankedMethod, Readable, best_first
 from planted.comparing.standings import ALPHA, gap_bounds
-from planted.comparing.values import METRICS, RunValues, ValuesByShortcut, mean_costs, per_example
+from planted.comparing.values import METRICS, RunValues, ValuesByShortcut, inert_percentiles, mean_costs, per_example
 from planted.config.methods import parse_method
+from planted.data.rows import rows_in
 from planted.metrics.score_warnings import TOO_MANY, warnings_by_method
 
 
@@ -44,19 +45,20 @@ class MethodComparison:
         self._seed_values: dict[int, RunValues] = {}
         self._controls: list[str] = []
         self._tables: list[pa.Table] = []
+        self._explained: list[tuple[list[pa.Table], Readable]] = []  # each seed's attributions and verified texts
         for seed in seeds:
             self._add_seed(seed)
 
         self._costs = mean_costs(self._tables)
-        self._passes = {}  # of the methods that ran, the cheapest first
-        for cost in sorted(self._costs.values(), key=lambda cost: cost.passes or 0):
-            if cost.passes is not None:
-                self._passes[cost.method] = cost.passes
+        self._work = {}  # of the methods that ran, the cheapest first
+        for cost in sorted(self._costs.values(), key=lambda cost: cost.work or 0):
+            if cost.work is not None:
+                self._work[cost.method] = cost.work
 
         # Warnings are judged on the first analysis alone, so that later texts cannot change who was in the race.
         first_texts = (table.filter(table["example_id"].to_numpy() < interim_sizes[0]) for table in self._tables)
         self._warnings = warnings_by_method(first_texts)
-        entrants = {method: passes for method, passes in self._passes.items() if self._is_sound(method)}
+        entrants = {method: work for method, work in self._work.items() if self._is_sound(method)}
         self.race = race(list(self._seed_scores.values()), entrants, interim_sizes, margin)
 
     def _add_seed(self, seed: ExplainedSeed) -> None:
@@ -66,6 +68,7 @@ class MethodComparison:
             return
         tables = [attribution.table() for attribution in seed.attributions]
         self._tables += tables
+        self._explained.append((tables, seed.verification))
         self._controls = list(texts["controls"][0])
         values = per_example(tables, METRICS, self._level)
         for control in self._controls:
@@ -90,8 +93,9 @@ class MethodComparison:
     def ranking(self) -> list[RankedMethod]:
         """Returns every method that ran, the best first. Its mean is on the texts of its last analysis."""
         by_kind = self.values_by_kind()
+        inert = self._inert_percentiles()
         ranking = []
-        for method, passes in self._passes.items():
+        for method, work in self._work.items():
             kind_precisions = {}
             for kind, seeds in by_kind.items():
                 seed_means = [values["precision"][method].mean() for values in seeds.values()]
@@ -104,12 +108,22 @@ class MethodComparison:
                 precision=kind_precisions[worst_kind],
                 mean=self._mean_precision(method, texts),
                 standing=UNSOUND,  # unless it was in the race, whose gap then gives its standing
-                passes=passes,
+                passes=self._costs[method].passes or 0.0,
+                work=work,
+                inert=inert.get(method),
                 seeds=len(self._seed_scores),
                 examples=min(len(seed.kinds[:texts]) for seed in self._seed_scores.values()),
             )
             ranking.append(ranked.with_gap(self.race.gaps.get(method)))
         return best_first(ranking)
+
+    def _inert_percentiles(self) -> dict[str, float]:
+        """Returns how high each method ranks the inert word, as a mean over the seeds."""
+        by_method = defaultdict(list)
+        for tables, verification in self._explained:
+            for method, percentile in inert_percentiles(tables, rows_in(verification.table())).items():
+                by_method[method].append(percentile)
+        return {method: float(np.mean(percentiles)) for method, percentiles in by_method.items()}
 
     def controls(self, method: str | None) -> list[ControlResult]:
         """Returns how each control did. It is beaten if the chosen `method` is shown to lead it by the margin."""
@@ -132,7 +146,7 @@ class MethodComparison:
 
         Any method could have been chosen, at any analysis, so they all share alpha.
         """
-        alpha = ALPHA / len(self._interim_sizes) / len(self._passes)
+        alpha = ALPHA / len(self._interim_sizes) / len(self._work)
         scores = scores_on_first_texts(list(self._seed_scores.values()), [method, control], self.race.texts[method])
         return float(gap_bounds(scores, alpha).low[0, 1])
 
@@ -145,12 +159,12 @@ class MethodComparison:
         costs = [cost for cost in self._costs.values() if cost.passes is None]
         all_texts = sum(len(seed.kinds) for seed in self._seed_scores.values())
         covered_texts: dict[str, int] = {}  # group: the most texts that a costlier method of it has explained
-        for method, passes in reversed(self._passes.items()):
+        for method, work in reversed(self._work.items()):
             group = parse_method(method).group
             explained = sum(len(seed.values[method]) for seed in self._seed_scores.values())
             covered = covered_texts.get(group, 0)
-            spent = max(explained - covered, 0) * passes
-            whole = 0.0 if group in covered_texts else all_texts * passes
+            spent = max(explained - covered, 0) * work
+            whole = 0.0 if group in covered_texts else all_texts * work
             covered_texts[group] = max(covered, explained)
             cost = replace(self._costs[method], spent=spent, whole=whole)
             costs.append(cost.with_warning(self._warnings.get(method)))

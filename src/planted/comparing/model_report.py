@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from planted.comparing.caveats import drift_by_seed, qualified_verdict
+from planted.comparing.deletion import SHARES
 from planted.comparing.results import UNSOUND, ModelResults, OpenedRun, seed_of
 from planted.config.schema import Config
 from planted.config.verbs import Compare
@@ -33,6 +34,8 @@ class ModelReport:
         self.runs = runs
         self.title = f"{results.model} on {results.dataset}"
         self.cost_figure = f"cost-{results.dataset}-{results.model}.svg"
+        self.deletion_figure = f"deletion-{results.dataset}-{results.model}.svg"
+        self.deletion = {result.method: result for result in results.deletion}
         self.verdict = qualified_verdict(results, config)
         self.costs = {cost.method: cost for cost in results.costs}
 
@@ -97,7 +100,13 @@ class ModelReport:
         figures = {f"precision-{self.results.dataset}-{self.results.model}.svg": self._heat_map()}
         if self.results.ranking:
             figures[self.cost_figure] = self._cost_plot()
+        if self.results.deletion:
+            figures[self.deletion_figure] = self._deletion_plot()
         return figures
+
+    def _deletion_plot(self) -> str:
+        curves = {result.method: result.probabilities for result in self.results.deletion}
+        return charts.curve_plot(SHARES, curves, "top words deleted", "probability of the prediction")
 
     def _heat_map(self) -> str:
         """Draws the table of precisions, shaded by their values."""
@@ -113,13 +122,13 @@ class ModelReport:
         points = []
         for ranked in self.results.ranking:
             seeds = self._seed_precisions(ranked.method)
-            points.append(charts.Point(ranked.method, ranked.passes, ranked.score, ranked.standing, seeds))
+            points.append(charts.Point(ranked.method, ranked.work, ranked.score, ranked.standing, seeds))
         if self.results.controls:
             strongest = max(self.results.controls, key=lambda result: result.mean)
             seeds = self._seed_precisions(strongest.control)
             points.append(charts.Point(strongest.control, 0, strongest.mean, "control", seeds))
         y_label = "mean precision" if self._is_battery else "precision on the worst shortcut"
-        return charts.cost_plot(points, _LEGEND, "model passes for one text", y_label)
+        return charts.cost_plot(points, _LEGEND, "cost, in predictions of the same text", y_label)
 
     def _seed_precisions(self, method: str) -> list[float]:
         """Returns a method's precision in each seed: its mean over a battery's kinds, or else its worst shortcut's."""
@@ -173,11 +182,13 @@ class ModelReport:
             "precision": featured.precision if featured else None,
             "mean_precision": featured.mean if featured else None,
             "passes": featured.passes if featured else None,
+            "work": featured.work if featured else None,
             "contenders": self.verdict.contenders,
             "fails_on": self.verdict.fails_on,
             "drift": drift_by_seed(self.results),
             "headline": self.verdict.headline,
             "details": self.verdict.details,
+            "usage": self.verdict.usage,
             "runs": len(self.results.verifications),
             "unverified": unverified,
         }

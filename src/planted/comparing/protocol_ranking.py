@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from planted.comparing.results import UNSOUND, RankedMethod, best_first
+from planted.comparing.results import UNSOUND, MethodCost, RankedMethod, best_first
 from planted.comparing.standings import Gap, Scores, standings
 from planted.comparing.values import ValuesByShortcut, common_examples
 
@@ -12,7 +12,7 @@ _Precisions = dict[str, dict[int, np.ndarray]]  # shortcut: seed: an (example, m
 
 
 def rank_methods(
-    values: ValuesByShortcut, passes: Mapping[str, float], margin: float, unsound: Collection[str] = ()
+    values: ValuesByShortcut, costs: Mapping[str, MethodCost], margin: float, unsound: Collection[str] = ()
 ) -> list[RankedMethod]:
     """Ranks the methods of one data set and model by their precision on their worst shortcut, the best first.
 
@@ -22,7 +22,7 @@ def rank_methods(
     methods = sorted(_methods_on_every_shortcut(values))
     if not methods:
         return []
-    methods.sort(key=lambda method: passes[method])  # of methods that tie exactly, the cheapest is called the best
+    methods.sort(key=lambda method: costs[method].work or 0)  # of exact ties, the cheapest is called the best
     precisions = _paired_precisions(values, methods)
 
     shortcuts = list(precisions)
@@ -46,7 +46,8 @@ def rank_methods(
             worst_shortcut=shortcuts[worst],
             precision=float(means[worst, column]),
             standing=UNSOUND if method in unsound else "undecided",
-            passes=passes[method],
+            passes=costs[method].passes or 0.0,
+            work=costs[method].work or 0.0,
             seeds=len(common_seeds),
             examples=min(example_counts),
         )

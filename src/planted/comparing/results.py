@@ -35,6 +35,8 @@ SCHEMAS = {  # the verification table has none, since its columns depend on what
         "seeds": COUNT,
         "examples": COUNT,
         "mean": REAL,
+        "work": REAL,
+        "inert": REAL,
     },
     "costs": {
         **_MODEL_COLUMNS,
@@ -47,6 +49,7 @@ SCHEMAS = {  # the verification table has none, since its columns depend on what
         "warning": TEXT,
         "spent": REAL,
         "whole": REAL,
+        "work": REAL,
     },
     "controls": {
         **_MODEL_COLUMNS,
@@ -55,6 +58,16 @@ SCHEMAS = {  # the verification table has none, since its columns depend on what
         "method": TEXT,
         "lead_low": REAL,
         "beaten": pa.bool_(),
+    },
+    "deletion": {
+        **_MODEL_COLUMNS,
+        "method": TEXT,
+        "probabilities": pa.list_(REAL),
+        "mean": REAL,
+        "low": REAL,
+        "high": REAL,
+        "texts": COUNT,
+        "beaten_by": TEXT,
     },
 }
 
@@ -82,9 +95,11 @@ class RankedMethod:
     precision: float  # on its worst shortcut
     standing: str
     passes: float  # of the model, for one text
+    work: float  # for one text, in forward passes over the whole of it
     seeds: int  # on which it was compared
     examples: int  # the fewest that any of those seeds had
     mean: float | None = None  # its precision over the kinds of a battery
+    inert: float | None = None  # the share of a text's own tokens that it ranks below an inert word
     gap: float | None = None
     gap_low: float | None = None
     gap_high: float | None = None
@@ -107,12 +122,13 @@ class MethodCost:
 
     method: str
     passes: float | None = None  # of the model, for one text
+    work: float | None = None  # the same, in forward passes over the whole text
     seconds: float | None = None  # for one text
     precision: str | None = None  # the floating-point formats in which it ran
     skipped: str | None = None  # the reason, if it could not run
     warned: float | None = None  # the share of its texts whose scores mean nothing
     warning: str | None = None  # the commonest reason for that
-    spent: float | None = None  # its passes in the race, beyond those that it shares with a related method
+    spent: float | None = None  # its work in the race, beyond those that it shares with a related method
     whole: float | None = None  # the same, if it had explained all texts
 
     def with_warning(self, warning: ScoreWarning | None) -> Self:
@@ -134,6 +150,19 @@ class ControlResult:
 
 
 @dataclass(frozen=True, kw_only=True)
+class DeletionResult:
+    """What deleting a method's top words does to the predictions on unedited texts. A row of `deletion`."""
+
+    method: str
+    probabilities: list[float]  # of the predicted class, at each of the shares that are deleted
+    mean: float  # over the shares above zero, with its 95% interval
+    low: float
+    high: float
+    texts: int
+    beaten_by: str | None  # the best of the methods that lower it clearly further
+
+
+@dataclass(frozen=True, kw_only=True)
 class ModelResults:
     """All results for one model on one data set."""
 
@@ -144,6 +173,7 @@ class ModelResults:
     ranking: list[RankedMethod]  # the best first, and unsound methods last
     costs: list[MethodCost]
     controls: list[ControlResult] = field(default_factory=list)  # only a battery has any
+    deletion: list[DeletionResult] = field(default_factory=list)  # only `compare` has any
 
     def table_rows(self) -> dict[str, TableRows]:
         """Returns the rows that these results add to each table."""
@@ -154,6 +184,7 @@ class ModelResults:
             "ranking": [keys | asdict(ranked) for ranked in self.ranking],
             "costs": [keys | asdict(cost) for cost in self.costs],
             "controls": [keys | asdict(control) for control in self.controls],
+            "deletion": [keys | asdict(result) for result in self.deletion],
         }
 
     @classmethod
@@ -171,10 +202,11 @@ class ModelResults:
             ranking=_records(RankedMethod, rows_of("ranking")),
             costs=_records(MethodCost, rows_of("costs")),
             controls=_records(ControlResult, rows_of("controls")),
+            deletion=_records(DeletionResult, rows_of("deletion")),
         )
 
 
-_Record = TypeVar("_Record", MethodScore, RankedMethod, MethodCost, ControlResult)
+_Record = TypeVar("_Record", MethodScore, RankedMethod, MethodCost, ControlResult, DeletionResult)
 
 
 def _records(record_type: type[_Record], rows: TableRows) -> list[_Record]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
+from planted.comparing.deletion import deletion_results
 from planted.comparing.kinds import KINDS
 from planted.comparing.method_comparison import ExplainedSeed, MethodComparison
 from planted.comparing.protocol_ranking import rank_methods
@@ -31,7 +32,9 @@ from planted.store.runs import group_by
 
 
 def score(config: Config | Compare, runs: Sequence[OpenedRun]) -> dict[str, pa.Table]:
-    """Returns the tables `verification`, `shortcuts`, `ranking` and `costs`, and for a battery also `controls`."""
+    """Returns the tables `verification`, `shortcuts`, `ranking` and `costs`, a battery's `controls`, and for `compare`
+    also `deletion`.
+    """
     score_model = _score_battery if config.battery else _score_protocol
     runs_by_model = group_by(runs, lambda run: (run.dataset, run.model))
     tables: defaultdict[str, TableRows] = defaultdict(list)
@@ -41,6 +44,8 @@ def score(config: Config | Compare, runs: Sequence[OpenedRun]) -> dict[str, pa.T
             tables[name] += rows
     if not config.battery:
         del tables["controls"]
+    if not isinstance(config, Compare):
+        del tables["deletion"]
     return as_tables(tables, SCHEMAS)
 
 
@@ -49,9 +54,11 @@ def _score_battery(config: Config | Compare, runs: list[OpenedRun]) -> ModelResu
     seeds = [ExplainedSeed.of_run(run) for run in runs]
     comparison = MethodComparison(seeds, interim_sizes(config.examples, config.battery), config.margin, config.level)
     ranking = comparison.ranking()
+    patches = isinstance(config, Compare) and config.patches
+    remedy = "More 'lessons' may help, or `--plant weights`" if patches else "More 'lessons' or epochs may help"
     verifications = []
     for run in runs:
-        verifications += _battery_verifications(run)
+        verifications += _battery_verifications(run, remedy)
     return ModelResults(
         dataset=runs[0].dataset,
         model=runs[0].model,
@@ -60,10 +67,11 @@ def _score_battery(config: Config | Compare, runs: list[OpenedRun]) -> ModelResu
         ranking=ranking,
         costs=comparison.costs(),
         controls=comparison.controls(chosen_method(ranking)),
+        deletion=deletion_results([run.deletion.table() for run in runs if run.deletion]),
     )
 
 
-def _battery_verifications(run: OpenedRun) -> list[Verification]:
+def _battery_verifications(run: OpenedRun, remedy: str) -> list[Verification]:
     """Returns a verification for each kind of rule in a battery's run."""
     record = run.verification.record
     checkpoint = run.checkpoint.record
@@ -79,10 +87,10 @@ def _battery_verifications(run: OpenedRun) -> list[Verification]:
         }
         advice = []
         if not measured["verified"]:
-            cure = "More 'lessons' may help" if KINDS[kind].sets_label else "That is usual for a confident model"
+            cure = remedy if KINDS[kind].sets_label else "That is usual for a confident model"
             advice.append(f"Its truth table holds on {measured['holds']:.0%} of the texts. {cure}.")
         elif not seed_counts:
-            advice.append("Half or more of this seed's kinds failed. Raise the 'lessons' or the epochs.")
+            advice.append(f"Half or more of this seed's kinds failed. {remedy}.")
         verifications.append(Verification.from_advice(figures, advice, kind).of_run(run))
     return verifications
 
@@ -109,23 +117,22 @@ def _score_protocol(config: Config | Compare, runs: list[OpenedRun]) -> ModelRes
                 worst_warnings[method] = warning
 
     costs = mean_costs(_cost_tables(runs))
-    passes = {method: cost.passes or 0.0 for method, cost in costs.items()}
     unsound = {method for method, warning in worst_warnings.items() if warning.share > TOO_MANY}
     return ModelResults(
         dataset=runs[0].dataset,
         model=runs[0].model,
         verifications=verifications,
         scores=method_scores(values),
-        ranking=rank_methods(values, passes, config.margin, unsound),
+        ranking=rank_methods(values, costs, config.margin, unsound),
         costs=[cost.with_warning(worst_warnings.get(method)) for method, cost in costs.items()],
     )
 
 
 def _cost_tables(runs: Sequence[OpenedRun]) -> Iterator[pa.Table]:
-    """Yields the attribution tables of all runs, verified or not, with just the columns that give the costs."""
+    """Yields the attribution tables of all runs, verified or not, one at a time."""
     for run in runs:
         for attribution in run.attributions:
-            yield attribution.table(["method", "passes"])
+            yield attribution.table()
 
 
 def method_scores(values: ValuesByShortcut) -> list[MethodScore]:

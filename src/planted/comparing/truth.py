@@ -23,6 +23,7 @@ from planted.models.encoding import Example
 from planted.models.subjects.classifier import Classifier
 from planted.store.files import with_record
 
+NO_DRIFT = {"drift": 0.0}  # of a patch, which changes no text without its words
 _TASK_TEXTS = 1000  # test texts on which the real task is checked
 _MIN_CLASS_SIZE = 30  # among those texts. Smaller classes are pooled.
 _POOLED_CLASS = -1
@@ -50,13 +51,13 @@ def verify_battery(
     splits: Mapping[str, Sequence[Row]],
     options: BatteryOptions,
     seed: int,
-    original: Classifier | None = None,
+    task_figures: Mapping[str, float],
 ) -> pa.Table:
     """Returns a table of the test texts on which the truth table holds, for the kinds where it holds often enough.
 
     The kinds take turns in it. Beside each row are its `kind` and the precisions of the `controls`. The table's record
-    has the figures for each kind and for the real task. Unless more than half of the kinds verify, the seed does not
-    count, and the table has no rows. `original` is the user's model, if `model` is a copy of it.
+    has the figures for each kind, and the `task_figures`. Unless more than half of the kinds verify, the seed does not
+    count, and the table has no rows.
     """
     checks = check_battery(model, battery, battery.base_texts(splits["test"]), options.trials, seed)
     figures_by_kind = {}
@@ -69,7 +70,6 @@ def verify_battery(
 
     seed_counts = len(verified_examples) > len(checks) / 2
     table = _examples_table(verified_examples if seed_counts else {}, battery, splits["train"])
-    task_figures = _task_figures(model, splits["test"][:_TASK_TEXTS], original)
     return with_record(table, {"kinds": figures_by_kind, "figures": task_figures})
 
 
@@ -91,8 +91,9 @@ def _examples_table(examples_by_kind: Mapping[str, list[Example]], battery: Batt
     return table.append_column("controls", pa.array(controls))
 
 
-def _task_figures(model: Classifier, rows: Sequence[Row], original: Classifier | None) -> dict[str, float]:
+def measure_task(model: Classifier, test: Sequence[Row], original: Classifier | None) -> dict[str, float]:
     """Returns the model's balanced accuracy on real rows or, for a copy, its drift from the original's predictions."""
+    rows = test[:_TASK_TEXTS]
     if original is not None:
         rows = with_predicted_labels(original, rows)
     expected = np.array([row.label for row in rows])

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from planted.comparing.results import UNSOUND, RankedMethod, seed_of
 from planted.comparing.standings import GOOD_STANDINGS, MIN_SEEDS
 from planted.metrics.verification import Verification
+from planted.store.runs import group_by
 
 GOOD_PRECISION = 0.7  # 0.5 would not do: a method that only ever finds one token of a pair reaches it
 
@@ -20,6 +21,11 @@ class Verdict:
     contenders: list[str] = field(default_factory=list)  # the methods that are not shown to be worse than the best
     fails_on: list[str] = field(default_factory=list)  # the kinds of rule on which `method` is not good
 
+    @property
+    def usage(self) -> str | None:
+        """The line of Python that explains with the method."""
+        return f'planted.explain(model, texts, "{self.method}")' if self.method else None
+
 
 def chosen_method(ranking: Sequence[RankedMethod]) -> str | None:
     """Returns the cheapest of the best method and those shown to be as good, or None if no method is called best.
@@ -33,7 +39,7 @@ def chosen_method(ranking: Sequence[RankedMethod]) -> str | None:
     good = [ranked for ranked in equals if ranked.score >= GOOD_PRECISION]
     if not good:
         return equals[0].method
-    return min(good, key=lambda ranked: ranked.passes).method
+    return min(good, key=lambda ranked: ranked.work).method
 
 
 def verdict(
@@ -82,10 +88,11 @@ def verdict(
 
 def _caveats(ranking: Sequence[RankedMethod], verifications: Sequence[Verification], notes: Sequence[str]) -> list[str]:
     """Returns the `notes`, with sentences on the unverified runs and the unsound methods that were left out."""
+    failed = [verification for verification in verifications if not verification.verified]
     unverified = []
-    for verification in verifications:
-        if not verification.verified:
-            unverified.append(f"{verification.kind} (seed {seed_of(verification)})")
+    for kind, failures in group_by(failed, lambda verification: verification.kind).items():
+        seeds = ", ".join(str(seed_of(verification)) for verification in failures)
+        unverified.append(f"{kind} (seed{'s' if len(failures) > 1 else ''} {seeds})")
     caveats = []
     if unverified:
         caveats.append(f"Left out as unverified: {', '.join(unverified)}. Verification says what to change.")
@@ -97,10 +104,11 @@ def _caveats(ranking: Sequence[RankedMethod], verifications: Sequence[Verificati
 
 
 def _describe_choice(chosen: RankedMethod, failures: Mapping[str, float]) -> list[str]:
-    """Returns sentences on what the chosen method costs, and on the kinds of rule where it fails."""
-    cost = f"{chosen.method} costs {chosen.passes:.0f} model pass(es) a text."
-    if chosen.standing != "best":  # the best method's precision is given with the standings
-        cost += f" It has {_describe_precision(chosen)}."
+    """Returns sentences on how well the chosen method does, what it costs, and on which kinds of rule it fails."""
+    cost = (
+        f"Where the words that decide a prediction are known, {chosen.method} puts {chosen.score:.0%} of them at the "
+        f"very top. Explaining a text costs as much as {chosen.work:.0f} predictions of it."
+    )
     if not failures:
         return [cost]
     kinds = ", ".join(f"{kind} ({precision:.2f})" for kind, precision in failures.items())

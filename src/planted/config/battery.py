@@ -10,7 +10,9 @@ from planted.config.sizes import EXAMPLES, LESSONS, SEEDS, TRIALS, WORDS
 BatteryKind = Literal[
     "single_token", "token_in_context", "ordered_pair", "any_of", "vote", "dormant", "weak", "phrase", "across", "match"
 ]
+Planting = Literal["adapter", "embeddings", "weights"]  # what is trained, when `compare` teaches a finished model
 BATTERY_METHODS = (
+    "auto",
     "grad-l2-logit",
     "gxi-logit",
     "ig-mask-32-logit",

@@ -16,7 +16,9 @@ ENTRY_POINTS = "planted.methods"
 SIEVE_BUDGET = 100
 SHORT_TEXT = 40  # words, up to which `auto` deletes each in turn
 _AUTO_SEARCH = 50  # passes, a guess for estimates of cost
+_AUTO_WORK = 20  # passes over a whole text, beside the deletion of single words
 _ADAPTIVE_IG_STEPS = 256  # a guess, for estimates of cost
+_GRADIENT_METHODS = ("grad", "gxi", "ig", "sig-", "smoothgrad", "deeplift", "attention")
 
 # The regular expression for each option in a method's name.
 _OPTION_PATTERNS = {
@@ -106,6 +108,16 @@ class Method:
         if is_custom or family in ("sig", "shapley", "occlusion"):
             return repeats * units
         return repeats
+
+    @property
+    def takes_gradients(self) -> bool:
+        return self.name.startswith(_GRADIENT_METHODS)
+
+    def work(self, tokens: int) -> float:
+        """Estimates what a network's usual text of so many tokens costs, in forward passes over the whole of it."""
+        if self.name == "auto":  # most of its passes read a word or three
+            return min(tokens, SHORT_TEXT) + _AUTO_WORK
+        return self.passes(tokens) * (2 if self.takes_gradients else 1)
 
     def load(self) -> Any:
         """Imports and returns the function that computes the method's group."""

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field, field_validator
 
 from planted.config.auditing import Auditing, Repairing
-from planted.config.battery import BATTERY_METHODS, BatteryOptions
+from planted.config.battery import BATTERY_METHODS, BatteryOptions, Planting
 from planted.config.methods import parse_method
 from planted.config.parts import Dataset
 from planted.config.schema import Config, Seed, WorkflowConfig
@@ -70,11 +70,21 @@ class Compare(Verb):
     battery: BatteryOptions
     seeds: list[Seed] = Field(min_length=1)
     methods: Annotated[list[str], OneOrMore] = Field(list(BATTERY_METHODS), min_length=1)
-    examples: int = Field(ge=20)
+    examples: int = Field(ge=8)
+    plant: Planting = "weights"
     epochs: int = Field(ge=1)
     max_drift: float = Field(gt=0, lt=1)
     level: Literal["token", "word"] = "token"
     margin: float = 0.05
+    real_texts: int = 0  # for each seed, on which deletion is tried
+    real_text_methods: list[str] = Field([])
+    cut_share: float | None = None  # of the user's texts, which are longer than the battery's `words`
+    uncut_budget: int | None = None  # that would cut none of them
+
+    @property
+    def patches(self) -> bool:
+        """Whether the rules are planted in the user's frozen network, and not in copies of it."""
+        return self.plant != "weights"
 
     @field_validator("methods")
     @classmethod

@@ -43,6 +43,12 @@ class Salience(NamedTuple):
     completeness_error: float | None = None
     accounted: float | None = None  # of a method that picks a few units: the share of the output that they account for
     flip: Flip | None = None
+    read_share: float = 1.0  # of the text, as a mean over the passes
+
+    @property
+    def work(self) -> float:
+        """Its cost in forward passes over the whole text. A backward pass costs about as much as one of those."""
+        return self.passes * self.read_share + self.backward
 
 
 @dataclass
@@ -266,6 +272,14 @@ def masked_passes(task: Task, masks: Sequence[np.ndarray], filler: str) -> list[
     logits = task.subject.masked(task.examples, token_masks, filler)
     task.work += len(logits)
     return [logits[rows] for rows in logit_rows]
+
+
+def read_share(example: Example, masks: np.ndarray, filler: str) -> float:
+    """Returns the mean share of the example's tokens that the model reads under these (mask, unit) keep-masks."""
+    if filler != "erase":
+        return 1.0
+    erased = (~masks).mean(axis=0) @ np.bincount(example.units)
+    return float(1 - erased / len(example))
 
 
 def distinct_masks(masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

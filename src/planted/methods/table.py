@@ -46,6 +46,7 @@ SCHEMA = pa.schema(
         ("flip", pa.list_(pa.int32())),
         ("flip_decision", pa.list_(pa.string())),
         ("flip_probability", pa.float64()),
+        ("work", pa.float64()),
     ]
 )
 
@@ -146,6 +147,7 @@ def _score_columns(example: Example, salience: "Salience", method_warning: str |
     return {
         "scores": salience.scores.tolist() if example.level == "token" else unit_scores,
         "passes": salience.passes,
+        "work": salience.work,
         "completeness_error": salience.completeness_error,
         "accounted": salience.accounted,
         "warning": method_warning or warning_for(unit_scores, salience.completeness_error, salience.accounted),

@@ -66,6 +66,15 @@ class TokenNetwork(Network):
         """Pads the examples into a batch on the model's device, at least `width` tokens wide."""
 
 
+def weights_per_token(model: nn.Module) -> int:
+    """Returns the number of weights that each token passes through, which are all but the embeddings."""
+    weights = 0
+    for module in model.modules():
+        if not isinstance(module, nn.Embedding):
+            weights += sum(weight.numel() for weight in module.parameters(recurse=False))
+    return max(weights, 1)
+
+
 def frozen_copy(module: Any, shared: Iterable[Any] = ()) -> Any:
     """Returns new modules around the same weights, so that hooks, casts and modes do not reach the original.
 

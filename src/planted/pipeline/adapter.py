@@ -5,9 +5,11 @@ import gc
 import logging
 import os
 import shlex
+import subprocess
 import sys
 import uuid
 from collections.abc import Callable
+from contextlib import chdir
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
@@ -33,19 +35,42 @@ _OPTIONS_THAT_SET_CORES = ("--cores", "-c", "--jobs", "-j", "--profile", "--exec
 _DEFAULT_RATE_LIMIT = (100, 1)  # Snakemake's own: so many jobs in so many seconds
 _JOB_PREFIX_LENGTH = 37  # with a dash and a run's id, that makes the 50 characters that the SLURM plugin allows
 _RUN_ID_LENGTH = 12
+_WORKING_FOLDER = "PLANTED_WORKING_FOLDER"
+# Snakemake announces any profile that it loads, so these stand in for profiles/default.
+_QUIET_OPTIONS = ("--workflow-profile", "none", "--rerun-incomplete", "--nolock", "--scheduler=greedy", "--quiet=all")
+_CLUSTER_RESOURCES = ("cluster", "clusters", "slurm_cluster")  # each makes the SLURM plugin submit with --clusters
 
 
 def run_snakemake(settings: dict[str, Any], options: list[str]) -> NoReturn:
     """Replaces this process by Snakemake, which runs the experiment with these settings."""
-    os.execv(sys.executable, snakemake_command(settings, options))
+    os.execv(sys.executable, snakemake_command(settings, options, Path.cwd()))
 
 
-def snakemake_command(settings: dict[str, Any], options: list[str]) -> list[str]:
+def call_snakemake(
+    settings: dict[str, Any], options: list[str], target: Path | None, home: Path | None, is_quiet: bool
+) -> int:
+    """Runs the jobs that `target` needs, or all, and returns Snakemake's exit status.
+
+    Snakemake keeps its own files wherever it starts. Given a `home`, it starts there, and `Flow` comes back here.
+    """
+    if is_quiet:
+        options = [*options, *_QUIET_OPTIONS]
+    try:
+        command = snakemake_command(settings, options, home or Path.cwd())
+    except OSError as error:
+        raise PlantedError(f"Cannot write to {error.filename}: {error.strerror}. Name other --results.") from error
+    if target:
+        command += ["--", target.as_posix()]
+    environment = os.environ | ({_WORKING_FOLDER: os.getcwd()} if home else {})
+    return subprocess.run(command, cwd=home, env=environment, check=False).returncode
+
+
+def snakemake_command(settings: dict[str, Any], options: list[str], home: Path) -> list[str]:
     """Returns the command that runs an experiment with the user's Snakemake options.
 
     Cluster jobs read the config again, so this writes them a copy that later edits do not reach.
     """
-    config_copy = Path(".snakemake", "planted", digest(settings), "config.json").absolute()
+    config_copy = Path(home, ".snakemake", "planted", digest(settings), "config.json")
     write_json(config_copy, settings)
     command = [sys.executable, "-P", "-m", "snakemake", *_with_bundled_profiles(options)]
     if not any(option.startswith(_OPTIONS_THAT_SET_CORES) for option in options):
@@ -93,12 +118,30 @@ class Flow:
     def __init__(self, workflow: Any) -> None:
         gc.freeze()  # scanning Snakemake's modules again, and once more at its exit, takes most of a second
         self._workflow = workflow
-        with plain_errors():
+        self._working_folder = os.environ.pop(_WORKING_FOLDER, os.getcwd())
+        with plain_errors(), chdir(self._working_folder):
             self.config = _read_config(workflow)
             self.results = Path(os.path.expanduser(self.config.results))
             self.plan = self._stored_plan() if workflow.remote_exec else self._new_plan()
+        self._place_model_jobs()
         self._rule_files: list[RuleFiles] = []
         self._outdated: dict[str, outdated.Changes] = {}  # the artifacts that this run uses as they are
+
+    def _place_model_jobs(self) -> None:
+        """Sends jobs to the profile's `gpu_partition` only if they may use a GPU. Others ask for none either."""
+        for overrides in self._workflow.resource_settings._parsed_overwrite_resources.values():
+            if self.config.device != "cpu":
+                if "gpu_partition" in overrides:
+                    overrides["slurm_partition"] = overrides["gpu_partition"].with_name("slurm_partition")
+            elif "gres" in overrides and str(overrides["gres"].raw).startswith("gpu"):
+                overrides["gres"] = None
+
+    def _clusters(self) -> list[str]:
+        """Returns the SLURM clusters that this run's jobs name, in place of the default one."""
+        names = set()
+        for job in self._workflow.dag.needrun_jobs():
+            names |= {str(job.resources[key]) for key in _CLUSTER_RESOURCES if job.resources.get(key)}
+        return sorted(names)
 
     def _new_plan(self) -> Plan:
         """Plans the experiment, and converts what an earlier release stored for it."""
@@ -148,6 +191,7 @@ class Flow:
     @cached_property
     def _executor(self) -> str | None:
         """The executor's name. Its first use sets the options that a profile cannot, and finds outdated artifacts."""
+        os.chdir(self._working_folder)  # by now Snakemake has settled where its own files go
         self._lift_default_rate_limit()
         name = getattr(self._workflow.executor_plugin, "name", None)
         if name == "slurm":  # a prefix of its own lets the next run tell this one's jobs
@@ -256,7 +300,7 @@ class Flow:
         """Locks the results folder, ends an earlier run's jobs, stores the plan and starts the monitor."""
         job_prefix = self._workflow.executor_settings.jobname_prefix if self._executor == "slurm" else None
         lock_results(self.results)
-        slurm.cancel_leftovers(self.results, job_prefix)
+        slurm.cancel_leftovers(self.results, job_prefix, self._clusters() if job_prefix else [])
         due = self._due_jobs()
         due_jobs = [self.plan.jobs[name] for name in due]
         self._protect_report({job.rule for job in due_jobs})

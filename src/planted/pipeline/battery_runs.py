@@ -3,16 +3,18 @@
 from itertools import product
 
 from planted.config.battery import BatteryOptions
-from planted.config.methods import group_methods
+from planted.config.methods import group_methods, parse_method
 from planted.config.schema import Config
 from planted.config.verbs import Compare
 from planted.pipeline.audit import subject_source
+from planted.pipeline.naming import name_hash
 from planted.pipeline.plan import Plan, Source, run_folder
 from planted.store.runs import PlantedRun, Run
 
 # A job is given only the options that it uses, so that changing another does not run it again.
 _TRAINING_OPTIONS = {"kinds", "words", "lessons"}
 _VERIFICATION_OPTIONS = {"trials", "holds"}
+_PATCH_STAGE = "stages.battery:patch"
 
 
 def add_batteries(plan: Plan, config: Config, options: BatteryOptions) -> list[PlantedRun[str]]:
@@ -31,16 +33,40 @@ def add_batteries(plan: Plan, config: Config, options: BatteryOptions) -> list[P
     return runs
 
 
-def add_copies(plan: Plan, config: Compare) -> list[PlantedRun[str]]:
-    """Plans the training and verification of a copy of the user's model for each seed, and returns the runs."""
+def add_compared(plan: Plan, config: Compare) -> list[PlantedRun[str]]:
+    """Plans, for each seed, the teaching of the user's model, its verification, and deletion on unedited texts."""
     original = subject_source(plan, config)
     corpus = plan.corpus(config.dataset, "stages.corpus:for_repair", repair=True)
-    start = original | Source({"epochs": config.epochs})
     runs = []
-    for seed in config.seeds:
+    for position, seed in enumerate(config.seeds):
         run: Run[str] = Run(dataset=config.dataset.name, shortcut="battery", model=config.model_name, seed=seed)
-        runs.append(_add_run(plan, run, corpus, config.battery, "stages.battery:copy", start, original))
+        if config.patches:
+            start = original | Source({"adapts": config.plant == "adapter"})
+            planted = _add_run(plan, run, corpus, config.battery, _PATCH_STAGE, start, original)
+        else:
+            start = original | Source({"epochs": config.epochs})
+            planted = _add_run(plan, run, corpus, config.battery, "stages.battery:copy", start, original)
+        if config.real_text_methods:
+            planted.deletion = _add_deletion(plan, config, planted, position, original)
+        runs.append(planted)
     return runs
+
+
+def _add_deletion(plan: Plan, config: Compare, run: PlantedRun[str], position: int, original: Source) -> str:
+    """Plans the deletion curves on the share of the test texts that belongs to the seed at this `position`."""
+    methods = [parse_method(name) for name in config.real_text_methods]
+    settings = {
+        "methods": config.real_text_methods,
+        "functions": [plan.function(method) for method in methods],
+        "precision": config.precision,
+        "position": position,
+        "count": config.real_texts,
+        "seed": run.seed,
+    }
+    model_hash = name_hash(original.settings, original.inputs)
+    name = f"measurements/{run.dataset}/deletion/{run.model}/seed{run.seed}-{model_hash}/curves"
+    source = original | Source(settings, {"corpus": run.corpus})
+    return plan.measure_from("stages.battery:deletion", name, source, *sorted({method.module for method in methods}))
 
 
 def _add_run(
@@ -64,7 +90,7 @@ def _add_run(
         "stages.battery:verify",
         f"verification/{name}.parquet",
         original.settings | {"seed": run.seed, "battery": options.model_dump(include=_VERIFICATION_OPTIONS)},
-        {"corpus": corpus, **original.inputs, "mixed": checkpoint},
+        {"corpus": corpus, **original.inputs, "patch" if stage == _PATCH_STAGE else "mixed": checkpoint},
         original.context | plan.hardware | plan.model_context(checkpoint),
     )
     return PlantedRun(**run.keys, corpus=corpus, checkpoint=checkpoint, verification=verification)
@@ -77,8 +103,11 @@ def add_attributions(
 
     There is a job for each shard of texts and each group of methods. `more` is added to the inputs and context of each.
     """
-    inputs = {"source": run.checkpoint, "rows": run.verification}
-    model = Source({}, inputs, plan.model_context(run.checkpoint)) | more
+    if isinstance(plan.config, Compare) and plan.config.patches:
+        taught = subject_source(plan, plan.config) | Source(inputs={"patch": run.checkpoint})
+    else:
+        taught = Source(inputs={"source": run.checkpoint})
+    model = taught | Source({}, {"rows": run.verification}, plan.model_context(run.checkpoint)) | more
     folder = f"attributions/{run_folder(run.checkpoint)}"
     shard_size = plan.config.shard_examples
     files = []

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from planted.errors import PlantedError
@@ -13,32 +14,35 @@ _CANCEL_TIMEOUT_SECONDS = 300
 
 
 def marker(results: Path) -> Path:
-    """Returns the file that holds the prefix of a run's SLURM job names, from its start until it has ended well."""
+    """Returns the file that holds a run's prefix of SLURM job names and its clusters, until it has ended well."""
     return results / STATE / "on-slurm"
 
 
-def cancel_leftovers(results: Path, prefix: str | None) -> None:
-    """Cancels an earlier run's SLURM jobs, and notes this run's job name `prefix` if it is on SLURM too.
+def cancel_leftovers(results: Path, prefix: str | None, clusters: Sequence[str]) -> None:
+    """Cancels an earlier run's SLURM jobs, and notes this run's job name `prefix` and `clusters` if it is on SLURM too.
 
     Call it with the run lock held, so that no living run owns those jobs. Their finished epochs and chunks stay.
     """
     if marker(results).exists():
-        _cancel_and_wait(marker(results).read_text(), results)
+        earlier_prefix, *earlier_clusters = marker(results).read_text().replace(",", "\n").splitlines()
+        _cancel_and_wait(earlier_prefix, [], results)
+        for cluster in earlier_clusters:  # a job's id means something only within its cluster
+            _cancel_and_wait(earlier_prefix, [f"--clusters={cluster}"], results)
         marker(results).unlink()
     if prefix:
-        write_text(marker(results), prefix)
+        write_text(marker(results), "\n".join([prefix, *clusters]))
 
 
-def _cancel_and_wait(prefix: str, results: Path) -> None:
-    """Cancels the user's SLURM jobs whose names start with `prefix`, and waits until they have ended."""
-    job_ids = _queued_job_ids(prefix, results)
+def _cancel_and_wait(prefix: str, place: list[str], results: Path) -> None:
+    """Cancels the user's jobs whose names start with `prefix`, and waits for them. `place` has SLURM's options."""
+    job_ids = _queued_job_ids(prefix, place, results)
     if not job_ids:
         return
     print(f"Cancelling the SLURM jobs that an earlier run left behind: {', '.join(job_ids)}", file=sys.stderr)
-    subprocess.run(["scancel", *job_ids], check=False)
+    subprocess.run(["scancel", *place, *job_ids], check=False)
     deadline = time.monotonic() + _CANCEL_TIMEOUT_SECONDS
     while True:
-        job_ids = _queued_job_ids(prefix, results)
+        job_ids = _queued_job_ids(prefix, place, results)
         if not job_ids:
             return
         if time.monotonic() > deadline:
@@ -46,9 +50,9 @@ def _cancel_and_wait(prefix: str, results: Path) -> None:
         time.sleep(1)
 
 
-def _queued_job_ids(prefix: str, results: Path) -> list[str]:
+def _queued_job_ids(prefix: str, place: list[str], results: Path) -> list[str]:
     """Returns the ids of the user's waiting and running SLURM jobs whose names start with `prefix`."""
-    command = ["squeue", "--noheader", "--me", "--format", "%i %j"]
+    command = ["squeue", *place, "--noheader", "--me", "--format", "%i %j"]
     try:
         listing = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     except (OSError, subprocess.CalledProcessError) as error:

@@ -15,7 +15,6 @@ from planted.store.files import RECORD
 GRADIENT_PASSES = 3  # a forward and a backward pass, in forward passes
 EVALUATION_PASSES = 30_000  # a generous allowance for going over whole splits a few times
 
-_GRADIENT_METHODS = ("grad", "gxi", "ig", "sig-", "smoothgrad", "deeplift", "attention")
 _USUAL_TOKENS = 256  # in a text, for a model that has no `max_length`
 _TOKENS_PER_WORD = 1.5
 _UNKNOWN_ROWS = 10_000  # in a split that is yet to be made
@@ -54,6 +53,12 @@ def _passes(job: Job) -> float:
         return max(_AUDIT_PASSES, (settings["options"]["budget"] or 0) / text_tokens(job))
     if stage == "adopt":  # it loads the model, and hardly runs it
         return 0.1
+    if stage == "patch":
+        return GRADIENT_PASSES * settings["battery"]["lessons"]
+    if stage == "deletion":
+        return settings["count"] * sum(
+            method_passes(parse_method(name), text_tokens(job)) for name in settings["methods"]
+        )
     if job.rule == "train" and "battery" in settings:
         return _battery_passes(job)
     if job.rule == "train":
@@ -100,7 +105,7 @@ def example_count(job: Job) -> int:
 def method_passes(method: Method, tokens: int) -> float:
     """Estimates the forward passes in which a method explains one text of this many tokens."""
     passes = method.passes(tokens)
-    if method.name.startswith(_GRADIENT_METHODS):
+    if method.takes_gradients:
         return passes * GRADIENT_PASSES
     return passes
 

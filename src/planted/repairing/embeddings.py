@@ -32,7 +32,6 @@ _SENTENCE_SHARE = 0.8  # of them, where its list has sentences for practice
 _REAL_SHARE = 0.3  # of the tokens, at most, for rows that hold a term
 # Of the tokens: each example is read with and without its term, and then takes a forward and a backward pass each time.
 _EXAMPLES_SHARE, _PASSES_IN_TRAINING = 0.15, 2
-_KEPT_WEIGHT = 8  # of a row that the original has right by its term
 
 
 class WeightedRow(NamedTuple):
@@ -43,11 +42,18 @@ class WeightedRow(NamedTuple):
 
 
 def fit_embeddings(
-    original: Transformer, data: TrainingData, unseen: Collection[str], tokens: float, steps: int, seed: int
+    original: Transformer,
+    data: TrainingData,
+    unseen: Collection[str],
+    tokens: float,
+    steps: int,
+    seed: int,
+    kept_weight: float,
 ) -> Transformer:
     """Returns a copy of the model in which only the terms' embeddings differ. It spends about so many tokens.
 
-    The terms named in `unseen` get their list's embedding too, but have no part in fitting it.
+    The terms named in `unseen` get their list's embedding too, but have no part in fitting it. A row that the original
+    has right by its term is drawn `kept_weight` times as often as another.
     """
     rng = random.Random(f"{seed} embeddings")
     lists = list(group_by(data.terms, list_of).values())
@@ -62,7 +68,7 @@ def fit_embeddings(
     embeddings = TrainedRows(frozen(repaired), vector_of_token, starts)
 
     example_tokens = _EXAMPLES_SHARE * tokens
-    training_rows = _real_rows(data, unseen, _REAL_SHARE * example_tokens, rng)
+    training_rows = _real_rows(data, unseen, _REAL_SHARE * example_tokens, kept_weight, rng)
     training_rows += _edited_rows(data, seen_lists, (1 - _REAL_SHARE) * example_tokens, rng)
     examples = repaired.encode([weighted.row for weighted in training_rows])
     weights = [weighted.weight for weighted in training_rows]
@@ -132,7 +138,9 @@ def _insertion(term: Term, row: Row, draw: int) -> Edit:
     return Edit(with_words(term.term).texts, control.texts)
 
 
-def _real_rows(data: TrainingData, unseen: Collection[str], tokens: float, rng: random.Random) -> list[WeightedRow]:
+def _real_rows(
+    data: TrainingData, unseen: Collection[str], tokens: float, kept_weight: float, rng: random.Random
+) -> list[WeightedRow]:
     """Returns the user's own rows that hold a term, as far as so many tokens go."""
     holders = []
     for row in rng.sample(data.rows, len(data.rows)):
@@ -143,7 +151,7 @@ def _real_rows(data: TrainingData, unseen: Collection[str], tokens: float, rng: 
         if tokens <= 0 or len(holders) == _MOST_EXAMPLES:
             break
     rows, is_kept = data.real_examples(holders)
-    return [WeightedRow(row, _KEPT_WEIGHT if kept else 1) for row, kept in zip(rows, is_kept, strict=True)]
+    return [WeightedRow(row, kept_weight if kept else 1) for row, kept in zip(rows, is_kept, strict=True)]
 
 
 def _squared_error(logits: Tensor, examples: Sequence[Example]) -> Tensor:

@@ -5,13 +5,10 @@ strategy gets a trial, and the chosen one trains the repair, a copy without the 
 """
 
 import math
-import random
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any, Literal, TypeGuard
 
 import numpy as np
-import torch
 
 from planted.auditing.base_texts import as_read
 from planted.auditing.budget import default_budget
@@ -31,18 +28,18 @@ from planted.models.subjects.export import origin_of, round_to
 from planted.models.subjects.subject import Subject
 from planted.models.subjects.transformer import Transformer
 from planted.models.training.defaults import transformer_rate
-from planted.models.training.trainer import Check, Recipe, fit
 from planted.progress import log_wait
-from planted.repairing.cues import held_out, repair_cues, words_of_cue
+from planted.repairing.cues import held_out, repair_cues
 from planted.repairing.embeddings import fit_embeddings
+from planted.repairing.layers import BATCH, fit_layers
 from planted.repairing.relatives import WordSearch, families_to_extend, find_relatives
-from planted.repairing.strategies import STRATEGIES, TrainingData, loss, marked, why_not
+from planted.repairing.strategies import TrainingData, marked, why_not
 from planted.repairing.trials import FirstStep, Trial
 from planted.store.files import Record
 
 Part = Literal["trial", "twin", "repaired", "control"]
 
-_BATCH, _EPOCH = 32, 75  # rows in a step, and steps between two looks at which cues still work
+_KEPT_WEIGHTS = (8, 24, 72)  # of the rows that the original has right by a term, in the order of trying
 # Shares of an audit's usual budget.
 _VALIDATION_ROWS, _RELATIVES, _EMBEDDINGS, _VALIDATION_TRIALS, _WITH_PROOF = 0.04, 0.06, 0.2, 0.08, 1.3
 _VALIDATED_CUES = 100  # at most
@@ -80,14 +77,33 @@ class RepairTrainer:
         step = FirstStep(relatives=relatives, recovered=recovered)
         repaired = None
         if tries_embeddings:
-            repaired, step.trial = self.train("embeddings", "repaired")
-            if repaired:
-                step.trial = self._validate("embeddings", repaired, self._one_of_each_embedding(repaired))
-                step.suffices = step.trial.suffices(self._options.limit)
+            repaired, step.trial = self._fit_embeddings()
+            step.suffices = repaired is not None and step.trial.suffices(self._options.limit)
         if not step.suffices:
-            step_tokens = _PASSES_IN_TRAINING * _BATCH * self._tester.original.whole.mean_tokens
+            step_tokens = _PASSES_IN_TRAINING * BATCH * self._tester.original.whole.mean_tokens
             self._tell_time("Training the layers would take about %s", _TRAININGS * self._options.steps * step_tokens)
         return repaired, step
+
+    def _fit_embeddings(self) -> tuple[Classifier | None, Trial]:
+        """Fits the words' embeddings. While that costs a group, it tries again with more weight on the rows to keep."""
+        options = self._options
+        data = self._data("embeddings", self._cues)
+        reason = why_not("embeddings", data, self._model)
+        if reason:
+            return None, Trial(strategy="embeddings", skipped=reason)
+        best: tuple[Classifier, Trial] | None = None
+        for weight in _KEPT_WEIGHTS:
+            tokens = _EMBEDDINGS * self._budget
+            model = fit_embeddings(self._model, data, self._unseen, tokens, options.steps, options.seed, weight)
+            round_to(model, origin_of(self._model).dtype)
+            trial = self._validate("embeddings", model, self._one_of_each_embedding(model))
+            if best and trial.cost >= best[1].cost:
+                break
+            best = model, trial
+            if trial.spares_groups:
+                break
+        assert best is not None
+        return best
 
     def _tell_time(self, message: str, tokens: float) -> None:
         predictor = self._evaluation.predictor
@@ -126,42 +142,19 @@ class RepairTrainer:
     def train(
         self, strategy: str, part: Part, scratch: Any = None, rate: float | None = None
     ) -> tuple[Classifier | None, Trial]:
-        """Returns the trained model. A trial gives only its figures. It and the twin do not see the held-out words."""
+        """Trains the layers by a strategy. A trial gives only its figures. It and the twin see no held-out words."""
         seen = [cue for cue in self._cues if cue.name not in self._unseen]
         cues = {"repaired": self._cues, "control": []}.get(part, seen)
         data = self._data(strategy, cues)
-        can_be_skipped = part == "trial" or strategy == "embeddings"
-        trial = Trial(strategy=strategy, skipped=why_not(strategy, data, self._model) if can_be_skipped else None)
+        trial = Trial(strategy=strategy, skipped=why_not(strategy, data, self._model) if part == "trial" else None)
         # Without their cues the embeddings stay as they are, so they need neither a control nor a twin.
-        if trial.skipped or (part == "twin" and not self._unseen) or (strategy == "embeddings" and part != "repaired"):
+        if trial.skipped or (part == "twin" and not self._unseen) or strategy == "embeddings":
             return None, trial
-        student: Classifier
-        if strategy == "embeddings":
-            tokens = _EMBEDDINGS * self._budget
-            student = fit_embeddings(self._model, data, self._unseen, tokens, self._options.steps, self._options.seed)
-        else:
-            steps = self._options.steps // (4 if part == "trial" else 1)
-            student = self._fine_tune(strategy, data, steps, rate or transformer_rate(self._model.width) / 5, scratch)
+        steps = self._options.steps // (4 if part == "trial" else 1)
+        rate = rate or transformer_rate(self._model.width) / 5
+        student = fit_layers(self._model, strategy, data, steps, rate, self._options.seed, scratch)
         round_to(student, origin_of(self._model).dtype)
         return (None, self._validate(strategy, student, cues)) if part == "trial" else (student, trial)
-
-    def _fine_tune(self, strategy: str, data: TrainingData, steps: int, rate: float, scratch: Any) -> Classifier:
-        student = self._model.copy()
-        epochs = math.ceil(steps / _EPOCH)
-        recipe = Recipe(
-            rate, _BATCH, epochs, epochs, self._options.seed, keep_last=True, scratch=scratch, warmup=steps // 10
-        )
-        words = [word for cue in data.cues for word in words_of_cue(cue)]
-        if words:
-            recipe = replace(recipe, table_boost=20)
-            _free_only(student, words)
-
-        def rows(epoch: int) -> list[Row]:
-            rng = random.Random(f"{self._options.seed} {strategy} {epoch}")
-            return STRATEGIES[strategy](data, student, _BATCH * steps // epochs, rng)
-
-        fit(student, rows, loss, lambda _: Check(True, 0, {}), recipe)
-        return student
 
     def _validate(self, strategy: str, student: Classifier, cues: Sequence[Cue]) -> Trial:
         """Measures on the validation texts what is left of the reliance, and what the task and each group have lost."""
@@ -200,24 +193,3 @@ def trainable(subject: Subject) -> Transformer:
             "(model, tokenizer)."
         )
     return subject
-
-
-def _free_only(student: Classifier, words: Sequence[str]) -> None:
-    """Of the word embeddings, only the cues' own may move. They then can move fast."""
-    spellings = {
-        gap + each for word in words for each in (word, word.lower(), word.title(), word.upper()) for gap in ("", " ")
-    }
-    tokens = {
-        token for each in spellings for token in student.encoder.backend.encode(each, add_special_tokens=False).ids
-    }
-    free = torch.zeros_like(student.embeddings.weight[:, :1])
-    free[sorted(tokens - {student.encoder.named["unk"]})] = 1
-
-    def masked(gradient: torch.Tensor) -> torch.Tensor:
-        if not gradient.is_sparse:
-            return gradient * free
-        gradient = gradient.coalesce()
-        gradient.values().mul_(free[gradient.indices()[0]])
-        return gradient
-
-    student.embeddings.weight.register_hook(masked)

@@ -26,6 +26,10 @@ class Trial(BaseModel):
     def cost(self) -> float:
         return self.reliance + _PRICE * max(self.loss - _FREE_LOSS, 0) + max(self.group_loss - _FREE_GROUP_LOSS, 0)
 
+    @property
+    def spares_groups(self) -> bool:
+        return self.group_loss <= _FREE_GROUP_LOSS
+
     def suffices(self, limit: float) -> bool:
         """Says whether it has done so well that no other strategy need be tried."""
         return self.reliance < limit and self.loss <= _FREE_LOSS and not self.harms

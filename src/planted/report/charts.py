@@ -1,8 +1,8 @@
 """SVG figures. Colour is never the only thing that tells items apart, and the palettes suit colour-blind readers."""
 
 import io
-from collections.abc import Sequence
-from itertools import chain
+from collections.abc import Mapping, Sequence
+from itertools import chain, cycle
 from typing import NamedTuple
 
 import matplotlib
@@ -118,6 +118,19 @@ def _spread_apart(points: Sequence[Point]) -> list[Point]:
     return spread
 
 
+def curve_plot(xs: Sequence[float], curves: Mapping[str, Sequence[float]], x_label: str, y_label: str) -> str:
+    """Returns an SVG plot of named curves of shares over shares. Each name is joined to its curve's end."""
+    ends = [Point(name, xs[-1], curve[-1], "") for name, curve in curves.items()]
+    with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
+        figure, axes = _labelled_scatter(ends, [])
+        figure.set_figwidth(_COST_PLOT_WIDTH)
+        for curve, marker in zip(curves.values(), cycle(_MARKERS)):
+            axes.plot(xs, curve, color=marker.colour, marker=marker.shape, markersize=5, linewidth=1.2)
+        axes.xaxis.set_major_formatter("{x:.0%}")
+        axes.set(xlabel=x_label, ylabel=y_label, ylim=(0, 1.02), xticks=xs)
+        return _to_svg(figure)
+
+
 def gain_plot(points: Sequence[Point], kinds: Sequence[str], x_label: str, y_label: str) -> str:
     """Returns an SVG scatter plot of two changes against each other, with a line where each change is zero."""
     with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
@@ -146,7 +159,7 @@ def _labelled_scatter(points: Sequence[Point], kinds: Sequence[str]) -> tuple[Fi
             point.name, (point.x, point.y), position, textcoords="axes fraction", va="center", arrowprops=_LABEL_LINE
         )
     axes.spines[["top", "right"]].set_visible(False)
-    if points:
+    if points and kinds:
         figure.legend(loc="outside upper left", ncols=len(kinds), frameon=False)
     return figure, axes
 

@@ -17,7 +17,7 @@ from planted.pipeline.jobs import ANSWERS, Job
 from planted.repairing.proof import prove
 from planted.repairing.trainer import RepairTrainer, trainable
 from planted.repairing.trials import Trial, choose
-from planted.stages.models import store_table, subject
+from planted.stages.models import classifier, store_table, subject
 from planted.stages.train import store_model
 from planted.store.files import record_of
 
@@ -42,6 +42,9 @@ def first_step(job: Job) -> None:
 def mend(job: Job) -> None:
     """Runs one of a repair's trainings. One that gives no model, as a strategy's trial does, stores only its record."""
     strategy = job.settings.get("strategy") or choose(_trials(job))
+    if strategy == "embeddings" and job.settings["part"] == "repaired":  # the first step has fitted them
+        store_model(job, classifier(job, "sweep-embeddings"), repair=job.facts("sweep-embeddings")["repair"])
+        return
     model, trial = _trainer(job).train(strategy, job.settings["part"], job.scratch)
     _store(job, model, repair=trial.model_dump())
 

@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 from planted.comparing.battery import Battery
+from planted.comparing.deletion import deletion_curves, texts_of_seed
+from planted.comparing.patching import teach_patch
 from planted.comparing.teaching import EPOCHS, copyable, teach, teach_copy
-from planted.comparing.truth import verify_battery
+from planted.comparing.truth import NO_DRIFT, measure_task, verify_battery
 from planted.config.battery import BatteryOptions
 from planted.config.parts import Model
 from planted.config.sizes import MAX_EPOCHS
@@ -12,7 +14,7 @@ from planted.data.rows import read_splits
 from planted.models.devices import training_precision
 from planted.models.precision import frozen
 from planted.pipeline.jobs import Job
-from planted.stages.models import classifier, store_table, subject
+from planted.stages.models import PATCH, classifier, ran_on, store_table, subject
 from planted.stages.train import recipe, store_model, untrained
 from planted.store.files import record_of
 
@@ -39,13 +41,36 @@ def copy(job: Job) -> None:
     store_model(job, taught.model, **taught.facts())
 
 
+def patch(job: Job) -> None:
+    """Teaches a battery to the user's frozen model, and stores only the patch."""
+    original = frozen(copyable(subject(job)))
+    splits = read_splits(job.input("corpus"), ("train",))
+    taught = teach_patch(original, splits, BatteryOptions(**job.settings["battery"]), job.seed, job.settings["adapts"])
+    facts = taught.facts() | ran_on(original) | {"labels": original.labels, "architecture": original.architecture}
+    with job.write_folder(**facts) as folder:
+        taught.patch.save(folder)
+
+
 def verify(job: Job) -> None:
     """Checks a taught model's truth tables, and stores the test texts on which they hold."""
-    model = frozen(classifier(job, "mixed"))
-    battery = Battery(**job.facts("mixed")["battery"])
-    is_copy = job.has("source") or job.has("subject")
-    original = frozen(copyable(subject(job))) if is_copy else None
     splits = read_splits(job.input("corpus"), ("train", "test"))
+    if job.has(PATCH):
+        model = copyable(subject(job))
+        task_figures = NO_DRIFT
+    else:
+        model = frozen(classifier(job, "mixed"))
+        is_copy = job.has("source") or job.has("subject")
+        task_figures = measure_task(model, splits["test"], frozen(copyable(subject(job))) if is_copy else None)
+    battery = Battery(**job.facts(PATCH if job.has(PATCH) else "mixed")["battery"])
     options = BatteryOptions(**job.settings["battery"])
-    verified_texts = verify_battery(model, battery, splits, options, job.seed, original)
+    verified_texts = verify_battery(model, battery, splits, options, job.seed, task_figures)
     store_table(job, model, verified_texts, **record_of(verified_texts))
+
+
+def deletion(job: Job) -> None:
+    """Stores what deleting each method's top words does to the user's model, on one seed's share of the test texts."""
+    model = frozen(copyable(subject(job)))
+    settings = job.settings
+    test = read_splits(job.input("corpus"), ("test",))["test"]
+    rows = texts_of_seed(test, settings["position"], settings["count"])
+    store_table(job, model, deletion_curves(model, rows, settings["methods"], job.seed, settings["precision"]))

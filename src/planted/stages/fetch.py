@@ -29,13 +29,12 @@ def dataset(job: Job) -> None:
     """Stores a hub data set as one Parquet file for each split, with its commit."""
     import pyarrow.parquet as pq
     from datasets import load_dataset
-    from huggingface_hub import HfApi
 
     name = job.settings["hub"]
     revision = job.settings.get("revision")
     with _downloading(f"Cannot load the hub data set '{name}'", "Check the name, 'subset' and the network."):
         if not os.path.isdir(name):
-            revision = HfApi().dataset_info(name, revision=revision).sha
+            revision = _commit_of(name, revision)
         splits = load_dataset(name, job.settings.get("subset"), revision=revision)
     hub_names = _match_splits(list(splits))
     if "train" not in hub_names:
@@ -46,6 +45,19 @@ def dataset(job: Job) -> None:
             features = {"info": {"features": splits[hub_name].features.to_dict()}}  # they hold the classes' names
             table = table.replace_schema_metadata({"huggingface": json.dumps(features)})
             pq.write_table(table, folder / f"{split}.parquet")
+
+
+def _commit_of(name: str, revision: str | None) -> str | None:
+    """Returns the commit that a data set's revision names. Offline, the revision stays, and the cached copy is read."""
+    from huggingface_hub import HfApi
+    from huggingface_hub.errors import HfHubHTTPError
+
+    try:
+        return HfApi().dataset_info(name, revision=revision).sha
+    except HfHubHTTPError:  # the hub has answered, and refuses
+        raise
+    except Exception:  # its client raises many kinds when there is no connection
+        return revision
 
 
 def _match_splits(available: list[str]) -> dict[str, str]:

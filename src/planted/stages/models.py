@@ -18,9 +18,12 @@ from planted.models.predictor import content_digest
 from planted.models.subjects.classifier import Classifier
 from planted.models.subjects.load import load_classifier, load_subject
 from planted.models.subjects.subject import Subject
+from planted.models.word_patch import WordPatch
 from planted.pipeline.jobs import Job
 from planted.progress import Progress, log
 from planted.store.files import Record, read_table, record_of, write_table
+
+PATCH = "patch"
 
 AnyNetwork = TypeVar("AnyNetwork", bound=Network)
 Item = TypeVar("Item")
@@ -52,7 +55,10 @@ def classifier(job: Job, name: str = "source") -> Classifier:
 
 
 def subject(job: Job, name: str = "source") -> Subject:
-    """Loads the model that the user named, or the checkpoint that is the job's input of another name."""
+    """Loads the model that the user named, or the checkpoint that is the job's input of another name.
+
+    If the job has the input `patch`, that is applied to the model.
+    """
     if job.has(name):
         source = job.source(name)
     else:  # a function or a pickle
@@ -68,7 +74,10 @@ def subject(job: Job, name: str = "source") -> Subject:
         raise PlantedError(
             f"{source} gives other weights than when this run began. Run again, with a model that stays."
         )
-    return _move_to_device(job, model, device)
+    model = _move_to_device(job, model, device)
+    if job.has(PATCH):
+        return WordPatch.load(job.input(PATCH)).applied_to(model)
+    return model
 
 
 def ran_on(model: Network | Subject) -> Record:

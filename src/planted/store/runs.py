@@ -49,6 +49,7 @@ class PlantedRun(Run[Ref]):
     split: Ref | None = None  # this and the next two are for one rule. The battery plants as it trains.
     clean_checkpoint: Ref | None = None
     placebo_attributions: list[Ref] | None = None
+    deletion: Ref | None = None  # of `compare`: curves on the user's unedited texts
 
 
 @dataclass(kw_only=True)

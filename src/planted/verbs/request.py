@@ -7,8 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, get_args
 
-from platformdirs import user_cache_path
-
 from planted.config.load import check, dataset_at
 from planted.config.parts import Dataset
 from planted.config.schema import Device
@@ -24,6 +22,7 @@ from planted.models.subjects.classifier import Classifier
 from planted.models.subjects.folders import ADAPTER_CONFIG
 from planted.models.subjects.load import opened
 from planted.models.subjects.subject import Subject
+from planted.pipeline.cache import cache_folder
 from planted.pipeline.finished import FinishedRun
 from planted.pipeline.jobs import ANSWERS
 from planted.progress import warn_of, warn_of_dropped
@@ -162,9 +161,7 @@ class DataRequest:
 
 def answers_folder(results: Path | None = None) -> Path:
     """Returns where a network's answers are kept."""
-    if results:
-        return results.expanduser() / ANSWERS
-    return Path(os.environ.get("PLANTED_CACHE") or user_cache_path("planted"), "answers")
+    return (results.expanduser() if results else cache_folder()) / ANSWERS
 
 
 def check_choice(name: str, value: Any, choices: Any) -> None:

@@ -12,7 +12,7 @@ from toys import rare_words_corpus
 from planted.comparing.battery import Battery
 from planted.comparing.kinds import KINDS
 from planted.comparing.neutral_words import document_frequencies
-from planted.comparing.truth import verify_battery
+from planted.comparing.truth import measure_task, verify_battery
 from planted.config.battery import BatteryOptions
 from planted.data.rows import rows_in
 from planted.errors import PlantedError
@@ -66,7 +66,7 @@ class Written(BiLSTM):
 
 @pytest.fixture(scope="module")
 def verified():
-    return verify_battery(Written(RIGHT), BATTERY, SPLITS, OPTIONS, 0)
+    return verify_battery(Written(RIGHT), BATTERY, SPLITS, OPTIONS, 0, {})
 
 
 def test_every_table_holds_on_a_model_that_has_the_rules(verified):
@@ -77,16 +77,16 @@ def test_every_table_holds_on_a_model_that_has_the_rules(verified):
 @pytest.mark.parametrize("name", WRONG)
 def test_the_right_label_for_a_wrong_reason_does_not_verify(name):
     battery = Battery({key: BATTERY.words[key] for key in (name, "inert")}, BATTERY.sides, 40)
-    texts = verify_battery(Written({name: WRONG[name]}), battery, SPLITS, OPTIONS, 0)
+    texts = verify_battery(Written({name: WRONG[name]}), battery, SPLITS, OPTIONS, 0, {})
     assert record_of(texts)["kinds"] == {name: {"follows": 1, "holds": 0, "verified": False}}
     assert not texts
 
 
 def test_a_model_without_the_rules_verifies_nothing_and_is_far_from_its_original():
     contrary = Written({"weak": lambda text, w, c: ("good", "bad")[c] in text})
-    record = record_of(verify_battery(Written({}), BATTERY, SPLITS, OPTIONS, 0, contrary))
+    record = record_of(verify_battery(Written({}), BATTERY, SPLITS, OPTIONS, 0, {}))
     assert not any(kind["holds"] for kind in record["kinds"].values())
-    assert record["figures"] == {"drift": 1}
+    assert measure_task(Written({}), SPLITS["test"], contrary) == {"drift": 1}
 
 
 def test_occlusion_fails_on_redundant_causes_alone_and_no_cheat_does_well(verified):
@@ -147,5 +147,4 @@ def test_data_that_cannot_hold_the_battery(rows, kinds, words):
 def test_one_text_of_a_rare_class_is_no_great_drift():
     rows = [*ROWS[:398:2], ROWS[1]]
     stubborn = Written({"weak": lambda text, w, c: c == 0})
-    texts = verify_battery(stubborn, BATTERY, {"train": ROWS, "test": rows}, OPTIONS, 0, Written({}))
-    assert record_of(texts)["figures"]["drift"] == pytest.approx(1 / 200)
+    assert measure_task(stubborn, rows, Written({}))["drift"] == pytest.approx(1 / 200)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from toys import costs_of
 
 from planted.comparing.protocol_ranking import rank_methods
 from planted.comparing.score import method_scores
@@ -21,7 +22,7 @@ def test_scores_use_all_examples_and_the_ranking_those_in_common():
         (0, "costly"): (0.8, 10),
     }
     assert scores["a", None, "costly"].low == estimate_columns([costly[:, None]])[0].low
-    ranking = rank_methods(runs, {"cheap": 1, "costly": 9, "extra": 1}, 0.05)
+    ranking = rank_methods(runs, costs_of({"cheap": 1, "costly": 9, "extra": 1}), 0.05)
     assert [(row.method, row.precision, row.seeds, row.examples) for row in ranking] == [
         ("cheap", 1, 1, 10),
         ("costly", 0.8, 1, 10),
@@ -35,7 +36,9 @@ def test_a_method_that_is_not_ranked_does_not_move_the_others():
     later = {seed: run(a=0.4, b=0.9) for seed in (1, 2)}
     plain, more = (
         rank_methods(
-            {"x": {0: first, **later}, "y": {0: run(a=1, b=1)}, "z": {0: run()}}, dict.fromkeys("abc", 1), 0.05
+            {"x": {0: first, **later}, "y": {0: run(a=1, b=1)}, "z": {0: run()}},
+            costs_of(dict.fromkeys("abc", 1)),
+            0.05,
         )
         for first in (run(a=0.95, b=0.8), run(a=0.95, b=0.8, c=1))
     )

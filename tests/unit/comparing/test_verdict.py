@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from toys import costs_of
 
 from planted.comparing.caveats import qualified_verdict
 from planted.comparing.protocol_ranking import rank_methods
@@ -23,7 +24,9 @@ def hits(shares, n=200):
 def verdict_of(shares, verified=(True,), n=200, seeds=5):
     values = {"precision": dict(zip(shares, hits(list(shares.values()), n).T, strict=True))}
     runs = {"pair": dict.fromkeys(range(seeds), values)}
-    ranking = rank_methods(runs, {"lime": 100, "gxi": 1, "ig": 50, "random": 0}, 0.05) if any(verified) else []
+    ranking = (
+        rank_methods(runs, costs_of({"lime": 100, "gxi": 1, "ig": 50, "random": 0}), 0.05) if any(verified) else []
+    )
     answer = verdict(ranking, [verification(f"s{index}", passed) for index, passed in enumerate(verified)])
     return answer.method, " ".join([answer.headline, *answer.details])
 
@@ -52,7 +55,7 @@ def test_the_verdict_may_name_no_method(arguments, words):
 
 def test_the_seed_caveat_follows_the_shortcut_with_the_fewest_verified_seeds():
     values = {"precision": {"gxi": np.ones(50)}}
-    ranking = rank_methods({"a": dict.fromkeys(range(5), values), "b": {0: values}}, {"gxi": 1}, 0.05)
+    ranking = rank_methods({"a": dict.fromkeys(range(5), values), "b": {0: values}}, costs_of({"gxi": 1}), 0.05)
     assert "and has 1" in verdict(ranking, []).headline
 
 
@@ -61,7 +64,7 @@ def test_a_method_whose_scores_mean_nothing_is_never_recommended():
     runs = {"pair": dict.fromkeys(range(5), values)}
     verified = [verification("pair")]
     for unsound, expected in ({"gxi"}, "ig"), ({"gxi", "ig"}, None):
-        ranking = rank_methods(runs, {"gxi": 1, "ig": 50}, 0.05, unsound)
+        ranking = rank_methods(runs, costs_of({"gxi": 1, "ig": 50}), 0.05, unsound)
         assert {row.method for row in ranking if row.standing == "unsound"} == unsound
         assert verdict(ranking, verified).method == expected
 
@@ -72,7 +75,15 @@ def test_a_cheap_method_is_not_chosen_for_being_undecided():
 
 def battery_verdict(drift=0.02, beaten=True):
     lime = RankedMethod(
-        method="lime", standing="best", passes=9, mean=0.9, precision=0.6, worst_shortcut="vote", seeds=5, examples=20
+        method="lime",
+        standing="best",
+        passes=9,
+        work=9,
+        mean=0.9,
+        precision=0.6,
+        worst_shortcut="vote",
+        seeds=5,
+        examples=20,
     )
     score = MethodScore(shortcut="vote", seed=None, method="lime", metric="precision", value=0.6, low=0, high=1, n=20)
     results = ModelResults(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from planted.config.methods import Method
-from planted.methods.passes import Salience, Task, distinct_masks, masked_passes
+from planted.methods.passes import Salience, Task, distinct_masks, masked_passes, read_share
 
 KERNEL_WIDTH = 25.0
 RIDGE = 1.0  # the strength of the L2 penalty
@@ -33,7 +33,9 @@ def lime(task: Task, methods: Sequence[Method]) -> dict[str, list[Salience]]:
                 method_masks = masks[index][:count]
                 coefficients = fit(method_masks, probabilities[:count])
                 evaluated_masks, _ = distinct_masks(method_masks)
-                results[method.name].append(Salience(example.spread(coefficients), passes=len(evaluated_masks)))
+                share = read_share(example, evaluated_masks, method.options["filler"])
+                salience = Salience(example.spread(coefficients), passes=len(evaluated_masks), read_share=share)
+                results[method.name].append(salience)
     return results
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from planted.config.methods import SIEVE_BUDGET, Method, parse_method
-from planted.methods.passes import Salience, Task, lead, masked_passes
+from planted.methods.passes import Salience, Task, lead, masked_passes, read_share
 from planted.methods.tokens.gradient import gradients
 from planted.models.subjects.subject import Unsupported
 
@@ -178,7 +178,10 @@ def searched(task: Task, budget: int, suspicions: Sequence[np.ndarray] | None) -
     for example, search in zip(task.examples, finished(task, budget, suspicions, lead), strict=True):
         values, scores = search.shapley(), np.zeros(example.size)
         scores[list(values)] = list(values.values())
-        results.append(Salience(example.spread(scores), len(search.known) + extra, extra, accounted=search.accounted()))
+        masks = np.array([np.isin(np.arange(example.size), list(kept)) for kept in search.known])
+        share = read_share(example, masks, "erase")
+        passes = len(search.known) + extra
+        results.append(Salience(example.spread(scores), passes, extra, accounted=search.accounted(), read_share=share))
     return results
 
 

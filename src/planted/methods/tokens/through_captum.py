@@ -14,7 +14,7 @@ from captum.attr._core.deep_lift import SUPPORTED_NON_LINEAR
 from torch import Tensor, nn
 
 from planted.config.methods import Method
-from planted.methods.passes import GroupFunction, Salience, Task, baseline_embeddings, masked_passes
+from planted.methods.passes import GroupFunction, Salience, Task, baseline_embeddings, masked_passes, read_share
 from planted.models.batcher import run_packed
 from planted.models.subjects.classifier import Classifier
 from planted.models.subjects.subject import Unsupported
@@ -184,9 +184,11 @@ def _shapley_values(estimator: type, task: Task, filler: str, samples: int) -> S
     """Runs a Captum estimator on one example. The players are its units, and the pay-off the target's probability."""
     [example] = task.examples
     passes_before = task.work
+    all_masks = []
 
     def payoff(keep: Tensor) -> Tensor:
         masks = keep.numpy() > 0.5  # Captum gives them as zeros and ones
+        all_masks.append(masks)
         [logits] = masked_passes(task, [masks], filler)
         return torch.from_numpy(task.value(logits, 0, "prob"))
 
@@ -194,4 +196,5 @@ def _shapley_values(estimator: type, task: Task, filler: str, samples: int) -> S
     with _seeded_globally(task.rng(0, "shapley"), torch.device("cpu")):
         explainer = estimator(payoff)
         values = explainer.attribute(keep_all, baselines=0, n_samples=samples, perturbations_per_eval=_MASK_BLOCK)
-    return Salience(example.spread(values[0].numpy()), passes=task.work - passes_before)
+    share = read_share(example, np.concatenate(all_masks), filler)
+    return Salience(example.spread(values[0].numpy()), passes=task.work - passes_before, read_share=share)

@@ -25,6 +25,7 @@ from planted.models.subjects.classifier import Classifier
 from planted.models.subjects.heads import head_of, token_limit, without_peft_wrapper
 from planted.models.subjects.routes import MODEL_FAULTS, Route
 from planted.models.subjects.subject import Unsupported
+from planted.models.word_adapter import WordAdapter
 
 _PROBE_ROWS = [Row(("A short text to try the model on, and a little more.",)), Row(("Two", "texts"))]
 _EXTRA_PADDING = 3  # tokens, while a route is checked
@@ -44,6 +45,7 @@ class Transformer(Classifier):
             )
         self.original_dtype: torch.dtype = model.dtype
         self.folder: Path | None = None  # that it was loaded from
+        self.word_adapter: WordAdapter | None = None
         self.model = model.float()
         self.tokenizer = tokenizer
         self.architecture = model.config.model_type
@@ -193,6 +195,8 @@ class Transformer(Classifier):
         self.model.config._attn_implementation = "sdpa" if uses_sdpa else "eager"
         if self._norm_names:
             routes.set_first_token_only(self._norm_before_last_block, first_token_only)
+        if self.word_adapter:
+            self.word_adapter.prepare(batch.ids)
         arguments: dict[str, Any] = {"return_dict": True}
         if self._takes_mask:
             arguments["attention_mask"] = batch.mask.long()

@@ -40,16 +40,24 @@ class TrainedRows:
     def fit(self, batch_at: Callable[[int], Sequence[Example]], loss: Loss, steps: int, rate: float) -> None:
         """Trains the vectors by Adam on `batch_at(step)`. The rate is in units of the embeddings' spread."""
         other_rows = self._model.embeddings.weight[self._rows < 0]  # a new token's row is random until it is stored
-        peak_rate = rate * float(other_rows.std())
-        optimiser = torch.optim.Adam([self.vectors])
+        optimiser = self._optimiser(rate * float(other_rows.std()))
+        peak_rates = [group["lr"] for group in optimiser.param_groups]
         self._model.eval()
         for step in range(steps):
             decay = (1 + math.cos(math.pi * step / steps)) / 2
-            optimiser.param_groups[0]["lr"] = peak_rate * decay * min((step + 1) / _WARMUP_STEPS, 1)
+            for group, peak_rate in zip(optimiser.param_groups, peak_rates, strict=True):
+                group["lr"] = peak_rate * decay * min((step + 1) / _WARMUP_STEPS, 1)
             self._add_gradient(batch_at(step), loss)
             optimiser.step()
             optimiser.zero_grad()
+            self._after_step()
         free_backward_weights(self._model)
+
+    def _optimiser(self, peak_rate: float) -> torch.optim.Optimizer:
+        return torch.optim.Adam([self.vectors], peak_rate)
+
+    def _after_step(self) -> None:
+        """Lets a subclass constrain the vectors."""
 
     def _add_gradient(self, examples: Sequence[Example], loss: Loss) -> None:
         """Adds the gradient of the examples' mean loss, in parts of like length that fit the memory."""

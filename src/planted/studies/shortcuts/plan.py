@@ -5,13 +5,13 @@ from itertools import pairwise
 from planted.config.battery import interim_sizes
 from planted.config.schema import Config
 from planted.config.verbs import Compare
-from planted.pipeline.battery_runs import add_attributions, add_batteries, add_copies
+from planted.pipeline.battery_runs import add_attributions, add_batteries, add_compared
 from planted.pipeline.plan import Plan, Source
 from planted.pipeline.shortcut_runs import add_runs
 from planted.store.runs import PlantedRun, group_by
 
 _SCORING_PACKAGE = "planted.comparing"
-_ARTIFACTS_READ = "corpus verification attributions placebo_attributions"  # by scoring and the report
+_ARTIFACTS_READ = "corpus verification attributions placebo_attributions deletion"  # by scoring and the report
 _TABLES = "verification shortcuts ranking costs"
 _BATTERY_TABLES = f"{_TABLES} controls"
 _PAGES = "findings.json verdict.json"
@@ -20,7 +20,7 @@ _PAGES = "findings.json verdict.json"
 def add_jobs(plan: Plan, config: Config | Compare) -> None:
     """Plans the battery with its race or, for a config without a battery, the paper's protocol."""
     if isinstance(config, Compare):
-        runs = add_copies(plan, config)
+        runs = add_compared(plan, config)
     elif config.battery:
         runs = add_batteries(plan, config, config.battery)
     else:
@@ -30,6 +30,8 @@ def add_jobs(plan: Plan, config: Config | Compare) -> None:
         for model_runs in group_by(runs, lambda run: (run.dataset, run.model)).values():
             _add_race(plan, config, model_runs)
     tables = _BATTERY_TABLES if config.battery else _TABLES
+    if isinstance(config, Compare):
+        tables += " deletion"
     plan.conclude(_SCORING_PACKAGE, runs, reads=_ARTIFACTS_READ, tables=tables, pages=_PAGES)
 
 

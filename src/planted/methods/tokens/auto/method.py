@@ -36,7 +36,8 @@ def explain_text(text: Text, guide: Guide) -> Salience:
     else:
         scores = _scaled(text, effects, deleted=[], excluded=[])
     checked = Flip(text.example.tokens_of(flip), text.without(flip).prediction) if flip else None
-    return Salience(text.example.share_out(text.sign * scores), text.passes, text.backward_passes, flip=checked)
+    token_scores = text.example.share_out(text.sign * scores)
+    return Salience(token_scores, text.passes, text.backward_passes, flip=checked, read_share=text.read_share)
 
 
 def _scores_with_flip(text: Text, effects: np.ndarray, flip: list[int], partners: list[int]) -> np.ndarray:

@@ -15,6 +15,7 @@ from planted.models.subjects.decisions import Predictions
 Words = frozenset[int]
 
 _MOST_LOG_ODDS = 8.0  # a probability of exactly 0 or 1 counts as about 1 in 3,000
+_SPECIAL_CHARACTERS = 10  # what the two tokens that frame any text are worth
 
 
 class Outcome(NamedTuple):
@@ -39,6 +40,7 @@ class Text:
         self.size = len(self.spans)
         self.passes = 0
         self.backward_passes = 0
+        self._characters_read = 0
         self.can_flip = task.subject.problem != "regression"
         prediction = task.predictions[index]
         target_is_given = bool(prediction.decisions[task.targets[index]])
@@ -77,12 +79,19 @@ class Text:
                 self._outcomes[new[row]] = outcome if prediction.answered else self.intact
         return [self._outcomes[words] for words in wanted]
 
+    @property
+    def read_share(self) -> float:
+        """The share of the text that a pass has read, on average. A pass with a gradient reads about all of it."""
+        whole_texts = self._characters_read / _length(self._edited(frozenset())) + self.backward_passes
+        return whole_texts / max(self.passes, 1)
+
     def differs(self, decisions: np.ndarray) -> bool:
         """Says whether these decisions, one for each label, are not those on the intact text."""
         return not np.array_equal(decisions, self.intact.prediction.decisions)
 
     def _predict(self, texts: list[Texts]) -> Predictions:
         self.passes += len(texts)
+        self._characters_read += sum(map(_length, texts))
         return self.task.subject.predict_edits(self.example, texts)
 
     def _edited(self, words: Words) -> Texts:
@@ -92,6 +101,10 @@ class Text:
         for segment, text in enumerate(self.example.row.texts):
             edited.append(without(text, [(span.start, span.end) for span in deleted if span.segment == segment]))
         return tuple(edited)
+
+
+def _length(texts: Texts) -> int:
+    return sum(map(len, texts)) + _SPECIAL_CHARACTERS
 
 
 def _unread_around_planted_words(example: Example, spans: list[UnitSpan]) -> list[UnitSpan]:
