@@ -12,7 +12,9 @@ datasets:
 models:
   - {name: bert-tiny, pretrained: google/bert_uncased_L-2_H-128_A-2}
 
-battery: true  # eight kinds of rule in each model, in ordinary words: docs/reference/battery.md
+battery: {trials: 60}  # eight kinds of rule in each model, in ordinary words: docs/reference/battery.md
+
+examples: 64  # texts that a method explains in each seed, unless it is beaten after 32
 
 methods:  # docs/reference/methods.md defines them
   - auto

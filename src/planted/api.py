@@ -12,7 +12,7 @@ from planted.auditing.result import AuditResult
 from planted.comparing.compare import CompareResult
 from planted.comparing.sizing import Wishes
 from planted.config import sizes
-from planted.config.battery import Planting
+from planted.config.battery import PlantingChoice
 from planted.config.helper import Helper
 from planted.config.load import check
 from planted.config.schema import Device, Precision
@@ -167,7 +167,7 @@ def compare(
     methods: str | Iterable[str] | None = None,
     *,
     budget: int | None = None,
-    plant: Planting = "adapter",
+    plant: PlantingChoice = "auto",
     seeds: int | None = None,
     examples: int | None = None,
     words: int | None = None,
@@ -192,7 +192,7 @@ def compare(
         budget: The most tokens that the model reads. It sets the five sizes below that are left out. Left out itself,
             it follows from the model's size.
         plant: What is trained: an `adapter` on the planted words with their embeddings, those `embeddings` alone, or
-            all `weights` of a copy for each seed.
+            all `weights` of a copy for each seed. `auto` takes `weights` for a very small model, and else `adapter`.
         seeds: How often rules are planted, each time in other words. With fewer than five, no winner is named.
         examples: The most texts that a method explains for each seed.
         words: Texts are cut to this many words.

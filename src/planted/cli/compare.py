@@ -21,8 +21,8 @@ def compare(
         int | None, typer.Option(help="The most tokens that the model reads. It sets the sizes that are left out.")
     ] = None,
     plant: Annotated[
-        str, typer.Option(help="What is trained: adapter or embeddings, for the planted words alone, or weights.")
-    ] = "adapter",
+        str, typer.Option(help="What is trained: auto, adapter or embeddings (for the planted words), or weights.")
+    ] = "auto",
     seeds: Annotated[int | None, typer.Option(help="How often to plant. Fewer than five name no winner.")] = None,
     seed: Annotated[int, typer.Option(help="The first seed. It also seeds the split.")] = 0,
     examples: Annotated[int | None, typer.Option(help="The most texts that a method explains for each seed.")] = None,

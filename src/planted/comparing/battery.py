@@ -7,6 +7,7 @@ nothing, and *idle* words of other rules, which do nothing without their partner
 import random
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
+from functools import lru_cache
 from itertools import compress, cycle, islice, product
 from typing import Any
 
@@ -105,7 +106,7 @@ class Battery:
             side = 1 - self.sides.index(base.label)  # such rows teach the most
         words = kind.words(side, rng)
         if rng.random() >= _COMPLETE_SHARE:
-            words = rng.choice(_boundary_subsets(kind, words))
+            words = list(compress(words, rng.choice(_boundary_subsets(kind, tuple(_roles(words))))))
 
         bystander_count = rng.randint(0, _BYSTANDERS)
         bystander_indices = rng.sample(range(_BYSTANDERS), bystander_count)
@@ -205,24 +206,24 @@ def _draw_sides(rows: Sequence[Row], rng: random.Random) -> list[int]:
     return sorted(rng.sample(common_labels, _SIDES))
 
 
-def _boundary_subsets(kind: Kind, words: Sequence[Word]) -> list[list[Word]]:
-    """Returns the non-empty subsets of a rule's words that are one word away from changing whether it fires.
+@lru_cache(maxsize=64)
+def _boundary_subsets(kind: Kind, roles: tuple[str, ...]) -> list[tuple[bool, ...]]:
+    """Returns masks of the non-empty subsets of a rule's words that are one word from changing whether it fires.
 
     A subset is listed once for each word whose addition or removal makes that change, so a uniform draw favours the
     subsets that say the most about the rule.
     """
-    subsets = []
-    for is_kept in product((True, False), repeat=len(words)):
-        subset = list(compress(words, is_kept))
+    masks = []
+    for is_kept in product((True, False), repeat=len(roles)):
+        subset = list(compress(roles, is_kept))
         if not subset:
             continue
-        for index in range(len(words)):
+        for index in range(len(roles)):
             toggled = list(is_kept)
             toggled[index] = not toggled[index]
-            neighbour = list(compress(words, toggled))
-            if kind.fires(_roles(subset)) != kind.fires(_roles(neighbour)):
-                subsets.append(subset)
-    return subsets
+            if kind.fires(subset) != kind.fires(list(compress(roles, toggled))):
+                masks.append(is_kept)
+    return masks
 
 
 def _roles(words: Sequence[Word]) -> list[str]:

@@ -12,6 +12,10 @@ from planted.config.verbs import Compare
 _PROTOCOL_BIAS = (
     "These kinds favour occlusion and, with new tokens, methods that react to novelty. The battery does not."
 )
+_PATCH_NOTE = (
+    "This was measured on your own network: only how it reads the planted words was trained. Training all weights "
+    "can move a precision by about 0.05, and that of a plain gradient by more."
+)
 _REDUNDANT_KINDS = {"any_of", "vote"}  # in these, no single removal changes the label
 
 
@@ -85,8 +89,10 @@ def _notes_on_battery(results: ModelResults, config: Config | Compare, options: 
     notes = []
     drifts = drift_by_seed(results).values()
     if isinstance(config, Compare) and config.patches:
-        notes.append("This was measured on your own network. Only how it reads the planted words was trained.")
+        notes.append(_PATCH_NOTE)
     elif drifts:
+        if isinstance(config, Compare) and max(drifts) > config.max_drift:
+            notes.append("`--plant adapter` plants the rules in your own network, which cannot drift.")
         notes.append(
             "This was measured on copies of the model. Their drift, the share of changed predictions with each "
             f"class counting alike, is {min(drifts):.1%} to {max(drifts):.1%}."

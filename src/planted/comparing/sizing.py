@@ -26,6 +26,7 @@ from planted.models.subjects.classifier import Classifier
 
 _WORK = 1.2e14  # tokens times weights
 _FEWEST_TOKENS, _MOST_TOKENS = 2_800_000, 30_000_000  # of a default budget
+_SMALL_MODEL = 2_000_000  # weights, without the embeddings. BERT-tiny has a fifth of that.
 _TEACHING_SHARE = 0.3  # of the budget, if that buys more than the fewest lessons
 _REAL_TEXT_SHARE = 0.1
 
@@ -78,6 +79,11 @@ def default_budget(model: Classifier) -> int:
     """Returns a budget that follows from the model alone: the fewer tokens, the more weights each one passes."""
     tokens = np.clip(_WORK / weights_per_token(model), _FEWEST_TOKENS, _MOST_TOKENS)
     return int(round(tokens, -5))
+
+
+def default_planting(model: Classifier) -> Planting:
+    """Returns `weights`, the reference that a patch only comes near, for a model whose copies train in minutes."""
+    return "weights" if weights_per_token(model) <= _SMALL_MODEL else "adapter"
 
 
 def fit_to_budget(

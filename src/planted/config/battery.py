@@ -11,6 +11,7 @@ BatteryKind = Literal[
     "single_token", "token_in_context", "ordered_pair", "any_of", "vote", "dormant", "weak", "phrase", "across", "match"
 ]
 Planting = Literal["adapter", "embeddings", "weights"]  # what is trained, when `compare` teaches a finished model
+PlantingChoice = Literal["auto", Planting]
 BATTERY_METHODS = (
     "auto",
     "grad-l2-logit",

@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass
 
 from planted.comparing import compare as comparison
 from planted.comparing.compare import CompareResult
-from planted.comparing.sizing import Sizes, Wishes, fit_to_budget, seconds_per_token
+from planted.comparing.sizing import Sizes, Wishes, default_planting, fit_to_budget, seconds_per_token
 from planted.comparing.teaching import copyable, why_no_copy
-from planted.config.battery import Planting
+from planted.config.battery import PlantingChoice
 from planted.config.load import check
 from planted.config.sizes import EXAMPLES, SEEDS
 from planted.config.verbs import Compare
@@ -36,7 +36,7 @@ class CompareRequest:
     max_drift: float
 
     def __post_init__(self) -> None:
-        check_choice("plant", self.plant, Planting)
+        check_choice("plant", self.plant, PlantingChoice)
         for name, value in asdict(self.wishes).items():
             if value is not None and value < 1:
                 raise PlantedError(f"'{name}' must be at least 1, and is {value}.")
@@ -55,11 +55,14 @@ class CompareRequest:
             "dataset": self.data.dataset(),
             "seeds": self._seeds(wishes.seeds or SEEDS),
             "examples": wishes.examples or EXAMPLES,
-            "plant": self.plant,
             "epochs": self.epochs,
             "max_drift": self.max_drift,
             "battery": {name: value for name, value in battery.items() if value},
         }
+        if self.plant != "auto":
+            settings["plant"] = self.plant
+        elif isinstance(subject, Classifier):
+            settings["plant"] = default_planting(subject)
         if self.methods is not None:
             settings["methods"] = self.methods
         return check(Compare, settings, "the options")

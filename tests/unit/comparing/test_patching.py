@@ -62,7 +62,8 @@ def test_the_rules_are_learnt_and_other_texts_keep_their_outputs_exactly(archite
     assert taught(architecture).patch.adapter is not None
     bare = battery.base_texts(ROWS[:200])
     for check in check_battery(patched, battery, bare, 40, 0).values():
-        assert check.holds.mean() > 0.5
+        assert check.follows.mean() > 0.9
+        assert check.holds.mean() >= BatteryOptions().holds
     texts = [row.texts for row in bare]
     assert np.array_equal(patched.read(texts), original(architecture).read(texts))
     after = original(architecture).state_dict()
