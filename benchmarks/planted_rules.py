@@ -43,7 +43,9 @@ def lengthened(model, results: Path, run: dict, words: int, trials: int):
     drawn = (rng.choices(short, k=words // 5) for _ in range(trials))
     rows = [Row(tuple(map(" ".join, zip(*(row.texts for row in parts), strict=True))), 0) for parts in drawn]
     battery.length, model.encoder.max_length = words, 512
-    return verify_battery(model, battery, {"train": short, "test": rows}, BatteryOptions(trials=trials), run["seed"])
+    return verify_battery(
+        model, battery, {"train": short, "test": rows}, BatteryOptions(trials=trials), run["seed"], {}
+    )
 
 
 def explained(task: Task, name: str, budget: int) -> Iterator[tuple[np.ndarray, int]]:

@@ -8,17 +8,18 @@ such as audit:imdb/test. Each starts with nothing cached, and is saved in FOLDER
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
+import psutil
 
 MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-CASES = ["audit:imdb/test", "audit:sst2/validation", "audit:sst2/train", "repair:sst2/train"]
+CASES = ["audit:imdb/test", "audit:sst2/validation", "audit:sst2/train", "repair:sst2/train", "compare:sst2/test"]
 PLAIN_PASS = """
 import sys, time, pandas, transformers
 texts = sorted(pandas.read_parquet(sys.argv[2]).text, key=len)
@@ -35,16 +36,20 @@ def plain_pass(data: Path) -> float:
 
 
 def timed(verb: str, file: Path, out: Path) -> tuple[float, float]:
-    """Returns the whole command's seconds, and the peak memory in GB of the largest process that it waited for."""
+    """Returns the whole command's seconds, and the peak memory in GB of all its processes, sampled every second."""
     with tempfile.TemporaryDirectory() as cache:
         arguments = [verb, "--model", MODEL, "--data", file, "--out", out, "--results", cache]
         if verb == "repair":
             arguments += ["--cues", "places"]
         started = time.monotonic()
-        process = subprocess.Popen([sys.executable, "-m", "planted", *arguments], stdout=sys.stderr)
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return time.monotonic() - started, usage.ru_maxrss / 1e6
+        process = psutil.Popen([sys.executable, "-m", "planted", *arguments], stdout=sys.stderr)
+        peak = 0
+        while process.poll() is None:
+            with suppress(psutil.Error):  # a job has just ended
+                peak = max(peak, sum(each.memory_full_info().pss for each in [process, *process.children(True)]))
+            time.sleep(1)
+    assert process.returncode == 0
+    return time.monotonic() - started, peak / 1e9
 
 
 def audit_figures(out: Path) -> dict[str, int]:
@@ -68,9 +73,9 @@ def main() -> None:
         verb, file = case.split(":")
         out = options.folder / f"{verb}-{file.replace('/', '-')}"
         seconds, memory = timed(verb, options.data / f"{file}.parquet", out)
-        rows.append({"case": case, "seconds": seconds})
-        if verb == "audit":  # it is one process
-            rows[-1] |= {"GB": memory} | audit_figures(out)
+        rows.append({"case": case, "seconds": seconds, "GB": memory})
+        if verb == "audit":
+            rows[-1] |= audit_figures(out)
         print(rows[-1], file=sys.stderr, flush=True)
     table = pd.DataFrame(rows)
     pass_seconds = plain_pass(options.data)

@@ -64,8 +64,9 @@ def test_compare(tmp_path, monkeypatch):
     write_rare_words_corpus(tmp_path / "toy.csv")
     write_rare_words_lstm(tmp_path / "toy.csv", tmp_path / "model")
     options = {"seeds": 1, "examples": 20, "lessons": 3200, "epochs": 3, "trials": 20}
+    before = set(tmp_path.iterdir())
     shell(tmp_path, "compare", *MODEL_AND_DATA, *as_flags(options), "--out", "shell")
-    assert {path.name for path in tmp_path.iterdir()} == {"model", "toy.csv", "shell"}
+    assert set(tmp_path.iterdir()) - before == {tmp_path / "shell"}
     shell(tmp_path, "clean", "--cache", "--yes")
     assert not list(Path(os.environ["PLANTED_CACHE"]).iterdir())
     planted.compare("model", "toy.csv", **options).save("python")

@@ -36,14 +36,16 @@ _FEWEST_EXAMPLES = 8  # one of each kind
 _ENOUGH_EXAMPLES = 16  # before more seeds or longer texts are bought
 _FEWEST_TRIALS = 24
 _TRIALS_PER_EXAMPLE = 0.6
-_FEWEST_REAL_TEXTS, _MOST_REAL_TEXTS = 16, 128
-_CUTS = (300, 200, 150, 100, 60)  # words
+_FEWEST_REAL_TEXTS, _MOST_REAL_TEXTS = 12, 128
+_CUTS = (300, 200, 150, 100, 60, 40, 30, 20)  # words
+_WORTH_CUTTING = 0.9  # a cut must bring the cost down to this share
 
 _SAMPLE = 200  # texts whose tokens are counted
 _PLANTED_TOKENS = 6  # in a test text, with its bystanders
 _PLANTED_TOKENS_IN_LESSON = 3
 _PASSES_PER_TRIAL = 45  # over all kinds' truth tables
 _COPY_PASSES_PER_LESSON = 25  # over a usual number of epochs, with the real rows and the checks
+_COPYING_FACTOR = 3  # texts are cut so that training copies takes at most so many times the rest
 _TIMED_TOKENS = 1500
 
 
@@ -92,31 +94,24 @@ def fit_to_budget(
     """Returns the sizes that the budget buys for texts like these `rows`.
 
     It buys the user's whole texts if it can, then more seeds, and then more texts for each. Training all weights is
-    not charged to it, but is in `tokens`.
+    not charged to it, but limits the texts' length, and is in `tokens`.
     """
     costs = _Costs(model, rows, methods, planting)
     budget = wishes.budget or default_budget(model)
     planted_budget = (1 - _REAL_TEXT_SHARE) * budget
     uncut = max(map(_words_to_keep, rows))
-    cuts = [uncut, *(cut for cut in _CUTS if cut < uncut), min(defaults.WORDS, uncut)]
-    lengths = [wishes.words] if wishes.words else cuts
-    seed_counts = [wishes.seeds] if wishes.seeds else [defaults.SEEDS, _FEWEST_SEEDS]
-    lessons = wishes.lessons or defaults.LESSONS
+    start = _sized(wishes, uncut, defaults.SEEDS, _ENOUGH_EXAMPLES, defaults.LESSONS)
 
-    def sized(words: int, seeds: int, examples: int) -> Sizes:
-        trials = int(np.clip(_TRIALS_PER_EXAMPLE * examples, _FEWEST_TRIALS, defaults.TRIALS))
-        return Sizes(seeds, examples, words, lessons, wishes.trials or trials)
-
-    enough = wishes.examples or _ENOUGH_EXAMPLES
-    candidates = [sized(words, seeds, enough) for words in lengths for seeds in seed_counts]
-    chosen = next((each for each in candidates if costs.charged(each) <= planted_budget), candidates[-1])
-    if planting != "weights" and not wishes.lessons:
+    chosen = _with_length_and_seeds(start, wishes, costs, planted_budget)
+    if planting != "weights":
         spare = planted_budget - costs.charged(chosen)
-        affordable = min(_TEACHING_SHARE * budget, costs.teaching(chosen) + spare) / costs.teaching(chosen) * lessons
-        lessons = int(np.clip(round(affordable, -3), defaults.LESSONS, _MOST_LESSONS))
-
-    counts = [wishes.examples] if wishes.examples else range(defaults.EXAMPLES, _FEWEST_EXAMPLES - 1, -1)
-    candidates = [sized(chosen.words, chosen.seeds, examples) for examples in counts]
+        teaching = min(_TEACHING_SHARE * budget, costs.teaching(chosen) + spare)
+        lessons = np.clip(
+            round(chosen.lessons * teaching / costs.teaching(chosen), -3), defaults.LESSONS, _MOST_LESSONS
+        )
+        chosen = replace(chosen, lessons=wishes.lessons or int(lessons))
+    counts = range(defaults.EXAMPLES, _FEWEST_EXAMPLES - 1, -1)
+    candidates = [_sized(wishes, chosen.words, chosen.seeds, count, chosen.lessons) for count in counts]
     chosen = next((each for each in candidates if costs.charged(each) <= planted_budget), candidates[-1])
     if wishes.budget and costs.charged(chosen) > planted_budget:
         raise PlantedError(
@@ -127,15 +122,47 @@ def fit_to_budget(
     real_methods, real_count = costs.on_real_texts(_REAL_TEXT_SHARE * budget)
     real_texts = max(real_count // chosen.seeds, 1)
     cut_share = float(np.mean([_words_to_keep(row) > chosen.words for row in rows]))
-    whole = replace(sized(uncut, chosen.seeds, enough), lessons=min(lessons, wishes.lessons or defaults.LESSONS))
+    whole = replace(start, seeds=chosen.seeds)
     return replace(
         chosen,
         real_texts=real_texts,
         real_text_methods=tuple(real_methods),
         cut_share=cut_share,
-        uncut_budget=_budget_for(costs.charged(whole)) if cut_share and not wishes.words else None,
+        uncut_budget=_budget_for(costs.needed(whole)) if cut_share and not wishes.words else None,
         tokens=costs.charged(chosen) + costs.copying(chosen) + chosen.seeds * real_texts * costs.real(real_methods),
     )
+
+
+def _sized(wishes: Wishes, words: int, seeds: int, examples: int, lessons: int) -> Sizes:
+    """Returns these sizes with enough trials for them. Those that the user has set take their place."""
+    examples = wishes.examples or examples
+    trials = int(np.clip(_TRIALS_PER_EXAMPLE * examples, _FEWEST_TRIALS, defaults.TRIALS))
+    return Sizes(
+        seeds=wishes.seeds or seeds,
+        examples=examples,
+        words=wishes.words or words,
+        lessons=wishes.lessons or lessons,
+        trials=wishes.trials or trials,
+    )
+
+
+def _with_length_and_seeds(whole: Sizes, wishes: Wishes, costs: "_Costs", budget: float) -> Sizes:
+    """Returns the first sizes that the budget covers, from `whole` texts and all seeds downwards.
+
+    Texts are cut below the usual length only if not even the fewest can be had at that.
+    """
+    lengths = [whole.words]
+    for cut in _CUTS:
+        if costs.needed(replace(whole, words=cut)) < _WORTH_CUTTING * costs.needed(whole):
+            lengths.append(cut)
+    candidates = []
+    for words in lengths:
+        if words == whole.words or words >= defaults.WORDS:
+            for seeds in defaults.SEEDS, _FEWEST_SEEDS:
+                candidates.append(_sized(wishes, words, seeds, _ENOUGH_EXAMPLES, whole.lessons))
+    for words in [candidates[-1].words, *(cut for cut in lengths[1:] if cut < defaults.WORDS)]:
+        candidates.append(_sized(wishes, words, _FEWEST_SEEDS, _FEWEST_EXAMPLES, whole.lessons))
+    return next((each for each in candidates if costs.needed(each) <= budget), candidates[-1])
 
 
 def seconds_per_token(model: Classifier, rows: Sequence[Row], words: int) -> float:
@@ -182,6 +209,10 @@ class _Costs:
         verifying = sizes.trials * _PASSES_PER_TRIAL * self._lengths(sizes.words, _PLANTED_TOKENS).mean()
         explaining = sizes.examples * self._explaining(self._methods, sizes.words, _PLANTED_TOKENS)
         return self.teaching(sizes) + sizes.seeds * (verifying + explaining)
+
+    def needed(self, sizes: Sizes) -> float:
+        """Returns the tokens that the budget must have for the planted rules, if texts are to be this long."""
+        return max(self.charged(sizes), self.copying(sizes) / _COPYING_FACTOR)
 
     def teaching(self, sizes: Sizes) -> float:
         """Returns the tokens that train a patch for each seed."""

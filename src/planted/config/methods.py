@@ -16,7 +16,7 @@ ENTRY_POINTS = "planted.methods"
 SIEVE_BUDGET = 100
 SHORT_TEXT = 40  # words, up to which `auto` deletes each in turn
 _AUTO_SEARCH = 50  # passes, a guess for estimates of cost
-_AUTO_WORK = 20  # passes over a whole text, beside the deletion of single words
+_AUTO_WORK = 40  # passes over a whole text, a guess for a long one
 _ADAPTIVE_IG_STEPS = 256  # a guess, for estimates of cost
 _GRADIENT_METHODS = ("grad", "gxi", "ig", "sig-", "smoothgrad", "deeplift", "attention")
 
@@ -116,7 +116,7 @@ class Method:
     def work(self, tokens: int) -> float:
         """Estimates what a network's usual text of so many tokens costs, in forward passes over the whole of it."""
         if self.name == "auto":  # most of its passes read a word or three
-            return min(tokens, SHORT_TEXT) + _AUTO_WORK
+            return min(tokens, _AUTO_WORK)
         return self.passes(tokens) * (2 if self.takes_gradients else 1)
 
     def load(self) -> Any:

@@ -12,6 +12,7 @@ _LOWER_QUANTILE = 0.025
 _UPPER_QUANTILE = 0.975
 Z = float(ndtri(_UPPER_QUANTILE))  # 1.96, the normal distribution's quantile
 _MAX_BLOCK_ENTRIES = 2**21  # of the (resample, example) counts that the bootstrap holds at once
+_EXAMPLES_PER_DEGREE = 4  # of freedom
 
 
 class Estimate(NamedTuple):
@@ -162,6 +163,17 @@ def widened(pooled: Estimate, by_seed: Sequence[float], least: float = -np.inf, 
     low = min(pooled.low, pooled.value - half_width)
     high = max(pooled.high, pooled.value + half_width)
     return pooled._replace(low=max(low, least), high=min(high, most))
+
+
+def jointly(estimate: Estimate, claims: int) -> Estimate:
+    """Stretches a 95% interval so that this many such intervals hold together 95% of the time, by Bonferroni's rule.
+
+    So far out, an estimated variance makes the tails heavier than normal ones. Those of a t distribution stand in.
+    """
+    stretch = t_quantile(0.025 / max(claims, 1), max(estimate.n // _EXAMPLES_PER_DEGREE, 2)) / Z
+    low = estimate.value - stretch * (estimate.value - estimate.low)
+    high = estimate.value + stretch * (estimate.high - estimate.value)
+    return estimate._replace(low=low, high=high)
 
 
 def balanced_accuracy(correct: np.ndarray, labels: np.ndarray) -> float:

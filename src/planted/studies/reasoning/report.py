@@ -6,6 +6,7 @@ from typing import Any
 
 from planted.config.schema import Config
 from planted.metrics.grouping import Rows
+from planted.metrics.intervals import Estimate, jointly
 from planted.metrics.verification import Verification
 from planted.report.page import Files, Page, skipped_methods
 from planted.report.tables import Table, in_words, pivot, pooled
@@ -111,20 +112,25 @@ def _verdicts(model: str, estimates: Rows) -> list[str]:
         subsets["chains"] = pooled(aurocs, level="chain", hinted=None)
         subsets["steps"] = pooled(aurocs, level="step", hinted=None)
         subsets["hinted steps"] = pooled(aurocs, level="step", hinted=True)
-    return [f"{model}, {name}: {_verdict(subset)}." for name, subset in subsets.items()]
+    claims = sum(row["n"] >= _MIN_FOR_VERDICT for subset in subsets.values() for row in subset)
+    return [f"{model}, {name}: {_verdict(subset, claims)}." for name, subset in subsets.items()]
 
 
-def _verdict(aurocs: Rows) -> str:
-    """Says which metrics' intervals lie above or below chance, best first, and which have too few scores to judge."""
+def _verdict(aurocs: Rows, claims: int) -> str:
+    """Says which metrics lie above or below chance, best first, and which have too few scores to judge.
+
+    A risk of 5% is shared among all of the model's `claims`.
+    """
     above_chance = []
     below_chance = []
     too_few = []
     for row in sorted(aurocs, key=itemgetter("value"), reverse=True):
+        joint = jointly(Estimate(row["value"], row["low"], row["high"], row["n"]), claims)
         if row["n"] < _MIN_FOR_VERDICT:
             too_few.append(row["method"])
-        elif row["low"] > _CHANCE:
+        elif joint.low > _CHANCE:
             above_chance.append(f"{row['method']} {in_words(row)}")
-        elif row["high"] < _CHANCE:
+        elif joint.high < _CHANCE:
             below_chance.append(f"{row['method']} {in_words(row)}")
     if len(too_few) == len(aurocs):
         return "there are too few labels of one class for a verdict"
