@@ -41,6 +41,9 @@ def trained(
     torch.manual_seed(seed)
     tokenizer = transformers.AutoTokenizer.from_pretrained(base, model_max_length=64)
     model = transformers.AutoModelForSequenceClassification.from_pretrained(base, id2label=dict(enumerate(labels)))
+    if tokenizer.pad_token is None:  # a decoder
+        tokenizer.pad_token = tokenizer.eos_token
+        model.config.pad_token_id = tokenizer.eos_token_id
     optimiser, rng = torch.optim.AdamW(model.train().parameters(), rate, fused=True), random.Random(seed)
     for _ in range(epochs):
         order = rng.sample(range(len(rows)), len(rows))

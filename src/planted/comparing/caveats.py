@@ -14,7 +14,7 @@ _PROTOCOL_BIAS = (
 )
 _PATCH_NOTE = (
     "This was measured on your own network: only how it reads the planted words was trained. Training all weights "
-    "can move a precision by about 0.05, and that of a plain gradient by more."
+    "has moved a method's precision by up to 0.15, most of all a plain gradient's."
 )
 _REDUNDANT_KINDS = {"any_of", "vote"}  # in these, no single removal changes the label
 

@@ -9,6 +9,7 @@ from planted.metrics.verification import Verification
 from planted.store.runs import group_by
 
 GOOD_PRECISION = 0.7  # 0.5 would not do: a method that only ever finds one token of a pair reaches it
+_LOOKS_EQUAL = 0.02  # a gap in precision
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,8 @@ def verdict(
 
     kind_precisions = (precision_by_kind or {}).get(method, {})
     failures = {kind: precision for kind, precision in kind_precisions.items() if precision < GOOD_PRECISION}
-    return Verdict(method, f"Use {method}", _describe_choice(chosen, failures) + details, contenders, list(failures))
+    details = _describe_choice(chosen, failures) + _describe_cheaper(chosen, sound) + details
+    return Verdict(method, f"Use {method}", details, contenders, list(failures))
 
 
 def _caveats(ranking: Sequence[RankedMethod], verifications: Sequence[Verification], notes: Sequence[str]) -> list[str]:
@@ -113,6 +115,19 @@ def _describe_choice(chosen: RankedMethod, failures: Mapping[str, float]) -> lis
         return [cost]
     kinds = ", ".join(f"{kind} ({precision:.2f})" for kind, precision in failures.items())
     return [cost, f"It fails on {kinds}."]
+
+
+def _describe_cheaper(chosen: RankedMethod, ranking: Sequence[RankedMethod]) -> list[str]:
+    """Returns a sentence on an undecided method that looks as good as the chosen one, at half its cost or less."""
+    undecided = [ranked for ranked in ranking if ranked.standing == "undecided"]
+    alike = [ranked for ranked in undecided if ranked.score >= chosen.score - _LOOKS_EQUAL]
+    cheapest = min(alike, key=lambda ranked: ranked.work, default=None)
+    if cheapest is None or cheapest.work > chosen.work / 2:
+        return []
+    return [
+        f"{cheapest.method} had {cheapest.score:.0%} at the cost of {cheapest.work:.0f} predictions, but this run is "
+        "too small to show that it is as good."
+    ]
 
 
 def _describe_standings(ranking: Sequence[RankedMethod]) -> list[str]:

@@ -23,6 +23,7 @@ _MIN_EPOCHS = 4  # this and the next follow the default of `max_epochs`
 _MIN_TRAINING_ROWS = 150_000
 _AUDIT_PASSES = 125_000  # 500,000 texts, most of which are short
 _REPAIR_BATCH = 32
+_PASSES_PER_TRIAL = 100  # over all of a battery's truth tables, with the real task
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,9 @@ def _passes(job: Job) -> float:
     if stage == "adopt":  # it loads the model, and hardly runs it
         return 0.1
     if stage == "patch":
-        return GRADIENT_PASSES * settings["battery"]["lessons"]
+        return settings["battery"]["lessons"] * GRADIENT_PASSES / 2  # most of its texts are cut short
+    if stage == "verify" and "battery" in settings:
+        return _PASSES_PER_TRIAL * settings["battery"]["trials"]
     if stage == "deletion":
         return settings["count"] * sum(
             method_passes(parse_method(name), text_tokens(job)) for name in settings["methods"]

@@ -73,6 +73,13 @@ def test_a_cheap_method_is_not_chosen_for_being_undecided():
     assert verdict_of({"lime": 1, "gxi": 0.9}, n=20)[0] == "lime"
 
 
+def test_a_cheap_method_that_looks_as_good_is_named_as_not_shown_to_be():
+    method, words = verdict_of({"lime": 1, "gxi": 0.98}, n=50)
+    assert method == "lime"
+    assert "gxi had 98% at the cost of 1 predictions, but this run is too small" in words
+    assert "too small" not in verdict_of({"lime": 1, "gxi": 0.9}, n=20)[1]
+
+
 def battery_verdict(drift=0.02, beaten=True):
     lime = RankedMethod(
         method="lime",
