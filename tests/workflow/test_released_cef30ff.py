@@ -28,6 +28,7 @@ SURFACE = json.loads((STORED / "surface.json").read_text())
 MANIFESTS = {file.parent.name: json.loads(file.read_text()) for file in STORED.glob("results/reports/*/manifest.json")}
 COMMANDS = [shlex.split(line)[1:] for line in (STORED / "commands.sh").read_text().splitlines()[1:]]
 NOW_SET_BY_THE_BUDGET = {("audit", "examples"), ("audit", "trials")}
+NOW_SET_BY_THE_BUDGET |= {("compare", size) for size in ("seeds", "examples", "words", "lessons", "trials")}
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from planted.comparing.deletion import CHANCE
+from planted.comparing.deletion_scores import CHANCE
 from planted.comparing.results import DeletionResult, ModelResults, seed_of
 from planted.comparing.verdict import Verdict, verdict
 from planted.config.battery import BatteryOptions

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from planted.comparing.caveats import drift_by_seed, qualified_verdict
-from planted.comparing.deletion import SHARES
+from planted.comparing.deletion_scores import SHARES
 from planted.comparing.results import UNSOUND, ModelResults, OpenedRun, seed_of
 from planted.config.schema import Config
 from planted.config.verbs import Compare

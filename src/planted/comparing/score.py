@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
-from planted.comparing.deletion import deletion_results
+from planted.comparing.deletion_scores import deletion_results
 from planted.comparing.kinds import KINDS
 from planted.comparing.method_comparison import ExplainedSeed, MethodComparison
 from planted.comparing.protocol_ranking import rank_methods
@@ -55,10 +55,9 @@ def _score_battery(config: Config | Compare, runs: list[OpenedRun]) -> ModelResu
     comparison = MethodComparison(seeds, interim_sizes(config.examples, config.battery), config.margin, config.level)
     ranking = comparison.ranking()
     patches = isinstance(config, Compare) and config.patches
-    remedy = "More 'lessons' may help, or `--plant weights`" if patches else "More 'lessons' or epochs may help"
     verifications = []
     for run in runs:
-        verifications += _battery_verifications(run, remedy)
+        verifications += _battery_verifications(run, patches)
     return ModelResults(
         dataset=runs[0].dataset,
         model=runs[0].model,
@@ -71,7 +70,7 @@ def _score_battery(config: Config | Compare, runs: list[OpenedRun]) -> ModelResu
     )
 
 
-def _battery_verifications(run: OpenedRun, remedy: str) -> list[Verification]:
+def _battery_verifications(run: OpenedRun, patches: bool) -> list[Verification]:
     """Returns a verification for each kind of rule in a battery's run."""
     record = run.verification.record
     checkpoint = run.checkpoint.record
@@ -87,10 +86,11 @@ def _battery_verifications(run: OpenedRun, remedy: str) -> list[Verification]:
         }
         advice = []
         if not measured["verified"]:
-            cure = remedy if KINDS[kind].sets_label else "That is usual for a confident model"
+            cure = "More 'lessons' may help" if KINDS[kind].sets_label else "That is usual for a confident model"
             advice.append(f"Its truth table holds on {measured['holds']:.0%} of the texts. {cure}.")
         elif not seed_counts:
-            advice.append(f"Half or more of this seed's kinds failed. {remedy}.")
+            other_cure = ", or give `--plant weights`" if patches else " or the epochs"
+            advice.append(f"Half or more of this seed's kinds failed. Raise the 'lessons'{other_cure}.")
         verifications.append(Verification.from_advice(figures, advice, kind).of_run(run))
     return verifications
 

@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 import torch
 
-from planted.comparing.deletion import SHARES
+from planted.comparing.deletion_scores import SHARES
 from planted.comparing.patching import SHORT_WORDS, WHOLE_SHARE
 from planted.config import sizes as defaults
 from planted.config.battery import Planting

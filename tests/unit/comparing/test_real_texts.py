@@ -7,7 +7,8 @@ import torch
 from toys import classifier, rows_of, sentences, table_of
 
 from planted.comparing.caveats import with_real_texts
-from planted.comparing.deletion import CHANCE, SHARES, deletion_curves, deletion_results
+from planted.comparing.deletion import deletion_curves
+from planted.comparing.deletion_scores import CHANCE, SHARES, deletion_results
 from planted.comparing.sizing import Wishes, fit_to_budget
 from planted.comparing.values import inert_percentiles
 from planted.comparing.verdict import Verdict

@@ -74,9 +74,12 @@ def test_a_cheap_method_is_not_chosen_for_being_undecided():
 
 
 def test_a_cheap_method_that_looks_as_good_is_named_as_not_shown_to_be():
-    method, words = verdict_of({"lime": 1, "gxi": 0.98}, n=50)
-    assert method == "lime"
-    assert "gxi had 98% at the cost of 1 predictions, but this run is too small" in words
+    shared = {"passes": 1, "worst_shortcut": "vote", "seeds": 5, "examples": 12}
+    lime = RankedMethod(method="lime", standing="best", work=280, precision=1, **shared)
+    auto = RankedMethod(method="auto", standing="undecided", work=16, precision=0.99, **shared)
+    answer = verdict([lime, auto], [])
+    assert answer.method == "lime"
+    assert "auto had 99% at the cost of 16 predictions, but this run is too small" in answer.details[1]
     assert "too small" not in verdict_of({"lime": 1, "gxi": 0.9}, n=20)[1]
 
 

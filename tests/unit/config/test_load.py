@@ -51,7 +51,9 @@ def test_faulty_yaml_is_refused(text, message, tmp_path):
 def test_the_default_config_and_the_models_defaults_agree():
     assert check_config(read_settings(ROOT / "workflow/experiments/protocol.yaml")).methods == sorted(DEFAULT_METHODS)
     default = read_settings(ROOT / "config.yaml")
-    assert check_config(default) == check_config({key: default[key] for key in ("datasets", "models", "battery")})
+    assert check_config(default) == check_config(
+        {key: default[key] for key in ("datasets", "models", "battery", "examples")}
+    )
 
 
 @pytest.mark.parametrize("name", ["cpu", "cuda"])
