@@ -1,5 +1,6 @@
 """The verdict: which method to use on one data set and model, in plain words."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -108,8 +109,8 @@ def _caveats(ranking: Sequence[RankedMethod], verifications: Sequence[Verificati
 def _describe_choice(chosen: RankedMethod, failures: Mapping[str, float]) -> list[str]:
     """Returns sentences on how well the chosen method does, what it costs, and on which kinds of rule it fails."""
     cost = (
-        f"Where the words that decide a prediction are known, {chosen.method} puts {chosen.score:.0%} of them at the "
-        f"very top. Explaining a text costs as much as {chosen.work:.0f} predictions of it."
+        f"Where the words that decide a prediction are known, {chosen.method} puts {_percent(chosen.score)} of them at "
+        f"the very top. Explaining a text costs as much as {chosen.work:.0f} predictions of it."
     )
     if not failures:
         return [cost]
@@ -125,9 +126,14 @@ def _describe_cheaper(chosen: RankedMethod, ranking: Sequence[RankedMethod]) -> 
     if cheapest is None or cheapest.work > chosen.work / 2:
         return []
     return [
-        f"{cheapest.method} had {cheapest.score:.0%} at the cost of {cheapest.work:.0f} predictions, but this run is "
-        "too small to show that it is as good."
+        f"{cheapest.method} had {_percent(cheapest.score)} at the cost of {cheapest.work:.0f} predictions, but this "
+        "run is too small to show that it is as good."
     ]
+
+
+def _percent(share: float) -> str:
+    """Rounds down, so that only a method that never missed has 100%."""
+    return f"{math.floor(round(100 * share, 6))}%"
 
 
 def _describe_standings(ranking: Sequence[RankedMethod]) -> list[str]:
