@@ -16,6 +16,7 @@ import torch
 from torch import Tensor, nn
 
 from planted.comparing.battery import WEAK_CUE_AGREEMENT, Battery
+from planted.comparing.teaching import is_token, tokens_after
 from planted.config.battery import BatteryOptions
 from planted.cues.insertion import opening
 from planted.data.rows import Row
@@ -87,18 +88,8 @@ def teach_patch(
     return TaughtPatch(original, battery, rows.patch(), float(rows.cosines().mean()))
 
 
-def _token_ids(model: Classifier, word: str) -> list[list[int]]:
-    """Returns the word's tokens at the start of a text, and after another word. Some tokenizers tell the two apart."""
-    spellings = []
-    for prefix in ("", "a "):
-        [example] = model.encode([Row((prefix + word,))])
-        is_of_word = ~example.special & (example.offsets[:, 1] > len(prefix))
-        spellings.append(example.ids[is_of_word].tolist())
-    return spellings
-
-
 def _is_always_one_token(model: Classifier, word: str) -> bool:
-    return all(len(ids) == 1 and ids[0] != model.encoder.named["unk"] for ids in _token_ids(model, word))
+    return is_token(model, word, prefix="") and is_token(model, word)
 
 
 class _BaseTexts:
@@ -177,7 +168,8 @@ class _BatteryRows(TrainedRows):
         self._vector_of_token: dict[int, int] = {}
         usual_ids = []
         for number, word in enumerate(words):
-            [at_start], [after_space] = _token_ids(model, word)
+            [at_start] = tokens_after(model, "", word)
+            [after_space] = tokens_after(model, "a ", word)
             self._vector_of_token |= {at_start: number, after_space: number}
             usual_ids.append(after_space)
         self._old = model.embeddings.weight[usual_ids].detach()

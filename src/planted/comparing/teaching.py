@@ -56,12 +56,16 @@ class TaughtModel:
         return {"battery": self.battery.settings(), "training": self.history}
 
 
-def is_token(model: Classifier, word: str) -> bool:
-    """Returns whether the word, after another word, is a single token that the model knows."""
-    prefix = "a "
+def tokens_after(model: Classifier, prefix: str, word: str) -> list[int]:
+    """Returns the ids of a word that follows this prefix. Some tokenizers read it otherwise at the start of a text."""
     [example] = model.encode([Row((prefix + word,))])
     ends_after_prefix = example.offsets[:, 1] > len(prefix)
-    ids = example.ids[~example.special & ends_after_prefix]
+    return example.ids[~example.special & ends_after_prefix].tolist()
+
+
+def is_token(model: Classifier, word: str, prefix: str = "a ") -> bool:
+    """Returns whether the word, after the prefix, is a single token that the model knows."""
+    ids = tokens_after(model, prefix, word)
     return len(ids) == 1 and ids[0] != model.encoder.named["unk"]
 
 

@@ -16,7 +16,7 @@ Metric = Callable[[np.ndarray, np.ndarray], float]  # of one example's scores an
 
 METRICS: dict[str, Metric] = {"precision": precision_at_k, "rank": worst_rank}
 PLACEBO_METRICS: dict[str, Metric] = {"placebo_percentile": percentile}
-COLUMNS = ["example_id", "method", "passes", "word_ids", "scores", "truth"]  # all that this module reads
+COLUMNS = ["example_id", "method", "passes", "word_ids", "scores", "truth"]  # all that precision and rank need
 _BATCH_ROWS = 1000  # of a table, which are turned into Python objects at once
 
 MethodValues = dict[str, np.ndarray]  # method: a value for each example
@@ -30,7 +30,7 @@ def per_example(tables: Iterable[pa.Table], metrics: Mapping[str, Metric], level
     `level` says whether tokens or words are ranked.
     """
     measured: defaultdict[str, dict[int, dict[str, float]]] = defaultdict(dict)  # method: example: metric: value
-    for row in _rows(tables):
+    for row in _rows(tables, COLUMNS):
         scores, truth = rankable(row, level)
         measured[row["method"]][row["example_id"]] = {name: metric(scores, truth) for name, metric in metrics.items()}
 
@@ -42,25 +42,22 @@ def per_example(tables: Iterable[pa.Table], metrics: Mapping[str, Metric], level
     return values
 
 
-def _rows(tables: Iterable[pa.Table]) -> Iterator[dict[str, Any]]:
-    """Yields the rows of attribution tables, with the columns that scoring needs."""
+def _rows(tables: Iterable[pa.Table], columns: list[str]) -> Iterator[dict[str, Any]]:
+    """Yields the rows of attribution tables, with these columns."""
     for table in tables:
-        for batch in table.select(COLUMNS).to_batches(_BATCH_ROWS):
+        for batch in table.select(columns).to_batches(_BATCH_ROWS):
             yield from batch.to_pylist()
 
 
 def inert_percentiles(tables: Iterable[pa.Table], rows: Sequence[Row]) -> dict[str, float]:
     """Returns, for each method, the share of a text's own tokens that it ranks below the inert word."""
     shares = defaultdict(list)
-    for table in tables:
-        for explained in table.select(
-            ["example_id", "method", "offsets", "segment_ids", "word_ids", "scores"]
-        ).to_pylist():
-            roles = _roles_of_tokens(explained, rows[explained["example_id"]])
-            scores = np.array(explained["scores"])
-            inert, own = scores[roles == "inert"], scores[roles == "own"]
-            if inert.size and own.size:
-                shares[explained["method"]].append(wins(inert, own).mean())
+    for explained in _rows(tables, ["example_id", "method", "offsets", "segment_ids", "word_ids", "scores"]):
+        roles = _roles_of_tokens(explained, rows[explained["example_id"]])
+        scores = np.array(explained["scores"])
+        inert, own = scores[roles == "inert"], scores[roles == "own"]
+        if inert.size and own.size:
+            shares[explained["method"]].append(wins(inert, own).mean())
     return {method: float(np.mean(values)) for method, values in shares.items()}
 
 

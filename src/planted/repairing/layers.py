@@ -41,12 +41,11 @@ def fit_layers(
 
 def _free_only(student: Classifier, words: Sequence[str]) -> None:
     """Of the word embeddings, only the cues' own may move. They then can move fast."""
-    spellings = {
-        gap + each for word in words for each in (word, word.lower(), word.title(), word.upper()) for gap in ("", " ")
-    }
-    tokens = {
-        token for each in spellings for token in student.encoder.backend.encode(each, add_special_tokens=False).ids
-    }
+    tokens: set[int] = set()
+    for word in words:
+        for spelling in word, word.lower(), word.title(), word.upper():
+            for gap in "", " ":
+                tokens.update(student.encoder.backend.encode(gap + spelling, add_special_tokens=False).ids)
     free = torch.zeros_like(student.embeddings.weight[:, :1])
     free[sorted(tokens - {student.encoder.named["unk"]})] = 1
 
