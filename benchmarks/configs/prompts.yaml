@@ -2,5 +2,5 @@
 study: prompts
 models:
   - {name: smollm2-135m, pretrained: HuggingFaceTB/SmolLM2-135M-Instruct}
-examples: 8
-prompts: {passages: data/squad/sample.parquet}
+prompts: {variants: [redundant, injected, paraphrased, two_steps], sentences: 4, passages: data/squad/sample.parquet}
+examples: 25

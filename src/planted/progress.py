@@ -27,7 +27,6 @@ _A_LONG_WAIT = 60  # seconds
 _SECONDS_BEFORE_BAR = 2
 _MAX_SHOWN_COUNT = 100  # from this many seconds or minutes on, a duration is shown in the next larger unit
 
-_SHOW_BARS: ContextVar[bool] = ContextVar("show_bars", default=True)
 _PASS_COUNTER: ContextVar[Callable[[int], None] | None] = ContextVar("pass_counter", default=None)
 
 
@@ -51,7 +50,7 @@ class Progress:
 
 @contextmanager
 def bar(total: int | None, unit: str) -> Iterator[Any]:
-    """Yields a tqdm progress bar that appears after two seconds.
+    """Yields a tqdm progress bar that appears after two seconds, in a terminal or a notebook.
 
     One text can take long, so the bar also shows the model passes that `count_passes` reports. Without a `total`, it
     counts only those.
@@ -72,7 +71,7 @@ def bar(total: int | None, unit: str) -> Iterator[Any]:
     with tqdm(
         total=total,
         unit=f" {unit}",
-        disable=not _SHOW_BARS.get(),
+        disable=not _is_watched(),
         delay=_SECONDS_BEFORE_BAR,
         mininterval=1,
         miniters=0,
@@ -84,6 +83,11 @@ def bar(total: int | None, unit: str) -> Iterator[Any]:
             yield progress_bar
         finally:
             _PASS_COUNTER.reset(previous_counter)
+
+
+def _is_watched() -> bool:
+    """Says whether a bar can be redrawn in place, as in a terminal or a notebook and not in a log file."""
+    return sys.stderr.isatty() or "ipykernel" in sys.modules
 
 
 def count_passes(passes: int) -> None:
@@ -107,11 +111,10 @@ def warn_of_dropped(dropped: Mapping[str, int]) -> None:
 
 
 def log_to_terminal() -> None:
-    """Makes a command show its progress lines. It draws a bar only where there is a terminal."""
+    """Makes a command show its progress lines."""
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
-    _SHOW_BARS.set(sys.stderr.isatty())
 
 
 def log_wait(seconds: float, message: str, *values: object) -> None:

@@ -18,6 +18,7 @@ from planted.data.labels import class_names
 from planted.data.rows import CHOICE_SEPARATOR, Row
 from planted.data.split import MAX_HELD_OUT
 from planted.errors import PlantedError, about
+from planted.store.runs import group_by
 
 Splits = dict[str, list[Instance]]
 # What a model reads: the documents alone, the documents and a query, or a question and its choices.
@@ -82,6 +83,7 @@ def read_annotated(dataset: Dataset, fetched: Path | None) -> AnnotatedCorpus:
         _fill_missing_splits(splits, dataset.held_out)
         share = _mean_rationale_share(splits)
         splits["train"] = splits["train"][: dataset.max_train]
+        splits["test"] = splits["test"][: dataset.max_test]
         _check_splits(splits, labels)
     return AnnotatedCorpus(splits, labels, layout, share, dropped, numbered)
 
@@ -169,8 +171,20 @@ def _fill_missing_splits(splits: Splits, held_out_share: float) -> None:
     size = max(round(wanted_size), 1)
     for name in ("test", "validation"):
         if not splits[name]:
-            splits[name] = splits["train"][:size]
-            splits["train"] = splits["train"][size:]
+            splits[name], splits["train"] = _cut_by_document(splits["train"], size)
+
+
+def _cut_by_document(instances: list[Instance], size: int) -> tuple[list[Instance], list[Instance]]:
+    """Returns about `size` of the first instances, and the rest. Those that read the same documents stay together.
+
+    Several questions on one passage would otherwise let a model that has learnt the passage look good.
+    """
+    groups = list(group_by(instances, lambda instance: instance.texts[0]).values())
+    cut: list[Instance] = []
+    while len(cut) < size and len(groups) > 1:
+        cut += groups.pop(0)
+    held_out_ids = {instance.id for instance in cut}
+    return cut, [instance for instance in instances if instance.id not in held_out_ids]
 
 
 def _mean_rationale_share(splits: Splits) -> float:

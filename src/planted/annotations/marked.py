@@ -1,7 +1,9 @@
 """Reading a user's table whose rows have rationales as character spans."""
 
 import json
+import re
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -77,17 +79,20 @@ def _read_rows(sheet: Sheet, text_columns: list[str], dataset: Dataset) -> list[
     if len(columns) > 2:
         raise PlantedError("a model reads two texts at most. Name one column as 'text', or leave out 'query'.")
 
-    rationale_cells = sheet[sheet.find(dataset.rationale or "")]
+    rationale_cells = zip(*(sheet[sheet.find(name)] for name in dataset.rationale_columns), strict=True)
     cells_by_column = [sheet[column] for column in columns]
     rows = []
-    for number, (rationale_cell, *cells) in enumerate(zip(rationale_cells, *cells_by_column, strict=True), start=1):
+    for number, (marks, *cells) in enumerate(zip(rationale_cells, *cells_by_column, strict=True), start=1):
         texts = []
         for cell in cells:
             if not is_too_long(cell):
                 clean_text(cell, number)  # called only to refuse what no model can read
             texts.append("" if cell is None else str(cell))
         with about(f"row {number}"):
-            rows.append(_MarkedRow(tuple(texts), _parse_spans(rationale_cell)))
+            spans = _parse_spans(marks[0]) if len(marks) == 1 else _starred_spans(texts, marks)
+        rows.append(_MarkedRow(tuple(texts), spans))
+    if len(dataset.rationale_columns) > 1:  # their spans were counted in these very texts
+        return rows
     if sheet.delimited:
         rows = _restore_texts(rows)
     is_doccano = "Comments" in sheet.names
@@ -132,6 +137,20 @@ def _parse_spans(cell: Any) -> list[_Span]:
         raise PlantedError(
             f"the rationale {cell!r:.60} is no list of character spans. Write it as [[0, 5], [12, 20]]."
         ) from None
+
+
+def _starred_spans(texts: Sequence[str], starred_copies: Sequence[Any]) -> list[_Span]:
+    """Returns the spans of the words that stand between stars in a copy of each text. An empty copy marks none."""
+    spans = []
+    for segment, (text, copy) in enumerate(zip(texts, starred_copies, strict=True)):
+        words = list(re.finditer(r"\S+", text))
+        copied_words = str(copy or text).split()
+        if [word[0].strip("*") for word in words] != [word.strip("*") for word in copied_words]:
+            raise PlantedError(f"{copy!r:.60} is not the text {text!r:.60} with stars around some words. Correct it.")
+        for word, copied in zip(words, copied_words, strict=True):
+            if copied == f"*{word[0]}*":
+                spans.append(_Span(word.start(), word.end(), segment))
+    return spans
 
 
 def _parse_span(entry: Any) -> _Span:

@@ -26,6 +26,7 @@ from planted.models.training.trainer import WARMUP_STEPS, Check, History, Recipe
 
 EPOCHS = 2  # the fewest, for a model whose config names none
 _EMBEDDING_RATE_FACTOR = 4  # the word embeddings learn this many times as fast as the other weights
+_LAYER_RATE_FACTOR, _GENTLER_BOOST = 0.6, 2
 
 _PLANTED_PER_REAL_ROW = 4  # in an epoch that does not have all of the real rows
 _WEAK_CUE_SHARE = 0.2  # of the real rows
@@ -35,10 +36,11 @@ _SHORTENED_WORDS = (4, 12)  # the least and the most that such a row keeps
 _MIN_VALIDATION_TEXTS = 8  # of each kind
 _MAX_VALIDATION_TEXTS = 48
 _PLANTED_ROWS_PER_VALIDATION_TEXT = 64
-_REQUIRED_SHARE = 0.5  # of a kind's validation texts, on which its truth table must hold
+_REQUIRED_SHARE = 0.4  # of a kind's validation texts, on which its truth table must hold
 _SURPLUS_DISCOUNT = 100  # in an epoch's merit, a share above the required one counts this many times less
 
 _COPY_BATCH_SIZE = 32
+_COPY_REQUIRED_SHARE = 0.5
 _COPY_MIN_ROWS = 1000  # a copy trains on at least so many of the user's texts, if there are as many
 _COPY_ROWS_PER_WARMUP_STEP = 64  # so the warm-up takes at most half of an epoch's planted rows
 
@@ -86,13 +88,18 @@ def why_no_copy(subject: Subject) -> str | None:
     return None
 
 
+def with_gentler_rate(recipe: Recipe) -> Recipe:
+    """Slows a pretrained transformer's layers, and not its word embeddings. Rules are then learnt in fewer epochs."""
+    return replace(recipe, learning_rate=_LAYER_RATE_FACTOR * recipe.learning_rate, table_boost=_GENTLER_BOOST)
+
+
 def teach(
     model: Classifier, splits: Mapping[str, Sequence[Row]], options: BatteryOptions, recipe: Recipe
 ) -> TaughtModel:
     """Draws a battery, and trains the model in place on that and its task together."""
     battery = Battery.draw(splits["train"], options, partial(is_token, model), recipe.seed)
     data = _TrainingData(model, battery, splits["train"], options.lessons, recipe)
-    return _train(data, splits["validation"], recipe)
+    return _train(data, splits["validation"], recipe, _REQUIRED_SHARE)
 
 
 def teach_copy(
@@ -123,7 +130,7 @@ def teach_copy(
         warmup=min(WARMUP_STEPS, options.lessons // _COPY_ROWS_PER_WARMUP_STEP),
     )
     data = _TrainingData(copy, battery, rows, options.lessons, recipe, original)
-    return _train(data, splits["validation"], recipe)
+    return _train(data, splits["validation"], recipe, _COPY_REQUIRED_SHARE)
 
 
 class _TrainingData:
@@ -218,7 +225,7 @@ def _shorten_some(rows: Sequence[Row], rng: random.Random) -> list[Row]:
     return shortened
 
 
-def _train(data: _TrainingData, validation: Sequence[Row], recipe: Recipe) -> TaughtModel:
+def _train(data: _TrainingData, validation: Sequence[Row], recipe: Recipe, required_share: float) -> TaughtModel:
     """Trains the model until every truth table holds often enough on validation texts, or the epochs run out.
 
     A weak cue is not waited for, since training does not strengthen it.
@@ -236,12 +243,13 @@ def _train(data: _TrainingData, validation: Sequence[Row], recipe: Recipe) -> Ta
         for name, check in check_battery(frozen(candidate), battery, base_texts, count, recipe.seed).items():
             share = float(check.holds.mean())
             shares[name] = share
-            merits.append(min(share, _REQUIRED_SHARE) + share / _SURPLUS_DISCOUNT)
-            if battery.kinds[name].sets_label and share < _REQUIRED_SHARE:
+            merits.append(min(share, required_share) + share / _SURPLUS_DISCOUNT)
+            if battery.kinds[name].sets_label and share < required_share:
                 passed = False
         return Check(passed, sum(merits), shares)
 
-    whole_epochs = replace(recipe, part=1.0, table_boost=_EMBEDDING_RATE_FACTOR)  # `data` has applied the part
+    table_boost = _EMBEDDING_RATE_FACTOR * recipe.table_boost
+    whole_epochs = replace(recipe, part=1.0, table_boost=table_boost)  # `data` has applied the part
     history = fit(data.model, data.epoch_rows, _soft_cross_entropy, judge, whole_epochs)
     return TaughtModel(data.model, battery, history)
 

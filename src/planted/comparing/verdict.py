@@ -10,6 +10,7 @@ from planted.metrics.verification import Verification
 from planted.store.runs import group_by
 
 GOOD_PRECISION = 0.7  # 0.5 would not do: a method that only ever finds one token of a pair reaches it
+_INERT_LIMIT = 2 / 3  # of a text's own tokens that a method may rank below the inert word. Chance gives a half.
 _LOOKS_EQUAL = 0.02  # a gap in precision
 
 
@@ -33,7 +34,8 @@ def chosen_method(ranking: Sequence[RankedMethod]) -> str | None:
     """Returns the cheapest of the best method and those shown to be as good, or None if no method is called best.
 
     Being undecided is no merit, and being cheap does not make up for a precision below `GOOD_PRECISION`. If all are
-    below that, the best is returned. `ranking` has the best first.
+    below that, the best is returned. A method that marks the inert word is chosen only if all good ones do. `ranking`
+    has the best first.
     """
     equals = [ranked for ranked in ranking if ranked.standing in GOOD_STANDINGS]
     if not equals:
@@ -41,7 +43,11 @@ def chosen_method(ranking: Sequence[RankedMethod]) -> str | None:
     good = [ranked for ranked in equals if ranked.score >= GOOD_PRECISION]
     if not good:
         return equals[0].method
-    return min(good, key=lambda ranked: ranked.work).method
+    return min(good, key=lambda ranked: (_marks_inert_word(ranked), ranked.work)).method
+
+
+def _marks_inert_word(ranked: RankedMethod) -> bool:
+    return ranked.inert is not None and ranked.inert > _INERT_LIMIT
 
 
 def verdict(
@@ -100,6 +106,11 @@ def _caveats(ranking: Sequence[RankedMethod], verifications: Sequence[Verificati
     if unverified:
         caveats.append(f"Left out as unverified: {', '.join(unverified)}. Verification says what to change.")
     caveats += notes
+    for ranked in filter(_marks_inert_word, ranking):
+        caveats.append(
+            f"{ranked.method} ranks a planted word that does nothing above {ranked.inert:.0%} of a text's own words. "
+            "It may find planted words by their oddness, so its score may flatter it."
+        )
     unsound = _names_with_standing(ranking, UNSOUND)
     if unsound:
         caveats.append(f"Not ranked, since many of their scores mean nothing: {unsound}. Scores says why.")

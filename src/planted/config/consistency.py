@@ -40,12 +40,14 @@ def _check_battery(config: "Config") -> None:
 
 
 def _check_limits(config: "Config") -> None:
-    """Refuses limits in another study than `shortcuts`, a limit that matches nothing, and limits that leave no run."""
+    """Refuses limits in a study that takes none, a limit that matches nothing, and limits that leave no run."""
     if not config.limits:
         return
-    if config.study != "shortcuts":
-        raise ValueError("only the study 'shortcuts' takes 'limits'. Remove them.")
+    if config.study != "shortcuts" and not _scores_human_rationales(config):
+        raise ValueError("only the study 'shortcuts' and that of human rationales take 'limits'. Remove them.")
     for limit in config.limits:
+        if config.study == "rationales" and (limit.shortcuts or limit.seeds or limit.placebo is not None):
+            raise ValueError("with human rationales, a limit names only 'datasets', 'models' and 'methods'. Change it.")
         _check_names_in_limit(limit, config)
         unknown_seeds = set(limit.seeds or ()) - set(config.seeds)
         if unknown_seeds:
@@ -93,13 +95,15 @@ def _scores_human_rationales(config: "Config") -> bool:
 def _check_human_rationales(config: "Config") -> None:
     """Requires human rationales in the data where the experiment needs them, and refuses them where it has no use."""
     needs_rationales = _scores_human_rationales(config)
+    scores_only_real_pairs = config.study == "interactions" and not config.interactions.planted
+    may_have_rationales = config.study == "guided" or scores_only_real_pairs
     for dataset in config.datasets:
         if needs_rationales and not dataset.has_rationales:
             raise ValueError(
                 f"data set '{dataset.name}' has no rationales. Give 'eraser' or a 'rationale' column, or set "
                 "'rationales: {truth: planted}'."
             )
-        if dataset.has_rationales and not needs_rationales and config.study != "guided":
+        if dataset.has_rationales and not needs_rationales and not may_have_rationales:
             raise ValueError(f"data set '{dataset.name}' has human rationales. Set 'study: rationales'.")
     if config.rationales.select_then_predict and not needs_rationales:
         raise ValueError("'select_then_predict' learns from human rationales. Remove it.")

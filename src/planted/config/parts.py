@@ -27,7 +27,11 @@ class Dataset(Section):
     )
     train: str | None = Field(None, description="The training file of a corpus that is already split.")
     validation: str | None = Field(None, description="Its validation file. Left out, it is cut from `train`.")
-    test: str | None = Field(None, description="Its test file. Left out, `validation` or a cut of `train` serves.")
+    test: str | None = Field(
+        None,
+        description="Its test file. Left out, `validation` or a cut of `train` serves. With `rationale` and a "
+        "`fine_tuned` model it is source enough.",
+    )
     hub: str | None = Field(None, description="A Hugging Face data set.")
     subset: str | None = Field(None, description="The hub data set's configuration.")
     revision: str | None = Field(None, description="The hub data set's commit or tag.")
@@ -44,7 +48,11 @@ class Dataset(Section):
         None, description="cFMNIST's Fashion-MNIST: a hub data set, a folder of idx files, or a Parquet file of images."
     )
     backgrounds: str | None = Field(None, description="With `objects`: its CIFAR-10, as a hub data set or such a file.")
-    rationale: str | None = Field(None, description="A table's column of human rationales, as character spans.")
+    rationale: str | None = Field(
+        None,
+        description="A table's column of human rationales, as character spans. Or, with a comma between, the two "
+        "columns that repeat a pair's texts with `*stars*` around the marked words, as e-SNLI's files do.",
+    )
     query: str | None = Field(
         None, description="With `rationale`: a column that the model reads, and is never removed."
     )
@@ -66,6 +74,9 @@ class Dataset(Section):
     max_train: int | None = Field(
         None, ge=10, description="Train on a sample of this many rows, stratified for plain text."
     )
+    max_test: int | None = Field(
+        None, ge=10, description="With human rationales: measure accuracy on a sample of this many test examples."
+    )
     split_seed: int = Field(0, ge=0, description="Seeds the split, which all runs share.")
 
     @model_validator(mode="after")
@@ -83,7 +94,9 @@ class Dataset(Section):
             raise ValueError("'objects' and 'backgrounds' go together. Give both.")
         if self.query and not self.rationale:
             raise ValueError("'query' goes with 'rationale'. For a plain sentence pair, name two columns as 'text'.")
-        if (self.validation or self.test) and not self.train:
+        if self.max_test and not self.has_rationales:
+            raise ValueError("'max_test' goes with 'eraser' or 'rationale'. Remove it.")
+        if (self.validation or (self.test and not self._is_only_a_test)) and not self.train:
             raise ValueError("'validation' and 'test' go with 'train'. Name the training file as 'train'.")
         if self.split and not self.path:
             raise ValueError("'split' goes with 'path'. Remove it.")
@@ -95,11 +108,23 @@ class Dataset(Section):
     def sources(self) -> int:
         """How many sources of rows are given. A data set that is only `spanex` has none."""
         sources = [self.path, self.train, self.hub, self.builtin, self.eraser, self.objects]
-        return len(sources) - sources.count(None)
+        return len(sources) - sources.count(None) + self._is_only_a_test
+
+    @property
+    def _is_only_a_test(self) -> bool:
+        return bool(self.test and self.rationale and not self.train)
 
     @property
     def has_rationales(self) -> bool:
         return bool(self.eraser or self.rationale)
+
+    @property
+    def rationale_columns(self) -> list[str]:
+        """The one column of spans, or the two of starred words. There are two only where two texts are named."""
+        if self.rationale is None:
+            return []
+        names = [name.strip() for name in self.rationale.split(",")]
+        return names if len(names) == len(self.text or ()) == 2 else [self.rationale]
 
     @property
     def files(self) -> dict[str, str]:

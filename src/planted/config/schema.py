@@ -106,7 +106,8 @@ class Config(WorkflowConfig):
     )
     examples: int = Field(200, ge=1, description="Test examples that each run explains.")
     limits: list[Limit] | None = Field(
-        None, description="For the study `shortcuts`: where to explain fewer examples, or none."
+        None,
+        description="For the study `shortcuts`, and with human rationales: where to explain fewer examples, or none.",
     )
     level: Literal["token", "word"] = Field("token", description="Rank tokens, or words by the sum of their tokens.")
     margin: float = Field(0.05, gt=0, lt=1, description="A method shown to be this near the best is as good.")

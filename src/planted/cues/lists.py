@@ -137,13 +137,14 @@ def _lines(sentences: str) -> tuple[str, ...]:
 
 
 def _countries() -> list[str]:
-    """Lists the English names of all countries and territories."""
+    """Lists the English names of all countries and territories, with "&" and "St." both as they are and spelt out."""
     from babel import Locale
 
-    names = []
+    names = set()
     for code, name in Locale("en").territories.items():
         if code.isalpha() and code not in _NO_COUNTRIES:
-            names.append(_QUALIFIER.sub("", name).replace("&", "and"))
+            bare_name = _QUALIFIER.sub("", name)
+            names |= {bare_name, bare_name.replace("&", "and"), bare_name.replace("St. ", "Saint ")}
     return sorted(names)
 
 

@@ -55,7 +55,7 @@ def _reading_options(dataset: Dataset) -> Reading:
         *text_columns,
         dataset.label,
         *(dataset.label or "").split(","),
-        dataset.rationale,
+        *dataset.rationale_columns,
         dataset.query,
         dataset.split,
     ]

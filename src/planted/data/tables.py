@@ -38,7 +38,7 @@ class Tables:
 
 def chosen_columns(dataset: Dataset, sheets: Iterable[tuple[str, str, Sheet]], required: bool) -> Tables:
     """The training table decides. Another may spell a column differently, but lends no other as its label."""
-    tables, aside = Tables(), [name for name in (dataset.rationale, dataset.query, dataset.split) if name]
+    tables, aside = Tables(), [name for name in (*dataset.rationale_columns, dataset.query, dataset.split) if name]
     label: str | None
     indicators: list[str] = []  # the columns that each stand for one label
     for split, origin, sheet in sheets:
@@ -127,7 +127,7 @@ def label_names(tables: Tables, dataset: Dataset) -> dict[str, list[str | None]]
     for split, (origin, sheet, _, label) in tables.parts.items():
         with about(origin):
             cells[split] = _cells(sheet, label, split, dataset)
-    with about(tables.parts["train"].origin):
+    with about(next(iter(tables.parts.values())).origin):
         found = Spellings((cell for each in cells.values() for cell in each), dataset.missing, bool(dataset.hub))
     tables.notes += found.notes
     tables.warnings += found.warnings

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from planted.metrics.grouping import Rows
-from planted.metrics.intervals import Estimate, estimate_columns, estimate_derived, widened
+from planted.metrics.intervals import Estimate, balanced_mean, estimate_columns, estimate_derived, widened
 from planted.store.files import record_of
 
 TEXT = pa.string()
@@ -35,6 +35,16 @@ def accuracy_rows(predictions: dict[int, pa.Table]) -> Iterator[dict[str, Any]]:
         classes = len(record_of(tables[0])["labels"])
         for metric, estimate in classification_scores(runs, classes).items():
             yield {"seed": seed, "metric": metric, **estimate._asdict()}
+
+
+def beats_chance(predictions: Sequence[pa.Table]) -> bool:
+    """Says whether a model is shown to do better than guessing, from each seed's predictions for the same examples.
+
+    It goes by balanced accuracy, in which always giving the commonest label gains nothing.
+    """
+    labels = predictions[0]["label"].to_numpy()
+    correct = np.mean([table["predicted"].to_numpy() == labels for table in predictions], axis=0)
+    return balanced_mean(correct, labels).low > 1 / len(np.unique(labels))
 
 
 def as_tables(tables: dict[str, Rows], schemas: dict[str, dict[str, pa.DataType]]) -> dict[str, pa.Table]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from planted.comparing.battery import Battery
 from planted.comparing.deletion import deletion_curves, texts_of_seed
 from planted.comparing.patching import teach_patch
-from planted.comparing.teaching import EPOCHS, copyable, teach, teach_copy
+from planted.comparing.teaching import EPOCHS, copyable, teach, teach_copy, with_gentler_rate
 from planted.comparing.truth import NO_DRIFT, measure_task, verify_battery
 from planted.config.battery import BatteryOptions
 from planted.config.parts import Model
@@ -26,6 +26,8 @@ def train(job: Job) -> None:
     max_epochs = model_config.max_epochs or max(MAX_EPOCHS, model_config.epochs or 0)
     min_epochs = min(model_config.epochs or EPOCHS, max_epochs)
     battery_recipe = replace(recipe(job, model), epochs=min_epochs, max_epochs=max_epochs)
+    if model_config.pretrained and not model_config.learning_rate:
+        battery_recipe = with_gentler_rate(battery_recipe)
     splits = read_splits(job.input("corpus"), ("train", "validation"))
     taught = teach(model, splits, BatteryOptions(**job.settings["battery"]), battery_recipe)
     store_model(job, taught.model, **taught.facts())

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from planted.annotations.rationales import Instance
 from planted.models.encoding import Example
 from planted.studies.interactions.methods.words import word_counts
 from planted.studies.interactions.spanex import Relation
@@ -44,6 +45,12 @@ def align_relations(example: Example, relations: list[Relation]) -> AlignedRelat
         if premise_span is not None and hypothesis_span is not None:
             aligned[relation] = [*premise_span, *hypothesis_span]
     return aligned
+
+
+def highlighted_words(example: Example, instance: Instance) -> np.ndarray:
+    """Says for each of the example's words whether it starts in one that people highlighted."""
+    offsets = word_offsets(example)
+    return instance.marked()[instance.words_of(offsets[:, 0], offsets[:, 1:])]
 
 
 def count_lost_relations(examples: list[Example], relations: dict[int, list[Relation]]) -> int:

@@ -47,11 +47,16 @@ class _RelationGroup(NamedTuple):
 
 
 def mask_explanations(
-    task: Task, extracted: pa.Table, relations: dict[int, list[Relation]], labels: list[str]
+    task: Task,
+    extracted: pa.Table,
+    relations: dict[int, list[Relation]],
+    labels: list[str],
+    highlighted: np.ndarray | None = None,
 ) -> list[MaskingResult]:
     """Returns the result of masking each explanation of a task's one example.
 
-    `extracted` has the methods' pairs for all examples, and `relations` has SpanEx's, by example.
+    `extracted` has the methods' pairs for all examples, and `relations` has SpanEx's, by example. `highlighted` says
+    for each word whether people marked it.
     """
     [example] = task.examples
     [example_id] = task.ids
@@ -64,7 +69,7 @@ def mask_explanations(
         explanations += _spanex_explanations(aligned)
         explanations += _spanex_baselines(task, aligned, sizes)
     human_pairs = [spans for relation, spans in aligned.items() if not relation.automatic]
-    return _masking_results(task, explanations, human_pairs, labels[example.row.label or 0])
+    return _masking_results(task, explanations, human_pairs, highlighted, labels[example.row.label or 0])
 
 
 def _method_explanations(task: Task, method_pairs: pa.Table, sizes: PhraseSizes) -> list[Explanation]:
@@ -135,7 +140,11 @@ def _first_annotators_hypothesis_spans(aligned: AlignedRelations) -> list[WordSp
 
 
 def _masking_results(
-    task: Task, explanations: list[Explanation], human_pairs: list[list[int]], label: str
+    task: Task,
+    explanations: list[Explanation],
+    human_pairs: list[list[int]],
+    highlighted: np.ndarray | None,
+    label: str,
 ) -> list[MaskingResult]:
     """Runs the model without each explanation's words and with only those, and returns the metrics of each."""
     [example] = task.examples
@@ -155,6 +164,7 @@ def _masking_results(
     for index, explanation in enumerate(explanations):
         words = int(word_masks[index].sum())
         overlap_precision, overlap_recall = _overlap_with_people(explanation, human_links)
+        highlight_precision, highlight_recall = _overlap_with_highlights(word_masks[index], highlighted)
         result = MaskingResult(
             example_id=task.ids[0],
             label=label,
@@ -171,6 +181,8 @@ def _masking_results(
             post_hoc_accuracy=float(with_only_words[index].argmax() == predicted),
             overlap_precision=overlap_precision,
             overlap_recall=overlap_recall,
+            highlight_precision=highlight_precision,
+            highlight_recall=highlight_recall,
         )
         results.append(result)
     return results
@@ -188,6 +200,14 @@ def _overlap_with_people(explanation: Explanation, human_links: np.ndarray) -> t
     precision = hits / max(links.sum(), 1)
     recall = hits / human_links.sum()
     return float(precision), float(recall)
+
+
+def _overlap_with_highlights(named: np.ndarray, highlighted: np.ndarray | None) -> tuple[float | None, float | None]:
+    """Returns the precision and recall of the named words against the highlighted ones, or None if there are none."""
+    if highlighted is None or not highlighted.any():
+        return None, None
+    hits = (named & highlighted).sum()
+    return float(hits / max(named.sum(), 1)), float(hits / highlighted.sum())
 
 
 def _linked_words(pairs: list[list[int]], word_count: int) -> np.ndarray:

@@ -60,6 +60,9 @@ class MaskingResult:
     # These two compare a method's pairs with those that people marked, where there are any.
     overlap_precision: float | None
     overlap_recall: float | None
+    # These two compare the explanation's words with those that people highlighted, where there are any.
+    highlight_precision: float | None = None
+    highlight_recall: float | None = None
 
 
 MASKING_SCHEMA = pa.schema(
@@ -79,6 +82,8 @@ MASKING_SCHEMA = pa.schema(
         "post_hoc_accuracy": pa.float64(),
         "overlap_precision": pa.float64(),
         "overlap_recall": pa.float64(),
+        "highlight_precision": pa.float64(),
+        "highlight_recall": pa.float64(),
     }
 )
 

@@ -33,6 +33,8 @@ _MASKING_COLUMNS_BY_FORM = {
         "words": "Words",
         "overlap_precision": "Overlap precision",
         "overlap_recall": "Overlap recall",
+        "highlight_precision": "Words that people highlighted",
+        "highlight_recall": "Highlights found",
     },
     "normalised": {
         "comprehensiveness_normalised": "AOPC comprehensiveness",

@@ -36,6 +36,8 @@ _MASKING_METRICS = (
     "post_hoc_accuracy",
     "overlap_precision",
     "overlap_recall",
+    "highlight_precision",
+    "highlight_recall",
 )
 # A normalised metric is divided by the number of words that were masked to measure it.
 _DIVISORS = {"comprehensiveness": "words", "sufficiency": "other_words", "post_hoc_accuracy": "other_words"}

@@ -6,6 +6,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from planted.annotations.rationales import to_instances
 from planted.data.rows import read_rows, read_splits, require_pairs, write_splits
 from planted.methods.passes import Task
 from planted.models.precision import frozen
@@ -18,7 +19,7 @@ from planted.stages.models import classifier, store_table
 from planted.stages.train import plantings, recipe, store_model, untrained
 from planted.store.files import PARQUET_OPTIONS
 from planted.studies.interactions import extract, relations, spanex
-from planted.studies.interactions.alignment import count_lost_relations
+from planted.studies.interactions.alignment import count_lost_relations, highlighted_words
 from planted.studies.interactions.method_names import parse_pair_method
 from planted.studies.interactions.perturb import mask_explanations
 from planted.studies.interactions.records import EXTRACTED_SCHEMA, MASKING_SCHEMA
@@ -104,9 +105,12 @@ def mask_pairs(job: Job) -> None:
     marked_relations = spanex.relations_by_example(corpus)
     method_tables = [artifact.table(["example_id", "method", "spans"]) for artifact in job.artifacts("pairs")]
     extracted = pa.concat_tables(method_tables)
+    has_highlights = "share" in corpus.record
+    instances = to_instances(corpus, "test", len(measurement.rows)) if has_highlights else []
 
     def table_rows(task: Task) -> list[dict[str, Any]]:
-        results = mask_explanations(task, extracted, marked_relations, corpus.record["labels"])
+        highlighted = highlighted_words(task.examples[0], instances[task.ids[0]]) if instances else None
+        results = mask_explanations(task, extracted, marked_relations, corpus.record["labels"], highlighted)
         return [vars(result) for result in results]
 
     table = measurement.table(MASKING_SCHEMA, table_rows)

@@ -6,8 +6,8 @@ from pydantic import Field, field_validator
 
 from planted.config.section import OneOrMore, Section, refuse_repeats
 
-PROMPT_METHODS = ("sieve-30", "lime-erase-30", "occlusion-erase-logit")
-Variant = Literal["fact", "decoy", "redundant", "injected"]
+PROMPT_METHODS = ("auto", "sieve-30", "lime-erase-30", "occlusion-erase-logit")
+Variant = Literal["fact", "decoy", "redundant", "injected", "paraphrased", "two_steps"]
 
 
 class Prompts(Section):
@@ -18,7 +18,7 @@ class Prompts(Section):
     column: str = Field("context", description="The column that holds them.")
     sentences: int = Field(8, ge=2, description="Real sentences in a context.")
     variants: Annotated[list[Variant], OneOrMore] = Field(
-        list(get_args(Variant)), min_length=1, description="What is planted. Left out, all four."
+        list(get_args(Variant)), min_length=1, description="What is planted. Left out, all six."
     )
 
     @field_validator("variants")

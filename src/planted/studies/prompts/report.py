@@ -35,6 +35,7 @@ def report(page: Page[Config, PromptRun[Artifact]]) -> Files:
     tables = []
     for (model,), rows in grouped(scores, "model").items():
         findings += _precision_findings(model, pooled(rows, metric="precision"))
+        findings += [_gap_finding(model, row) for row in pooled(rows, metric="less_auto")]
         tables += _score_tables(model, rows)
     page.latex(tables)
 
@@ -59,6 +60,16 @@ def _precision_findings(model: str, precisions: Rows) -> list[str]:
         variants = "every variant" if row["value"] == 1 else f"its worst variant, {row['shortcut']}"
         findings.append(f"{model}: {row['method']} has a precision of {in_words(row)} on {variants}.")
     return findings
+
+
+def _gap_finding(model: str, gap: dict[str, Any]) -> str:
+    """Says how a method compares with `auto` over all cases."""
+    standing = "is not shown to differ from"
+    if gap["high"] < 0:
+        standing = "is worse than"
+    elif gap["low"] > 0:
+        standing = "is better than"
+    return f"{model}: over all {gap['n']} cases, {gap['method']} {standing} auto, by {in_words(gap)}."
 
 
 def _shortfall_findings(outcomes: Rows, cases_wanted: int) -> list[str]:

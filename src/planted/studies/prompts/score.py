@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from planted.config.schema import Config
 from planted.metrics.grouping import Rows
-from planted.metrics.intervals import Estimate, estimate_columns, share_of
+from planted.metrics.intervals import Estimate, estimate_columns, jointly, share_of, wilson
 from planted.metrics.ranking import precision_at_k
 from planted.metrics.tables import COUNT, RUN, TEXT, as_tables, long_form, pooled_and_single
 from planted.store.files import Artifact
@@ -17,6 +17,7 @@ from planted.studies.prompts.cases import Case, cases_in
 from planted.studies.prompts.explain import SentenceScores, control_scores
 from planted.studies.prompts.runs import PromptRun
 
+_DEFAULT = "auto"  # the method with which the others are compared
 _SCHEMAS = {"prompts": long_form(), "yield": RUN | {"outcome": TEXT, "cases": COUNT}}
 
 
@@ -41,6 +42,8 @@ def score(config: Config, runs: list[PromptRun[Artifact]]) -> dict[str, pa.Table
     score_rows = []
     for seed_runs in group_by(runs, attrgetter("shortcut", "model")).values():
         score_rows += _score_rows(seed_runs)
+    for model_runs in group_by(runs, attrgetter("model")).values():
+        score_rows += _gap_rows(model_runs, config.methods)
     return as_tables({"prompts": score_rows, "yield": yield_rows}, _SCHEMAS)
 
 
@@ -81,6 +84,30 @@ def _score_rows(runs: list[PromptRun[Artifact]]) -> Rows:
             keys = runs[0].keys | {"seed": seed, "method": method}
             for metric, estimate in _estimates(method_cases).items():
                 rows.append({**keys, "metric": metric, **estimate._asdict()})
+    return rows
+
+
+def _gap_rows(runs: list[PromptRun[Artifact]], methods: list[str]) -> Rows:
+    """Returns each method's precision less that of `auto`, case by case, over all of a model's variants and seeds.
+
+    The intervals hold together.
+    """
+    cases = [case for run in runs for case in explained_cases(run)]
+    precisions = {}
+    for method, method_cases in group_by(cases, attrgetter("explanation.method")).items():
+        precisions[method] = np.array([case.precision for case in method_cases])
+    if _DEFAULT not in precisions:
+        return []
+    rivals = [name for name in methods if name != _DEFAULT and len(precisions.get(name, ())) == len(precisions[_DEFAULT])]
+    rows = []
+    for method in rivals:
+        gaps = precisions[method] - precisions[_DEFAULT]
+        [estimate] = estimate_columns([gaps[:, None]])
+        if not gaps.any():  # methods that never differed may still do so as often as Wilson's interval allows
+            _, bound = wilson(0, len(gaps))
+            estimate = estimate._replace(low=-bound, high=bound)
+        keys = runs[0].keys | {"shortcut": None, "seed": None, "method": method, "metric": "less_auto"}
+        rows.append(keys | jointly(estimate, len(rivals))._asdict())
     return rows
 
 

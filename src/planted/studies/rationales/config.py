@@ -24,6 +24,7 @@ class Rationales(Section):
     perturbation: Literal["delete", "mask"] = Field(
         "delete", description="How words are removed. ERASER deletes them. `truth: planted` tries both."
     )
+    dds: bool = Field(True, description="Measure DDS too. ERASER's own metrics alone take about a third as long.")
     select_then_predict: bool | None = Field(
         None, description="Also train each model to read only selected words, which are then a faithful rationale."
     )

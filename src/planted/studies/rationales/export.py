@@ -21,7 +21,8 @@ def results_files(run: HumanRun[Artifact], instances: list[Instance]) -> dict[st
     files = {}
     for method, examples in examples_by_method.items():
         lines = []
-        for example, instance in zip(examples, instances, strict=True):
+        for example in examples:
+            instance = instances[example.example_id]
             line = {
                 "annotation_id": int(instance.id) if ids_are_numbers else instance.id,
                 "rationales": _rationales(example, instance, with_sentences),

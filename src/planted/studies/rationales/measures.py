@@ -60,7 +60,7 @@ def faithfulness(example: PerturbedExample) -> Faithfulness:
         comprehensiveness_aopc=drops_without[1:].mean(),
         sufficiency=drops_alone[0],
         sufficiency_aopc=drops_alone[1:].mean(),
-        dds=example.dds,
+        dds=np.nan if example.dds is None else example.dds,
     )
 
 

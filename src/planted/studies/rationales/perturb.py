@@ -52,7 +52,7 @@ class _Ranking(NamedTuple):
     scores: np.ndarray  # of each unit
     in_hard_rationale: np.ndarray  # for each unit
     # (variant, token): which tokens each variant keeps. The variants are the example without each of the rationales,
-    # each of the rationales alone, and then the points of the two curves of DDS.
+    # each of the rationales alone, and then any points of the two curves of DDS.
     keep_masks: np.ndarray
 
 
@@ -84,13 +84,13 @@ def planted_units(level: str, task: Task) -> Units:
 
 
 def perturb_example(
-    task: Task, units: Units, attributions: pa.Table, fillers: dict[str, str]
+    task: Task, units: Units, attributions: pa.Table, fillers: dict[str, str], with_dds: bool = True
 ) -> Iterator[PerturbedExample]:
     """Runs the model on the variants of the task's one example, and yields a result for each perturbation and method.
 
     `fillers` gives, for each perturbation's name, what takes a removed token's place: a special token, or `erase`.
     """
-    rankings = _rankings(task, units, attributions)
+    rankings = _rankings(task, units, attributions, with_dds)
     if not rankings:
         return
     target = int(task.targets[0])
@@ -118,13 +118,13 @@ def perturb_example(
                 intact=intact,
                 without=without.tolist(),
                 alone=alone.tolist(),
-                dds=dds(most_relevant_first, least_relevant_first),
+                dds=dds(most_relevant_first, least_relevant_first) if with_dds else None,
                 precision=precision,
                 telling=is_decisive,
             )
 
 
-def _rankings(task: Task, units: Units, attributions: pa.Table) -> list[_Ranking]:
+def _rankings(task: Task, units: Units, attributions: pa.Table, with_dds: bool) -> list[_Ranking]:
     """Ranks the units of the task's one example by each method's scores. All methods break ties in the same way."""
     [example] = task.examples
     tie_breaks = task.rng(0, "ties").random(units.size)
@@ -137,7 +137,8 @@ def _rankings(task: Task, units: Units, attributions: pa.Table) -> list[_Ranking
         unit_scores[units_with_tokens] = word_scores(method, token_scores[~example.special], units.of_token)
         unit_ranks = ranks(unit_scores, tie_breaks)
         rationales = unit_ranks < sizes[:, None]  # (size, unit)
-        kept_units = np.concatenate([~rationales, rationales, *dds_masks(unit_ranks)])
+        curves = dds_masks(unit_ranks) if with_dds else ()
+        kept_units = np.concatenate([~rationales, rationales, *curves])
         rankings.append(_Ranking(method, unit_scores, rationales[0], kept_units[:, units.of_token]))
     return rankings
 

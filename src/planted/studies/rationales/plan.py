@@ -47,12 +47,15 @@ def _add_human_runs(plan: Plan, config: Config) -> list[HumanRun[str]]:
     for dataset, model, seed in product(corpora, sources, config.seeds):
         corpus = corpora[dataset]
         plain = Run[str](dataset=dataset, shortcut=None, model=model, seed=seed)
+        examples = config.examples_by_method(plain.keys)
+        if not examples:
+            continue
         checkpoint = plan.clean_checkpoint(dataset, corpus, sources[model], seed)
-        runs.append(_add_measurements(plan, config, plain, corpus, checkpoint))
+        runs.append(_add_measurements(plan, config, plain, examples, corpus, checkpoint))
         if config.rationales.select_then_predict:
             selected = Run[str](dataset=dataset, shortcut=None, model=model + SELECTED_SUFFIX, seed=seed)
             checkpoint = _add_selected_training(plan, selected, corpus, sources[model])
-            runs.append(_add_measurements(plan, config, selected, corpus, checkpoint))
+            runs.append(_add_measurements(plan, config, selected, examples, corpus, checkpoint))
     return runs
 
 
@@ -64,14 +67,15 @@ def _add_selected_training(plan: Plan, run: Run[str], corpus: str, model: Source
     return plan.add("train", f"{_STAGES}:train_selected", folder, settings, inputs, model.context)
 
 
-def _add_measurements(plan: Plan, config: Config, run: Run[str], corpus: str, checkpoint: str) -> HumanRun[str]:
+def _add_measurements(
+    plan: Plan, config: Config, run: Run[str], examples_by_method: dict[str, int], corpus: str, checkpoint: str
+) -> HumanRun[str]:
     """Plans a checkpoint's attributions, predictions and perturbations, and returns the run with all of them."""
-    examples_by_method = dict.fromkeys(config.methods, config.examples)
     attributions = plan.attributions(checkpoint, run.seed, corpus, examples_by_method)
     predictions = plan.predictions(checkpoint, run.seed, corpus)
 
     options = config.rationales.hashed_settings(exclude={"select_then_predict"})
-    settings = {"examples": config.examples, **options}
+    settings = {"examples": max(examples_by_method.values()), **options}
     inputs = _perturbation_inputs(corpus, attributions)
     perturbed = plan.measure(f"{_STAGES}:perturb_human", checkpoint, run.seed, "perturbed", settings, inputs)
     return HumanRun(

@@ -42,7 +42,7 @@ class PerturbedExample:
     intact: list[float]  # the class probabilities of the whole example
     without: list[list[float]]
     alone: list[list[float]]
-    dds: float
+    dds: float | None
     # The last two are known only where a shortcut is planted.
     precision: float | None = None  # the share of the planted words that are in the hard rationale
     telling: bool | None = None  # whether the example is decisive: without them, the model misses its label

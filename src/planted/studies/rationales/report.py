@@ -12,7 +12,7 @@ from planted.annotations.rationales import Instance, to_instances
 from planted.config.schema import Config
 from planted.metrics.grouping import Rows, grouped
 from planted.report.page import Files, Page
-from planted.report.tables import in_words, pivot, pooled
+from planted.report.tables import Table, in_words, pivot, pooled
 from planted.store.files import Artifact
 from planted.studies.rationales.records import SELECTED_SUFFIX, HumanRun
 from planted.studies.rationales.report_parts import FAITHFULNESS_TITLES, method_table, run_warnings
@@ -27,7 +27,20 @@ _AGREEMENT_TITLES = {
     "sentence_auprc": "Sentence AUPRC",
     "sentence_average_precision": "Sentence AP",
 }
-_HEADLINE_METRICS = {"average_precision": "Agreement (average precision)", "dds": "Faithfulness (DDS)"}
+_HEADLINE_METRICS = {
+    "average_precision": "Agreement (average precision)",
+    "comprehensiveness_aopc": "Comprehensiveness (AOPC)",
+    "dds": "Faithfulness (DDS)",
+}
+_BENCHMARK_TITLES = {  # the columns of ERASER's own tables
+    "macro_f1": "Task F1",
+    "accuracy": "Accuracy",
+    "auprc": "AUPRC",
+    "token_f1": "Token F1",
+    "iou_f1": "IOU F1",
+    "comprehensiveness_aopc": "Comprehensiveness",
+    "sufficiency_aopc": "Sufficiency",
+}
 _MAX_EXAMPLES_PER_RUN = 10
 _MAX_WORDS_PER_PAGE = 60_000
 
@@ -62,7 +75,7 @@ def _human_agreement_report(page: Page[Config, HumanRun[Artifact]]) -> Files:
     """Returns the files of the page on how well the methods agree with people, and how faithful they are."""
     estimates = pooled(page.table("rationales"))
     accuracy_table = pivot(
-        "On the whole test split",
+        "On the test split",
         "Model",
         estimates,
         row=lambda row: f"{row['model']} on {row['dataset']}",
@@ -76,18 +89,21 @@ def _human_agreement_report(page: Page[Config, HumanRun[Artifact]]) -> Files:
         title = f"{model} on {dataset}"
         findings.append(_headline(title, rows))
         agreement_tables.append(method_table(f"Agreement: {title}", rows, _AGREEMENT_TITLES))
-        faithfulness_tables.append(method_table(f"Faithfulness: {title}", rows, FAITHFULNESS_TITLES))
-    page.latex([accuracy_table, *agreement_tables, *faithfulness_tables])
+        if pooled(rows, metric="comprehensiveness"):
+            faithfulness_tables.append(method_table(f"Faithfulness: {title}", rows, FAITHFULNESS_TITLES))
+    benchmark_table = _benchmark_table(estimates)
+    page.latex([benchmark_table, accuracy_table, *agreement_tables, *faithfulness_tables])
 
     notes: list[str] = []
     heat_maps: list[_HeatMap] = []
     runs = page.first_runs
     for run in runs:
-        notes.extend(_notes(run, page.config.examples))
+        notes.extend(_notes(run, page.config))
         heat_maps.extend(_heat_maps(run, word_budget=_MAX_WORDS_PER_PAGE // len(runs)))
     return page.files(
         "rationales.html",
         findings,
+        benchmark=benchmark_table,
         accuracy=accuracy_table,
         agreement=agreement_tables,
         faithfulness=faithfulness_tables,
@@ -96,10 +112,30 @@ def _human_agreement_report(page: Page[Config, HumanRun[Artifact]]) -> Files:
     )
 
 
+def _benchmark_table(estimates: Rows) -> Table:
+    """Returns a row for each data set, model and method, with the model's own scores beside each of its methods."""
+    cells = []
+    for rows in grouped(estimates, "dataset", "model").values():
+        task_scores = [row for row in rows if row["method"] is None]
+        for (method,), method_rows in grouped([row for row in rows if row["method"]], "method").items():
+            cells += [row | {"method": method} for row in task_scores] + method_rows
+    return pivot(
+        "ERASER's table. Comprehensiveness and sufficiency are in their AOPC form",
+        "Data, model and method",
+        cells,
+        row=lambda row: f"{row['dataset']}, {row['model']}, {row['method']}",
+        column=lambda row: _BENCHMARK_TITLES.get(row["metric"]),
+        order=list(_BENCHMARK_TITLES.values()),
+        digits=3,
+    )
+
+
 def _headline(title: str, rows: Rows) -> str:
     """Returns sentences on one model's accuracy, and on its best methods for agreement and for faithfulness."""
     accuracy = pooled(rows, metric="accuracy")[0]
     sentences = [f"{title}: accuracy {in_words(accuracy)}."]
+    if not pooled(rows, metric="comprehensiveness"):
+        sentences.append("That is not shown to beat guessing, so no faithfulness is given.")
     for metric, metric_title in _HEADLINE_METRICS.items():
         estimates = pooled(rows, metric=metric)
         if not estimates:
@@ -113,18 +149,25 @@ def _headline(title: str, rows: Rows) -> str:
     return " ".join(sentences)
 
 
-def _notes(run: HumanRun[Artifact], examples: int) -> Iterator[str]:
+def _notes(run: HumanRun[Artifact], config: Config) -> Iterator[str]:
     """Yields sentences on which of a run's examples were explained, and on what to bear in mind about its scores."""
     title = f"{run.model} on {run.dataset}"
     test_size = run.corpus.record["sizes"]["test"]
+    examples = max(run.perturbed.table(["example_id"])["example_id"].to_pylist(), default=-1) + 1
     share = run.perturbed.record["share"]
     note = (
-        f"{title}: {min(examples, test_size):,} of {test_size:,} test examples are explained, "
+        f"{title}: {examples:,} of {test_size:,} test examples are explained, "
         f"each of them whole. A hard rationale is the top {share:.1%} of the words."
     )
     for reason, count in run.corpus.record["dropped"].items():
         note += f" Left out {count:,} row(s): {reason}."
     yield note
+
+    [dataset] = [dataset for dataset in config.datasets if dataset.name == run.dataset]
+    if dataset.max_test == test_size:
+        yield f"{title}: the test examples are a random sample of the test split."
+    if dataset.train_split:
+        yield f"{title}: any training read the split `{dataset.train_split}`, less the documents that validate it."
 
     instances = to_instances(run.corpus, "test", examples)
     unmarked_count = sum(not instance.has_rationale() for instance in instances)

@@ -11,7 +11,7 @@ from planted.annotations.rationales import Instance, to_instances
 from planted.config.schema import Config
 from planted.metrics.grouping import Rows
 from planted.metrics.intervals import Estimate, estimate_columns, estimate_derived, over_seeds
-from planted.metrics.tables import TEXT, accuracy_rows, as_tables, long_form, pooled_and_single
+from planted.metrics.tables import TEXT, accuracy_rows, as_tables, beats_chance, long_form, pooled_and_single
 from planted.metrics.verification import Verification, verifications_by_kind
 from planted.store.files import Artifact
 from planted.store.runs import group_by
@@ -130,14 +130,18 @@ def _method_rows(by_seed: list[Explanations]) -> Iterator[dict[str, Any]]:
 def _human_rows(
     runs: list[HumanRun[Artifact]], instances: list[Instance], perturbation: str
 ) -> Iterator[dict[str, Any]]:
-    """Yields one model's accuracy and each method's agreement and faithfulness, from the runs of its seeds."""
+    """Yields one model's accuracy and each method's agreement and faithfulness, from the runs of its seeds.
+
+    A model that is not shown to beat chance has no reasons to be faithful to, and gets no figure for that.
+    """
     keys = {"dataset": runs[0].dataset, "model": runs[0].model}
     predictions = {run.seed: run.predictions.table() for run in runs}
     for row in accuracy_rows(predictions):
         yield keys | row
 
     has_rationale = np.array([instance.has_rationale() for instance in instances])
-    terms_by_seed = {run.seed: _example_terms(run, instances) for run in runs}
+    has_learnt = beats_chance(list(predictions.values()))
+    terms_by_seed = {run.seed: _example_terms(run, instances, has_learnt) for run in runs}
     for seed, sample in pooled_and_single(terms_by_seed):
         for method, metric in sample[0]:
             by_seed = [terms[method, metric] for terms in sample]
@@ -153,7 +157,9 @@ def _human_rows(
                 }
 
 
-def _example_terms(run: HumanRun[Artifact], instances: list[Instance]) -> dict[tuple[str, str], np.ndarray]:
+def _example_terms(
+    run: HumanRun[Artifact], instances: list[Instance], with_faithfulness: bool
+) -> dict[tuple[str, str], np.ndarray]:
     """Returns an array with a row for each example, for each (method, metric).
 
     A row holds the terms of an agreement metric, or the value of a faithfulness metric.
@@ -162,8 +168,12 @@ def _example_terms(run: HumanRun[Artifact], instances: list[Instance]) -> dict[t
     examples_by_method = group_by(read_perturbed(run.perturbed), lambda example: example.method)
     rows = defaultdict(list)
     for method, examples in examples_by_method.items():
-        for example, instance in zip(examples, instances, strict=True):
-            terms = agreement_terms(example, instance, with_sentences) | faithfulness(example)._asdict()
+        for example in examples:
+            terms = agreement_terms(example, instances[example.example_id], with_sentences)
+            if with_faithfulness:
+                terms |= {
+                    metric: value for metric, value in faithfulness(example)._asdict().items() if not np.isnan(value)
+                }
             for metric, value in terms.items():
                 rows[method, metric].append(value)
     return {key: np.array(values) for key, values in rows.items()}
@@ -176,7 +186,7 @@ def _estimate(metric: str, terms_by_seed: list[np.ndarray], has_rationale: np.nd
     rationale counts for faithfulness alone.
     """
     if metric in AGREEMENT:
-        terms_by_seed = [terms[has_rationale] for terms in terms_by_seed]
+        terms_by_seed = [terms[has_rationale[: len(terms)]] for terms in terms_by_seed]
     metric_from_means = AGREEMENT.get(metric, lambda means: means)
     pooled = estimate_derived(np.mean(terms_by_seed, axis=0), metric_from_means)
     return over_seeds(pooled, terms_by_seed, metric_from_means)

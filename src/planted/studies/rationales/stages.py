@@ -56,7 +56,7 @@ def _store_perturbed(job: Job, units_of: Callable[[Task], Units], perturbations:
     attributions = pa.concat_tables(tables)
 
     def rows_of(task: Task) -> Iterator[dict[str, Any]]:
-        for result in perturb_example(task, units_of(task), attributions, fillers):
+        for result in perturb_example(task, units_of(task), attributions, fillers, job.settings.get("dds", True)):
             yield vars(result)
 
     measurement.store(measurement.table(SCHEMA, rows_of), fillers=fillers, **facts)
