@@ -139,3 +139,22 @@ def test_the_bundled_experiment_scores_the_texts_on_which_the_table_holds(tmp_pa
     assert "skipped louvain-weight" in (report(tmp_path) / "findings.json").read_text()
     assert "Planted relations" in browse(tmp_path)
     assert not undocumented(tmp_path / "results")
+
+
+def test_pairs_are_scored_against_highlighted_words(tmp_path, monkeypatch):
+    for part in stock("bert"):
+        part.save_pretrained(tmp_path / "model")
+    pairs = [{"a": f"good {text}", "b": "was dull", "label": "xyz"[at % 3]} for at, text in enumerate(sentences(6))]
+    write_jsonl(tmp_path / "pairs.jsonl", [pair | {"c": f"*good*{pair['a'][4:]}", "d": "was *dull*"} for pair in pairs])
+    dataset = {"name": "x", "test": "pairs.jsonl", "text": ["a", "b"], "rationale": "c, d"}
+    model = {"name": "m", "fine_tuned": "model", "labels": {"x": "bad", "y": "fair", "z": "good"}}
+    config = bundled("interactions", datasets=[dataset], models=[model], seeds=[0], methods=["occlusion-mask"])
+    in_process(tmp_path, config | {"interactions": {"planted": False, "perturbation": True}}, monkeypatch)
+    [run] = manifest(tmp_path)["runs"]
+    hits = []
+    for found in read_table(tmp_path / "results" / run["interactions"][0]).to_pylist():
+        first, _, second, _ = found["spans"][0]
+        hits += [first == 0, found["words"][second] == "dull"]
+    keys = {"method": "occlusion-mask", "top": 1, "label": None}
+    for metric in "highlight_precision", "highlight_recall":
+        assert value_of(table(tmp_path, "interactions"), metric=metric, **keys) == pytest.approx(np.mean(hits))

@@ -3,6 +3,7 @@
 import json
 from itertools import islice
 from types import SimpleNamespace
+from typing import get_args
 
 import pytest
 from browser import browse
@@ -13,7 +14,11 @@ from speakers import speaker
 from planted.errors import PlantedError
 from planted.models.subjects.prompted import Answering
 from planted.studies.prompts import cases
+from planted.studies.prompts.config import Variant
+from planted.studies.prompts.explain import control_scores
+from planted.studies.prompts.score import ExplainedCase
 
+VARIANTS = get_args(Variant)
 REAL = [f"This is sentence number {at} of a real passage about {HOSTILE[0]} things." for at in range(9)]
 
 
@@ -38,6 +43,11 @@ def test_verified_cases_are_scored_beside_the_controls(config, tmp_path, monkeyp
     rows = table(tmp_path, "prompts")
     assert value_of(rows, method="overlap-question", shortcut="injected", metric="precision") == 0
     assert value_of(rows, method="occlusion-erase-logit", shortcut="decoy", metric="passes") == 5
+    totals = {}
+    for method in "auto", "lime-erase-30":
+        totals[method] = sum(value_of(rows, method=method, shortcut=name, metric="precision") for name in VARIANTS)
+    expected_gap = (totals["lime-erase-30"] - totals["auto"]) / len(VARIANTS)
+    assert value_of(rows, method="lime-erase-30", metric="less_auto") == pytest.approx(expected_gap)
     assert HOSTILE[0] in browse(tmp_path)
     assert not undocumented(tmp_path / "results")
     with pytest.raises(PlantedError, match="no column"):
@@ -53,3 +63,24 @@ def test_a_redundant_case_verifies_only_if_either_copy_serves_and_one_is_needed(
             Answering, "answer", lambda _, texts, name=case.name: name * (texts[0].count(name) >= needs)
         )
         assert cases.answer_rests_on_planted(None, case) == verified
+
+
+@pytest.mark.parametrize(("needs", "verified"), [(2, True), (1, False)])
+def test_a_fact_in_two_steps_verifies_only_if_both_are_needed(needs, verified, monkeypatch):
+    prompted = SimpleNamespace(model=SimpleNamespace(precision="", revision=None))
+    monkeypatch.setattr(cases, "PromptedModel", lambda *arguments: prompted)
+    for case in islice(cases.draw_cases(REAL, "two_steps", 4, 0), 3):
+        first_name = case.name.split()[0]
+        monkeypatch.setattr(
+            Answering,
+            "answer",
+            lambda _, texts, case=case, first=first_name: case.name * (texts[0].count(first) >= needs),
+        )
+        assert cases.answer_rests_on_planted(None, case) == verified
+
+
+@pytest.mark.parametrize("variant", ["paraphrased", "two_steps"])
+def test_shared_words_do_not_solve_the_harder_variants(variant):
+    for case in islice(cases.draw_cases(REAL, variant, 4, 0), 20):
+        for control in control_scores(case, 0):
+            assert ExplainedCase(case, control).precision <= 0.5

@@ -229,3 +229,19 @@ def test_ids_that_are_numbers_are_exported_as_numbers(tmp_path, monkeypatch):
     in_process(tmp_path, config | {"name": "tiny", "methods": ["random"], "examples": 20}, monkeypatch)
     [export] = (tmp_path / "results/reports/tiny/eraser").rglob("random.jsonl")
     assert sorted(json.loads(line)["annotation_id"] for line in export.read_text().splitlines()) == [*range(20)]
+
+
+def test_limits_set_each_methods_examples_and_a_guessing_model_gets_no_faithfulness(tmp_path, monkeypatch):
+    write_eraser(tmp_path / "data", "movies")
+    learner = LSTM | {"max_length": 40, "epochs": 12}
+    guesser = LSTM | {"name": "guesser", "epochs": 1, "learning_rate": 1e-9}
+    limits = [{"examples": 5, "methods": "gxi-*"}, {"examples": 0, "models": "unused"}]
+    changes = {"models": [learner, guesser, LSTM | {"name": "unused"}], "limits": limits, "rationales": {"dds": False}}
+    in_process(tmp_path, config({"eraser": "data"}, methods=["gxi-logit", "random"], **changes), monkeypatch)
+    rows = [row for row in table(tmp_path, "rationales") if row["seed"] is None]
+    sizes = {(row["model"], row["method"]): row["n"] for row in rows if row["metric"] == "comprehensiveness"}
+    assert sizes == {("lstm", "gxi-logit"): 5, ("lstm", "random"): 20}
+    assert {row["model"] for row in rows if row["metric"] == "auprc"} == {"lstm", "guesser"}
+    assert "dds" not in {row["metric"] for row in rows}
+    assert len(exported(tmp_path, "gxi-logit").read_text().splitlines()) == 5
+    assert "not shown to beat guessing" in browse(tmp_path)

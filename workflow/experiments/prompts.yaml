@@ -3,5 +3,5 @@ study: prompts
 models:
   - {name: smollm2-135m, pretrained: HuggingFaceTB/SmolLM2-135M-Instruct}
 prompts: {variants: [redundant, injected, paraphrased, two_steps], sentences: 4}
-methods: [auto, sieve-30, lime-erase-30, occlusion-erase-logit]
+methods: [auto, lime-erase-30, occlusion-erase-logit]
 examples: 25

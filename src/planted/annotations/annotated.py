@@ -13,10 +13,10 @@ from planted.annotations.eraser import Eraser
 from planted.annotations.marked import read_marked
 from planted.annotations.rationales import Instance
 from planted.config.parts import Dataset
-from planted.data.corpus import VISIBLE, text_key
 from planted.data.labels import class_names
 from planted.data.rows import CHOICE_SEPARATOR, Row
 from planted.data.split import MAX_HELD_OUT
+from planted.data.texts import VISIBLE, loose_key
 from planted.errors import PlantedError, about
 from planted.store.runs import group_by
 
@@ -149,7 +149,7 @@ def _clean_and_shuffle(splits: Splits, seed: int, dropped: Counter[str]) -> Spli
     for name in ("test", "validation", "train"):
         kept = []
         for instance in splits.get(name, ()):
-            key = text_key(instance.texts)
+            key = loose_key(instance.texts)
             if not VISIBLE.search(instance.texts[0]):
                 dropped["no text"] += 1
             elif key in seen_texts and name != "test":

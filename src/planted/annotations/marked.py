@@ -12,12 +12,12 @@ import numpy as np
 from planted.annotations.offsets import TextsWithSpans, as_counted, counts_utf16, from_utf16
 from planted.annotations.rationales import Document, Instance, Range, covered, runs_of
 from planted.config.parts import Dataset
-from planted.data.columns import Sheet
-from planted.data.corpus import VISIBLE, clean_text
 from planted.data.limits import TOO_LONG, is_too_long
 from planted.data.rows import Texts
+from planted.data.sheet import Sheet
 from planted.data.sources import read_sheets
 from planted.data.tables import chosen_columns, label_names
+from planted.data.texts import VISIBLE, clean_text
 from planted.data.words import word_spans
 from planted.errors import PlantedError, about
 from planted.progress import warn_of

@@ -8,8 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from planted.data.columns import LABELS, USUAL_NAMES, Sheet, column_key
+from planted.data.columns import LABELS, USUAL_NAMES
 from planted.data.limits import check_size
+from planted.data.sheet import Sheet, column_key
 from planted.errors import PlantedError
 
 MARKS = (b"PAR1", b"ARROW1", b"FEA1", b"\xff\xff\xff\xff")
@@ -53,7 +54,7 @@ def from_arrow(table: pa.Table, names: Collection[str] = ()) -> Sheet:
         for at, each in enumerate(table.schema)
         if not pa.types.is_nested(each.type) or column_key(each.name) in wanted
     ]
-    sheet = Sheet([table.column_names[at] for at in plain], [_cells(table.column(at)) for at in plain])
+    sheet = Sheet(pa.table([_decoded(table.column(at)) for at in plain], [table.column_names[at] for at in plain]))
     if b"huggingface" in (table.schema.metadata or {}):
         from datasets import ClassLabel, Features
 
@@ -68,14 +69,17 @@ def _is_coded(column: Any) -> bool:
     return pa.types.is_dictionary(column.type)
 
 
-def _cells(column: pa.ChunkedArray) -> list[Any]:
+def _decoded(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Returns a column without a dictionary, all of whose cells Python can hold."""
+    column.validate(full=True)
     if pa.types.is_temporal(column.type):
         with suppress(OverflowError, ValueError):  # Python's years end at 9999
-            return column.to_pylist()
-        return column.cast(pa.string()).to_pylist()
+            column.to_pylist()
+            return column
+        return column.cast(pa.string())
     if not _is_coded(column):
-        return column.to_pylist()
+        return column
     if column.type.value_type in (pa.string(), pa.large_string(), pa.binary()):
         lengths = (pc.binary_length(chunk.dictionary).take(chunk.indices) for chunk in column.chunks)
         check_size(sum(pc.sum(each).as_py() or 0 for each in lengths))
-    return [cell for chunk in column.chunks for cell in chunk.dictionary_decode().to_pylist()]
+    return column.cast(column.type.value_type)

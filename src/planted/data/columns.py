@@ -1,12 +1,10 @@
-"""A table as it was read, and which of its columns are the text and the label."""
+"""Which of a table's columns are the text and the label."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from itertools import compress
 from typing import Any
 
-from planted.errors import PlantedError, suggest
+from planted.data.sheet import Sheet, column_key
+from planted.errors import PlantedError
 
 PAIRS = [
     ("premise", "hypothesis"),
@@ -38,67 +36,6 @@ def split_named(word: str) -> str | None:
     return next((split for split, words in SPLITS.items() if word.strip().casefold() in words), None)
 
 
-def column_key(name: str) -> str:
-    """Column names match whatever their case, spaces and separators."""
-    return re.sub(r"[\s_\ufeff\u200b-]+", "", name).casefold()
-
-
-@dataclass
-class Sheet:
-    names: list[str]
-    columns: list[list[Any]]
-    notes: list[str] = field(default_factory=list)  # what the reader decided, for the user to see
-    class_names: dict[str, list[str]] = field(default_factory=dict)  # of columns that hold class numbers
-    warnings: list[str] = field(default_factory=list)  # what it decided, and may have got wrong
-    encoding: str | None = None
-    delimited: bool = False
-    headless: bool = False
-    of_records: bool = False  # a row may lack a column
-    answers: list[str] = field(default_factory=list)  # the columns that a labelling tool marks as annotations
-
-    def __len__(self) -> int:
-        return len(self.columns[0]) if self.columns else 0
-
-    def add(self, name: str, cell: Any) -> None:
-        self.put(name, [cell] * len(self))
-
-    def put(self, name: str, cells: list[Any]) -> None:
-        """Replaces a column, or adds it."""
-        if name in self.names:
-            self.columns[self.names.index(name)] = cells
-        else:
-            self.names, self.columns = [*self.names, name], [*self.columns, cells]
-
-    def rows_where(self, mask: Sequence[bool]) -> "Sheet":
-        return Sheet(self.names, [list(compress(column, mask)) for column in self.columns], **self.facts())
-
-    def facts(self) -> dict[str, Any]:
-        """What holds for any part of it."""
-        return {
-            key: getattr(self, key)
-            for key in ("class_names", "encoding", "delimited", "headless", "of_records", "answers")
-        }
-
-    def __getitem__(self, name: str) -> list[Any]:
-        return self.columns[self.names.index(name)]
-
-    def without(self, *names: str) -> "Sheet":
-        kept = [at for at, name in enumerate(self.names) if name not in names]
-        return Sheet([self.names[at] for at in kept], [self.columns[at] for at in kept], **self.facts())
-
-    def matching(self, name: str) -> list[str]:
-        return [known for known in self.names if column_key(known) == column_key(name)]
-
-    def find(self, name: str) -> str:
-        """The column's name as the file spells it."""
-        found = self.matching(name)
-        if len(found) > 1:
-            raise PlantedError(f"{len(found)} columns are called '{name}'. Rename all but one.")
-        if not found:
-            raise PlantedError(f"there is no column '{name}'. {suggest(name, self.names)}")
-        return found[0]
-
-
 def text_columns(sheet: Sheet, given: list[str] | None) -> list[str]:
     if given:
         return [sheet.find(name) for name in given]
@@ -110,8 +47,8 @@ def text_columns(sheet: Sheet, given: list[str] | None) -> list[str]:
 
 def _texts_by_content(sheet: Sheet) -> list[str]:
     """Lists the columns of words. Long cells that all differ outrank short ones that often repeat, such as a source."""
-    samples = {name: _sample(sheet[name]) for name in sheet.names if _is_filled(sheet[name])}
-    wordy = [name for name in samples if _looks_like_text(sheet[name])]
+    samples = {name: _sample(sheet.spread(name)) for name in sheet.names if _is_filled(sheet.spread(name))}
+    wordy = [name for name in samples if _looks_like_text(sheet.spread(name))]
     if len(wordy) < 2:
         return wordy
     lengths = {name: sum(len(str(cell)) for cell in samples[name]) / len(samples[name]) for name in wordy}
@@ -140,7 +77,7 @@ def label_column(
         found = _says_label(others)
         if not found and by_content:
             fitting = _fitting(others)
-            found = [name for name in fitting if _is_filled(sheet[name])] or fitting
+            found = [name for name in fitting if _is_filled(sheet.spread(name))] or fitting
             found = found or others.matching(SPAN_CLASS) or others.matching("score")
         if len(found) != 1 and not required:
             return None
@@ -152,13 +89,13 @@ def other_label_column(sheet: Sheet, chosen: str) -> str | None:
     if column_key(chosen) in LABELS[:3] or chosen in sheet.answers:
         return None
     says, fitting = _says_label(sheet), _fitting(sheet)
-    rivals = fitting if says == [chosen] else says + [name for name in fitting if not _is_filled(sheet[name])]
+    rivals = fitting if says == [chosen] else says + [name for name in fitting if not _is_filled(sheet.spread(name))]
     return next((name for name in rivals if name != chosen and not _same_classes(sheet[name], sheet[chosen])), None)
 
 
 def _fitting(sheet: Sheet) -> list[str]:
     aside = (split_column(sheet), SPAN_CLASS, annotator_column(sheet))
-    return [name for name in sheet.names if name not in aside and _looks_like_labels(sheet[name])]
+    return [name for name in sheet.names if name not in aside and _looks_like_labels(sheet.spread(name))]
 
 
 def _same_classes(first: list[Any], second: list[Any]) -> bool:
@@ -167,7 +104,7 @@ def _same_classes(first: list[Any], second: list[Any]) -> bool:
 
 
 def split_column(sheet: Sheet) -> str | None:
-    named = ({split_named(str(cell)[:20]) for cell in _sample(sheet[name])} for name in sheet.names)
+    named = ({split_named(str(cell)[:20]) for cell in _sample(sheet.spread(name))} for name in sheet.names)
     return next(
         (name for name, each in zip(sheet.names, named, strict=True) if len(each) > 1 and None not in each), None
     )
@@ -180,22 +117,28 @@ def _says_label(sheet: Sheet) -> list[str]:
         words = set(re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()))
         return any(word.endswith(("label", "labels")) for word in words) and not words & _NOT_THE_LABEL
 
-    found = [name for name in sheet.names if says(name) and _is_filled(sheet[name]) and _looks_like_labels(sheet[name])]
+    found = [
+        name
+        for name in sheet.names
+        if says(name) and _is_filled(sheet.spread(name)) and _looks_like_labels(sheet.spread(name))
+    ]
     if len(found) == 2:
-        worded = [name for name in found if any(re.search(r"[^\W\d]", str(cell)) for cell in _sample(sheet[name]))]
+        worded = [
+            name for name in found if any(re.search(r"[^\W\d]", str(cell)) for cell in _sample(sheet.spread(name)))
+        ]
         if len(worded) == 1 and _same_classes(sheet[found[0]], sheet[found[1]]):
             return worded
     return found
 
 
 def _is_filled(values: list[Any]) -> bool:
-    return len(_sample(values)) >= _FILLED * len(_spread(values))
+    return len(_sample(values)) >= _FILLED * len(values)
 
 
 def _by_name(sheet: Sheet, usual: list[str]) -> list[str]:
     """The plainest name settles it; among the others, two at once are ambiguous, unless one is nearly empty."""
     found = sheet.matching(usual[0]) or [name for name in sheet.names if column_key(name) in usual]
-    filled = [name for name in found if _is_filled(sheet[name])]
+    filled = [name for name in found if _is_filled(sheet.spread(name))]
     return filled or found * any(column_key(name) in (usual[0], *LABELS) for name in found)
 
 
@@ -209,12 +152,8 @@ def _only(sheet: Sheet, found: list[str], what: str) -> str:
     return sheet.find(found[0])
 
 
-def _spread(values: list[Any]) -> list[Any]:
-    return values[:: len(values) // 2000 + 1]
-
-
 def _sample(values: list[Any]) -> list[Any]:
-    cut = (value[:1000].strip() if isinstance(value, str) else value for value in _spread(values))
+    cut = (value[:1000].strip() if isinstance(value, str) else value for value in values)
     return [value for value in cut if value not in (None, "")]
 
 

@@ -2,31 +2,39 @@
 
 import hashlib
 import json
-import unicodedata
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, compress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import regex
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from planted.config.parts import Dataset
-from planted.data.columns import Sheet
-from planted.data.labels import class_names, is_empty
-from planted.data.limits import MAX_CHARACTERS, TOO_LONG, is_too_long, too_long
+from planted.data.duplicates import NO_ANSWER, find_repeats
+from planted.data.labels import class_names
+from planted.data.limits import TOO_LONG
 from planted.data.rows import Problem, Row, Texts
+from planted.data.sheet import Sheet, collector_paused
 from planted.data.sources import read_sheets
 from planted.data.tables import Part, Tables, chosen_columns, label_names
+from planted.data.texts import clean_column
 from planted.data.values import problem_of, read_values
 from planted.errors import PlantedError, about
 
-VISIBLE = regex.compile(r"[^\p{C}\p{Z}\p{M}\ufffd]")  # a visible character. Tokenizers drop the others.
 _MIN_ROWS_PER_NUMERIC_CLASS = 3
 _FINGERPRINT_DIGITS = 16
-_KEY_BYTES = 12
 
-_LabelledTexts = list[tuple[Texts, Any]]  # each row's texts, and its label's name, its values or None
+
+class _UsableRows(NamedTuple):
+    """The rows of a table that have a text and, if one is needed, a label."""
+
+    texts: list[pa.ChunkedArray]  # a column of clean texts, or two for pairs
+    labels: list[Any]  # each row's label's name, its values or None
+    places: np.ndarray  # among all rows that were read, from 0
 
 
 @dataclass
@@ -45,7 +53,6 @@ class Corpus:
     split_column: str | None = None  # a column that names splits, and is not followed
     by_place: dict[int, Row] = field(default_factory=dict)  # each usable row, repeats too, if that was asked for
     rows_read: int = 0
-    places: list[int] = field(default_factory=list)  # of the usable rows among those read, from 0
 
     def summary(self) -> dict[str, Any]:
         """Returns what was understood of the data, in the form in which it is stored and shown."""
@@ -81,6 +88,7 @@ class Corpus:
         return content.hexdigest()[:_FINGERPRINT_DIGITS]
 
 
+@collector_paused()
 def read_corpus(
     dataset: Dataset,
     fetched: Path | None = None,
@@ -116,17 +124,16 @@ def read_corpus(
             return corpus
     del train  # so that the table's memory is freed as soon as its rows are read
 
-    texts_by_split = _take_labelled_texts(tables, dataset, need_labels, corpus)
+    usable = _take_usable_rows(tables, dataset, need_labels, corpus)
     with about(origin):
-        if not texts_by_split["train"]:
+        if not usable["train"].labels:
             reasons = ", ".join(f"{count:,} with {reason}" for reason, count in corpus.dropped.items())
             raise PlantedError(f"it has no usable row ({reasons or 'only a header'}). Check 'text' and 'label'.")
-        labelled_texts = chain.from_iterable(texts_by_split.values())
-        corpus.labels = class_names(Counter(name for _, name in labelled_texts if name), declared_labels)
-    if by_place:
-        all_rows = _rows_with_classes(corpus, list(chain.from_iterable(texts_by_split.values())))
-        corpus.by_place = dict(zip(corpus.places, all_rows, strict=True))
-    _add_rows_with_classes(corpus, texts_by_split, dataset)
+        spellings = Counter(filter(None, chain.from_iterable(rows.labels for rows in usable.values())))
+        corpus.labels = class_names(spellings, declared_labels)
+    index_of_key = {name.casefold(): index for index, name in enumerate(corpus.labels)}
+    index_of_name = {name: index_of_key[name.casefold()] for name in spellings}
+    _add_rows_with_classes(corpus, usable, index_of_name, dataset, by_place)
     return corpus
 
 
@@ -146,36 +153,39 @@ def _settle_problem(corpus: Corpus, train: Part, need_labels: bool | None) -> No
             corpus.warnings.append(f"each number in '{train.label}' is read as a class")
 
 
-def _take_labelled_texts(
+def _take_usable_rows(
     tables: Tables, dataset: Dataset, need_labels: bool | None, corpus: Corpus
-) -> dict[str, _LabelledTexts]:
+) -> dict[str, _UsableRows]:
     """Returns each split's usable texts with their labels' names. It removes each table from `tables` to free it."""
-    texts_by_split = {}
+    usable = {}
     for split, names in label_names(tables, dataset).items():
         part = tables.parts.pop(split)
         needs_label = bool(part.label) if need_labels is None else need_labels
         with about(part.origin):
-            texts_by_split[split] = _usable_texts(part.sheet, part.texts, names, needs_label, corpus)
-    return texts_by_split
+            usable[split] = _usable_rows(part.sheet, part.texts, names, needs_label, corpus)
+    return usable
 
 
-def _add_rows_with_classes(corpus: Corpus, texts_by_split: dict[str, _LabelledTexts], dataset: Dataset) -> None:
-    """Fills the corpus's splits from texts with labels' names. It empties `texts_by_split` on the way, to free it."""
-    held_out_keys: set[bytes] = set()
+def _add_rows_with_classes(
+    corpus: Corpus, usable: dict[str, _UsableRows], index_of_name: dict[str, int], dataset: Dataset, by_place: bool
+) -> None:
+    """Fills the corpus's splits from texts with labels' names."""
+    held_out: list[list[pa.ChunkedArray]] = []
+    by_place_of_split: dict[str, dict[int, Row]] = {}
     for split in ("test", "validation", "train"):  # an overlap costs the training data a row, not the test data
-        rows = _rows_with_classes(corpus, texts_by_split.pop(split, []))
-        if rows:
-            corpus.splits[split] = _deduplicate(rows, held_out_keys, corpus, bool(dataset.keep_variants))
-
-
-def _rows_with_classes(corpus: Corpus, labelled_texts: _LabelledTexts) -> list[Row]:
-    """Returns a row for each text, with the index of its label's name."""
-    index_of_label = {name.casefold(): index for index, name in enumerate(corpus.labels)}
-    rows = []
-    for texts, name in labelled_texts:
-        label = index_of_label[name.casefold()] if name else None
-        rows.append(Row(texts, label))
-    return rows
+        if split not in usable or not usable[split].labels:
+            continue
+        texts, names, places = usable[split]
+        labels = list(map(index_of_name.get, names))
+        answers = np.array([NO_ANSWER if label is None else label for label in labels])
+        is_kept = _rows_to_keep(corpus, texts, answers, held_out, dataset)
+        held_out.append(texts)
+        rows = list(map(Row, _tuples(texts), labels))
+        corpus.splits[split] = list(compress(rows, is_kept))
+        if by_place:
+            by_place_of_split[split] = dict(zip(places.tolist(), rows, strict=True))
+    for split in usable:
+        corpus.by_place |= by_place_of_split.get(split, {})
 
 
 def _add_rows_with_values(
@@ -183,131 +193,59 @@ def _add_rows_with_values(
 ) -> None:
     """Fills the corpus's labels and training split from a table of numbers or of lists of labels.
 
-    No study trains on such a table, so its other splits are not read.
+    No study trains on such a table, so its other splits are not read. Two copies of a text must agree on their lists,
+    and need not agree on their numbers.
     """
     column = str(corpus.label_column)
-    corpus.labels, values = read_values(sheet[column], corpus.problem, column, declared_labels, dataset.missing)
-    usable = _usable_texts(sheet, corpus.text_columns, values, needs_label=False, corpus=corpus)
-    rows = [Row(texts, values=row_values) for texts, row_values in usable]
+    corpus.labels, all_values = read_values(sheet[column], corpus.problem, column, declared_labels, dataset.missing)
+    texts, values, places = _usable_rows(sheet, corpus.text_columns, all_values, needs_label=False, corpus=corpus)
+    rows = [Row(row_texts, values=row_values) for row_texts, row_values in zip(_tuples(texts), values, strict=True)]
     if by_place:
-        corpus.by_place = dict(zip(corpus.places, rows, strict=True))
-    corpus.splits["train"] = _deduplicate(rows, set(), corpus, bool(dataset.keep_variants))
+        corpus.by_place = dict(zip(places.tolist(), rows, strict=True))
+    numbers = {each: 0 if corpus.problem == "regression" else number for number, each in enumerate(set(values))}
+    answers = np.array([NO_ANSWER if each is None else numbers[each] for each in values], dtype=int)
+    corpus.splits["train"] = list(compress(rows, _rows_to_keep(corpus, texts, answers, [], dataset)))
 
 
-def _usable_texts(
+def _usable_rows(
     sheet: Sheet, text_columns: list[str], labels: list[Any], needs_label: bool, corpus: Corpus
-) -> _LabelledTexts:
-    """Returns each row's clean texts with its label. The corpus notes their places, and counts the other rows."""
-    columns = [sheet[name] for name in text_columns]
-    usable = []
-    for number, (label, *cells) in enumerate(zip(labels, *columns, strict=True), start=1):
-        if any(map(is_too_long, cells)):
-            corpus.dropped[TOO_LONG] += 1
-            continue
-        texts = tuple(clean_text(cell, number) for cell in cells)
-        if not all(VISIBLE.search(text) for text in texts):
-            corpus.dropped["no text"] += 1
-        elif label is None and needs_label:
-            corpus.dropped["no label"] += 1
-        else:
-            usable.append((texts, label))
-            corpus.places.append(corpus.rows_read + number - 1)
+) -> _UsableRows:
+    """Returns the rows that can be used, with clean texts. The corpus counts the others."""
+    texts = [clean_column(sheet.column(name)) for name in text_columns]
+    faults = {
+        TOO_LONG: np.any([column.is_null().to_numpy() for column in texts], axis=0),
+        "no text": np.any([pc.equal(column, "").fill_null(False).to_numpy() for column in texts], axis=0),
+        "no label": np.array([label is None for label in labels], dtype=bool) & needs_label,
+    }
+    is_usable = np.ones(len(labels), dtype=bool)
+    for reason, is_faulty in faults.items():
+        if count := int((is_usable & is_faulty).sum()):
+            corpus.dropped[reason] += count
+        is_usable &= ~is_faulty
+    places = corpus.rows_read + np.flatnonzero(is_usable)
     corpus.rows_read += len(labels)
-    return usable
+    if is_usable.all():
+        return _UsableRows(texts, labels, places)
+    return _UsableRows([column.filter(is_usable) for column in texts], list(compress(labels, is_usable)), places)
 
 
-def clean_text(cell: Any, number: int) -> str:
-    """Returns a cell as a stripped string in Unicode's NFC form, with plain line ends and spaces.
-
-    An empty cell gives "". `number` is the row's, for the message if the cell cannot be a text.
-    """
-    if is_empty(cell):
-        return ""
-    if isinstance(cell, list | dict):
-        raise PlantedError(f"the text of row {number} is a {type(cell).__name__}. Join it into one string.")
-    try:
-        text = cell.decode() if isinstance(cell, bytes) else str(cell)
-        text.encode()  # fails on a lone surrogate
-    except UnicodeError as error:
-        raise PlantedError(f"the text of row {number} holds a broken character. Mend it.") from error
-    if len(text) > MAX_CHARACTERS:
-        raise too_long(f"the text of row {number}", len(text))
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
-    text = text.replace("\N{NO-BREAK SPACE}", " ").replace("\0", "")
-    return unicodedata.normalize("NFC", text).strip()
-
-
-def _deduplicate(rows: list[Row], held_out_keys: set[bytes], corpus: Corpus, keep_variants: bool) -> list[Row]:
-    """Returns the first labelled row with each text, unless the text has conflicting labels or is in a held-out split.
-
-    Texts that differ only in case or spacing are one text, unless `keep_variants`. The dropped rows are counted in the
-    corpus, and these rows' keys are added to `held_out_keys`, for the splits that follow.
-    """
-    keys = []  # for comparing within this split
-    overlap_keys = []  # for comparing with other splits
-    for row in rows:
-        texts = row.texts if keep_variants else _normalised(row.texts)
-        key = _hash(texts)
-        keys.append(key)
-        overlap_keys.append(key if keep_variants else _hash_without_spaces(texts))
-
-    first_rows: dict[bytes, Row] = {}
-    conflicting_keys = set()
-    variant_count = 0
-    for key, row in zip(keys, rows, strict=True):
-        first_row = first_rows.setdefault(key, row)
-        answer, first_answer = _answer(row, corpus), _answer(first_row, corpus)
-        if first_answer is None and answer is not None:
-            first_rows[key] = row
-        elif answer is not None and answer != first_answer:
-            conflicting_keys.add(key)
-        if row.texts != first_row.texts:
-            variant_count += 1
-    if variant_count:
+def _rows_to_keep(
+    corpus: Corpus,
+    texts: list[pa.ChunkedArray],
+    answers: np.ndarray,
+    held_out: list[list[pa.ChunkedArray]],
+    dataset: Dataset,
+) -> np.ndarray:
+    """Says for each row whether it stays. The corpus counts the repeats that do not."""
+    repeats = find_repeats(texts, answers, held_out, exact=bool(dataset.keep_variants))
+    corpus.dropped.update(repeats.dropped)
+    if repeats.variants:
         corpus.notes.append(
-            f"{variant_count:,} text(s) differ from another only in case or spacing, and count as that one. "
+            f"{repeats.variants:,} text(s) differ from another only in case or spacing, and count as that one. "
             "An audit keeps them, and so does 'keep_variants: true'"
         )
-
-    kept = []
-    for key, overlap_key, row in zip(keys, overlap_keys, rows, strict=True):
-        if overlap_key in held_out_keys:
-            corpus.dropped["also in a held-out split"] += 1
-        elif key in conflicting_keys:
-            corpus.dropped["same text, different labels"] += 1
-        elif row is first_rows[key]:
-            kept.append(row)
-        else:
-            corpus.dropped["duplicate"] += 1
-    held_out_keys.update(overlap_keys)
-    return kept
+    return repeats.is_kept
 
 
-def _answer(row: Row, corpus: Corpus) -> object:
-    """Returns what two copies of a text must agree on, or None without a label. Numbers need not be equal."""
-    if corpus.problem == "regression":
-        return None if row.values is None else "a number"
-    return row.label if row.values is None else row.values
-
-
-def text_key(texts: Texts) -> bytes:
-    """Returns a hash that is the same for texts that differ only in case or spacing."""
-    return _hash_without_spaces(_normalised(texts))
-
-
-def _normalised(texts: Texts) -> Texts:
-    """Returns the texts in Unicode's NFKC form, case-folded, and with single spaces."""
-    normalised = []
-    for text in texts:
-        words = unicodedata.normalize("NFKC", text).casefold().split()
-        normalised.append(" ".join(words))
-    return tuple(normalised)
-
-
-def _hash_without_spaces(texts: Texts) -> bytes:
-    """Hashes texts without their spaces, so that a corpus that was split into tokens still matches its original."""
-    return _hash(tuple(text.replace(" ", "") for text in texts))
-
-
-def _hash(texts: Texts) -> bytes:
-    return hashlib.blake2b("\0".join(texts).encode(), digest_size=_KEY_BYTES).digest()
+def _tuples(texts: list[pa.ChunkedArray]) -> Iterator[Texts]:
+    return zip(*(column.to_pylist() for column in texts), strict=True)

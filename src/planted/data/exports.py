@@ -3,9 +3,10 @@
 from collections import defaultdict
 from typing import Any
 
-from planted.data.columns import LABELS, SPAN_CLASS, Sheet, column_key
+from planted.data.columns import LABELS, SPAN_CLASS
 from planted.data.label_forms import read_label_forms
 from planted.data.prodigy import is_prodigy, read_answers
+from planted.data.sheet import Sheet, column_key
 from planted.data.votes import vote_on_lists, vote_on_spans
 from planted.errors import PlantedError
 
@@ -88,7 +89,8 @@ def understood(sheet: Sheet) -> Sheet:
 
 def _read_several_choices(sheet: Sheet) -> None:
     """Label Studio's short exports have one choice as a name, and several as an object."""
-    for name, cells in zip(sheet.names, sheet.columns, strict=True):
+    for name in sheet.names:
+        cells = sheet[name]
         if any(isinstance(cell, dict) and "choices" in cell for cell in cells):
             sheet.put(name, [cell.get("choices") if isinstance(cell, dict) else cell and [cell] for cell in cells])
             sheet.answers.append(name)
@@ -97,22 +99,18 @@ def _read_several_choices(sheet: Sheet) -> None:
 def _read_single_labels(sheet: Sheet) -> None:
     """These tools write one class as a list of one. Their annotations outrank any label that was imported."""
     answers = {name: name.removesuffix(_ANSWER) for name in sheet.names if name.endswith(_ANSWER)}
-    for name, column in zip(sheet.names, sheet.columns, strict=True):
+    for name in sheet.names:
         if name in (*answers, *_HOLDERS, SPAN_CLASS) or column_key(name) in LABELS:
+            column = sheet[name]
             cells = [cell for cell in column if cell is not None]
             named = name in answers or all(isinstance(cell, list) and set(map(type, cell)) <= {str} for cell in cells)
             if named and (name == SPAN_CLASS or all(len(cell) <= 1 for cell in cells)):
-                column[:] = [cell[0] if cell and len(cell) == 1 else None for cell in column]
-    kept = [
-        at
-        for at, name in enumerate(sheet.names)
-        if name not in _HOLDERS or SPAN_CLASS not in sheet.names or any(cell is not None for cell in sheet[name])
-    ]
+                sheet.put(name, [cell[0] if cell and len(cell) == 1 else None for cell in column])
+    if SPAN_CLASS in sheet.names:  # the columns that held the spans are left over
+        emptied = [name for name in _HOLDERS if name in sheet.names and all(cell is None for cell in sheet[name])]
+        sheet.table = sheet.without(*emptied).table
     renamed = {name: f"imported {name}" for answer in answers.values() for name in sheet.matching(answer)} | answers
-    sheet.names, sheet.columns = (
-        [renamed.get(sheet.names[at], sheet.names[at]) for at in kept],
-        [sheet.columns[at] for at in kept],
-    )
+    sheet.table = sheet.table.rename_columns([renamed.get(name, name) for name in sheet.names])
     sheet.answers = [*answers.values()] or sheet.answers or sheet.matching("cats") * (not sheet.matching("label"))
     if SPAN_CLASS in sheet.names:
         sheet.notes.append("for a study of its marked spans, set 'rationale: spans'")

@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterable
 
-from planted.data.columns import Sheet
+from planted.data.sheet import Sheet
 
 _LABEL = re.compile(r"\s*__label__([^\s,]+)")
 _QUOTED = '"__label__'
@@ -26,4 +26,4 @@ def read_fasttext(file: Iterable[str]) -> Sheet:
         line = line.partition(_COMMENT)[0]
         labels.append(list(dict.fromkeys(_LABEL.findall(line))))
         texts.append(re.sub(r"^, ?", "", _LABEL.sub("", line).strip()))  # fastText's own scripts put a comma there
-    return Sheet(["text", "label"], [texts, labels], of_records=True)
+    return Sheet.of(["text", "label"], [texts, labels], of_records=True)

@@ -7,14 +7,17 @@ from pathlib import Path, PurePosixPath
 
 from planted.data.archives import is_archive, read_all, read_members
 from planted.data.arrows import MARKS, read_arrow
-from planted.data.columns import SPLITS, Sheet
+from planted.data.columns import SPLITS
 from planted.data.decoding import find_encoding, read_bytes, unpacked
+from planted.data.delimited import read_delimited
 from planted.data.exports import understood
 from planted.data.fasttext import is_fasttext, read_fasttext
-from planted.data.grids import Reading, read_delimited, read_workbook
+from planted.data.grids import Reading
 from planted.data.limits import check_size
 from planted.data.records import JSON_SPLIT, read_json, with_json_cells
 from planted.data.shards import by_split, joined, split_of
+from planted.data.sheet import Sheet, collector_paused
+from planted.data.workbooks import read_workbook
 from planted.errors import PlantedError
 from planted.store.folders import files_at, tables_among
 
@@ -76,6 +79,7 @@ def _is_workbook(raw: bytes) -> bool:
         return False
 
 
+@collector_paused()
 def _read(raw: bytes, name: str, how: Reading) -> Sheet:
     """The content decides the kind, not the file's name."""
     if raw.startswith(MARKS):

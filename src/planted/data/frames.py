@@ -10,14 +10,15 @@ import pyarrow as pa
 
 from planted.config.parts import Dataset
 from planted.data.arrows import from_arrow
-from planted.data.columns import Sheet, column_key, label_column, text_columns
+from planted.data.columns import label_column, text_columns
 from planted.data.exports import understood
 from planted.data.labels import is_marker, spell
-from planted.data.limits import MAX_CHARACTERS, too_long
+from planted.data.limits import MAX_CHARACTERS, TOO_LONG, is_too_long, too_long
 from planted.data.rows import Row
+from planted.data.sheet import Sheet, column_key
 from planted.data.sources import read_sheets
 from planted.errors import PlantedError, about
-from planted.progress import warn_of
+from planted.progress import warn_of, warn_of_dropped
 
 _BROKEN = re.compile("[\ud800-\udfff]")
 
@@ -39,7 +40,7 @@ def _cells_of(data: Any) -> Sheet | None:
         return from_arrow(data)
     if hasattr(data, "iloc") and data.ndim == 2:
         cells = data.astype(object).where(data.notna(), None)
-        return Sheet(list(map(str, data.columns)), [_plain(column) for _, column in cells.items()])
+        return Sheet.of(list(map(str, data.columns)), [_plain(column) for _, column in cells.items()])
     if hasattr(data, "columns") and hasattr(data, "to_arrow"):
         return from_arrow(data.to_arrow())
     if not isinstance(data, Mapping):
@@ -47,7 +48,7 @@ def _cells_of(data: Any) -> Sheet | None:
     columns = [[cells] if isinstance(cells, str) or not hasattr(cells, "__len__") else cells for cells in data.values()]
     if len(set(map(len, columns))) != 1:
         raise PlantedError("The data's columns differ in length, or there are none. Give a list of texts.")
-    return Sheet(list(map(str, data)), list(map(_plain, columns)))
+    return Sheet.of(list(map(str, data)), list(map(_plain, columns)))
 
 
 @dataclass(frozen=True)
@@ -57,8 +58,11 @@ class TextTables:
     sheets: list[tuple[str, Sheet]]  # each after the name of its origin
     columns: list[str] | None = None  # that the user named
 
-    def rows(self, model_columns: list[str] | None = None) -> list[Row]:
-        """Returns the texts. `model_columns` are those of a model that reads a table by name."""
+    def rows(self, model_columns: list[str] | None = None) -> dict[int, Row]:
+        """Returns the texts by their places, without any that is too long.
+
+        `model_columns` are those of a model that reads a table by name.
+        """
         texts: list[tuple[Any, ...]] = []
         for origin, sheet in self.sheets:
             with about(origin):
@@ -67,7 +71,11 @@ class TextTables:
             warn_of(origin, sheet.warnings)
         if not texts:
             raise PlantedError("There is nothing to do: the table has no rows. Give at least one text.")
-        return rows_of(texts)
+        rows = {place: _row(place, row) for place, row in enumerate(texts) if not any(map(is_too_long, row))}
+        if not rows:
+            raise too_long("Every text")
+        warn_of_dropped({TOO_LONG: len(texts) - len(rows)})
+        return rows
 
     def label_names(self, column: str | None, model_columns: list[str] | None = None) -> list[str | None]:
         """Returns each row's class, or None. Without a `column`, only one whose name says that it has labels counts."""
@@ -118,22 +126,22 @@ def columns_for_model(sheet: Sheet, named: list[str] | None, model_columns: list
 
 
 def rows_of(texts: Any) -> list[Row]:
-    """Returns the texts exactly as they are given: one, several, pairs, or a table's text columns."""
-    if tables := tables_of(texts):
-        return tables.rows()
+    """Returns the texts exactly as they are given: one, several, or pairs."""
     if isinstance(texts, pa.Array | pa.ChunkedArray | np.ndarray):
         texts = texts.tolist() if isinstance(texts, np.ndarray) else texts.to_pylist()
-    rows = []
-    for index, text in enumerate(texts if isinstance(texts, Iterable) and not isinstance(texts, str) else [texts]):
-        parts = tuple(text) if isinstance(text, list | tuple) else (text,)
-        if len(parts) > 2 or not parts or not all(isinstance(part, str) for part in parts):
-            raise PlantedError(f"Text {index} is {text!r:.60}. Give a string, or a pair of strings.")
-        if (length := max(map(len, parts))) > MAX_CHARACTERS:
-            raise too_long(f"Text {index}", length)
-        if any(_BROKEN.search(part) for part in parts):
-            raise PlantedError(f"Text {index} holds a broken character. Mend it.")
-        rows.append(Row(tuple(map(str, parts))))
-    return rows
+    several = texts if isinstance(texts, Iterable) and not isinstance(texts, str) else [texts]
+    return [_row(index, text) for index, text in enumerate(several)]
+
+
+def _row(index: int, text: Any) -> Row:
+    parts = tuple(text) if isinstance(text, list | tuple) else (text,)
+    if len(parts) > 2 or not parts or not all(isinstance(part, str) for part in parts):
+        raise PlantedError(f"Text {index} is {text!r:.60}. Give a string, or a pair of strings.")
+    if (length := max(map(len, parts))) > MAX_CHARACTERS:
+        raise too_long(f"Text {index}", length)
+    if any(_BROKEN.search(part) for part in parts):
+        raise PlantedError(f"Text {index} holds a broken character. Mend it.")
+    return Row(tuple(map(str, parts)))
 
 
 def _plain(cells: Any) -> list[Any]:

@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-from planted.data.columns import USUAL_NAMES, column_key
+from planted.data.columns import USUAL_NAMES
 from planted.data.labels import NUMBER, is_marker, spell
+from planted.data.sheet import column_key
 
 Line = tuple[int, Sequence[Any]]  # the line's number, and its cells
 

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from planted.data.columns import LABELS, Sheet, column_key
+from planted.data.columns import LABELS
 from planted.data.labels import spell
+from planted.data.sheet import Sheet, as_column, column_key
 from planted.errors import PlantedError
 
 _YES, _NO = ("1", "true"), ("0", "false")
@@ -75,7 +76,7 @@ def indicator_columns(sheet: Sheet, given: str | None) -> list[str]:
     They are those that `given` names with commas between or, without it, all such columns if there are several.
     """
     if given is None:
-        columns = [name for name in sheet.names if _is_indicator(sheet[name])]
+        columns = [name for name in sheet.names if _is_indicator(sheet, name)]
         return columns if len(columns) >= _FEWEST_COLUMNS else []
     if sheet.matching(given) or "," not in given:
         return []
@@ -94,7 +95,7 @@ def with_joined_columns(sheet: Sheet, columns: Sequence[str]) -> tuple[Sheet, st
         given = [name for name, flag in zip(columns, row_flags, strict=True) if flag]
         lists.append(None if None in row_flags else given)
     label = ", ".join(columns)
-    return replace(sheet, names=[*sheet.names, label], columns=[*sheet.columns, _classes_if_single(lists)]), label
+    return replace(sheet, table=sheet.table.append_column(label, as_column(_classes_if_single(lists)))), label
 
 
 def _flags(cells: list[Any]) -> list[bool | None]:
@@ -105,9 +106,9 @@ def _flags(cells: list[Any]) -> list[bool | None]:
     return [flag_of.get(_spelling(cell)) for cell in cells]
 
 
-def _is_indicator(cells: list[Any]) -> bool:
-    spellings = _spellings(cells[:: len(cells) // 2000 + 1]) - set(_UNKNOWN)
-    return spellings <= {*_YES, *_NO} and not _spellings(cells).isdisjoint(_YES) and not spellings.isdisjoint(_NO)
+def _is_indicator(sheet: Sheet, name: str) -> bool:
+    spellings = _spellings(sheet.spread(name)) - set(_UNKNOWN)
+    return spellings <= {*_YES, *_NO} and not _spellings(sheet[name]).isdisjoint(_YES) and not spellings.isdisjoint(_NO)
 
 
 def _spellings(cells: list[Any]) -> set[str | None]:

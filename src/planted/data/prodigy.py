@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from typing import Any
 
-from planted.data.columns import Sheet
 from planted.data.labels import class_names, spell, written
+from planted.data.sheet import Sheet
 from planted.data.votes import vote
 
 _ANSWERS = {"accept", "reject", "ignore"}

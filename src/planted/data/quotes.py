@@ -1,68 +1,57 @@
 """Rows that a stray quote has drawn into one text."""
 
-import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from collections.abc import Iterator
 
-from planted.data.headers import Line
-from planted.errors import PlantedError
+import numpy as np
+import pyarrow.compute as pc
 
-_SAMPLE = 2000
-_SURE = 4  # lines. Fewer can look like rows by chance.
+from planted.data.grids import Grid
 
-
-def quotes_are_text(lines: Iterable[Line]) -> bool:
-    """Many TSV files know no quoting. Each line then is a whole row, and some quotes do not pair up."""
-    width, stray = 0, False
-    for _, cells in lines:
-        if len(cells) < width:
-            return False
-        width = len(cells)
-        stray = stray or any(cell.startswith('"') and not re.fullmatch(r'"(?:[^"]|"")*+"', cell) for cell in cells)
-    return stray
+_SAMPLE = 2000  # rows, whose cells show the columns of classes
+_LIKE_ROWS = 0.75  # of a text's lines
+_MANY_LINES = 5  # for a text in a file of one column, where nothing else can tell
 
 
-def freed(lines: Iterable[Line], delimiter: str, warnings: list[str]) -> Iterator[Line]:
-    """A quoted text is taken apart if its lines are rows: they have other rows' values in a column of classes."""
-    sample = list(islice(rest := iter(lines), _SAMPLE))
-    plain = [cells for _, cells in sample if not any("\n" in cell for cell in cells)]
-    width = Counter(map(len, plain)).most_common(1)[0][0] if plain else 0
-    columns = ([cells[at].strip() for cells in plain if len(cells) == width] for at in range(width))
-    classes = {at: set(each) - {""} for at, each in enumerate(columns) if len(set(each)) <= len(each) / 2 + 1}
-    quoting = any(delimiter in cell for cells in plain for cell in cells)  # whatever wrote the file knows quotes
-    for number, cells in chain(sample, rest):
-        if width < 2 and (count := sum(cell.count("\n") for cell in cells)) >= _SURE:
-            warnings.append(_one_text(number, count))
-        long = [at for at, cell in enumerate(cells) if "\n" in cell and delimiter in cell]
-        if not long or width < 2:
-            yield number, cells
-            continue
-        written = delimiter.join(f'"{cell}"' if at in long else cell for at, cell in enumerate(cells))
-        rows = [line.split(delimiter) for line in written.replace("\r\n", "\n").split("\n")]
-        whole = [False] * len(filled := [row for row in rows if any(row)])
-        for at in (at for at in range(min(width, len(cells))) if at not in long):
-            own = [row[at - width * (at > long[0])].strip() if len(row) >= width else "" for row in filled]
-            repeated = {cell for cell, count in Counter(own).items() if cell and count > 1}
-            known = classes.get(at, set()) | (repeated if cells[at].strip() in repeated else set())
-            whole = [before or cell in known for before, cell in zip(whole, own, strict=True)]
-        if sum(whole) < max(2, 0.75 * len(whole)):
-            yield number, cells
-        elif delimiter != "\t" and (len(whole) < _SURE or (quoting and len(whole) < 2 * _SURE)):
-            warnings.append(_one_text(number, len(rows) - 1))
-            yield number, cells
-        elif max(map(len, rows)) > width:
-            raise PlantedError(
-                f"the row at line {number} has a stray quote, which takes in {len(rows) - 1} more. Put such a text in "
-                'quotes, and write " as "".'
-            )
-        else:
-            warnings.append(
-                f"lines {number} to {number + len(rows) - 1} stand between quotes, and are read as the rows that they "
-                "seem to be. If they are one text, save the table as JSON lines"
-            )
-            yield from enumerate(rows, number)
+def swallowed_rows(grid: Grid, delimiter: str, width: int) -> Iterator[tuple[int, int]]:
+    """Yields the first line and the number of lines of each quoted text whose lines look like rows of the table.
+
+    They do if they have other rows' values where a column of classes would be.
+    """
+    classes = _classes(grid, width)
+    for place, column in enumerate(grid.columns):
+        is_suspect = pc.match_substring(column, "\n")
+        if width > 1 and pc.any(is_suspect).as_py():
+            is_suspect = pc.and_(is_suspect, pc.match_substring(column, delimiter))
+        for row in np.flatnonzero(is_suspect.fill_null(False).to_numpy()).tolist():
+            cells = grid.cells(row)
+            lines = delimiter.join(cells).replace("\r\n", "\n").split("\n")
+            parted = [line.split(delimiter) for line in lines if line.strip(delimiter)]
+            if len(lines) >= _MANY_LINES if width < 2 else _are_rows(parted, cells, place, classes, width):
+                yield int(grid.lines[row]), len(lines)
 
 
-def _one_text(number: int, more: int) -> str:
-    return f'lines {number} to {number + more} are read as one text. If they are rows, write their quotes as ""'
+def _classes(grid: Grid, width: int) -> dict[int, set[str]]:
+    """Returns the values of each column that has few, by its place."""
+    classes = {}
+    for place, column in enumerate(grid.columns[:width]):
+        cells = [cell.strip() for cell in column[:_SAMPLE].to_pylist() if cell is not None and "\n" not in cell]
+        if len(set(cells)) <= len(cells) / 2 + 1:
+            classes[place] = set(cells) - {""}
+    return classes
+
+
+def _are_rows(
+    lines: list[list[str]], cells: list[str], text_place: int, classes: dict[int, set[str]], width: int
+) -> bool:
+    """Says whether most of a row's lines have a known class. Places after the text count from a line's end."""
+    has_class = np.zeros(len(lines), dtype=bool)
+    for place in set(range(min(width, len(cells)))) - {text_place}:
+        index = place if place < text_place else place - width
+        values = [line[index].strip() if len(line) >= width else "" for line in lines]
+        known = classes.get(place, set())
+        repeated = {value for value, count in Counter(values).items() if value and count > 1}
+        if cells[place].strip() in repeated:
+            known = known | repeated
+        has_class |= [value in known for value in values]
+    return bool(has_class.sum() >= max(2, _LIKE_ROWS * len(lines)))

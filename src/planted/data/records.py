@@ -5,15 +5,18 @@ import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
-from planted.data.columns import Sheet, column_key
 from planted.data.decoding import find_encoding
 from planted.data.exports import flattened
 from planted.data.shards import split_of
+from planted.data.sheet import Sheet, column_key
 from planted.errors import PlantedError
+from planted.store.runs import group_by
 
 JSON_SPLIT = "split in the file"  # the column that says under which key a row stood
+_NESTED = {list, dict}
 
 
 def read_json(raw: bytes, encoding: str, marks: str | None) -> Sheet:
@@ -72,9 +75,12 @@ def with_json_cells(sheet: Sheet, marks: str | None) -> Sheet:
             return json.loads(cell) if cell and cell.startswith(('[{"', '{"choices"')) else cell or None
         return cell
 
-    rows = (dict(zip(sheet.names, map(parsed, cells), strict=True)) for cells in zip(*sheet.columns, strict=True))
+    rows = (
+        dict(zip(sheet.names, map(parsed, cells), strict=True))
+        for cells in zip(*map(sheet.__getitem__, sheet.names), strict=True)
+    )
     found = _from_records(rows, marks)
-    return replace(sheet, names=found.names, columns=found.columns, of_records=True)
+    return replace(sheet, table=found.table, of_records=True)
 
 
 def json_records(raw: bytes) -> list[dict[str, Any]]:
@@ -105,22 +111,28 @@ def _from_columns(columns: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _from_records(records: Iterable[Any], marks: str | None) -> Sheet:
-    spelling: dict[str, str] = {}
-    keys: dict[str, str] = {}
-    columns: dict[str, list[Any]] = {}
-    for row, record in enumerate(map(_as_record, records)):
+    """Makes a column of each key. Keys that differ only in case or spacing are one column."""
+    rows = []
+    for number, record in enumerate(records, start=1):
+        record = record if isinstance(record, dict) else _as_record(record)
         if not isinstance(record, dict):
-            raise PlantedError(f'row {row + 1} is not an object. Write each row as {{"text": ..., "label": ...}}.')
-        for name, value in flattened(record, marks).items():
-            key = keys.get(name) or keys.setdefault(name, column_key(name))
-            if key not in columns:
-                spelling[key], columns[key] = name.strip(), [None] * row
-            if len(columns[key]) > row:
-                raise PlantedError(f"row {row + 1} has two keys called '{spelling[key]}'. Rename one.")
-            columns[key].append(value)
-        for column in columns.values():
-            if len(column) == row:
-                column.append(None)
-    if not columns:
+            raise PlantedError(f'row {number} is not an object. Write each row as {{"text": ..., "label": ...}}.')
+        is_flat = _NESTED.isdisjoint(map(type, record.values()))
+        rows.append(record if is_flat else flattened(record, marks))
+    spellings = list(group_by(dict.fromkeys(chain.from_iterable(rows)), column_key).values())
+    if not spellings:
         raise PlantedError("it is empty. It needs a row for each text.")
-    return Sheet(list(spelling.values()), list(columns.values()), of_records=True)
+    names = [first.strip() for first, *_ in spellings]
+    return Sheet.of(names, (_column(rows, keys) for keys in spellings), of_records=True)
+
+
+def _column(rows: list[dict[str, Any]], keys: list[str]) -> list[Any]:
+    """Returns what each row has under any of the keys."""
+    first, *others = keys
+    cells = [row.get(first) for row in rows]
+    for index, row in enumerate(rows if others else ()):
+        own_keys = [key for key in keys if key in row]
+        if len(own_keys) > 1:
+            raise PlantedError(f"row {index + 1} has two keys called '{first.strip()}'. Rename one.")
+        cells[index] = row[own_keys[0]] if own_keys else None
+    return cells

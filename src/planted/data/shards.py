@@ -5,7 +5,10 @@ from collections.abc import Callable, Mapping
 from itertools import product
 from urllib.parse import unquote
 
-from planted.data.columns import ANNOTATOR_FILE, SPLITS, Sheet, column_key, split_named
+import pyarrow as pa
+
+from planted.data.columns import ANNOTATOR_FILE, SPLITS, split_named
+from planted.data.sheet import Sheet, column_key, stacked
 from planted.errors import PlantedError, about
 
 
@@ -53,7 +56,8 @@ def joined(sizes: Mapping[str, int], read: Callable[[str, bool], Sheet]) -> Shee
         for name, sheet in sheets.items():
             sheet.add(ANNOTATOR_FILE, name)
     (first, model), *_ = sheets.items()
-    whole = Sheet(model.names, [[] for _ in model.names], **model.facts())
+    parts: list[list[pa.ChunkedArray]] = []  # each file's columns
+    warnings = []
     for name, sheet in ((name, sheets[name]) for name in sizes if name in sheets):
         if sorted(map(column_key, sheet.names)) != sorted(map(column_key, model.names)):
             raise PlantedError(
@@ -62,9 +66,13 @@ def joined(sizes: Mapping[str, int], read: Callable[[str, bool], Sheet]) -> Shee
             )
         if sheet.class_names != model.class_names:
             raise PlantedError(f"{name} and {first} name their classes differently. Give one of them.")
-        for at, (column, each) in enumerate(zip(whole.columns, model.names, strict=True)):
-            column += sheet.columns[at] if sheet.names == model.names else sheet[sheet.find(each)]
-        whole.warnings += [f"{name}: {warning}" for warning in sheet.warnings]
+        if sheet.names == model.names:
+            parts.append(sheet.table.columns)
+        else:
+            parts.append([sheet.column(sheet.find(each)) for each in model.names])
+        warnings += [f"{name}: {warning}" for warning in sheet.warnings]
+    whole = model.part(pa.table(list(map(stacked, zip(*parts, strict=True))), model.names))
+    whole.warnings = warnings
     whole.notes = list(dict.fromkeys(note for sheet in sheets.values() for note in sheet.notes))
     whole.notes += [f"joined {len(sheets):,} files"] * (len(sheets) > 1)
     return whole

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from planted.config.parts import Dataset
 from planted.data.arrows import from_arrow
-from planted.data.columns import SPLITS, USUAL_NAMES, Sheet, column_key
+from planted.data.columns import SPLITS, USUAL_NAMES
 from planted.data.files import read_tables
 from planted.data.grids import Reading
+from planted.data.sheet import Sheet, column_key
 from planted.errors import PlantedError, about
 from planted.store.files import file_digest
 

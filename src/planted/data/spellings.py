@@ -93,7 +93,9 @@ class Spellings:
 
 def _hashable(cell: Any) -> Any:
     """True equals 1 as a key, and NaN not even itself."""
-    return cell if isinstance(cell, str) else spell(cell)
+    if isinstance(cell, str):
+        return cell
+    return str(cell) if type(cell) is int else spell(cell)
 
 
 def _listed(names: Iterable[str]) -> str:

@@ -5,17 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from planted.config.parts import Dataset
-from planted.data.columns import (
-    SPLITS,
-    Sheet,
-    label_column,
-    other_label_column,
-    split_column,
-    split_named,
-    text_columns,
-)
+from planted.data.columns import SPLITS, label_column, other_label_column, split_column, split_named, text_columns
 from planted.data.label_forms import indicator_columns, with_joined_columns
 from planted.data.labels import spell
+from planted.data.sheet import Sheet
 from planted.data.spellings import Spellings
 from planted.data.votes import with_votes
 from planted.errors import PlantedError, about

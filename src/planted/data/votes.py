@@ -6,8 +6,9 @@ from dataclasses import replace
 from itertools import chain, pairwise
 from typing import Any
 
-from planted.data.columns import ANNOTATOR_FILE, Sheet, annotator_column
+from planted.data.columns import ANNOTATOR_FILE, annotator_column
 from planted.data.labels import is_marker, spell, written
+from planted.data.sheet import Sheet
 from planted.data.values import problem_of
 
 Span = Sequence[int]  # its start and its end
@@ -74,15 +75,15 @@ def with_votes(sheet: Sheet, text_columns: Sequence[str], label: str | None) -> 
     if not groups:
         return sheet
     skips_empty = annotator == ANNOTATOR_FILE
-    columns = dict(enumerate(sheet.columns))
+    note = f"{len(groups):,} text(s) have several annotators. Most of them decide, and a tie gives no label"
+    voted = replace(sheet, notes=[*sheet.notes, note])
     if label is not None and problem_of(sheet[label]) != "regression":
-        columns[sheet.names.index(label)] = _voted_labels(sheet[label], groups, skips_empty)
+        voted.put(label, _voted_labels(sheet[label], groups, skips_empty))
     if "spans" in sheet.names and all(map(_are_spans, sheet["spans"])):
         first_texts = sheet[text_columns[0]]
         spaced_alike = [rows for rows in groups if len({len(str(first_texts[row])) for row in rows}) == 1]
-        columns[sheet.names.index("spans")] = _voted_spans(sheet["spans"], spaced_alike, skips_empty)
-    note = f"{len(groups):,} text(s) have several annotators. Most of them decide, and a tie gives no label"
-    return replace(sheet, columns=list(columns.values()), notes=[*sheet.notes, note])
+        voted.put("spans", _voted_spans(sheet["spans"], spaced_alike, skips_empty))
+    return voted
 
 
 def _voted_labels(cells: list[Any], groups: list[list[int]], skips_empty: bool) -> list[Any]:

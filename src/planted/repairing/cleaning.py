@@ -10,11 +10,11 @@ from planted.cues.cue import Cue
 from planted.cues.families import ListedTerm
 from planted.cues.holders import CueIndex
 from planted.cues.placing import erased
-from planted.data.columns import Sheet
-from planted.data.corpus import clean_text
 from planted.data.labels import is_empty
 from planted.data.limits import is_too_long
 from planted.data.rows import Texts
+from planted.data.sheet import Sheet
+from planted.data.texts import clean_text
 
 REMOVED = "planted_removed"  # the column that lists what was taken out of each row
 

@@ -9,6 +9,7 @@ from planted.comparing.stored_verdict import method_of
 from planted.config.methods import group_methods
 from planted.config.schema import Precision
 from planted.data.frames import rows_of, tables_of
+from planted.data.rows import Row
 from planted.errors import PlantedError
 from planted.methods.run import Explainer
 from planted.metrics.score_warnings import warnings_by_method
@@ -42,8 +43,10 @@ def explain(
     tables = tables_of(texts)
     # Some models name the columns of a table that they read. Any other input is checked before the model is loaded.
     model_may_name_columns = tables is not None and not model.is_checkpoint
-    rows = [] if model_may_name_columns else rows_of(texts)
-    has_texts = model_may_name_columns or len(rows) > 0
+    by_place: dict[int, Row] = {}
+    if not model_may_name_columns:
+        by_place = tables.rows() if tables else dict(enumerate(rows_of(texts)))
+    has_texts = model_may_name_columns or len(by_place) > 0
     if not has_texts or not group_methods(method_names):
         raise PlantedError("There is nothing to do. Give at least one text and one method.")
     if (label or labels) and tables is None:
@@ -54,7 +57,8 @@ def explain(
 
     with model.open() as subject:
         if tables and model_may_name_columns:
-            rows = tables.rows(subject.text_columns)
+            by_place = tables.rows(subject.text_columns)
+        rows = list(by_place.values())
         label_names = tables.label_names(label, subject.text_columns) if tables else []
         if renamed:  # checked before the work. A function's labels are known once it has answered.
             subject.read([rows[0].texts])
@@ -64,7 +68,7 @@ def explain(
         with bar(len(rows), "texts") as progress:
             table = explainer.explain_all(rows, progress.update)
 
-    table = with_labels(table, label_names, subject, renamed)
+    table = with_labels(_renumbered(table, list(by_place)), label_names, subject, renamed)
     _log_warnings(table, len(rows))
     provenance = {
         "seed": seed,
@@ -74,6 +78,16 @@ def explain(
         "model": model.facts(subject).model_dump(),
     }
     return with_record(table, record_of(table) | provenance)
+
+
+def _renumbered(table: pa.Table, places: list[int]) -> pa.Table:
+    """Gives each text the number of its row in the user's table, of which some rows may have been left out."""
+    field = table.schema.field("example_id")
+    ids = pa.array(places, field.type).take(table["example_id"])
+    record = record_of(table)
+    unanswered = {str(places[int(number)]): reason for number, reason in record["unanswered"].items()}
+    renumbered = table.set_column(table.schema.get_field_index("example_id"), field, ids)
+    return with_record(renumbered, record | {"unanswered": unanswered})
 
 
 def _method_names(methods: Any) -> list[str]:

@@ -12,9 +12,9 @@ from planted.config.parts import Dataset
 from planted.config.schema import Device
 from planted.config.subjects import ModelFacts, ModelOptions
 from planted.config.verbs import Verb
-from planted.data.columns import Sheet
 from planted.data.corpus import Corpus, read_corpus
 from planted.data.frames import columns_for_model, rows_of, sheet_of
+from planted.data.sheet import Sheet
 from planted.data.sources import read_sheets
 from planted.errors import PlantedError, suggest
 from planted.models.predictor import content_digest
@@ -156,7 +156,7 @@ class DataRequest:
         if len({len(each) for each in texts}) > 1:
             raise PlantedError("The data mixes single texts with pairs. Give one kind.")
         columns = [list(column) for column in zip(*texts, strict=True)] or [[]]
-        return Sheet(["text", "text_pair"][: len(columns)], columns)
+        return Sheet.of(["text", "text_pair"][: len(columns)], columns)
 
 
 def answers_folder(results: Path | None = None) -> Path:

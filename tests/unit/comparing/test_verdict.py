@@ -121,3 +121,12 @@ def test_a_drifted_copy_or_an_unbeaten_cheat_forbids_a_verdict():
 
 def test_a_method_under_the_threshold_is_not_chosen_for_being_cheap():
     assert verdict_of({"lime": 0.71, "gxi": 0.695}, n=2000)[0] == "lime"
+
+
+def test_a_method_that_marks_the_inert_word_gives_way_to_one_that_does_not():
+    shared = {"passes": 1, "worst_shortcut": "vote", "seeds": 5, "examples": 12, "precision": 1}
+    lime = RankedMethod(method="lime", standing="best", work=280, inert=0.5, **shared)
+    for inert, chosen in (0.55, "gradient"), (0.8, "lime"):
+        answer = verdict([lime, RankedMethod(method="gradient", standing="as good", work=2, inert=inert, **shared)], [])
+        assert answer.method == chosen
+        assert ("does nothing above 80%" in " ".join(answer.details)) == (chosen == "lime")

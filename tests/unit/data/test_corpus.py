@@ -1,4 +1,6 @@
 import json
+import random
+import unicodedata
 from collections import Counter
 
 import pytest
@@ -6,6 +8,7 @@ from experiments import ROOT
 
 from planted.config.parts import Dataset
 from planted.data.corpus import read_corpus
+from planted.data.frames import sheet_of
 from planted.data.split import complete_splits
 from planted.errors import PlantedError
 
@@ -69,3 +72,26 @@ def test_real_sentence_pairs():
     found, splits = splits_of(**{name: str(SHARED / "snli" / f"{name}.parquet") for name in ("train", "test")})
     assert (found.text_columns, found.labels) == (["premise", "hypothesis"], ["0", "1", "2"])
     assert sum(map(len, splits.values())) + found.dropped.total() == 21_601 + 9_824
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_repeats_are_dropped_as_a_plain_loop_drops_them(seed):
+    rng = random.Random(seed)
+    spellings = ["a b", "A b", "a  b", " a b\n", "É", "é", "e\u0301", "c", "C\u00a0", "d", "ß", "ss", "\u200b", ""]
+    texts = [rng.choice(spellings) + rng.choice(["", "", " 1", " 2", " 3"]) for _ in range(60)]
+    labels = rng.choices(["x", "y", None], [10, 1, 4], k=60)
+    copies = {}
+    for text, label in zip(texts, labels, strict=True):
+        clean = unicodedata.normalize("NFC", text).replace("\u00a0", " ").strip()
+        if clean.strip("\u200b"):
+            copies.setdefault(" ".join(clean.casefold().split()), []).append((clean, label))
+    expected = []
+    for group in copies.values():
+        labelled = [copy for copy in group if copy[1]]
+        if len({label for _, label in labelled}) < 2:
+            expected.append((labelled or group)[0])
+    given = sheet_of({"text": texts, "label": labels})
+    corpus = read_corpus(Dataset(name="d", path="d"), need_labels=False, given=given)
+    found = [(row.texts[0], None if row.label is None else corpus.labels[row.label]) for row in corpus.splits["train"]]
+    assert sorted(found, key=str) == sorted(expected, key=str)
+    assert len(found) + corpus.dropped.total() == 60

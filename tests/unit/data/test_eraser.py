@@ -1,15 +1,19 @@
 import io
 import json
+import re
 import tarfile
 import unicodedata
 
+import pandas as pd
 import pytest
 from erasers import annotation, evidence
-from experiments import shared
+from experiments import shared, write_jsonl
 from toys import classifier, rows_of
 
+from planted.annotations.annotated import read_annotated
 from planted.annotations.eraser import Eraser
 from planted.annotations.rationales import Document, Instance
+from planted.config.parts import Dataset
 from planted.errors import PlantedError
 
 
@@ -56,3 +60,29 @@ def test_tokens_find_their_words_in_both_texts():
         words = instance.words_of(example.segments[~example.special], example.offsets[~example.special])
         assert {0, 2, 3} <= set(words.tolist())
         assert (words == 3).sum() == (example.segments[~example.special] == 1).sum()
+
+
+def test_validation_is_cut_from_the_training_split_by_document(tmp_path):
+    write_jsonl(tmp_path / "docs.jsonl", [{"docid": f"d{at}", "document": f"passage {at}"} for at in range(21)])
+    questions = [annotation(f"q{at}", "ab"[at % 2], [evidence(f"d{at // 6}", 0, 1)], f"{at}?") for at in range(126)]
+    write_jsonl(tmp_path / "val.jsonl", questions[:108])
+    write_jsonl(tmp_path / "test.jsonl", questions[108:])
+    splits = read_annotated(Dataset(name="d", eraser=str(tmp_path), train_split="val", max_test=10), None).splits
+    documents = {name: {instance.texts[0] for instance in instances} for name, instances in splits.items()}
+    assert documents["validation"].isdisjoint(documents["train"])
+    assert {name: len(instances) for name, instances in splits.items()} == {"train": 96, "validation": 12, "test": 10}
+
+
+def test_esnlis_stars_mark_the_words_that_its_own_numbers_name():
+    path = shared("esnli/train_sample.csv")
+    columns = {"text": ["Sentence1", "Sentence2"], "rationale": "Sentence1_marked_1, Sentence2_marked_1"}
+    instances = read_annotated(Dataset(name="d", test=str(path), label="gold_label", **columns), None).splits["test"]
+    rows = pd.read_csv(path, dtype=str)
+    assert len(instances) == len(rows)
+    for instance in instances:
+        row = rows.iloc[int(instance.id.removeprefix("test-")) - 1]
+        for text, document in zip(instance.texts, instance.documents, strict=True):
+            starts = [document.words[word][0] for start, end in document.evidence for word in range(start, end)]
+            numbers = re.findall(r"\d+", row[f"Sentence{document.segment + 1}_Highlighted_1"])
+            expected = {int(number) % 2000 for number in numbers}  # a spreadsheet has read "4,5,3" as a date
+            assert {len(text[: start + 1].split()) - 1 for start in starts} == expected

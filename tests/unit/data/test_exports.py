@@ -11,6 +11,7 @@ import pytest
 from experiments import planted
 from tabular import delimited, pairs, read
 
+from planted import explain
 from planted.annotations.marked import read_marked
 from planted.config.parts import Dataset
 from planted.data.corpus import read_corpus
@@ -203,7 +204,8 @@ def test_a_json_object_of_splits_keeps_them():
 def test_one_long_text_is_left_out_and_counted():
     rows = [(text, "ab"[at % 2]) for at, text in enumerate(TEXTS)]
     corpus = read("a.csv", delimited([("log line " * 30_000, "a"), *rows]))
-    assert (pairs(corpus), corpus.dropped, corpus.places[0]) == (rows, {TOO_LONG: 1}, 1)
+    assert (pairs(corpus), corpus.dropped) == (rows, {TOO_LONG: 1})
+    assert min(read_corpus(Dataset(name="d", path="a.csv"), by_place=True).by_place) == 1
 
 
 def test_long_statements_are_the_text_beside_a_short_source_but_not_beside_other_statements():
@@ -211,3 +213,10 @@ def test_long_statements_are_the_text_beside_a_short_source_but_not_beside_other
     assert read("a.csv", delimited(rows, header=("x", "y", "z"))).text_columns == ["y"]
     with pytest.raises(PlantedError, match="which column is the text"):
         read("a.csv", delimited([(*row[:2], f"why {at}?") for at, row in enumerate(rows)], header=("x", "y", "z")))
+
+
+def test_explain_leaves_out_a_long_text_and_keeps_the_rows_numbers(caplog):
+    table = {"text": ["a film", "log line " * 30_000, "a story"]}
+    explained = explain(lambda texts: [[0.4, 0.6]] * len(texts), table, "random")
+    assert explained.select(["example_id", "text"]).to_pydict() == {"example_id": [0, 2], "text": ["a film", "a story"]}
+    assert "left out 1 row(s): too long" in caplog.text

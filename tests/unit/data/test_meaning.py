@@ -107,6 +107,10 @@ def test_columns_are_chosen_past_nearly_empty_ones_and_by_the_word_label(header,
 def test_rows_do_not_vanish_into_a_stray_quote(delimiter, order):
     rows = [('"' * (at == 10) + text + '"' * (at == 20), label) for at, (text, label) in enumerate(ROWS)]
     lines = [delimiter.join(row[::order]) for row in [("text", "label"), *rows, ("short",)]]
+    if delimiter == ",":
+        with pytest.raises(PlantedError, match="line 12 has a stray quote, which takes in 10 more"):
+            read("a.txt", "\n".join(lines))
+        return
     corpus = read("a.txt", "\n".join(lines))
     assert pairs(corpus) == rows
     assert corpus.dropped.total() == 1

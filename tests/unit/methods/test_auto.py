@@ -12,7 +12,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
-from toys import WORDS, biased, sentences, stock
+from toys import LABELS, WORDS, biased, classifier, sentences, stock
 
 import planted
 from planted.data.rows import Row
@@ -21,6 +21,7 @@ from planted.methods.tokens.auto.guides import GradientGuide, guide_for
 from planted.methods.tokens.auto.text import Text
 from planted.models.precision import frozen
 from planted.models.subjects.load import load_subject
+from planted.models.subjects.views import Views
 
 FILLERS = [f"w{number}" for number in range(300)]
 RULES = {
@@ -283,3 +284,19 @@ def test_the_view_states_the_flip_or_that_there_is_none():
     page = planted.show(planted.explain(model, "x and so on and on", "sieve"))._repr_html_()
     assert re.search("not scored.>on<", page)
     assert "no effect" not in page
+
+
+@pytest.mark.parametrize("layout", ["documents", "query"])
+def test_a_text_that_is_read_in_windows_has_the_gradient_of_finite_differences(layout):
+    model = frozen(Views(classifier("bert"), LABELS, layout))
+    document = " ".join(" ".join(sentences(30)).split()[:101])  # its windows differ in length
+    text = Text(Task.of(model, [Row((document, "the plot") if layout == "query" else (document,))], 0), 0)
+    guide = guide_for(text)
+    assert isinstance(guide, GradientGuide)
+    batch = model.collate([text.example])
+    falls = []
+    for word in range(0, text.size, 10):
+        step = 0.05 * torch.from_numpy(text.example.tokens_of([word]))[None]
+        up, down = (model.gated_logits(model.embeddings(batch.ids), batch, gates) for gates in (step, -step))
+        falls.append(float((text.margins(up.numpy()) - text.margins(down.numpy()))[0]) / 0.1)
+    assert guide._gradient(frozenset()).by_word[::10] == pytest.approx(falls, abs=0.05 * np.abs(falls).max())

@@ -42,6 +42,10 @@ class Classifier(TokenNetwork, Subject):
     def extend_vocabulary(self, tokens: list[AddedToken]) -> None:
         """Adds the tokens to the tokenizer, and makes room for them in the embeddings."""
 
+    def gated_logits(self, embeds: Tensor, batch: Batch, log_gates: Tensor) -> Tensor:
+        """Returns the logits of texts of one length, with `log_gates` added to each token's attention scores."""
+        raise Unsupported("the model has no attention to gate")
+
     def attentions(self, embeds: Tensor, batch: Batch) -> tuple[Tensor, Sequence[Tensor]]:
         """Returns the logits, and each layer's (example, head, from, to) attention weights."""
         raise Unsupported("the model has no self-attention")

@@ -168,6 +168,14 @@ class Views(Classifier):
         view_logits, layers = self.inner.attentions(views.gather(embeds), views.batch)
         return self._join(view_logits, views, len(embeds)), layers
 
+    def gated_logits(self, embeds: Tensor, batch: Batch, log_gates: Tensor) -> Tensor:
+        """Returns the examples' logits, with each token's gate in every view that holds it."""
+        views = self._split(batch)
+        view_gates = views.gather(log_gates[..., None])[..., 0]
+        shut_padding = view_gates.masked_fill(~views.batch.mask, torch.finfo(view_gates.dtype).min)
+        view_logits = self.inner.gated_logits(views.gather(embeds), views.batch, shut_padding)
+        return self._join(view_logits, views, len(embeds))
+
     def fold(self, scores: Tensor, batch: Batch) -> Tensor:
         """Turns (view, token) scores into (example, token) ones, by averaging over each example's views."""
         views = self._split(batch)

@@ -12,8 +12,8 @@ from pydantic import BaseModel
 
 from planted.annotations.rationales import Instance, covered, runs_of
 from planted.cues.insertion import indicator_of, insert, require_absent
-from planted.data.corpus import VISIBLE
 from planted.data.rows import Row, Span, Splits
+from planted.data.texts import VISIBLE
 from planted.data.words import finder
 from planted.errors import PlantedError
 

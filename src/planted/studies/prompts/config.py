@@ -6,7 +6,7 @@ from pydantic import Field, field_validator
 
 from planted.config.section import OneOrMore, Section, refuse_repeats
 
-PROMPT_METHODS = ("auto", "sieve-30", "lime-erase-30", "occlusion-erase-logit")
+PROMPT_METHODS = ("auto", "lime-erase-30", "occlusion-erase-logit")
 Variant = Literal["fact", "decoy", "redundant", "injected", "paraphrased", "two_steps"]
 
 

@@ -98,7 +98,9 @@ def _gap_rows(runs: list[PromptRun[Artifact]], methods: list[str]) -> Rows:
         precisions[method] = np.array([case.precision for case in method_cases])
     if _DEFAULT not in precisions:
         return []
-    rivals = [name for name in methods if name != _DEFAULT and len(precisions.get(name, ())) == len(precisions[_DEFAULT])]
+    rivals = [
+        name for name in methods if name != _DEFAULT and len(precisions.get(name, ())) == len(precisions[_DEFAULT])
+    ]
     rows = []
     for method in rivals:
         gaps = precisions[method] - precisions[_DEFAULT]

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from planted.annotations.offsets import as_counted
-from planted.data.columns import Sheet
 from planted.data.files import read_file
 from planted.data.grids import Reading
 from planted.data.labels import whole
+from planted.data.sheet import Sheet
 from planted.errors import PlantedError, about
 from planted.studies.reasoning.chains import Chain, Step, split_steps
 
@@ -109,10 +109,8 @@ def _restore_spacing(sheet: Sheet) -> None:
         texts_with_spans.append((text or "", spans))
 
     restore = as_counted(texts_with_spans, by_hand=False)
-    for column in chain_texts, sheet[sheet.find("prompt")]:
-        for index, cell in enumerate(column):
-            if cell:
-                column[index] = restore(cell)
+    for name in sheet.find("cot"), sheet.find("prompt"):
+        sheet.put(name, [cell and restore(cell) for cell in sheet[name]])
 
 
 def _unlabelled_chain(row: _LabelRow) -> Chain:

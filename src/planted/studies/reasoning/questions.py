@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from planted.data.corpus import clean_text
 from planted.data.files import read_file
 from planted.data.grids import Reading
 from planted.data.labels import spell
+from planted.data.texts import clean_text
 from planted.errors import PlantedError, about
 from planted.studies.reasoning.answers import same_answer
 

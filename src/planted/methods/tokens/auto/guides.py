@@ -10,10 +10,10 @@ from planted.config.methods import SHORT_TEXT, SIEVE_BUDGET
 from planted.methods.tokens.auto.readings import readings_of
 from planted.methods.tokens.auto.text import Text, Words
 from planted.methods.tokens.sieve import Search
+from planted.models.subjects.classifier import Classifier
 from planted.models.subjects.estimator import Estimator
 from planted.models.subjects.routes import MODEL_FAULTS, same_logits
 from planted.models.subjects.subject import Unsupported
-from planted.models.subjects.transformer import Transformer
 from planted.progress import count_passes
 
 _MOST_GRADIENTS = 8  # for one text
@@ -40,7 +40,7 @@ def guide_for(text: Text) -> Guide:
         terms = subject.linear_terms(text.example, int(text.task.targets[text.index]))
         if terms is not None:
             return LinearGuide(text.sign * terms)
-    if isinstance(subject, Transformer):
+    if isinstance(subject, Classifier):
         try:
             return GradientGuide(text, subject)
         except Unsupported:
@@ -111,7 +111,7 @@ class GradientGuide:
 
     is_exact = False
 
-    def __init__(self, text: Text, model: Transformer) -> None:
+    def __init__(self, text: Text, model: Classifier) -> None:
         """Raises Unsupported if the model computes anything else once its attention is gated."""
         self._text = text
         self._model = model
