@@ -31,7 +31,7 @@ test-endpoint: $(READY)
 	$(BIN)/pip install --quiet --upgrade --target .venv/peers --no-deps gguf
 	PYTHONPATH=.venv/peers $(BIN)/pytest tests/system/with_llama_server.py
 
-# Installs a wheel in a temporary environment, and runs the notebook there.
+# Installs a wheel and a git URL, each in a temporary environment, and follows the README and the notebook there.
 test-tutorial: $(READY)
 	$(BIN)/pytest tests/system/in_fresh_environment.py
 

@@ -1,4 +1,4 @@
-"""The work of the commands `planted inspect` and `planted init`."""
+"""The work of the commands `planted inspect`, `planted sample` and `planted init`."""
 
 import json
 from pathlib import Path
@@ -7,6 +7,7 @@ from typing import Any
 from planted.config.parts import Dataset
 from planted.config.section import as_name
 from planted.data.corpus import read_corpus
+from planted.data.sources import film_reviews
 from planted.data.split import complete_splits
 from planted.errors import PlantedError
 from planted.escaping import printable
@@ -48,10 +49,25 @@ def describe(summary: dict[str, Any]) -> str:
     return printable("\n".join(lines))
 
 
-def write_config(out: Path, dataset: Dataset | None) -> None:
-    """Writes the default config to a new file, with the user's data set, if there is one, in place of the default's."""
+def write_sample(out: Path, whole_reviews: bool) -> None:
+    """Writes labelled film reviews, or sentences from them, to a new CSV file. Their order is random, and fixed."""
+    _refuse_existing(out)
+    sheet = film_reviews("imdb" if whole_reviews else "rotten_tomatoes")
+    frame = sheet.table.to_pandas().sample(frac=1, random_state=0)
+    frame["label"] = frame["label"].map(dict(enumerate(sheet.class_names["label"])))
+    write_text(out, frame.to_csv(index=False, lineterminator="\n"))
+    credit = "Maas et al. (2011)" if whole_reviews else "Pang and Lee (2005)"
+    print(printable(f"Wrote {len(frame):,} rows to {out}. They are from {credit}."))
+
+
+def _refuse_existing(out: Path) -> None:
     if out.exists():
         raise PlantedError(f"{out} exists already. Move it away, or name another file with --out.")
+
+
+def write_config(out: Path, dataset: Dataset | None) -> None:
+    """Writes the default config to a new file, with the user's data set, if there is one, in place of the default's."""
+    _refuse_existing(out)
     default_lines = (WORKFLOW / "config.yaml").read_text(encoding="utf-8").splitlines()
     body = "\n".join(line for line in default_lines if not line.startswith("#"))
     if dataset:

@@ -101,6 +101,17 @@ def init(
     write_config(out, dataset)
 
 
+@app.command()
+def sample(
+    out: Annotated[Path, typer.Option(help="The CSV file to write.")] = Path("reviews.csv"),
+    whole: Annotated[bool, typer.Option("--whole", help="25,000 whole reviews, in place of 8,530 sentences.")] = False,
+) -> None:
+    """Write labelled film reviews to a file, to try the other commands on."""
+    from planted.cli.first_steps import write_sample
+
+    write_sample(out.expanduser(), whole)
+
+
 @app.command("score-eraser")
 def score_eraser(
     data_dir: Annotated[Path, typer.Option("--data_dir", help="An ERASER data set: a folder or an archive.")],

@@ -12,6 +12,8 @@ from experiments import jobs, planted
 from tabular import delimited as written
 from tabular import pairs, read, workbook
 
+from planted.config.parts import Dataset
+from planted.data.corpus import read_corpus
 from planted.errors import PlantedError
 
 TEXTS = [
@@ -131,3 +133,10 @@ def test_inspect_and_init(tmp_path):
     assert "exists already" in planted(tmp_path, "init", ok=False)
     assert jobs(planted(tmp_path, "run", "--dry-run"))["verify"] == 8
     assert "Did you mean 'Review'" in planted(tmp_path, "inspect", "my reviews.csv", "--text", "reveiw", ok=False)
+
+
+def test_the_sample_is_the_bundled_corpus_and_replaces_no_file(tmp_path):
+    planted(tmp_path, "sample")
+    bundled = read_corpus(Dataset(name="d", builtin="rotten_tomatoes"))
+    assert sorted(pairs(read_corpus(Dataset(name="d", path="reviews.csv")))) == sorted(pairs(bundled))
+    assert "exists already" in planted(tmp_path, "sample", "--whole", ok=False)
