@@ -76,15 +76,19 @@ def _read(text: _Text) -> Sheet:
     grid = unquoted if unquoted and _quotes_are_text(unquoted) else _grid(text, width)
     warnings = []
     for first_line, lines in swallowed_rows(grid, text.delimiter, width):
+        last_line = first_line + lines - 1
         if unquoted:
             grid = unquoted
+            warnings.append(
+                f"lines {first_line} to {last_line} stand between quotes and look like rows, so all quotes are read as "
+                "text. If they are one text, save the table as JSON lines"
+            )
         elif lines >= _SURE and width > 1:
             raise PlantedError(
                 f"the row at line {first_line} has a stray quote, which takes in {lines - 1} more. {_PUT_IN_QUOTES} "
                 "If they are one text, save the table as JSON lines."
             )
         else:
-            last_line = first_line + lines - 1
             warnings.append(
                 f'lines {first_line} to {last_line} are read as one text. If they are rows, write their quotes as ""'
             )
