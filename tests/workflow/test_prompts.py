@@ -5,6 +5,7 @@ from itertools import islice
 from types import SimpleNamespace
 from typing import get_args
 
+import numpy as np
 import pytest
 from browser import browse
 from documented import undocumented
@@ -16,7 +17,7 @@ from planted.models.subjects.prompted import Answering
 from planted.studies.prompts import cases
 from planted.studies.prompts.config import Variant
 from planted.studies.prompts.explain import control_scores
-from planted.studies.prompts.score import ExplainedCase
+from planted.studies.prompts.score import ExplainedCase, paired_gap
 
 VARIANTS = get_args(Variant)
 REAL = [f"This is sentence number {at} of a real passage about {HOSTILE[0]} things." for at in range(9)]
@@ -84,3 +85,12 @@ def test_shared_words_do_not_solve_the_harder_variants(variant):
     for case in islice(cases.draw_cases(REAL, variant, 4, 0), 20):
         for control in control_scores(case, 0):
             assert ExplainedCase(case, control).precision <= 0.5
+
+
+@pytest.mark.parametrize("miss_rate", [0.02, 0.2])
+def test_equal_methods_are_seldom_said_to_differ(miss_rate):
+    misses = np.random.default_rng(0).random((400, 2, 100)) < miss_rate
+    gaps = [paired_gap(first.astype(float) - second, claims=1) for first, second in misses]
+    assert np.mean([gap.low > 0 or gap.high < 0 for gap in gaps]) <= 0.05
+    assert paired_gap(np.repeat([-0.5, 0], [5, 95]), claims=1).high == 0
+    assert paired_gap(np.repeat([-0.5, 0], [10, 90]), claims=2).high < 0

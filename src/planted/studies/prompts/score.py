@@ -5,6 +5,7 @@ from operator import attrgetter
 
 import numpy as np
 import pyarrow as pa
+from scipy.stats import binomtest
 
 from planted.config.schema import Config
 from planted.metrics.grouping import Rows
@@ -17,6 +18,7 @@ from planted.studies.prompts.cases import Case, cases_in
 from planted.studies.prompts.explain import SentenceScores, control_scores
 from planted.studies.prompts.runs import PromptRun
 
+_ALPHA = 0.05
 _DEFAULT = "auto"  # the method with which the others are compared
 _SCHEMAS = {"prompts": long_form(), "yield": RUN | {"outcome": TEXT, "cases": COUNT}}
 
@@ -103,14 +105,27 @@ def _gap_rows(runs: list[PromptRun[Artifact]], methods: list[str]) -> Rows:
     ]
     rows = []
     for method in rivals:
-        gaps = precisions[method] - precisions[_DEFAULT]
-        [estimate] = estimate_columns([gaps[:, None]])
-        if not gaps.any():  # methods that never differed may still do so as often as Wilson's interval allows
-            _, bound = wilson(0, len(gaps))
-            estimate = estimate._replace(low=-bound, high=bound)
+        gap = paired_gap(precisions[method] - precisions[_DEFAULT], claims=len(rivals))
         keys = runs[0].keys | {"shortcut": None, "seed": None, "method": method, "metric": "less_auto"}
-        rows.append(keys | jointly(estimate, len(rivals))._asdict())
+        rows.append(keys | gap._asdict())
     return rows
+
+
+def paired_gap(gaps: np.ndarray, claims: int) -> Estimate:
+    """Returns the mean of some cases' differences in precision, with an interval that holds together with so many.
+
+    Good methods differ in few cases, and a bootstrap of those is too sure. So zero is ruled out only if the sign test
+    rules it out too.
+    """
+    differing = np.count_nonzero(gaps)
+    if not differing:  # they may still differ as often as Wilson's interval allows
+        _, bound = wilson(0, len(gaps))
+        return Estimate(0, -bound, bound, len(gaps))
+    [estimate] = estimate_columns([gaps[:, None]])
+    estimate = jointly(estimate, claims)
+    if binomtest(int((gaps > 0).sum()), int(differing)).pvalue > _ALPHA / claims:
+        return estimate._replace(low=min(estimate.low, 0), high=max(estimate.high, 0))
+    return estimate
 
 
 def _estimates(cases: list[ExplainedCase]) -> dict[str, Estimate]:
