@@ -38,8 +38,8 @@ _BENCHMARK_TITLES = {  # the columns of ERASER's own tables
     "auprc": "AUPRC",
     "token_f1": "Token F1",
     "iou_f1": "IOU F1",
-    "comprehensiveness_aopc": "Comprehensiveness",
-    "sufficiency_aopc": "Sufficiency",
+    "comprehensiveness_aopc": "Comp.",
+    "sufficiency_aopc": "Suff.",
 }
 _MAX_EXAMPLES_PER_RUN = 10
 _MAX_WORDS_PER_PAGE = 60_000

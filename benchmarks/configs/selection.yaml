@@ -1,4 +1,4 @@
-# The figures in docs/findings/rationales.md. It expects ERASER's archives in data/eraser/.
+# The figures of the select-then-predict model in docs/findings/rationales.md. It expects ERASER's archives in data/eraser/.
 study: rationales
 rationales: {select_then_predict: true}
 seeds: [0, 1, 2, 3, 4]
