@@ -1,4 +1,4 @@
-# The default experiment: 7 to 15 minutes on two cores. docs/reference/config.md lists every key.
+# The default experiment: about five minutes on two cores. docs/reference/config.md lists every key.
 # Your own config (`planted run my.yaml`, or `snakemake --configfile my.yaml`) replaces this file whole.
 name: default
 results: results

@@ -239,9 +239,11 @@ def test_limits_set_each_methods_examples_and_a_guessing_model_gets_no_faithfuln
     changes = {"models": [learner, guesser, LSTM | {"name": "unused"}], "limits": limits, "rationales": {"dds": False}}
     in_process(tmp_path, config({"eraser": "data"}, methods=["gxi-logit", "random"], **changes), monkeypatch)
     rows = [row for row in table(tmp_path, "rationales") if row["seed"] is None]
-    sizes = {(row["model"], row["method"]): row["n"] for row in rows if row["metric"] == "comprehensiveness"}
-    assert sizes == {("lstm", "gxi-logit"): 5, ("lstm", "random"): 20}
+    sizes = {row["method"]: row["n"] for row in rows if (row["model"], row["metric"]) == ("lstm", "comprehensiveness")}
+    assert sizes == {"gxi-logit": 5, "random": 20}
     assert {row["model"] for row in rows if row["metric"] == "auprc"} == {"lstm", "guesser"}
     assert "dds" not in {row["metric"] for row in rows}
     assert len(exported(tmp_path, "gxi-logit").read_text().splitlines()) == 5
-    assert "not shown to beat guessing" in browse(tmp_path)
+    page = browse(tmp_path)
+    assert page.count("not shown to beat guessing") == 1
+    assert ("Faithfulness: lstm" in page, "Faithfulness: guesser" in page) == (True, False)

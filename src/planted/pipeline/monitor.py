@@ -56,7 +56,7 @@ class Monitor:
         left = seconds_left(self._jobs, self._estimates, outcomes, self._slots, time.time())
         if left is None:
             return f"{progress}, time left not yet known"
-        return f"{progress}, about {duration(left)} left"
+        return f"{progress}, about {duration(max(left, 1))} left"
 
     def stop(self) -> str:
         """Stops printing, and returns a line that says how long the run and each rule took."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +11,11 @@ import pyarrow.compute as pc
 from planted.annotations.rationales import Instance, to_instances
 from planted.config.schema import Config
 from planted.metrics.grouping import Rows, grouped
+from planted.metrics.tables import beats_chance
 from planted.report.page import Files, Page
 from planted.report.tables import Table, in_words, pivot, pooled
 from planted.store.files import Artifact
+from planted.store.runs import group_by
 from planted.studies.rationales.records import SELECTED_SUFFIX, HumanRun
 from planted.studies.rationales.report_parts import FAITHFULNESS_TITLES, method_table, run_warnings
 from planted.studies.rationales.validity_report import validity_report
@@ -73,7 +75,7 @@ def report(page: Page[Config, Any]) -> Files:
 
 def _human_agreement_report(page: Page[Config, HumanRun[Artifact]]) -> Files:
     """Returns the files of the page on how well the methods agree with people, and how faithful they are."""
-    estimates = pooled(page.table("rationales"))
+    estimates = _without_guessers_faithfulness(pooled(page.table("rationales")), page.runs)
     accuracy_table = pivot(
         "On the test split",
         "Model",
@@ -110,6 +112,19 @@ def _human_agreement_report(page: Page[Config, HumanRun[Artifact]]) -> Files:
         notes=notes,
         examples=heat_maps,
     )
+
+
+def _without_guessers_faithfulness(estimates: Rows, runs: list[HumanRun[Artifact]]) -> Rows:
+    """Leaves out the faithfulness of each model that is not shown to beat guessing. It has no reasons to reflect."""
+    guessers = set()
+    for key, seed_runs in group_by(runs, attrgetter("dataset", "model")).items():
+        if not beats_chance([run.predictions.table() for run in seed_runs]):
+            guessers.add(key)
+    return [
+        row
+        for row in estimates
+        if (row["dataset"], row["model"]) not in guessers or row["metric"] not in FAITHFULNESS_TITLES
+    ]
 
 
 def _benchmark_table(estimates: Rows) -> Table:

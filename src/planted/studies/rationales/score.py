@@ -11,7 +11,7 @@ from planted.annotations.rationales import Instance, to_instances
 from planted.config.schema import Config
 from planted.metrics.grouping import Rows
 from planted.metrics.intervals import Estimate, estimate_columns, estimate_derived, over_seeds
-from planted.metrics.tables import TEXT, accuracy_rows, as_tables, beats_chance, long_form, pooled_and_single
+from planted.metrics.tables import TEXT, accuracy_rows, as_tables, long_form, pooled_and_single
 from planted.metrics.verification import Verification, verifications_by_kind
 from planted.store.files import Artifact
 from planted.store.runs import group_by
@@ -130,18 +130,14 @@ def _method_rows(by_seed: list[Explanations]) -> Iterator[dict[str, Any]]:
 def _human_rows(
     runs: list[HumanRun[Artifact]], instances: list[Instance], perturbation: str
 ) -> Iterator[dict[str, Any]]:
-    """Yields one model's accuracy and each method's agreement and faithfulness, from the runs of its seeds.
-
-    A model that is not shown to beat chance has no reasons to be faithful to, and gets no figure for that.
-    """
+    """Yields one model's accuracy and each method's agreement and faithfulness, from the runs of its seeds."""
     keys = {"dataset": runs[0].dataset, "model": runs[0].model}
     predictions = {run.seed: run.predictions.table() for run in runs}
     for row in accuracy_rows(predictions):
         yield keys | row
 
     has_rationale = np.array([instance.has_rationale() for instance in instances])
-    has_learnt = beats_chance(list(predictions.values()))
-    terms_by_seed = {run.seed: _example_terms(run, instances, has_learnt) for run in runs}
+    terms_by_seed = {run.seed: _example_terms(run, instances) for run in runs}
     for seed, sample in pooled_and_single(terms_by_seed):
         for method, metric in sample[0]:
             by_seed = [terms[method, metric] for terms in sample]
@@ -157,9 +153,7 @@ def _human_rows(
                 }
 
 
-def _example_terms(
-    run: HumanRun[Artifact], instances: list[Instance], with_faithfulness: bool
-) -> dict[tuple[str, str], np.ndarray]:
+def _example_terms(run: HumanRun[Artifact], instances: list[Instance]) -> dict[tuple[str, str], np.ndarray]:
     """Returns an array with a row for each example, for each (method, metric).
 
     A row holds the terms of an agreement metric, or the value of a faithfulness metric.
@@ -170,10 +164,8 @@ def _example_terms(
     for method, examples in examples_by_method.items():
         for example in examples:
             terms = agreement_terms(example, instances[example.example_id], with_sentences)
-            if with_faithfulness:
-                terms |= {
-                    metric: value for metric, value in faithfulness(example)._asdict().items() if not np.isnan(value)
-                }
+            measured = faithfulness(example)._asdict()
+            terms |= {metric: value for metric, value in measured.items() if not np.isnan(value)}
             for metric, value in terms.items():
                 rows[method, metric].append(value)
     return {key: np.array(values) for key, values in rows.items()}
