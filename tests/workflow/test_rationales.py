@@ -245,5 +245,5 @@ def test_limits_set_each_methods_examples_and_a_guessing_model_gets_no_faithfuln
     assert "dds" not in {row["metric"] for row in rows}
     assert len(exported(tmp_path, "gxi-logit").read_text().splitlines()) == 5
     page = browse(tmp_path)
-    assert page.count("not shown to beat guessing") == 1
+    assert {line.split()[0] for line in page.splitlines() if "not shown to beat guessing" in line} == {"guesser"}
     assert ("Faithfulness: lstm" in page, "Faithfulness: guesser" in page) == (True, False)
