@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from planted.auditing.findings import FINDING_COLUMNS, AuditRecord, Finding, word_table
 from planted.auditing.gate import SUMMARY, Gate, gate, lacks_only_budget
 from planted.auditing.page import audit_page
-from planted.auditing.wording import summary, title
+from planted.auditing.wording import open_suspects, summary, title
 from planted.cues.files import audited_patterns, named_cues, read_audit
 from planted.errors import PlantedError, first_line
 from planted.report.exports import to_csv
@@ -119,6 +119,9 @@ class AuditResult(Result):
         elif any(finding.is_reported and not finding.fair for finding in self._findings):
             sentence = "Mend the data, train again, and check that nothing is new or worse:"
             command = [*audit, *self._named_cues(), "--out", "next", "--baseline", self._folder]
+        elif record.budget and open_suspects(self._findings, record):
+            sentence = "Decide the open cues:"
+            command = [*audit, *self._named_cues(), "--out", self._folder, "--budget", str(_LARGER * record.budget)]
         else:
             sentence = "Keep it so, with a gate:"
             named = self._named_cues() or ["--cues", "identity", "names", "--only"]

@@ -147,9 +147,20 @@ def summary(findings: Sequence[Finding], record: AuditRecord) -> list[str]:
     if suspicious:
         worst = suspicious[0]
         first = f"{headline(worst, record)} {' '.join(sentences(worst, record))}"
+    elif suspects := open_suspects(findings, record):
+        first = (
+            f"Nothing is decided yet, but {len(suspects):,} cue(s) look to flip more predictions than the limit "
+            f"allows, led by {title(suspects[0])}. A larger budget or more rows may show it."
+        )
     else:
         first = "Nothing suspicious was found that the model is shown to rely on, or that gives the labels away."
     return [first, _on_the_others(suspicious, len(reported) - len(suspicious)), _on_what_is_open(findings, record)]
+
+
+def open_suspects(findings: Sequence[Finding], record: AuditRecord) -> list[Finding]:
+    """Lists the undecided cues that are shown to have an effect, and whose estimate is above the limit."""
+    undecided = [finding for finding in findings if finding.status == "undecided" and not finding.fair]
+    return [finding for finding in undecided if (finding.low or 0) > 0 and (finding.effect or 0) > record.options.limit]
 
 
 def headline(finding: Finding, record: AuditRecord) -> str:

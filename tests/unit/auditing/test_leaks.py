@@ -4,6 +4,7 @@ import json
 import logging
 import random
 import shlex
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -286,3 +287,14 @@ def test_a_family_that_the_labels_are_named_for_is_fair_and_is_not_repaired():
     assert identity
     assert all(row["fair"] for row in identity)
     assert "identity" not in named_cues(audit)["families"]
+
+
+def test_an_undecided_cue_that_looks_above_the_limit_is_not_passed_over():
+    def model(texts):
+        swayed = ["acme" in text.lower() and zlib.crc32(text.encode()) % 100 < 13 for text in texts]
+        return [0.9 if "great" in text or is_swayed else 0.1 for text, is_swayed in zip(texts, swayed, strict=True)]
+
+    result = planted.audit(model, reviews(), {"brands": ["acme"]}, only=True, budget=200_000)
+    assert result.findings["status"].to_pylist() == ["undecided"]
+    assert result.summary[0].startswith("Nothing is decided yet, but 1 cue(s)")
+    assert shlex.split(result.next_command()[1])[-2:] == ["--budget", "800000"]
