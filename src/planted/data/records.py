@@ -75,10 +75,7 @@ def with_json_cells(sheet: Sheet, marks: str | None) -> Sheet:
             return json.loads(cell) if cell and cell.startswith(('[{"', '{"choices"')) else cell or None
         return cell
 
-    rows = (
-        dict(zip(sheet.names, map(parsed, cells), strict=True))
-        for cells in zip(*map(sheet.__getitem__, sheet.names), strict=True)
-    )
+    rows = (dict(zip(sheet.names, map(parsed, cells), strict=True)) for cells in zip(*sheet.columns, strict=True))
     found = _from_records(rows, marks)
     return replace(sheet, table=found.table, of_records=True)
 

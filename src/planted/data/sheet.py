@@ -78,6 +78,11 @@ class Sheet:
     def names(self) -> list[str]:
         return self.table.column_names
 
+    @property
+    def columns(self) -> list[list[Any]]:
+        """A copy of every column's cells."""
+        return list(map(cells_of, self.table.columns))
+
     def __len__(self) -> int:
         return self.table.num_rows
 
