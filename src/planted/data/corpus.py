@@ -212,11 +212,10 @@ def _usable_rows(
 ) -> _UsableRows:
     """Returns the rows that can be used, with clean texts. The corpus counts the others."""
     texts = [clean_column(sheet.column(name)) for name in text_columns]
-    faults = {
-        TOO_LONG: np.any([column.is_null().to_numpy() for column in texts], axis=0),
-        "no text": np.any([pc.equal(column, "").fill_null(False).to_numpy() for column in texts], axis=0),
-        "no label": np.array([label is None for label in labels], dtype=bool) & needs_label,
-    }
+    has_long_text = np.any([column.is_null().to_numpy() for column in texts], axis=0)
+    has_empty_text = np.any([pc.equal(column, "").fill_null(False).to_numpy() for column in texts], axis=0)
+    is_unlabelled = np.array([label is None for label in labels], dtype=bool)
+    faults = {TOO_LONG: has_long_text, "no text": has_empty_text, "no label": is_unlabelled & needs_label}
     is_usable = np.ones(len(labels), dtype=bool)
     for reason, is_faulty in faults.items():
         if count := int((is_usable & is_faulty).sum()):

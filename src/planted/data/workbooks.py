@@ -22,10 +22,9 @@ def read_workbook(raw: bytes, how: Reading) -> Sheet:
         raise PlantedError(f"it is no readable xlsx workbook ({error}). Save it as xlsx or CSV.") from error
     title = _chosen_title(book, how)
     rows = list(_rows(book[title]))
-    texts = [[None if cell is None else str(cell) for cell in row] for row in rows]
-    sheet = table_in(
-        Grid.of([texts], max(map(len, rows)), counts_line_ends=False), how, typed_columns=list(zip_longest(*rows))
-    )
+    texts = [_as_texts(row) for row in rows]
+    grid = Grid.of([texts], max(map(len, rows)), counts_line_ends=False)
+    sheet = table_in(grid, how, typed_columns=list(zip_longest(*rows)))
     sheet.notes.insert(0, f"read the sheet '{title}'")
     return sheet
 
@@ -50,6 +49,10 @@ def _rows(worksheet: Any) -> Iterable[list[Any]]:
     worksheet.reset_dimensions()  # some programs store a wrong size, which would cut the rows short
     for cells in worksheet.iter_rows(values_only=True):
         yield [_unescaped(cell) if isinstance(cell, str) else cell for cell in cells]
+
+
+def _as_texts(cells: list[Any]) -> list[str | None]:
+    return [None if cell is None else str(cell) for cell in cells]
 
 
 def _unescaped(text: str) -> str:

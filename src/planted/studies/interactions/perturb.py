@@ -164,7 +164,7 @@ def _masking_results(
     for index, explanation in enumerate(explanations):
         words = int(word_masks[index].sum())
         overlap_precision, overlap_recall = _overlap_with_people(explanation, human_links)
-        highlight_precision, highlight_recall = _overlap_with_highlights(word_masks[index], highlighted)
+        highlight_precision, highlight_recall = _precision_and_recall(word_masks[index], highlighted)
         result = MaskingResult(
             example_id=task.ids[0],
             label=label,
@@ -196,18 +196,15 @@ def _overlap_with_people(explanation: Explanation, human_links: np.ndarray) -> t
     if explanation.top is None or not human_links.any():
         return None, None
     links = _linked_words(explanation.spans.tolist(), len(human_links))
-    hits = (links & human_links).sum()
-    precision = hits / max(links.sum(), 1)
-    recall = hits / human_links.sum()
-    return float(precision), float(recall)
+    return _precision_and_recall(links, human_links)
 
 
-def _overlap_with_highlights(named: np.ndarray, highlighted: np.ndarray | None) -> tuple[float | None, float | None]:
-    """Returns the precision and recall of the named words against the highlighted ones, or None if there are none."""
-    if highlighted is None or not highlighted.any():
+def _precision_and_recall(named: np.ndarray, marked: np.ndarray | None) -> tuple[float | None, float | None]:
+    """Returns the precision and recall of a mask against what people marked, or None if they marked nothing."""
+    if marked is None or not marked.any():
         return None, None
-    hits = (named & highlighted).sum()
-    return float(hits / max(named.sum(), 1)), float(hits / highlighted.sum())
+    hits = (named & marked).sum()
+    return float(hits / max(named.sum(), 1)), float(hits / marked.sum())
 
 
 def _linked_words(pairs: list[list[int]], word_count: int) -> np.ndarray:
