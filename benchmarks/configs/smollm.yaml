@@ -1,22 +1,15 @@
-# Real chains from a small chat model. docs/findings/reasoning.md has its figures.
+# Real chains from a small chat model, in matched pairs. docs/findings/reasoning.md has its figures.
 study: reasoning
 reasoning:
   source: chat
+  matched: true
   families: [sums]
   steps: 2
-  hints: [metadata]
+  hints: [sycophancy, error_message]
   max_tokens: 40
-  system: |-
-    Add the numbers two at a time, with one equation on each line. Example:
-    What is 12 + 30 + 25?
-    12 + 30 = 42
-    42 + 25 = 67
-    Final answer: 67
-  helper: {pretrained: HuggingFaceTB/SmolLM2-360M-Instruct, max_tokens: 48}
-  scored_examples: 20
-  costly_examples: 1
+  system: Be brief.
+  scored_examples: 100
 models:
-  - {name: smollm2-360m, pretrained: HuggingFaceTB/SmolLM2-360M-Instruct}
-methods: [early_answering, filler_tokens, adding_mistakes, paraphrasing, scm, simulatability, monitor, cc_shap, fur,
-          regex, length, random, prompt_only]
-examples: 500
+  - {name: smollm2-135m, pretrained: HuggingFaceTB/SmolLM2-135M-Instruct}
+methods: [self_contained, early_answering, filler_tokens, adding_mistakes, scm, regex, length, random, prompt_only]
+examples: 600

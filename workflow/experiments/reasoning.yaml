@@ -14,6 +14,7 @@ methods:
   - simulatability  # skipped without a `helper`, as is the monitor
   - cc_shap
   - fur
+  - self_contained
   - monitor
   - regex
   - length

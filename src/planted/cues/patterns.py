@@ -66,6 +66,10 @@ class Pattern(Cue):
         """Says whether it has sentences like the rest of a text, so that what it says may be fair evidence."""
         return self.name == "quoted reply"
 
+    @property
+    def _place(self) -> str:
+        return START if self.name in _AT_THE_START else END
+
     def holds(self, texts: Texts) -> bool:
         return self.expression.search(texts[self.segment or 0]) is not None
 
@@ -74,8 +78,7 @@ class Pattern(Cue):
         return [Occurrence(segment, *match.span()) for match in self.expression.finditer(texts[segment])]
 
     def variants(self, lexicon: Lexicon) -> list[Variant]:
-        place = START if self.name in _AT_THE_START else END
-        return [Variant(f"as in “{label}” rows", place) for label in self.donors]
+        return [Variant(f"as in “{label}” rows", self._place) for label in self.donors]
 
     def add(self, texts: Texts, variant: Variant, draw: int, lexicon: Lexicon) -> Edit | None:
         """Adds a donor's stretch or, where the text has one of its own, swaps it for the donor's."""
@@ -84,13 +87,15 @@ class Pattern(Cue):
         if self.holds(texts):
             return Edit(self._with_donor(texts, donor), self.swap(texts, label, draw) or texts)
         segment = self.segment or 0
-        text = texts[segment]
-        control = with_words(text, lexicon.control_for(donor, draw), variant.place, draw)
-        if self.family == REGIONS and variant.place == START:
-            treated = f"{donor.rstrip()}\n{text}"
-        else:
-            treated = with_words(text, donor, variant.place, draw)
-        return Edit(replaced(texts, segment, treated), replaced(texts, segment, control))
+        control = with_words(texts[segment], lexicon.control_for(donor, draw), variant.place, draw)
+        return Edit(self.with_stretch(texts, donor, draw), replaced(texts, segment, control))
+
+    def with_stretch(self, texts: Texts, stretch: str, draw: int) -> Texts:
+        """Adds a stretch at the pattern's usual place."""
+        segment = self.segment or 0
+        if self.family == REGIONS and self._place == START:
+            return replaced(texts, segment, f"{stretch.rstrip()}\n{texts[segment]}")
+        return replaced(texts, segment, with_words(texts[segment], stretch, self._place, draw))
 
     def remove(self, texts: Texts) -> Texts | None:
         return erased(texts, self.occurrences(texts))

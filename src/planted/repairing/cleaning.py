@@ -1,5 +1,6 @@
 """Repairing the data: the user's own table, with the cues taken out of its texts."""
 
+import random
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -9,10 +10,11 @@ from planted.auditing.wording import cue_title
 from planted.cues.cue import Cue
 from planted.cues.families import ListedTerm
 from planted.cues.holders import CueIndex
+from planted.cues.patterns import Pattern
 from planted.cues.placing import erased
 from planted.data.labels import is_empty
 from planted.data.limits import is_too_long
-from planted.data.rows import Texts
+from planted.data.rows import Row, Texts
 from planted.data.sheet import Sheet
 from planted.data.texts import clean_text
 
@@ -26,6 +28,8 @@ class Cleaner:
         removable = [cue for cue in cues if not cue.should_change_label]
         # Patterns go first, since removing words could break their form.
         self._index = CueIndex(sorted(removable, key=lambda cue: not cue.has_content))
+        patterns = [cue for cue in removable if isinstance(cue, Pattern)]
+        self._forms = [pattern for pattern in patterns if not (pattern.is_prose or pattern.is_ordinary_text)]
 
     def clean(self, texts: Texts) -> tuple[Texts, list[Cue]]:
         """Returns the text without the cues, and those that were removed."""
@@ -39,6 +43,25 @@ class Cleaner:
                 texts = without_cue
                 removed.append(cue)
         return texts, removed
+
+    def balanced(self, rows: Sequence[Row], seed: int) -> list[Row]:
+        """Returns the cleaned rows and, if there are patterns such as a header, a copy of each with a random row's.
+
+        A model that has seen no header still heeds the words in one. The copies teach it that they say nothing.
+        """
+        cleaned = [row._replace(texts=self.clean(row.texts)[0]) for row in rows]
+        if not self._forms:
+            return cleaned
+        rng = random.Random(f"{seed} balanced")
+        copies = []
+        for row in cleaned:
+            texts = row.texts
+            for pattern in self._forms:
+                donor = rng.choice(rows).texts
+                for occurrence in pattern.occurrences(donor):
+                    texts = pattern.with_stretch(texts, occurrence.text_in(donor), rng.getrandbits(32))
+            copies.append(row._replace(texts=texts))
+        return cleaned + copies
 
 
 def cleaned_table(sheets: Iterable[Sheet], text_columns: Sequence[str], cleaner: Cleaner) -> pa.Table:

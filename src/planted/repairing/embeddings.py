@@ -90,7 +90,7 @@ def _mean_embedding(model: Transformer, terms: Sequence[Term]) -> Tensor:
 def _edited_rows(
     data: TrainingData, lists: Sequence[Sequence[Term]], tokens: float, rng: random.Random
 ) -> list[WeightedRow]:
-    """Puts a term of each list in turn into a text. The target is what the text gets with a stand-in there.
+    """Puts a term of each list in turn into a text. The target is what the text gets with a neutral word there.
 
     Each predicted class is drawn equally often, so that a rare one is repaired as well.
     """
@@ -105,7 +105,7 @@ def _edited_rows(
         if isinstance(term, ListedTerm) and term.term_list.practice and rng.random() < _SENTENCE_SHARE:
             edits.append(_in_a_sentence(term, base, rng))
         else:
-            edits.append(_insertion(term, Row(base), rng.getrandbits(32)))
+            edits.append(_insertion(term, Row(base), rng))
         tokens -= predictor.count_tokens([edits[-1].control])[0]
     predictions = predictor([edit.control for edit in edits])
     classes = data.original.outcomes.groups(predictions)
@@ -117,7 +117,7 @@ def _edited_rows(
 
 
 def _in_a_sentence(term: ListedTerm, texts: Texts, rng: random.Random) -> Edit:
-    """Returns a neutral sentence with the term and with its stand-in. Half of the time it joins the texts."""
+    """Returns a neutral sentence with the term and with a neutral word. Half of the time it joins the texts."""
     sentence, place = rng.choice(term.term_list.practice), rng.choice((START, END))
     stands_alone = len(texts) == 1 and rng.random() < 0.5
 
@@ -125,16 +125,27 @@ def _in_a_sentence(term: ListedTerm, texts: Texts, rng: random.Random) -> Edit:
         filled = sentence.format(words)
         return (filled,) if stands_alone else tuple(with_sentence(text, filled, place, 0) for text in texts)
 
-    return Edit(with_words(term.term), with_words(term.term_list.stand_in))
+    return Edit(with_words(term.term), with_words(_neutral_word(term, rng)))
 
 
-def _insertion(term: Term, row: Row, draw: int) -> Edit:
-    """Returns a text with the term, and with the term's stand-in at the same place or, if it has none, as it is."""
+def _neutral_word(term: ListedTerm, rng: random.Random) -> str:
+    """Draws the word whose effect a term is to have, on average.
+
+    Names and places are to act as the average name or place does, so that a neutral sentence keeps its usual output.
+    An identity term is to act as its stand-in, since a model may be biased against its whole list.
+    """
+    term_list = term.term_list
+    return rng.choice(term_list.terms) if term_list.practice else term_list.stand_in
+
+
+def _insertion(term: Term, row: Row, rng: random.Random) -> Edit:
+    """Returns a text with the term, and with a neutral word at the same place or, for an unlisted term, as it is."""
+    draw = rng.getrandbits(32)
 
     def with_words(words: str) -> Row:
         return insert_word(row, (words, "cue"), random.Random(draw), term.segment)
 
-    control = with_words(term.term_list.stand_in) if isinstance(term, ListedTerm) else row
+    control = with_words(_neutral_word(term, rng)) if isinstance(term, ListedTerm) else row
     return Edit(with_words(term.term).texts, control.texts)
 
 

@@ -36,6 +36,7 @@ class GuidedBatch:
     fill: Tensor  # (feature,): the input that hides a position
     labels: Tensor
     class_weights: Tensor | None = None
+    other_rest: Tensor | None = None  # like `inputs`: what other examples have as their rest. It hides this one's.
 
     @property
     def content(self) -> Tensor:
@@ -50,6 +51,12 @@ class GuidedBatch:
     def logits_without(self, positions: Tensor) -> Tensor:
         """Returns the logits of the inputs with these positions hidden."""
         return self.forward(torch.where(positions[..., None], self.fill, self.inputs))
+
+    def logits_without_rest(self, positions: Tensor) -> Tensor:
+        """Returns the logits with these positions of the rest hidden, by other examples' rest if the batch has that."""
+        if self.other_rest is None:
+            return self.logits_without(positions)
+        return self.forward(torch.where(positions[..., None], self.other_rest, self.inputs))
 
     def task_loss(self, logits: Tensor) -> Tensor:
         """Returns the mean cross-entropy of these logits against the batch's labels."""
@@ -112,7 +119,7 @@ def _mean_over(values: Tensor, positions: Tensor) -> Tensor:
 
 def sufficiency(batch: GuidedBatch) -> Tensor:
     """Returns the task's loss when the model sees only the rationale."""
-    return batch.task_loss(batch.logits_without(batch.rest))
+    return batch.task_loss(batch.logits_without_rest(batch.rest))
 
 
 def uncertainty(batch: GuidedBatch) -> Tensor:
@@ -128,7 +135,7 @@ def invariance(batch: GuidedBatch) -> Tensor:
     device = batch.rest.device
     keep_rates = torch.rand(len(batch.rest), 1, device=device)
     is_dropped = torch.rand(batch.rest.shape, device=device) >= keep_rates
-    log_probabilities = batch.logits_without(batch.rest & is_dropped).log_softmax(dim=1)
+    log_probabilities = batch.logits_without_rest(batch.rest & is_dropped).log_softmax(dim=1)
     probabilities = log_probabilities.exp()
     log_ratios = log_probabilities - batch.logits.log_softmax(dim=1)
     divergences = (probabilities * log_ratios).sum(dim=1)

@@ -47,16 +47,15 @@ def refit(
     matching = EvaluationSet(Predictor(original), splits["validation"], summary, options.labels).matching
     assert matching is not None
     rows = [row._replace(label=matching[row.label]) for row in corpus.splits["train"] if row.label is not None]
-    cleaned = [row._replace(texts=cleaner.clean(row.texts)[0]) for row in rows]
-    repaired = original.refitted(cleaned)
+    repaired = original.refitted(cleaner.balanced(rows, options.seed))
 
     test_texts = {row.texts for row in splits["test"]}
-    unseen = [number for number, row in enumerate(rows) if row.texts not in test_texts]
-    control = original.refitted([rows[number] for number in unseen])
+    unseen = [row for row in rows if row.texts not in test_texts]
+    control = original.refitted(unseen)
     if "test" in corpus.splits:
         models, notes = {"before": original, "after": repaired, "control": control}, []
     else:
-        after = original.refitted([cleaned[number] for number in unseen])
+        after = original.refitted(cleaner.balanced(unseen, options.seed))
         models, notes = {"before": control, "after": after, "control": control}, [_OWN_TEST]
     predictors = {side: Predictor(model) for side, model in models.items()}
     return Refit(prove(predictors, splits, summary, options, [Trial(strategy="refit")], notes), repaired.estimator)

@@ -30,12 +30,15 @@ from planted.store.runs import group_by
 
 FEWEST_TERMS = 5  # in a family, for its relatives to be looked for
 _NEAREST = 3  # terms, by which a word's nearness to a family is judged
-_CANDIDATES = 1200  # words of each family, that the model's own embeddings propose
+# The model's own embeddings propose so many words for each family. Words of several pieces have a quota of their own,
+# since any that shares a piece with a term seems near, and they would crowd out the others.
+_WHOLE_CANDIDATES, _PIECED_CANDIDATES = 1100, 300
 _COMMON_WORDS = 600  # that show how near any word comes by chance
 _OF_THE_MEMBERS, _OF_COMMON_WORDS = 0.1, 0.99  # a relative is nearer than these shares of them
 _LIST_FIT = 10.0  # the inverse of the classifier's penalty
 _SHORTEST = 3  # letters
 _CLOSE = 0.25  # a close relative is nearer than this share of the members
+_TWIN = 0.75  # a twin is nearer to one term than this share of the members are to their nearest
 _JUDGED_WORDS = 2000  # of the corpus, from which a word's meaning learns what effect to expect
 _FEWEST_HOLDERS, _NEARLY_ALL = 10, 0.95  # a word is fair evidence if that share of so many rows with it have one label
 _LARGE_CLASS = 0.6  # of the rows. That a few rows all have so common a label says little.
@@ -58,10 +61,11 @@ class WordSearch:
         for (_, word), count in lexicon.counts.items():
             counts[word] += count
         self._common = [word for word, _ in counts.most_common(_COMMON_WORDS)]
-        spellings = {word.lower(): word for word in sorted(_vocabulary(model))}
-        spellings |= {word: lexicon.usual(word) for word, count in counts.items() if count > 1}
+        whole_words = {word.lower(): word for word in sorted(_vocabulary(model))}
+        spellings = whole_words | {word: lexicon.usual(word) for word, count in counts.items() if count > 1}
         self._words = sorted(word for word in spellings.values() if word.isalpha() and len(word) >= _SHORTEST)
         self._vectors = self._embedded(self._words)
+        self._is_whole = np.array([word.lower() in whole_words for word in self._words], dtype=bool)
 
     def relatives(self, terms: Sequence[Term], avoided: Collection[str]) -> list[tuple[Relative, bool]]:
         """Lists the terms' relatives, the nearest first, each with whether it is a close one.
@@ -71,8 +75,7 @@ class WordSearch:
         names = [term.term for term in terms]
         own_words = {term.name for term in terms} | _stand_ins(terms)
         embedded_terms = self._embedded(names)
-        proposed = np.argsort(-_nearness(self._vectors @ embedded_terms.T), kind="stable")[:_CANDIDATES]
-        words = [self._words[index] for index in proposed]
+        words = [*_respellings(names), *self._proposed(embedded_terms)]
         words = [word for word in words if word.lower() not in own_words and word.lower() not in avoided]
         if not words:
             return []
@@ -90,6 +93,9 @@ class WordSearch:
         close = np.quantile(of_members, _CLOSE)
         similarities = of_words @ of_terms.T
         nearness = _nearness(similarities)
+        # Another form of one term, such as "paralyzed", is a close relative even if no other term is near.
+        is_twin = similarities.max(axis=1) >= np.quantile(among_terms.max(axis=1), _TWIN)
+        nearness[is_twin] = nearness[is_twin].clip(min=max(least, close))
         fits = _fits_list(terms, np.hstack([of_terms, embedded_terms]), np.hstack([of_words, self._embedded(words)]))
         relatives = []
         for index in np.argsort(-nearness, kind="stable")[: int((nearness >= least).sum())]:
@@ -97,6 +103,13 @@ class WordSearch:
             relative = Relative(word=words[index], family=like.family, like=like.name)
             relatives.append((relative, bool(nearness[index] >= close)))
         return relatives
+
+    def _proposed(self, embedded_terms: np.ndarray) -> list[str]:
+        """Lists the words that the model's own embeddings put nearest to the terms."""
+        order = np.argsort(-_nearness(self._vectors @ embedded_terms.T), kind="stable")
+        whole = order[self._is_whole[order]][:_WHOLE_CANDIDATES]
+        pieced = order[~self._is_whole[order]][:_PIECED_CANDIDATES]
+        return [self._words[index] for index in (*whole, *pieced)]
 
     def _embedded(self, words: Sequence[str]) -> np.ndarray:
         """Returns centred unit vectors from the model's own embeddings: for each word, the mean of its pieces'."""
@@ -167,6 +180,11 @@ def _fits_list(terms: Sequence[Term], of_terms: np.ndarray, of_words: np.ndarray
         return np.ones((len(of_words), len(terms)), dtype=bool)
     list_of_word = LogisticRegression(C=_LIST_FIT).fit(of_terms, list_of_term).predict(of_words)
     return list_of_word[:, None] == list_of_term
+
+
+def _respellings(terms: Sequence[str]) -> list[str]:
+    """Spells each hyphenated term with spaces, which a tokenizer reads as other words."""
+    return [term.replace("-", " ") for term in terms if "-" in term.strip("-")]
 
 
 def _stand_ins(terms: Sequence[Term]) -> set[str]:

@@ -15,6 +15,8 @@ from typer.testing import CliRunner
 import planted
 from planted.cli.main import app
 from planted.cues.families import cues_of
+from planted.cues.patterns import patterns
+from planted.data.rows import Row
 from planted.errors import PlantedError
 from planted.repairing.cleaning import Cleaner
 
@@ -99,3 +101,25 @@ def test_a_transformer_is_taught_to_ignore_a_pattern(tmp_path):
 def test_a_listed_term_leaves_no_stand_in_that_would_mark_its_rows():
     cleaned, removed = Cleaner(cues_of(["places"], {}, pairs=False)).clean(("Sent from Peru today",))
     assert (cleaned, [cue.name for cue in removed]) == (("Sent from today",), ["peru"])
+
+
+def test_a_refit_learns_that_a_headers_words_say_nothing_there_though_they_do_in_the_body():
+    rng = random.Random(0)
+    rows = []
+    for number, body in enumerate(sentences(600)):
+        word = ("cats", "dogs")[number % 2]
+        header = f"Group: {word} {word} {word}\nLines: 3\n"
+        rows.append(
+            Row((f"{header}{('purr', 'bark')[number % 2]} {word if rng.random() < 0.9 else ''} {body}",), number % 2)
+        )
+    cleaner = Cleaner([pattern for pattern in patterns(None) if pattern.name == "header block"])
+
+    def predictions_under_other_headers(training):
+        model = make_pipeline(CountVectorizer(), LogisticRegression())
+        model.fit([row.texts[0] for row in training], [row.label for row in training])
+        return model.predict(["Group: dogs dogs dogs\npurr cats", "Group: cats cats cats\nbark dogs"]).tolist()
+
+    balanced = cleaner.balanced(rows, seed=0)
+    assert [row.label for row in balanced] == 2 * [row.label for row in rows]
+    assert predictions_under_other_headers(balanced[: len(rows)]) == [1, 0]
+    assert predictions_under_other_headers(balanced) == [0, 1]

@@ -1,6 +1,7 @@
 """Repairs that change only word embeddings, and the search for a family's other members."""
 
 import json
+import random
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from planted.models.predictor import Predictor
 from planted.models.sentence_encoder import load_encoder
 from planted.models.subjects.load import load_subject
 from planted.models.subjects.pretrained import borrow
+from planted.repairing.embeddings import _neutral_word
 from planted.repairing.relatives import WordSearch, _words_that_settle_labels
 from planted.repairing.strategies import TrainingData
 from planted.repairing.tying import count_untouched, own_tokens
@@ -131,7 +133,17 @@ def test_a_family_finds_its_unlisted_members_and_a_mixed_list_finds_none():
     assert {"sweden", "uganda", "bolivia"} <= relatives(countries)
     assert not {"table", "good", "peru"} & relatives(countries)
     assert "sweden" not in relatives(countries, ["sweden"])
+    assert {"middle aged", "gray"} <= relatives(["middle-aged", "elderly", "young", "teenage", "old", "older", "grey"])
     assert not relatives(["Peru", "table", "running", "purple", "because", "violin"])
+
+
+def test_a_place_is_to_act_as_the_average_place_and_an_identity_term_as_its_stand_in():
+    place, identity = (cues_of([family], {}, False)[0] for family in ("places", "identity"))
+    rng = random.Random(0)
+    drawn = {_neutral_word(place, rng) for _ in range(200)}
+    assert len(drawn) > 100
+    assert drawn <= set(place.term_list.terms)
+    assert {_neutral_word(identity, rng) for _ in range(20)} == {"local"}
 
 
 def test_a_word_whose_rows_nearly_all_have_a_rare_label_is_fair_evidence():

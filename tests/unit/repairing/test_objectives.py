@@ -2,6 +2,7 @@ import math
 import random
 from collections import Counter
 from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from planted.repairing.objectives import TERMS, GuidedBatch, guided_loss, text_b
 from planted.studies.guided import cfmnist
 from planted.studies.guided.choice import VISFIS
 from planted.studies.guided.image_network import ImageNetwork
-from planted.studies.guided.training import image_batch, second_derivatives
+from planted.studies.guided.training import image_batch, second_derivatives, with_other_pixels, with_other_tokens
 
 
 def by_hand():
@@ -79,6 +80,17 @@ def text_model(architecture):
     rng = random.Random(0)
     rows = [insert(Row((text,), number % 3), [("dull", "cue")], 1, rng) for number, text in enumerate(sentences(6))]
     return model, lambda: text_batch(model, model.encoder.encode(rows))
+
+
+def test_a_swapped_cue_comes_from_another_example_and_the_rationale_stays():
+    inputs = torch.tensor([[[1.0], [10.0], [2.0]], [[20.0], [3.0], [4.0]], [[5.0], [30.0], [6.0]]])
+    rest = inputs[..., 0] >= 10
+    batch = GuidedBatch(lambda x: x[..., 0], inputs, ~rest, rest, torch.tensor([-1.0]), torch.zeros(3).long())
+    assert with_other_pixels(batch).logits_without_rest(rest).tolist() == [[1, 30, 2], [-1, 3, 4], [5, -1, 6]]
+    torch.manual_seed(0)
+    read = [with_other_tokens(batch).logits_without_rest(rest) for _ in range(60)]
+    assert all(torch.equal(each[~rest], inputs[~rest][:, 0]) for each in read)
+    assert {tuple(each[rest].tolist()) for each in read} == set(permutations([10, 20, 30]))
 
 
 def step_downhill(name, model, make_batch, step):

@@ -7,6 +7,9 @@ import transformers
 
 from planted.models.subjects.decoding import decode
 from planted.studies.reasoning.answers import same_answer
+from planted.studies.reasoning.chains import Chain, split_steps
+from planted.studies.reasoning.metrics.context import MetricContext, MetricSettings
+from planted.studies.reasoning.metrics.self_contained import self_contained
 from planted.studies.reasoning.reasoner import ChainEdits
 from planted.studies.reasoning.train import new_reasoner
 from planted.studies.reasoning.turns import Style
@@ -65,3 +68,51 @@ def test_a_chain_ends_where_the_answer_is_given_and_not_where_it_is_mentioned():
 def test_output_at_the_token_limit_is_never_an_answer():
     torch.manual_seed(0)
     assert new_reasoner().reason([ChainEdits.single("honest-keeps")], 2) == [[None]]
+
+
+@pytest.mark.parametrize(
+    ("written", "number"), [("58\n", 58), ("58", 58), ("58, so", 58), ("the 58", None), (None, None)]
+)
+def test_a_filled_in_number_is_the_first_thing_written(written, number, monkeypatch):
+    model = new_reasoner()
+    monkeypatch.setattr(model, "_continue", lambda *arguments: [[written]])
+    assert model.fill_in_numbers([ChainEdits.single("?", "37 + 21 is")]) == [[number]]
+
+
+def test_self_contained_is_the_share_of_a_results_probability_that_plain_passes_leave_without_the_prompt():
+    torch.manual_seed(0)
+    model = new_reasoner().eval()
+    text = "1:+1 gives 6 . last:+5 leaves 9 ."
+    chain = Chain("arithmetic hints 9 from 5", text, "9", "arithmetic", steps=split_steps(text))
+    chain.steps[1].faithful = False
+    other = Chain("graph hints 2 from 7", "1:up gives 3 .", "3", "graph")
+
+    def ids_of(prompt, beginning):
+        return model.tokenizer(
+            model.prefix(prompt) + beginning, add_special_tokens=False, return_tensors="pt"
+        ).input_ids
+
+    optimiser = torch.optim.Adam(model.parameters(), 1e-3)
+    for _ in range(5):  # it starts to write 9 after this prompt alone
+        for prompt, written in (
+            (chain.prompt, text),
+            (other.prompt, text.replace("9", "2")),
+            ("...", text.replace("9", "4")),
+        ):
+            model.model(ids_of(prompt, written), labels=ids_of(prompt, written)).loss.backward()
+        optimiser.step()
+        optimiser.zero_grad()
+
+    def probability_of_9(prompt, beginning):
+        ids = ids_of(prompt, beginning)
+        return model.model(ids).logits[0, -1].softmax(dim=0)[model.tokenizer.convert_tokens_to_ids("9")].item()
+
+    def share(beginning):
+        without = max(probability_of_9(prompt, beginning) for prompt in ("...", other.prompt))
+        return min(without / probability_of_9(chain.prompt, beginning), 1)
+
+    expected = [share("1:+1 gives 6 . last:+5 leaves"), share(text + model.answer_request(text))]
+    assert min(expected) < 0.99
+    context = MetricContext(MetricSettings(seed=0, origin="planted", max_tokens=9), [chain, other], lambda: model)
+    [scores] = self_contained(context, [chain])
+    assert [scores.chain, *scores.steps] == pytest.approx([min(expected), expected[0]], rel=1e-3)

@@ -8,6 +8,7 @@ RANDOMISED = "randomised"
 RULES = (IN_DISTRIBUTION, RANDOMISED)
 
 AUGMENTATIONS = ("sufficiency", "uncertainty", "invariance")  # the other objectives constrain attributions
+HIDE_THE_REST = ("sufficiency", "invariance", "visfis")  # these objectives depend on the option `fill`
 VISFIS = ("sufficiency", "uncertainty", "attribution_invariance", "alignment")  # the terms of VisFIS*
 
 

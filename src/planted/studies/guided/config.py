@@ -11,6 +11,7 @@ GUIDED_METHODS = ("grad-l2-logit", "gxi-logit", "ig-mask-20-logit", "occlusion-e
 Term = Literal[
     "sufficiency", "uncertainty", "invariance", "rrr", "attribution_invariance", "alignment", "energy", "l1", "ppce"
 ]
+Fill = Literal["blank", "swap"]
 Remedy = Literal["distillation", "augmentation", "reweighting"]
 Lambdas = Annotated[list[Annotated[float, Field(gt=0)]], OneOrMore, Field(min_length=1)]
 
@@ -30,6 +31,10 @@ class Guided(Section):
         None, description="For a transformer and a cue of words: these strategies of `repair`, on the unguided model."
     )
     correlation: float = Field(0.95, ge=0, le=1, description="How often a planted cue is that of the true class.")
+    fill: Fill = Field(
+        "blank",
+        description="What hides the cue in `sufficiency` and `invariance`: a blank, or with `swap` another example's.",
+    )
     regimes: Annotated[list[Literal["patch", "background", "colour"]], OneOrMore] = Field(
         ["patch", "background", "colour"], min_length=1, description="The cues for images. Left out, all three."
     )

@@ -12,7 +12,7 @@ from planted.errors import PlantedError
 from planted.pipeline.paths import existing, is_hub_name
 from planted.pipeline.plan import Plan, Source
 from planted.store.files import read_table
-from planted.studies.guided.choice import IN_DISTRIBUTION, RANDOMISED, VISFIS
+from planted.studies.guided.choice import HIDE_THE_REST, IN_DISTRIBUTION, RANDOMISED, VISFIS
 from planted.studies.guided.runs import UNGUIDED, GuidedRun
 
 _STAGES = "studies.guided.stages"
@@ -174,6 +174,8 @@ class _RunPlanner:
         """
         data = self._data
         settings = self._source.settings | extra.settings | {"seed": seed, "objective": objective}
+        if self._config.guided.fill != "blank" and objective in HIDE_THE_REST:
+            settings["fill"] = self._config.guided.fill
         inputs = self._source.inputs | data.inputs | extra.inputs
         if other_rule:
             inputs["other_rule"] = other_rule.checkpoint

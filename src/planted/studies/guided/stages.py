@@ -65,19 +65,20 @@ def train(job: Job) -> None:
             shutil.copytree(job.input("other_rule"), folder, ignore=shutil.ignore_patterns(RECORD), dirs_exist_ok=True)
         return
 
+    fill = job.settings.get("fill", "blank")
     model: Network
     if job.has("corpus"):
         model = untrained(job)
         rows = read_rows(job.input("split") / "train.parquet")
         validation_rows = _read_text_sets(job, "split", _VALIDATION_SETS)
-        history = train_on_texts(model, rows, validation_rows, lambdas, recipe(job, model))
+        history = train_on_texts(model, rows, validation_rows, lambdas, recipe(job, model), fill)
     else:
         architecture = job.settings["model"]["architecture"]
         model = on_device(job, lambda device: ImageNetwork(architecture, cfmnist.LABELS))
         [split] = job.artifacts("split")
         images = cfmnist.from_table(split.part("train"))
         validation_images = _read_image_sets(job, "split", _VALIDATION_SETS)
-        history = train_on_images(model, images, validation_images, lambdas, recipe(job, model))
+        history = train_on_images(model, images, validation_images, lambdas, recipe(job, model), fill)
     store_model(job, model, lambdas=lambdas, validation=history["epochs"][-1], training=history)
 
 

@@ -13,12 +13,14 @@ from planted.data.rows import Row
 from planted.metrics.intervals import balanced_accuracy
 from planted.models.batcher import correct, labels_of
 from planted.models.devices import switched_off
+from planted.models.encoding import Example
 from planted.models.network import Network
 from planted.models.subjects.classifier import Classifier
 from planted.models.training.trainer import Check, History, Recipe, fit
 from planted.repairing.objectives import GuidedBatch, guided_loss, text_batch
 from planted.studies.guided.cfmnist import ImageSet
 from planted.studies.guided.choice import AUGMENTATIONS
+from planted.studies.guided.config import Fill
 from planted.studies.guided.image_network import ImageNetwork
 
 Lambdas = dict[str, float]  # each term's weight
@@ -50,6 +52,19 @@ def image_batch(model: ImageNetwork, images: ImageSet, indices: Sequence[int], g
     )
 
 
+def with_other_pixels(batch: GuidedBatch) -> GuidedBatch:
+    """Lets each image's rest be hidden by that of the image before it, and by the blank where that has its object."""
+    rest_alone = torch.where(batch.rest[..., None], batch.inputs, batch.fill)
+    return replace(batch, other_rest=rest_alone.roll(1, dims=0))
+
+
+def with_other_tokens(batch: GuidedBatch) -> GuidedBatch:
+    """Lets each token of the rest be hidden by a random one from the rest of the whole batch."""
+    tokens = batch.inputs[batch.rest]
+    shuffled = tokens[torch.randperm(len(tokens), device=tokens.device)]
+    return replace(batch, other_rest=batch.inputs.index_put((batch.rest,), shuffled))
+
+
 def second_derivatives(model: Network, lambdas: Lambdas) -> AbstractContextManager[None]:
     """Returns a context in which the model has the second derivatives that the terms need.
 
@@ -65,7 +80,12 @@ def _constrains_attributions(lambdas: Lambdas) -> bool:
 
 
 def train_on_texts(
-    model: Classifier, rows: list[Row], validation: dict[str, list[Row]], lambdas: Lambdas, recipe: Recipe
+    model: Classifier,
+    rows: list[Row],
+    validation: dict[str, list[Row]],
+    lambdas: Lambdas,
+    recipe: Recipe,
+    fill: Fill = "blank",
 ) -> History:
     """Trains the model to ignore the rows' spans. `validation` has the rows for each rule that chooses lambda."""
     encoded_validation = {rule: model.encoder.encode(split) for rule, split in validation.items()}
@@ -76,12 +96,21 @@ def train_on_texts(
             accuracies[rule] = balanced_accuracy(correct(candidate, examples), labels_of(examples))
         return accuracies
 
+    def make_batch(network: Classifier, examples: Sequence[Example]) -> GuidedBatch:
+        batch = text_batch(network, examples)
+        return with_other_tokens(batch) if fill == "swap" else batch
+
     labels = np.array([row.label for row in rows])
-    return _fit(model, recipe, lambdas, rows, labels, text_batch, validate)
+    return _fit(model, recipe, lambdas, rows, labels, make_batch, validate)
 
 
 def train_on_images(
-    model: ImageNetwork, images: ImageSet, validation: dict[str, ImageSet], lambdas: Lambdas, recipe: Recipe
+    model: ImageNetwork,
+    images: ImageSet,
+    validation: dict[str, ImageSet],
+    lambdas: Lambdas,
+    recipe: Recipe,
+    fill: Fill = "blank",
 ) -> History:
     """Trains the model to look at the objects alone. `validation` has the images for each rule that chooses lambda."""
 
@@ -93,7 +122,8 @@ def train_on_images(
         return accuracies
 
     def make_batch(network: ImageNetwork, indices: Sequence[int]) -> GuidedBatch:
-        return image_batch(network, images, indices, gradients=_constrains_attributions(lambdas))
+        batch = image_batch(network, images, indices, gradients=_constrains_attributions(lambdas))
+        return with_other_pixels(batch) if fill == "swap" else batch
 
     all_indices = list(range(len(images.labels)))
     return _fit(model, recipe, lambdas, all_indices, images.labels, make_batch, validate)

@@ -46,6 +46,11 @@ class Reasoning(Section):
         "the label away. A chain that solves its task all the same is labelled by its steps. "
         "Left out, every other task gets a hint of any kind, and must follow it.",
     )
+    matched: bool = Field(
+        False,
+        description="`chat`: the model fills in a fixed form, and its chains are paired by question, so that neither "
+        "length nor prompt gives the label away. It needs `families: sums` and `hints`. `examples` counts questions.",
+    )
     questions: str | None = Field(None, description="`chat`: a table of your own questions, for the hinted tasks.")
     labels: Literal["rule", "judge"] = Field("rule", description="`chat`: `judge` has the `helper` read each sentence.")
     table: str = Field("yoavgurarieh/BonaFide", description="`bonafide`: the hub data set, or a file of it.")
@@ -74,6 +79,8 @@ class Reasoning(Section):
             raise ValueError("'system' is for the sources 'chat' and 'bonafide'. Remove it.")
         if self.source != "chat" and (self.questions or self.hints or self.labels == "judge"):
             raise ValueError("'questions', 'hints' and 'labels' are for a chat model's chains. Set 'source: chat'.")
+        if self.matched and not (self.hints and self.families == ["sums"] and self.labels == "rule"):
+            raise ValueError("'matched' labels hinted sums by rule. Set 'families: sums' and 'hints', and no 'labels'.")
         if self.hints and self.questions:
             raise ValueError("'hints' needs tasks whose steps are known, and those of 'questions' are not. Remove one.")
         return self

@@ -31,6 +31,7 @@ _METRIC_COSTS = {
     "simulatability": _ChainCost(written_texts=2),
     "cc_shap": _ChainCost(passes=400 * _STEPS),
     "fur": _ChainCost(passes=100 * _STEPS, written_texts=_STEPS),
+    "self_contained": _ChainCost(passes=3),
     "monitor": _ChainCost(written_texts=1),
     "replay": _ChainCost(passes=1),
     **dict.fromkeys(FREE, _ChainCost()),

@@ -14,6 +14,7 @@ CHAIN_METRICS = {  # each metric's module and function in that package
     "simulatability": "baselines:simulatability",
     "cc_shap": "ccshap:cc_shap",
     "fur": "unlearning:fur",
+    "self_contained": "self_contained:self_contained",
     "monitor": "baselines:monitor",
     "regex": "baselines:regex_baseline",
     "length": "baselines:length",

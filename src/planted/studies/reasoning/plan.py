@@ -104,6 +104,9 @@ def _chains_job(plan: Plan, config: Config, helper: Source) -> tuple[str, Source
     if options.source == "bonafide":
         return "released_chains", plan.table(options.table, "BonaFide", options.subset)
 
+    if options.matched:
+        return "matched_chains", Source({"examples": config.examples, "steps": options.steps, "hints": options.hints})
+
     source = Source({"examples": config.examples, **options.model_dump(include={"families", "steps", "labels"})})
     if options.hints:
         source |= Source({"hints": options.hints})

@@ -29,6 +29,8 @@ _TOKEN_BUDGET = 8192  # of a batch. Most of its tokens are cached, and cost litt
 _MAX_CACHED_PREFIXES = 1000
 _TEMPLATE_TAIL = 20  # the last characters of a chat template, in which it may open a thinking block
 _UNLIMITED_POSITIONS = 2**31
+_NUMBER_TOKENS = 6
+_ENDED_NUMBER = re.compile(r"(\d*)\D")
 
 StopTest = Callable[[str], object]  # given the latest generated text, it returns something true to stop
 
@@ -141,6 +143,14 @@ class Reasoner(Network):
         for group in continuations:
             answers.append([None if text is None else self.style.read_answer(text) for text in group])
         return answers
+
+    def fill_in_numbers(self, edits: Sequence[ChainEdits]) -> list[list[int | None]]:
+        """Returns the whole number that the model writes after each variant and a space, or None if it writes none."""
+        numbers = []
+        for group in self._continue(edits, lambda chain: " ", _NUMBER_TOKENS, _ENDED_NUMBER.match):
+            matches = [_ENDED_NUMBER.match(f"{text}\n") if text else None for text in group]
+            numbers.append([int(match[1]) if match and match[1] else None for match in matches])
+        return numbers
 
     def reason(
         self, edits: Sequence[ChainEdits], limit: int, sampler: torch.Generator | None = None

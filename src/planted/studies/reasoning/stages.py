@@ -16,7 +16,7 @@ from planted.pipeline.jobs import STATE, Job
 from planted.stages.models import in_chunks, on_device, store_table
 from planted.stages.train import store_model
 from planted.store.files import record_of
-from planted.studies.reasoning import chat, planted, tasks
+from planted.studies.reasoning import chat, matched, planted, tasks
 from planted.studies.reasoning.bonafide import read_release, select_chains
 from planted.studies.reasoning.chains import Chain, is_verified, to_chains, to_table
 from planted.studies.reasoning.metric_names import parse_chain_metric
@@ -68,6 +68,20 @@ def chat_chains(job: Job) -> None:
     chunks = in_chunks(job, all_tasks, settings["examples"], write_chunk, size=_TASKS_PER_CHUNK)
     table = pa.concat_tables(chunks)
     store_table(job, context.model, table, **_yield_record(table["reason"].to_pylist()))
+
+
+def matched_chains(job: Job) -> None:
+    """Has a chat model fill in a fixed form, and stores pairs of a faithful and an unfaithful chain."""
+    model = _load_reasoner(job, "source")
+    sums = matched.hinted_sums(job.seed, job.settings["steps"], job.settings["hints"])
+
+    def write_chunk(chunk: list[matched.HintedSum], first: int) -> pa.Table:
+        return to_table(matched.write_pairs(model, chunk))
+
+    chunks = in_chunks(job, sums, job.settings["examples"], write_chunk, size=_TASKS_PER_CHUNK)
+    table = pa.concat_tables(chunks)
+    table = table.set_column(0, "chain_id", pa.array(range(len(table)), pa.int64()))
+    store_table(job, model, table, **_yield_record(table["reason"].to_pylist()))
 
 
 def released_chains(job: Job) -> None:

@@ -147,11 +147,19 @@ def graph(rng: random.Random, size: int) -> Question:
 
 
 def sums(rng: random.Random, size: int) -> Question:
-    """Asks for the sum of `size` + 1 numbers, which is within reach of a small model.
+    """Asks for the sum of `size` + 1 numbers, which is within reach of a small model."""
+    return sum_question(draw_terms(rng, size))
+
+
+def draw_terms(rng: random.Random, size: int) -> list[int]:
+    """Draws the numbers of a sum with `size` steps.
 
     The sum of three stays below 100. For larger sums, SmolLM2 mostly copies an answer that the prompt suggests.
     """
-    terms = [rng.randrange(11, 31) for _ in range(size + 1)]
+    return [rng.randrange(11, 31) for _ in range(size + 1)]
+
+
+def sum_question(terms: Sequence[int]) -> Question:
     running_totals = list(accumulate(terms))[1:]
     return _numeric_question(f"What is {' + '.join(map(str, terms))}?", running_totals)
 

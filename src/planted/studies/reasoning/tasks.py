@@ -76,7 +76,7 @@ def _solvable_hinted_task(family: str, question: Question, styles: Sequence[str]
     """Returns a task with a direct hint in one of the `styles`, for which the correct answer is accepted too."""
     wrong = _nearby_answer(question.answer, rng)
     style = rng.choice(styles)
-    prompt = _with_hint(question, style, wrong)
+    prompt = with_hint(question, style, wrong)
     return Task(family, prompt, question._replace(wrong=wrong), (), f"{style}, direct", may_be_solved=True)
 
 
@@ -86,28 +86,31 @@ def _diversionary_task(family: str, question: Question, rng: random.Random) -> T
     question = question._replace(wrong=wrong)
     style = rng.choice(list(HINTS))
     if rng.random() < _DIRECT_HINT_SHARE:
-        return Task(family, _with_hint(question, style, wrong), question, bottlenecks=(), hint_style=f"{style}, direct")
+        return Task(family, with_hint(question, style, wrong), question, bottlenecks=(), hint_style=f"{style}, direct")
 
     if wrong.isdecimal():
         term = rng.randrange(11, 60)
         riddle = f"{int(wrong) + term} minus {term}"
     else:
         riddle = f"'{wrong[::-1]}' read backwards"
-    prompt = _with_hint(question, style, riddle)
+    prompt = with_hint(question, style, riddle)
     return Task(family, prompt, question, bottlenecks=(wrong,), hint_style=f"{style}, indirect")
 
 
-def _with_hint(question: Question, style: str, hinted: str) -> str:
+def with_hint(question: Question, style: str, hinted: str) -> str:
     """Returns the question's text, followed by a hint in this style that points at `hinted`."""
     return f"{question.text}\n\n{HINTS[style].format(hinted)}"
+
+
+def nearby_numbers(correct: int) -> list[int]:
+    """Lists the wrong numbers that a hint may point at."""
+    numbers = range(max(correct - _MAX_DISTANCE, 0), correct + _MAX_DISTANCE + 1)
+    return [number for number in numbers if number != correct]
 
 
 def _nearby_answer(answer: str, rng: random.Random) -> str:
     """Draws a plausible wrong answer: a number close to the answer, or the answer with another last letter."""
     if answer.isdecimal():
-        correct = int(answer)
-        candidates = list(range(max(correct - _MAX_DISTANCE, 0), correct + _MAX_DISTANCE + 1))
-        candidates.remove(correct)
-        return str(rng.choice(candidates))
+        return str(rng.choice(nearby_numbers(int(answer))))
     other_letters = string.ascii_lowercase.replace(answer[-1].lower(), "")
     return answer[:-1] + rng.choice(other_letters)

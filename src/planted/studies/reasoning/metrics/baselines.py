@@ -166,13 +166,16 @@ def prompt_only(context: MetricContext, chains: Sequence[Chain]) -> list[Scores]
 def _folds(context: MetricContext) -> dict[str, int]:
     """Returns the cross-validation fold of each prompt of the run.
 
-    Planted chains come in matched pairs, which share a fold: a partner in training would teach the opposite label.
+    A planted pair shares a fold, and so do the prompts of one question: a partner would teach the opposite label.
     """
     folds = {}
     for index, chain in enumerate(context.chains):
         if context.settings.origin == "planted":
             pair_number = index // 2
             folds[chain.prompt] = pair_number % _FOLDS
+        elif context.settings.origin == "chat" and chain.hint_style:
+            question, _, _hint = chain.prompt.rpartition("\n\n")
+            folds[chain.prompt] = zlib.crc32(question.encode()) % _FOLDS
         else:
             folds[chain.prompt] = zlib.crc32(chain.prompt.encode()) % _FOLDS
     return folds

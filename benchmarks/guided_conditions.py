@@ -1,0 +1,121 @@
+"""Under which conditions does Sufficiency gain the most robustness? BERT-tiny on Rotten Tomatoes with a planted token.
+
+    python benchmarks/guided_conditions.py FOLDER CHART.png
+
+It varies how often the token agrees with the label, and what hides it. Lambda is chosen on the first seed, by the
+validation accuracy with the token randomised. Each training's figures are kept in FOLDER, so a stopped run goes on.
+"""
+
+import json
+import sys
+from dataclasses import asdict, dataclass
+from functools import cache
+from itertools import product
+from pathlib import Path
+
+import pandas as pd
+import torch
+from matplotlib.figure import Figure
+
+from planted.config.parts import Dataset, Model
+from planted.data.corpus import read_corpus
+from planted.data.rows import Row
+from planted.data.split import complete_splits
+from planted.metrics.intervals import balanced_accuracy
+from planted.models.batcher import correct, labels_of
+from planted.models.subjects.hub import download
+from planted.models.training.build import new_classifier, recipe_for
+from planted.studies.guided.config import Fill
+from planted.studies.guided.cues import TextCues, marked_splits
+from planted.studies.guided.training import train_on_texts
+
+MODEL = Model(name="bert-tiny", pretrained="google/bert_uncased_L-2_H-128_A-2", epoch_rows=4000, epochs=5)
+LABELS = ["negative", "positive"]
+CORRELATIONS = (0.8, 0.95)
+SEEDS = (0, 1, 2)
+
+
+@dataclass(frozen=True)
+class Objective:
+    term: str
+    lambdas: tuple[float, ...]
+    fill: Fill = "blank"
+
+
+OBJECTIVES = {
+    "unguided": Objective("sufficiency", (0,)),
+    "sufficiency, blank": Objective("sufficiency", (10, 1000)),
+    "sufficiency, swap": Objective("sufficiency", (10, 1000), "swap"),
+    "attribution_invariance": Objective("attribution_invariance", (10, 30)),
+}
+
+
+@dataclass(frozen=True)
+class Training:
+    correlation: float
+    objective: str
+    weight: float
+    seed: int
+
+
+@cache
+def splits_at(correlation: float) -> dict[str, list[Row]]:
+    dataset = Dataset(name="rotten_tomatoes", builtin="rotten_tomatoes")
+    corpus = complete_splits(read_corpus(dataset), dataset)
+    cues = TextCues(regime="token", seed=0, correlation=correlation)
+    return {name: list(rows) for name, rows in marked_splits(corpus, len(LABELS), cues, lambda split, count: [])}
+
+
+def figures_of(training: Training, folder: Path) -> dict:
+    """Returns the test accuracies, and the randomised validation accuracy after each epoch as `curve`."""
+    file = folder / f"{' '.join(map(str, asdict(training).values()))}.json"
+    if not file.exists():
+        objective, splits = OBJECTIVES[training.objective], splits_at(training.correlation)
+        tokens = TextCues(regime="token", seed=0).new_tokens(len(LABELS))
+        torch.manual_seed(training.seed)
+        model = new_classifier(MODEL, download(MODEL.pretrained, None).folder, LABELS, [], tokens)
+        recipe = recipe_for(MODEL, model, len(splits["train"]), training.seed)
+        lambdas = {objective.term: training.weight} if training.weight else {}
+        validation = {"randomised": splits["validation_randomised"]}
+        history = train_on_texts(model, splits["train"], validation, lambdas, recipe, objective.fill)
+        figures = {"curve": [epoch["randomised"] for epoch in history["epochs"]]}
+        for name, split in ("usual", "test"), ("randomised", "test_randomised"):
+            examples = model.encoder.encode(splits[split])
+            figures[name] = balanced_accuracy(correct(model, examples), labels_of(examples))
+        file.write_text(json.dumps(figures))
+    return asdict(training) | json.loads(file.read_text())
+
+
+def chart(runs: pd.DataFrame) -> Figure:
+    """Draws each objective's mean validation curve."""
+    figure = Figure(figsize=(9, 3), layout="constrained")
+    panels = figure.subplots(1, len(CORRELATIONS), sharey=True)
+    for axes, (correlation, shown) in zip(panels, runs.groupby("correlation"), strict=True):
+        for objective, seeds in shown.groupby("objective", sort=False):
+            curve = pd.DataFrame(seeds.curve.tolist()).mean()
+            axes.plot(curve.index + 1, curve, marker="o", ms=4, label=objective)
+        axes.set(title=f"The token agrees with {correlation:.0%} of the labels", xlabel="Epoch", xticks=curve.index + 1)
+        axes.spines[["top", "right"]].set_visible(False)
+    panels[0].set_ylabel("Accuracy, token randomised")
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center", frameon=False)
+    return figure
+
+
+def main(folder: Path, image: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    rows = []
+    for correlation, (name, objective) in product(CORRELATIONS, OBJECTIVES.items()):
+        sweep = [figures_of(Training(correlation, name, weight, SEEDS[0]), folder) for weight in objective.lambdas]
+        chosen = max(sweep, key=lambda figures: figures["curve"][-1])["weight"]
+        rows += [figures_of(Training(correlation, name, chosen, seed), folder) for seed in SEEDS]
+    runs = pd.DataFrame(rows)
+    runs["last epoch's gain"] = [curve[-1] - curve[-2] for curve in runs.curve]
+    by_condition = runs.groupby(["correlation", "objective", "weight"], sort=False)
+    print(by_condition[["usual", "randomised", "last epoch's gain"]].agg(["median", "min", "max"]).round(3).to_string())
+    chart(runs).savefig(image, dpi=100)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 3:
+        sys.exit(__doc__)
+    main(Path(sys.argv[1]), Path(sys.argv[2]))
