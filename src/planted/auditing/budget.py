@@ -49,21 +49,25 @@ class Clock:
         predictor = self._predictor
         if predictor.seconds < _SECONDS_TO_MEASURE:
             return
-        tokens_left = max(self._expected - predictor.tokens, 0)
+        tokens_left = max(self._expected - self._spent, 0)
         seconds = tokens_left * self._seconds_per_token()
         if not self._has_told:
             message = "About %s left, for up to %s tokens. Ctrl-C stops, and keeps what is known by then."
             log_wait(max(seconds, 1), message, f"{math.ceil(self._expected):,}")
         elif time.monotonic() - self._last_line >= _EVERY:
-            log.info("%s tokens spent, about %s left", f"{predictor.tokens:,}", duration(max(seconds, 1)))
+            log.info("%s tokens spent, about %s left", f"{self._spent:,}", duration(max(seconds, 1)))
         else:
             return
         self._has_told = True
-        self._last_line, self._last_tokens = time.monotonic(), predictor.tokens
+        self._last_line, self._last_tokens = time.monotonic(), self._spent
+
+    @property
+    def _spent(self) -> int:
+        return self._predictor.tokens - self._predictor.tokens_waiting
 
     def _seconds_per_token(self) -> float:
         """Goes by the model's own speed until the search is surely over, and then by the pace since the last line."""
         predictor = self._predictor
-        if self._has_told and predictor.tokens > self._last_tokens >= _AFTER_THE_SEARCH * self._expected:
-            return (time.monotonic() - self._last_line) / (predictor.tokens - self._last_tokens)
+        if self._has_told and self._spent > self._last_tokens >= _AFTER_THE_SEARCH * self._expected:
+            return (time.monotonic() - self._last_line) / (self._spent - self._last_tokens)
         return _OVERHEAD * predictor.seconds / predictor.tokens_read

@@ -54,7 +54,8 @@ class Predictor:
     def __init__(self, subject: Subject, cache: Path | None = None) -> None:
         self.subject = subject
         self.budget: float = math.inf
-        self.tokens = 0
+        self.tokens = 0  # charged to the budget
+        self.tokens_waiting = 0  # of those, in the part of a call that is yet to be answered
         self.tokens_read = 0  # by the model itself, in `seconds`
         self.seconds = 0.0
         self.after_block: Callable[[], None] = lambda: None
@@ -87,8 +88,10 @@ class Predictor:
                 new[key] = row_texts
         lengths = self.count_tokens(list(new.values()))
         self.charge(sum(lengths))
+        self.tokens_waiting = sum(lengths)
         for block in self._blocks(list(new), lengths):
             self._ask(block, [new[key] for key in block])
+            self.tokens_waiting -= sum(block.values())
             self.after_block()
         logits = np.array([self._known[key].logits for key in keys])
         decisions = np.array([self._known[key].decisions for key in keys])

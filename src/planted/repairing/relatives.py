@@ -36,7 +36,8 @@ _WHOLE_CANDIDATES, _PIECED_CANDIDATES = 1100, 300
 _COMMON_WORDS = 600  # that show how near any word comes by chance
 _OF_THE_MEMBERS, _OF_COMMON_WORDS = 0.1, 0.99  # a relative is nearer than these shares of them
 _LIST_FIT = 10.0  # the inverse of the classifier's penalty
-_SHORTEST = 3  # letters
+_SHORTEST, _SHORTEST_RESPELT = 3, 5  # letters
+_MOST_RELATIVES = 300  # of a family, besides other spellings of its terms
 _CLOSE = 0.25  # a close relative is nearer than this share of the members
 _TWIN = 0.75  # a twin is nearer to one term than this share of the members are to their nearest
 _JUDGED_WORDS = 2000  # of the corpus, from which a word's meaning learns what effect to expect
@@ -75,7 +76,8 @@ class WordSearch:
         names = [term.term for term in terms]
         own_words = {term.name for term in terms} | _stand_ins(terms)
         embedded_terms = self._embedded(names)
-        words = [*_respellings(names), *self._proposed(embedded_terms)]
+        respellings = self._respellings(names)
+        words = list(dict.fromkeys([*respellings, *self._proposed(embedded_terms)]))
         words = [word for word in words if word.lower() not in own_words and word.lower() not in avoided]
         if not words:
             return []
@@ -93,16 +95,27 @@ class WordSearch:
         close = np.quantile(of_members, _CLOSE)
         similarities = of_words @ of_terms.T
         nearness = _nearness(similarities)
-        # Another form of one term, such as "paralyzed", is a close relative even if no other term is near.
+        # Another form of one term, such as its plural, is a close relative even if no other term is near.
         is_twin = similarities.max(axis=1) >= np.quantile(among_terms.max(axis=1), _TWIN)
         nearness[is_twin] = nearness[is_twin].clip(min=max(least, close))
         fits = _fits_list(terms, np.hstack([of_terms, embedded_terms]), np.hstack([of_words, self._embedded(words)]))
         relatives = []
         for index in np.argsort(-nearness, kind="stable")[: int((nearness >= least).sum())]:
+            if len(relatives) >= _MOST_RELATIVES and words[index] not in respellings:
+                continue
             like = terms[int(np.where(fits[index], similarities[index], -np.inf).argmax())]
             relative = Relative(word=words[index], family=like.family, like=like.name)
             relatives.append((relative, bool(nearness[index] >= close)))
         return relatives
+
+    def _respellings(self, terms: Sequence[str]) -> list[str]:
+        """Lists the known words that are a letter away from a term, and each hyphenated term with spaces.
+
+        A tokenizer cuts these otherwise than the term, so their embeddings need not be near.
+        """
+        forms = {form for term in terms if len(term) >= _SHORTEST_RESPELT for form in _less_a_letter(term)}
+        spaced = [term.replace("-", " ") for term in terms if "-" in term.strip("-")]
+        return [*spaced, *(word for word in self._words if not forms.isdisjoint(_less_a_letter(word)))]
 
     def _proposed(self, embedded_terms: np.ndarray) -> list[str]:
         """Lists the words that the model's own embeddings put nearest to the terms."""
@@ -182,9 +195,10 @@ def _fits_list(terms: Sequence[Term], of_terms: np.ndarray, of_words: np.ndarray
     return list_of_word[:, None] == list_of_term
 
 
-def _respellings(terms: Sequence[str]) -> list[str]:
-    """Spells each hyphenated term with spaces, which a tokenizer reads as other words."""
-    return [term.replace("-", " ") for term in terms if "-" in term.strip("-")]
+def _less_a_letter(word: str) -> set[str]:
+    """Returns the word and each form of it that lacks one letter. Two words that are a letter apart share one."""
+    word = word.lower()
+    return {word, *(word[:place] + word[place + 1 :] for place in range(len(word)))}
 
 
 def _stand_ins(terms: Sequence[Term]) -> set[str]:

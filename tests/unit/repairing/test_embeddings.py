@@ -134,6 +134,7 @@ def test_a_family_finds_its_unlisted_members_and_a_mixed_list_finds_none():
     assert not {"table", "good", "peru"} & relatives(countries)
     assert "sweden" not in relatives(countries, ["sweden"])
     assert {"middle aged", "gray"} <= relatives(["middle-aged", "elderly", "young", "teenage", "old", "older", "grey"])
+    assert "paralyzed" in relatives(["paralysed", "disabled", "handicapped", "crippled", "blind", "deaf"])
     assert not relatives(["Peru", "table", "running", "purple", "because", "violin"])
 
 
