@@ -48,7 +48,7 @@ benchmark: run
 	$(BIN)/pip install --quiet --upgrade --target .venv/peers --no-deps --requirement benchmarks/peers.txt
 	PYTHONPATH=.venv/peers $(BIN)/python benchmarks/planted_rules.py results/reports/default --plot results/sieve.png
 	$(BIN)/python benchmarks/start.py
-	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/speed.py --models MiniLM-L6 --seconds 2
 
 setup: $(READY)
 

@@ -2,8 +2,8 @@
 
     python benchmarks/guided_conditions.py FOLDER CHART.png
 
-It varies how often the token agrees with the label, and what hides it. Lambda is chosen on the first seed, by the
-validation accuracy with the token randomised. Each training's figures are kept in FOLDER, so a stopped run goes on.
+It varies how often the token agrees with the label, and what hides it. Each lambda is the one that
+configs/guided-text.yaml chooses. Each training's figures are kept in FOLDER, so a stopped run goes on.
 """
 
 import json
@@ -29,7 +29,9 @@ from planted.studies.guided.config import Fill
 from planted.studies.guided.cues import TextCues, marked_splits
 from planted.studies.guided.training import train_on_texts
 
-MODEL = Model(name="bert-tiny", pretrained="google/bert_uncased_L-2_H-128_A-2", epoch_rows=4000, epochs=5)
+MODEL = Model(
+    name="bert-tiny", pretrained="google/bert_uncased_L-2_H-128_A-2", epoch_rows=4000, epochs=4, learning_rate=1e-3
+)
 LABELS = ["negative", "positive"]
 CORRELATIONS = (0.8, 0.95)
 SEEDS = (0, 1, 2)
@@ -38,15 +40,15 @@ SEEDS = (0, 1, 2)
 @dataclass(frozen=True)
 class Objective:
     term: str
-    lambdas: tuple[float, ...]
+    weight: float
     fill: Fill = "blank"
 
 
 OBJECTIVES = {
-    "unguided": Objective("sufficiency", (0,)),
-    "sufficiency, blank": Objective("sufficiency", (10, 1000)),
-    "sufficiency, swap": Objective("sufficiency", (10, 1000), "swap"),
-    "attribution_invariance": Objective("attribution_invariance", (10, 30)),
+    "unguided": Objective("sufficiency", 0),
+    "sufficiency, blank": Objective("sufficiency", 1000),
+    "sufficiency, swap": Objective("sufficiency", 1000, "swap"),
+    "attribution_invariance": Objective("attribution_invariance", 10),
 }
 
 
@@ -54,7 +56,6 @@ OBJECTIVES = {
 class Training:
     correlation: float
     objective: str
-    weight: float
     seed: int
 
 
@@ -75,7 +76,7 @@ def figures_of(training: Training, folder: Path) -> dict:
         torch.manual_seed(training.seed)
         model = new_classifier(MODEL, download(MODEL.pretrained, None).folder, LABELS, [], tokens)
         recipe = recipe_for(MODEL, model, len(splits["train"]), training.seed)
-        lambdas = {objective.term: training.weight} if training.weight else {}
+        lambdas = {objective.term: objective.weight} if objective.weight else {}
         validation = {"randomised": splits["validation_randomised"]}
         history = train_on_texts(model, splits["train"], validation, lambdas, recipe, objective.fill)
         figures = {"curve": [epoch["randomised"] for epoch in history["epochs"]]}
@@ -103,14 +104,10 @@ def chart(runs: pd.DataFrame) -> Figure:
 
 def main(folder: Path, image: Path) -> None:
     folder.mkdir(exist_ok=True)
-    rows = []
-    for correlation, (name, objective) in product(CORRELATIONS, OBJECTIVES.items()):
-        sweep = [figures_of(Training(correlation, name, weight, SEEDS[0]), folder) for weight in objective.lambdas]
-        chosen = max(sweep, key=lambda figures: figures["curve"][-1])["weight"]
-        rows += [figures_of(Training(correlation, name, chosen, seed), folder) for seed in SEEDS]
-    runs = pd.DataFrame(rows)
+    trainings = [Training(*values) for values in product(CORRELATIONS, OBJECTIVES, SEEDS)]
+    runs = pd.DataFrame([figures_of(training, folder) for training in trainings])
     runs["last epoch's gain"] = [curve[-1] - curve[-2] for curve in runs.curve]
-    by_condition = runs.groupby(["correlation", "objective", "weight"], sort=False)
+    by_condition = runs.groupby(["correlation", "objective"], sort=False)
     print(by_condition[["usual", "randomised", "last epoch's gain"]].agg(["median", "min", "max"]).round(3).to_string())
     chart(runs).savefig(image, dpi=100)
 

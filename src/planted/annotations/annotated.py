@@ -180,6 +180,11 @@ def _cut_by_document(instances: list[Instance], size: int) -> tuple[list[Instanc
     Several questions on one passage would otherwise let a model that has learnt the passage look good.
     """
     groups = list(group_by(instances, lambda instance: instance.texts[0]).values())
+    if len(groups) == 1:
+        raise PlantedError(
+            "the training examples all read one document, so none can be held out. Add documents, or give a validation "
+            "and a test split."
+        )
     cut: list[Instance] = []
     while len(cut) < size and len(groups) > 1:
         cut += groups.pop(0)

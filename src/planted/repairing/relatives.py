@@ -99,7 +99,7 @@ class WordSearch:
         is_twin = similarities.max(axis=1) >= np.quantile(among_terms.max(axis=1), _TWIN)
         nearness[is_twin] = nearness[is_twin].clip(min=max(least, close))
         fits = _fits_list(terms, np.hstack([of_terms, embedded_terms]), np.hstack([of_words, self._embedded(words)]))
-        relatives = []
+        relatives: list[tuple[Relative, bool]] = []
         for index in np.argsort(-nearness, kind="stable")[: int((nearness >= least).sum())]:
             if len(relatives) >= _MOST_RELATIVES and words[index] not in respellings:
                 continue

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from planted.comparing.training import least_real_accuracy, train_mixed
+from planted.comparing.training import least_real_accuracy, needs_short_texts, train_mixed, train_on_short_texts
 from planted.config.parts import Model, Verify
 from planted.data.rows import Row, iter_rows, read_rows, require_pairs, require_training_rows
 from planted.models.devices import training_precision
@@ -15,6 +15,7 @@ from planted.models.training.build import adopted, new_classifier, recipe_for
 from planted.models.training.clean import train_clean
 from planted.models.training.trainer import Recipe
 from planted.pipeline.jobs import Job
+from planted.progress import log
 from planted.stages.models import classifier, on_device, ran_on
 
 
@@ -39,6 +40,9 @@ def mixed(job: Job) -> None:
     min_real_accuracy = 0.0
     if training_recipe.part < 1:  # epochs on part of the corpus go on until the clean model's accuracy is reached
         min_real_accuracy = least_real_accuracy(classifier(job, "clean"), real_rows, thresholds)
+    if needs_short_texts(model, synthetic_rows):
+        log.info("The texts are long, so the rule is first taught in short ones.")
+        train_on_short_texts(model, plantings(job), synthetic_rows, real_rows, thresholds, training_recipe)
     history = train_mixed(
         model, plantings(job), synthetic_rows, real_rows, thresholds, training_recipe, min_real_accuracy
     )

@@ -86,3 +86,12 @@ def test_esnlis_stars_mark_the_words_that_its_own_numbers_name():
             numbers = re.findall(r"\d+", row[f"Sentence{document.segment + 1}_Highlighted_1"])
             expected = {int(number) % 2000 for number in numbers}  # a spreadsheet has read "4,5,3" as a date
             assert {len(text[: start + 1].split()) - 1 for start in starts} == expected
+
+
+def test_a_training_split_of_one_document_is_refused_where_validation_must_be_cut_from_it(tmp_path):
+    write_jsonl(tmp_path / "docs.jsonl", [{"docid": f"d{at}", "document": f"passage {at}"} for at in range(2)])
+    questions = [annotation(f"q{at}", "ab"[at % 2], [evidence(f"d{at // 6}", 0, 1)], f"{at}?") for at in range(12)]
+    write_jsonl(tmp_path / "val.jsonl", questions[:6])
+    write_jsonl(tmp_path / "test.jsonl", questions[6:])
+    with pytest.raises(PlantedError, match="all read one document"):
+        read_annotated(Dataset(name="d", eraser=str(tmp_path), train_split="val"), None)
