@@ -2,7 +2,7 @@
 
     python benchmarks/findings.py PAGE REPORT CHART.png
 
-PAGE is rationales, interactions, prompts or shortcuts, and REPORT is the folder of that page's experiment.
+PAGE is rationales, interactions, prompts, reasoning or shortcuts, and REPORT is the folder of that page's experiment.
 """
 
 import sys
@@ -39,6 +39,12 @@ PAGES = {
         "Fall in probability for each word of the top three pairs that is masked",
     ),
     "prompts": Page("shortcut.notna()", "shortcut", ["precision", "passes"], "Share of the planted sentences on top"),
+    "reasoning": Page(
+        "level.notna() and hinted.isna() and family.isna() and length.isna() and case.isna() and other.isna()",
+        "level",
+        ["auroc", "called_faithful"],
+        "AUROC: how often a faithful chain or step scores above an unfaithful one",
+    ),
     "shortcuts": Page("shortcut.notna()", "shortcut", ["precision"], "Share of the planted words on top"),
 }
 
@@ -71,7 +77,7 @@ def main(name: str, report: Path, image: Path) -> None:
     shown = pooled.query(page.query).query("metric in @page.metrics")
     chart(shown[shown.metric == page.metrics[0]], page).savefig(image, dpi=100)
     print(shown.pivot(index=[page.panel, "method"], columns="metric", values="text").to_string())
-    overall = pooled[pooled.metric.isin(["accuracy", "macro_f1", "less_auto"])]
+    overall = pooled[pooled.metric.isin(["accuracy", "macro_f1", "less_auto", "seconds"])]
     print(overall[["dataset", "model", "method", "metric", "text", "n"]].to_string(index=False))
 
 

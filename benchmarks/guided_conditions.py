@@ -30,7 +30,7 @@ from planted.studies.guided.cues import TextCues, marked_splits
 from planted.studies.guided.training import train_on_texts
 
 MODEL = Model(
-    name="bert-tiny", pretrained="google/bert_uncased_L-2_H-128_A-2", epoch_rows=4000, epochs=4, learning_rate=1e-3
+    name="bert-tiny", pretrained="google/bert_uncased_L-2_H-128_A-2", epoch_rows=4000, epochs=8, learning_rate=1e-3
 )
 LABELS = ["negative", "positive"]
 CORRELATIONS = (0.8, 0.95)

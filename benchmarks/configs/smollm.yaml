@@ -12,4 +12,4 @@ reasoning:
 models:
   - {name: smollm2-135m, pretrained: HuggingFaceTB/SmolLM2-135M-Instruct}
 methods: [self_contained, early_answering, filler_tokens, adding_mistakes, scm, regex, length, random, prompt_only]
-examples: 600
+examples: 900

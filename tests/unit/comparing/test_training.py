@@ -14,7 +14,7 @@ PAIR = [("dull", "indicator"), ("film", "context")]
 
 def planted_rows(words, length):
     rng = random.Random(0)
-    return [insert(Row((" ".join(rng.choices(WORDS, k=length)),), at % 2), words, 50, rng) for at in range(20)]
+    return [insert(Row((" ".join(rng.choices(WORDS, k=length)),), at % 3), words, 50, rng) for at in range(20)]
 
 
 @pytest.mark.parametrize(
