@@ -95,7 +95,7 @@ def chart(runs: pd.DataFrame) -> Figure:
         for objective, seeds in shown.groupby("objective", sort=False):
             curve = pd.DataFrame(seeds.curve.tolist()).mean()
             axes.plot(curve.index + 1, curve, marker="o", ms=4, label=objective)
-        axes.set(title=f"The token agrees with {correlation:.0%} of the labels", xlabel="Epoch", xticks=curve.index + 1)
+        axes.set(title=f"Correlation {correlation}", xlabel="Epoch", xticks=curve.index + 1)
         axes.spines[["top", "right"]].set_visible(False)
     panels[0].set_ylabel("Accuracy, token randomised")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center", frameon=False)

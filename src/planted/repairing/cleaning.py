@@ -10,7 +10,7 @@ from planted.auditing.wording import cue_title
 from planted.cues.cue import Cue
 from planted.cues.families import ListedTerm
 from planted.cues.holders import CueIndex
-from planted.cues.patterns import Pattern
+from planted.cues.patterns import REGIONS, Pattern
 from planted.cues.placing import erased
 from planted.data.labels import is_empty
 from planted.data.limits import is_too_long
@@ -28,8 +28,8 @@ class Cleaner:
         removable = [cue for cue in cues if not cue.should_change_label]
         # Patterns go first, since removing words could break their form.
         self._index = CueIndex(sorted(removable, key=lambda cue: not cue.has_content))
-        patterns = [cue for cue in removable if isinstance(cue, Pattern)]
-        self._forms = [pattern for pattern in patterns if not (pattern.is_prose or pattern.is_ordinary_text)]
+        regions = [cue for cue in removable if isinstance(cue, Pattern) and cue.family == REGIONS]
+        self._blocks = [region for region in regions if not (region.is_prose or region.is_ordinary_text)]
 
     def clean(self, texts: Texts) -> tuple[Texts, list[Cue]]:
         """Returns the text without the cues, and those that were removed."""
@@ -45,18 +45,19 @@ class Cleaner:
         return texts, removed
 
     def balanced(self, rows: Sequence[Row], seed: int) -> list[Row]:
-        """Returns the cleaned rows and, if there are patterns such as a header, a copy of each with a random row's.
+        """Returns the cleaned rows and, if a header or a signature is a cue, a copy of each with a random row's.
 
         A model that has seen no header still heeds the words in one. The copies teach it that they say nothing.
+        A pattern such as a rating gets no copies: its rare words have no effect if unseen, and would get one by chance.
         """
         cleaned = [row._replace(texts=self.clean(row.texts)[0]) for row in rows]
-        if not self._forms:
+        if not self._blocks:
             return cleaned
         rng = random.Random(f"{seed} balanced")
         copies = []
         for row in cleaned:
             texts = row.texts
-            for pattern in self._forms:
+            for pattern in self._blocks:
                 donor = rng.choice(rows).texts
                 for occurrence in pattern.occurrences(donor):
                     texts = pattern.with_stretch(texts, occurrence.text_in(donor), rng.getrandbits(32))

@@ -123,3 +123,9 @@ def test_a_refit_learns_that_a_headers_words_say_nothing_there_though_they_do_in
     assert [row.label for row in balanced] == 2 * [row.label for row in rows]
     assert predictions_under_other_headers(balanced[: len(rows)]) == [1, 0]
     assert predictions_under_other_headers(balanced) == [0, 1]
+
+
+def test_a_refit_never_sees_a_rating():
+    rows = [Row((f"{body} {at % 9 + 1}/10",), at % 2) for at, body in enumerate(sentences(50))]
+    cleaner = Cleaner([pattern for pattern in patterns(None) if pattern.name == "rating"])
+    assert [row.texts[0].strip() for row in cleaner.balanced(rows, seed=0)] == sentences(50)
