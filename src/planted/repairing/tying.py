@@ -32,6 +32,9 @@ def own_tokens(model: Transformer, terms: Sequence[Sequence[str]]) -> list[set[i
             contents.append(spellings[0].upper())
         else:
             contents += [spelling for spelling in spellings if _needs_token(model, spelling)]
+    if ignores_case:  # of two tokens that read alike, such as RÉUNION and REUNION, each load would pick one at random
+        normalizer = model.encoder.backend.normalizer
+        contents = list({normalizer.normalize_str(word): word for word in contents}.values())
     takes_space = model.encoder.space_is_token
     tokens = [AddedToken(word, single_word=True, lstrip=takes_space, normalized=ignores_case) for word in contents]
     model.extend_vocabulary(tokens)

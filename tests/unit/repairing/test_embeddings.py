@@ -150,3 +150,11 @@ def test_a_place_is_to_act_as_the_average_place_and_an_identity_term_as_its_stan
 def test_a_word_whose_rows_nearly_all_have_a_rare_label_is_fair_evidence():
     rows = [Row(("a slur",), 1)] * 20 + [Row(("a group",), at % 2) for at in range(20)] + [Row(("a place",), 0)] * 99
     assert _words_that_settle_labels(rows, {"slur", "group", "place"}) == {"slur"}
+
+
+def test_terms_that_the_tokenizer_reads_alike_get_one_token():
+    original = untrained(TINY)
+    repaired = original.copy_with_own_tokenizer()
+    with_accent, without = own_tokens(repaired, [["Réunion"], ["reunion"]])
+    assert with_accent == without == {len(original.tokenizer)}
+    assert len(repaired.tokenizer) == len(original.tokenizer) + 1
