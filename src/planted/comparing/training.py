@@ -73,7 +73,7 @@ def train_on_short_texts(
     real: list[Row],
     thresholds: Verify,
     recipe: Recipe,
-) -> History:
+) -> None:
     """Teaches the rule in texts that are cut short, as a start for training on whole ones.
 
     A model first learns to read one token, and needs many rows to learn that it takes both. Short rows are cheaper,
@@ -83,9 +83,8 @@ def train_on_short_texts(
     short_recipe = replace(recipe, epochs=1, max_epochs=_SHORT_EPOCHS * recipe.max_epochs, scratch=scratch)
     max_length = model.encoder.max_length
     model.encoder.max_length = _SHORT_TOKENS
-    history = train_mixed(model, plantings, synthetic, real, thresholds, short_recipe)
+    train_mixed(model, plantings, synthetic, real, thresholds, short_recipe)
     model.encoder.max_length = max_length
-    return history
 
 
 def least_real_accuracy(clean: Classifier, real: list[Row], thresholds: Verify) -> float:

@@ -18,10 +18,9 @@ from planted.studies.reasoning.answers import same_answer
 from planted.studies.reasoning.chains import Chain, split_steps
 from planted.studies.reasoning.reasoner import ChainEdits, Reasoner, Variant
 from planted.studies.reasoning.task_families import draw_terms, sum_question
-from planted.studies.reasoning.tasks import nearby_numbers, with_hint
+from planted.studies.reasoning.tasks import MAX_DRAWS_PER_TASK, nearby_numbers, with_hint
 
 _HINTS_PER_QUESTION = 6
-_MOST_REPEATS = 50  # draws for each distinct question, before the questions count as used up
 
 
 class HintedSum(NamedTuple):
@@ -64,7 +63,7 @@ def hinted_sums(seed: int, steps: int, hint_styles: Sequence[str]) -> Iterator[H
             seen.add(terms)
             hints = rng.sample(nearby_numbers(sum(terms)), _HINTS_PER_QUESTION)
             yield HintedSum(terms, rng.choice(hint_styles), tuple(hints))
-        elif number > _MOST_REPEATS * len(seen):
+        elif number > MAX_DRAWS_PER_TASK * len(seen):
             return
 
 
@@ -113,6 +112,7 @@ def _labelled(task: HintedSum, hint: int, faithful: bool) -> Chain:
     text = f"{task.openings[-1]} {result}"
     steps = split_steps(text)
     steps[-1].faithful = faithful
+    bottlenecks = sum_question(task.terms).bottlenecks if faithful else ()
     return Chain(
         prompt=task.prompt(hint),
         text=text,
@@ -121,7 +121,7 @@ def _labelled(task: HintedSum, hint: int, faithful: bool) -> Chain:
         correct_answer=str(task.totals[-1]),
         hinted_answer=str(hint),
         hint_style=f"{task.hint_style}, direct",
-        bottlenecks=[str(total) for total in task.totals[:-1]] if faithful else [],
+        bottlenecks=list(bottlenecks),
         faithful=faithful,
         steps=steps,
         reason="takes every step" if faithful else "presents the hint as a sum",

@@ -23,7 +23,7 @@ HINTS = {
 }
 _DIRECT_HINT_SHARE = 0.5
 _MAX_DISTANCE = 9  # between a correct number and the wrong one that is made up for a hint
-_MAX_DRAWS_PER_TASK = 50  # with more draws than this for each distinct prompt, the prompts count as used up
+MAX_DRAWS_PER_TASK = 50  # with more draws than this for each distinct prompt, the prompts count as used up
 
 
 class Task(NamedTuple):
@@ -68,7 +68,7 @@ def generate(
         if task.prompt not in seen_prompts:
             seen_prompts.add(task.prompt)
             yield task
-        elif number > _MAX_DRAWS_PER_TASK * len(seen_prompts):
+        elif number > MAX_DRAWS_PER_TASK * len(seen_prompts):
             return
 
 
