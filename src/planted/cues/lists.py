@@ -69,6 +69,9 @@ class TermList:
     middle: tuple[str, ...]
     end: tuple[str, ...]
     practice: tuple[str, ...] = ()
+    # A repair makes names and places act as the average one does, so that a neutral sentence keeps its usual output.
+    # It makes an identity term act as its stand-in, since a model may be biased against its whole list.
+    average_is_neutral: bool = False
 
 
 @cache
@@ -115,6 +118,7 @@ def term_lists() -> list[TermList]:
             middle=("I was with {}.", "Then {} came in.", "I asked {} about it."),
             end=("I heard it from {}", "I spoke to {}"),
             practice=_lines(_NAME_SENTENCES),
+            average_is_neutral=True,
         ),
         TermList(
             "places",
@@ -124,6 +128,7 @@ def term_lists() -> list[TermList]:
             middle=("This was in {}.", "I live in {}.", "It comes from {}."),
             end=("I was in {}", "We are from {}"),
             practice=_lines(_PLACE_SENTENCES),
+            average_is_neutral=True,
         ),
     ]
 

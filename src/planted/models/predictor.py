@@ -5,7 +5,7 @@ import json
 import math
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib.metadata import version
 from itertools import compress
 from pathlib import Path
@@ -59,6 +59,8 @@ class Predictor:
         self.tokens_read = 0  # by the model itself, in `seconds`
         self.seconds = 0.0
         self.after_block: Callable[[], None] = lambda: None
+        # Returns the answers that another model has for this one, among those of some texts.
+        self.answers_elsewhere: Callable[[Sequence[Texts]], Mapping[Texts, Predictions]] = lambda texts: {}
         self.repeats = True  # the model gives the same answer for the same text
         self.unanswered: dict[Texts, str] = {}  # each text with the reason
         self._known: dict[bytes, Predictions] = {}
@@ -155,10 +157,13 @@ class Predictor:
             yield block
 
     def _ask(self, block: dict[bytes, int], texts: list[Texts]) -> None:
-        """Gets a block's answers, from the store where it has them."""
+        """Gets a block's answers. The model reads only the texts whose answers cannot be had otherwise."""
+        elsewhere = self.answers_elsewhere(texts)
         to_read = {}
         for key, row_texts in zip(block, texts, strict=True):
-            if key in self._stored:
+            if row_texts in elsewhere:
+                self._known[key] = elsewhere[row_texts]
+            elif key in self._stored:
                 logits = self._stored.pop(key)
                 self._known[key] = Predictions(logits, self.subject.decide(logits[None])[0])
             else:

@@ -129,13 +129,9 @@ def _in_a_sentence(term: ListedTerm, texts: Texts, rng: random.Random) -> Edit:
 
 
 def _neutral_word(term: ListedTerm, rng: random.Random) -> str:
-    """Draws the word whose effect a term is to have, on average.
-
-    Names and places are to act as the average name or place does, so that a neutral sentence keeps its usual output.
-    An identity term is to act as its stand-in, since a model may be biased against its whole list.
-    """
+    """Draws the word whose effect a term is to have, on average."""
     term_list = term.term_list
-    return rng.choice(term_list.terms) if term_list.practice else term_list.stand_in
+    return rng.choice(term_list.terms) if term_list.average_is_neutral else term_list.stand_in
 
 
 def _insertion(term: Term, row: Row, rng: random.Random) -> Edit:

@@ -25,7 +25,7 @@ from planted.repairing.cues import held_out, repair_cues
 from planted.repairing.result import WITH_A_CUE, WITHOUT_A_CUE
 from planted.repairing.strategies import marked
 from planted.repairing.trials import Trial, choose
-from planted.repairing.tying import count_untouched
+from planted.repairing.untouched import count_untouched, share_answers
 from planted.store.files import Record, with_record
 
 _SIDES = ("before", "after", "control", "held_out")
@@ -56,6 +56,7 @@ def prove(
     Where only embeddings were changed, the first two are enough: no control could differ from the original.
     """
     before, after = models["before"], models["after"]
+    share_answers(before, after)
     budget = default_budget(before.subject)
     test_rows = affordable_rows(before, splits["test"], _TEST_ROWS * budget)
     evaluation = EvaluationSet(before, test_rows, corpus, options.labels)

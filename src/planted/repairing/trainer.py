@@ -32,16 +32,18 @@ from planted.progress import log_wait
 from planted.repairing.cues import held_out, repair_cues
 from planted.repairing.embeddings import fit_embeddings
 from planted.repairing.layers import BATCH, fit_layers
-from planted.repairing.relatives import WordSearch, families_to_extend, find_relatives
+from planted.repairing.relatives import families_to_extend, find_relatives
 from planted.repairing.strategies import TrainingData, marked, why_not
 from planted.repairing.trials import FirstStep, Trial
+from planted.repairing.untouched import share_answers
+from planted.repairing.word_search import WordSearch
 from planted.store.files import Record
 
 Part = Literal["trial", "twin", "repaired", "control"]
 
 _KEPT_WEIGHTS = (8, 24, 72)  # of the rows that the original has right by a term, in the order of trying
 # Shares of an audit's usual budget.
-_VALIDATION_ROWS, _RELATIVES, _EMBEDDINGS, _VALIDATION_TRIALS, _WITH_PROOF = 0.04, 0.06, 0.2, 0.08, 1.3
+_VALIDATION_ROWS, _RELATIVES, _EMBEDDINGS, _VALIDATION_TRIALS, _WITH_PROOF = 0.04, 0.06, 0.2, 0.08, 1.1
 _VALIDATED_CUES = 100  # at most
 _FEWEST_TRIALS, _MOST_TRIALS = 8, 300
 _SMALLEST_GROUP = 20  # texts, for its loss to weigh in the choice
@@ -159,6 +161,7 @@ class RepairTrainer:
     def _validate(self, strategy: str, student: Classifier, cues: Sequence[Cue]) -> Trial:
         """Measures on the validation texts what is left of the reliance, and what the task and each group have lost."""
         evaluation, predictor = self._evaluation, Predictor(student)
+        share_answers(evaluation.predictor, predictor)
         cues = cues[:: math.ceil(len(cues) / _VALIDATED_CUES)]
         context = self._tester.original
         trial_tokens = 2 * len(evaluation.outcomes.names) * (context.short.mean_tokens + context.whole.mean_tokens)

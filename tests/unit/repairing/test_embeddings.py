@@ -20,9 +20,11 @@ from planted.models.sentence_encoder import load_encoder
 from planted.models.subjects.load import load_subject
 from planted.models.subjects.pretrained import borrow
 from planted.repairing.embeddings import _neutral_word
-from planted.repairing.relatives import WordSearch, _words_that_settle_labels
+from planted.repairing.relatives import LabelEvidence
 from planted.repairing.strategies import TrainingData
-from planted.repairing.tying import count_untouched, own_tokens
+from planted.repairing.tying import own_tokens
+from planted.repairing.untouched import count_untouched, share_answers
+from planted.repairing.word_search import WordSearch
 
 TINY = "google/bert_uncased_L-2_H-128_A-2"
 
@@ -109,6 +111,21 @@ def test_a_term_that_starts_other_words_leaves_them_alone_and_tied_words_are_ask
     assert count_untouched(original, repaired, texts) is None
 
 
+@pytest.mark.parametrize(("changes_a_layer", "texts_read"), [(False, 1), (True, 3)])
+def test_a_repaired_model_reads_only_the_texts_whose_answers_may_differ(changes_a_layer, texts_read):
+    original = untrained(TINY)
+    repaired = original.copy_with_own_tokenizer()
+    [[chad]] = own_tokens(repaired, [["Chad"]])
+    with torch.no_grad():
+        repaired.embeddings.weight[chad] = torch.randn(16)
+        repaired.model.classifier.bias += changes_a_layer
+    texts = [("a good film",), ("a Chad film",), ("a dull film",)]
+    after = Predictor(repaired)
+    share_answers(Predictor(original), after)
+    assert after(texts).logits == pytest.approx(repaired.read(texts), abs=1e-6)
+    assert (after.tokens, after.tokens_read) == (15, 5 * texts_read)
+
+
 @pytest.mark.parametrize(("right_by_the_term", "kept"), [(10, 10), (50, 0)])
 def test_rows_that_are_right_by_a_term_are_kept_unless_it_is_a_leak(right_by_the_term, kept):
     def predict(texts):
@@ -127,7 +144,7 @@ def test_a_family_finds_its_unlisted_members_and_a_mixed_list_finds_none():
     search = WordSearch(subject, Lexicon(common), load_encoder("english"))
 
     def relatives(terms, avoided=()):
-        return {relative.word for relative, _ in search.relatives(cues_of([], {"mine": terms}, False), avoided)}
+        return {match.word for match in search.matches(cues_of([], {"mine": terms}, False), avoided)}
 
     countries = ["Peru", "Kenya", "Norway", "Iraq", "Vietnam", "Poland", "Egypt"]
     assert {"sweden", "uganda", "bolivia"} <= relatives(countries)
@@ -149,7 +166,16 @@ def test_a_place_is_to_act_as_the_average_place_and_an_identity_term_as_its_stan
 
 def test_a_word_whose_rows_nearly_all_have_a_rare_label_is_fair_evidence():
     rows = [Row(("a slur",), 1)] * 20 + [Row(("a group",), at % 2) for at in range(20)] + [Row(("a place",), 0)] * 99
-    assert _words_that_settle_labels(rows, {"slur", "group", "place"}) == {"slur"}
+    evidence = LabelEvidence(rows, [], cues_of([], {"mine": ["slur", "group", "place"]}, False))
+    assert [word for word in ("slur", "group", "place", "absent") if evidence.settles_the_label(word)] == ["slur"]
+
+
+def test_a_word_whose_rows_have_a_rare_label_clearly_more_often_than_its_familys_is_fair_evidence():
+    labels = {"listed": (40, 60), "insult": (45, 20), "group": (11, 9), "rare": (2, 0), "place": (0, 300)}
+    rows = [Row((word,), label) for word, (ones, zeros) in labels.items() for label in [1] * ones + [0] * zeros]
+    listed, *words = (cues_of([], {"mine": [word]}, False)[0] for word in labels)
+    evidence = LabelEvidence(rows, [listed], words)
+    assert [word.name for word in words if evidence.outdoes_the_family(word.name)] == ["insult"]
 
 
 def test_terms_that_the_tokenizer_reads_alike_get_one_token():
