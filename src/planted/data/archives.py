@@ -36,7 +36,8 @@ def read_members(archive: IO[bytes]) -> dict[str, bytes]:
     members, total = {}, 0
     try:
         for name, size, opened in _members(archive):
-            check_size(total := total + size)
+            total += size
+            check_size(total)
             members[PurePosixPath(name.replace("\\", "/")).as_posix()] = size, opened
         return {name: opened().read(size) for name, (size, opened) in members.items()}
     except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:

@@ -41,7 +41,8 @@ def _batches(raw: pa.Buffer) -> pa.Table:
     reader: Any = pa.ipc.open_stream(raw[8:] if raw[:6].to_pybytes() == MARKS[1] else raw)  # a file wraps a stream
     batches, size = [], 0
     for batch in reader:
-        check_size(size := size + batch.nbytes)
+        size += batch.nbytes
+        check_size(size)
         batches.append(batch)
     return pa.Table.from_batches(batches, reader.schema)
 

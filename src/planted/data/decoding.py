@@ -48,7 +48,8 @@ def unpacked(raw: bytes) -> bytes:
     try:
         size = 0
         for block in iter(partial(opened(io.BytesIO(raw)).read, _BLOCK), b""):
-            check_size(size := size + len(block))
+            size += len(block)
+            check_size(size)
             if len(block) == _BLOCK and not any(mark in block for mark in b'\n\r"\0'):
                 raise too_long("a text")
         return opened(io.BytesIO(raw)).read()
@@ -58,12 +59,7 @@ def unpacked(raw: bytes) -> bytes:
 
 def find_encoding(raw: bytes, given: str | None) -> str:
     """An encoding in which all of `raw` decodes. A byte order mark outranks the `given` one."""
-    telling = [line for line in io.BytesIO(raw) if not line.isascii()]  # chardet weighs only the start of its input
-    shown = raw if b"\0" in raw[:4000] else b"".join(telling)
-    possible = _ENCODINGS if len(shown.translate(None, bytes(range(1, 128)))) > _FEW else _WESTERN
-    found = chardet.detect(shown, max_bytes=len(shown) or 1, include_encodings=possible)["encoding"] if shown else None
-    guess = (found or "ascii").lower()
-    guess = "utf-8" if guess == "ascii" or (not guess.startswith("utf") and _partly_utf8(telling)) else guess
+    guess = _guessed_encoding(raw)
     encoding = guess if guess in _UNICODE else given or guess
     try:
         raw.decode(encoding)
@@ -75,6 +71,20 @@ def find_encoding(raw: bytes, given: str | None) -> str:
             f"line {line} is not valid {encoding.upper()}. Save the file as UTF-8, or name its 'encoding'."
         ) from error
     return encoding
+
+
+def _guessed_encoding(raw: bytes) -> str:
+    telling_lines = [line for line in io.BytesIO(raw) if not line.isascii()]  # chardet weighs only its input's start
+    sample = raw if b"\0" in raw[:4000] else b"".join(telling_lines)
+    if not sample:
+        return "utf-8"
+    accents = len(sample.translate(None, bytes(range(1, 128))))
+    candidates = _ENCODINGS if accents > _FEW else _WESTERN
+    detected = chardet.detect(sample, max_bytes=len(sample), include_encodings=candidates)["encoding"]
+    guess = (detected or "ascii").lower()
+    if guess == "ascii" or (not guess.startswith("utf") and _partly_utf8(telling_lines)):
+        return "utf-8"
+    return guess
 
 
 def _partly_utf8(lines: list[bytes]) -> bool:

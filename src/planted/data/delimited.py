@@ -1,6 +1,7 @@
 """CSV and TSV files.
 
-Python's own reader parses them, since it refuses a stray quote. Those of pandas and Arrow drop it without a word.
+Python's own reader parses them, since it refuses a stray quote. Those of pandas and Arrow drop it without a word, and
+DuckDB's may skip the lines that do not fit its guess.
 """
 
 import csv

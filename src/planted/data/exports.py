@@ -1,6 +1,7 @@
-"""What labelling tools export: Label Studio's tasks and doccano's records."""
+"""What labelling tools export: Label Studio's tasks, doccano's records and spaCy's documents."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from planted.data.columns import LABELS, SPAN_CLASS
@@ -12,6 +13,21 @@ from planted.errors import PlantedError
 
 _ANSWER = " (annotation)"
 _HOLDERS = ("label", "labels", "cats", "entities")  # doccano's, for classes and for spans
+
+
+def with_paragraphs_as_rows(records: Iterable[Any]) -> Iterator[Any]:
+    """In spaCy's JSON for training, a record holds paragraphs, and each of those is a text with its scores."""
+    for record in records:
+        paragraphs = record.get("paragraphs") if isinstance(record, dict) else None
+        rows = list(map(_paragraph, paragraphs)) if isinstance(paragraphs, list) else []
+        yield from rows if rows and all(rows) else [record]
+
+
+def _paragraph(given: Any) -> dict[str, Any] | None:
+    match given:
+        case {"raw": text, "cats": list(cats)} if all(isinstance(cat, dict) and "label" in cat for cat in cats):
+            return {"text": text, "cats": {str(cat["label"]): cat.get("value") for cat in cats}}
+    return None
 
 
 def flattened(record: dict[str, Any], marks: str | None) -> dict[str, Any]:

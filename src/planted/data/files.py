@@ -31,33 +31,40 @@ def read_file(path: Path, how: Reading) -> Sheet:
 def read_tables(name: str, how: Reading, parted: bool) -> dict[str, Sheet]:
     """`name` is a file, a folder, a pattern or an archive. If `parted`, its files' paths may name splits."""
     path = Path(name).expanduser()
-    if path.is_file() or not (files := files_at(name)):
-        if path.is_dir():
-            raise PlantedError(f"it holds no table. {_KINDS}")
-        raw = read_bytes(path)
-        if not is_archive(raw) or _is_workbook(raw):
-            sheet = understood(_read(raw, path.name, how))
-            return _by_json_split(sheet) if parted and JSON_SPLIT in sheet.names else {"train": sheet}
-        contents = read_members(io.BytesIO(raw))
-    else:
-        contents = read_all(files)
-    names, size = tables_among(contents), 0
+    files = {} if path.is_file() else files_at(name)
+    if files:
+        return _read_several(read_all(files), how, parted)
+    if path.is_dir():
+        raise PlantedError(f"it holds no table. {_KINDS}")
+    raw = read_bytes(path)
+    if is_archive(raw) and not _is_workbook(raw):
+        return _read_several(read_members(io.BytesIO(raw)), how, parted)
+    sheet = understood(_read(raw, path.name, how))
+    return _by_json_split(sheet) if parted and JSON_SPLIT in sheet.names else {"train": sheet}
+
+
+def _read_several(contents: dict[str, bytes], how: Reading, parted: bool) -> dict[str, Sheet]:
+    """Joins the tables among some files into one for each split. Each file leaves `contents` once it is read."""
+    names = tables_among(contents)
     splits, others = by_split(names) if parted else ({"train": names}, [])
+    unpacked_size = 0
 
-    def read(each: str, headless: bool) -> Sheet:
-        nonlocal size
-        check_size(size := size + len(raw := unpacked(contents.pop(each))))
-        return _read(raw, each, how._replace(header=0) if headless else how)
+    def read(name: str, headless: bool) -> Sheet:
+        nonlocal unpacked_size
+        raw = unpacked(contents.pop(name))
+        unpacked_size += len(raw)
+        check_size(unpacked_size)
+        return _read(raw, name, how._replace(header=0) if headless else how)
 
-    sheets = {
-        split: understood(joined({each: len(contents[each]) for each in own}, read)) for split, own in splits.items()
-    }
+    sheets = {}
+    for split, own_names in splits.items():
+        sizes = {name: len(contents[name]) for name in own_names}
+        sheets[split] = understood(joined(sizes, read))
+    warnings = sheets["train"].warnings
     if parted and len(splits) == 1 and len(set(map(split_of, names))) > 1:
-        sheets["train"].warnings.append(
-            "files of several splits are joined. Name them as 'train', 'validation' and 'test'"
-        )
+        warnings.append("files of several splits are joined. Name them as 'train', 'validation' and 'test'")
     if others:
-        sheets["train"].warnings.append(f"passed over {', '.join(others[:5])}, which is of no split")
+        warnings.append(f"passed over {', '.join(others[:5])}, which is of no split")
     return sheets
 
 
@@ -88,6 +95,8 @@ def _read(raw: bytes, name: str, how: Reading) -> Sheet:
         return read_workbook(raw, how)
     if raw.startswith(b"\xd0\xcf\x11\xe0"):
         raise PlantedError("it is an old or password-protected Excel file. Save it as plain xlsx, or as CSV.")
+    if name.endswith(".spacy"):
+        raise PlantedError("it is in spaCy's binary format. Write each document's to_json() on a line of a JSONL file.")
     encoding = find_encoding(raw, how.encoding)
     start = raw[:4000].decode(encoding, errors="ignore").lstrip()
     suffixes = {suffix.lower() for suffix in PurePosixPath(name).suffixes[-2:]}

@@ -10,6 +10,7 @@ from planted.data.labels import NUMBER, is_marker, spell
 from planted.data.sheet import column_key
 
 Line = tuple[int, Sequence[Any]]  # the line's number, and its cells
+Cells = list[str | None]
 
 _TITLES = 4  # the most lines of a table's own width that are looked for above its header
 _NAMES = re.compile(  # they mark a header, and choose no column
@@ -45,58 +46,71 @@ def find_header(head: list[Line], names: Collection[str]) -> tuple[int, bool]:
     """
     at = first_of_table(head, names)
     rows = [[spell(str(cell)[:200]) if holds(cell) else None for cell in cells] for _, cells in head[at:]]
-    first, plain = rows[0], [row for row in rows[1:] if row != rows[0]]
-
-    def unique(row: list[str | None]) -> list[str | None]:
-        """A word that recurs in its column is a label, whatever it says."""
-        return [
-            cell
-            for place, cell in enumerate(row)
-            if not any(each[place : place + 1] == [cell] for each in plain if each != row)
-        ]
-
-    if (
-        named(first, set(names) - USUAL_NAMES)
-        or named(unique(first), names)
-        or first == list(map(str, range(len(first))))
-    ):  # pandas numbers its columns
+    if _starts_with_known_header(rows, names):
         return at, True
-    for place, row in enumerate(rows[: _TITLES + 1]):
-        if (
-            len(rows) > 2 * _TITLES
-            and len(row) > 1
-            and named(unique(row), names)
-            and _could_name(row)
-            and len(unique(row)) > 1
-        ):
-            return at + place, True
-    tests = _regular(rows[1:])
-    fitting = all(place < len(first) and fits(first[place]) for place, fits in tests.items())
-    if (
-        fitting
-        and not _usual(unique(first))
-        and (tests or any(is_sentence(cell) and str(cell)[-1] not in "?:" for cell in first))
-    ):
+    below_titles = _known_header_below_titles(rows, names)
+    if below_titles is not None:
+        return at + below_titles, True
+    if _starts_with_data(rows):
         return at, False
+    return at + _last_line_above_data(rows), True
+
+
+def _starts_with_known_header(rows: list[Cells], names: Collection[str]) -> bool:
+    first = rows[0]
+    has_users_name = named(first, set(names) - USUAL_NAMES) > 0
+    has_usual_name = named(_unique_cells(first, rows), names) > 0
+    is_numbered_by_pandas = first == [str(place) for place in range(len(first))]
+    return has_users_name or has_usual_name or is_numbered_by_pandas
+
+
+def _known_header_below_titles(rows: list[Cells], names: Collection[str]) -> int | None:
+    if len(rows) <= 2 * _TITLES:
+        return None
+    for place, row in enumerate(rows[: _TITLES + 1]):
+        unique = _unique_cells(row, rows)
+        if len(unique) > 1 and named(unique, names) and _could_name(row):
+            return place
+    return None
+
+
+def _starts_with_data(rows: list[Cells]) -> bool:
+    first, tests = rows[0], _regular(rows[1:])
+    if _has_common_name(_unique_cells(first, rows)):
+        return False
+    if tests:
+        return all(place < len(first) and fits(first[place]) for place, fits in tests.items())
+    return any(is_sentence(cell) and str(cell)[-1] not in "?:" for cell in first)
+
+
+def _last_line_above_data(rows: list[Cells]) -> int:
+    """Returns the place of the line above the first that fits a column, if it could be a header, and else 0."""
     tests = _regular(rows[_TITLES + 1 :])
-    odd = [all(place >= len(row) or not fits(row[place]) for place, fits in tests.items()) for row in rows]
-    last = next((place for place, each in enumerate(odd[: _TITLES + 2]) if not each), 0) - 1
-    return at + last * (last > 0 and _could_name(rows[last])), True
+    for place, row in enumerate(rows[: _TITLES + 2]):
+        if any(column < len(row) and fits(row[column]) for column, fits in tests.items()):
+            return place - 1 if place and _could_name(rows[place - 1]) else 0
+    return 0
+
+
+def _unique_cells(row: Cells, rows: list[Cells]) -> Cells:
+    """A word that recurs in its column is a label, whatever it says. Repeats of the first row do not count."""
+    others = [other for other in rows if other not in (rows[0], row)]
+    return [cell for place, cell in enumerate(row) if all(other[place : place + 1] != [cell] for other in others)]
 
 
 def is_sentence(cell: str | None) -> bool:
     return len((cell or "").split()) > 4
 
 
-def _usual(cells: list[str | None]) -> bool:
+def _has_common_name(cells: Cells) -> bool:
     return any(cell and len(cell.split()) < 3 and _NAMES.fullmatch(column_key(cell)) for cell in cells)
 
 
-def _could_name(cells: list[str | None]) -> bool:
+def _could_name(cells: Cells) -> bool:
     return all(cell and len(cell.split()) < 4 and not (NUMBER.fullmatch(cell) or is_marker(cell)) for cell in cells)
 
 
-def _regular(rows: list[list[str | None]]) -> dict[int, Callable[[str | None], bool]]:
+def _regular(rows: list[Cells]) -> dict[int, Callable[[str | None], bool]]:
     """For each column of numbers or of a few classes, a test of whether a cell could stand in it."""
     tests: dict[int, Callable[[str | None], bool]] = {}
     for place in range(max(map(len, rows), default=0)):

@@ -11,6 +11,7 @@ from planted.errors import PlantedError
 
 _YES, _NO = ("1", "true"), ("0", "false")
 _UNKNOWN = (None, "-1")
+_APPLIES = 0.5  # the score from which a label does
 _FEWEST_COLUMNS = 3  # for a guess. Of two such columns, one is more often the label and the other a property.
 
 
@@ -21,8 +22,12 @@ def read_label_forms(sheet: Sheet) -> None:
         filled = [cell for cell in cells if cell is not None]
         if filled and all(map(_are_scores, filled)):
             sheet.put(name, _from_scores(cells))
-            if len({frozenset(cell) for cell in filled}) > 1:
-                sheet.warnings.append(f"some rows of '{name}' leave a label out, which is read as not given")
+            unknown = sum(bool(cell) and label is None for cell, label in zip(cells, sheet[name], strict=True))
+            if unknown:
+                sheet.warnings.append(
+                    f"{unknown:,} row(s) of '{name}' do not score every label, and are read without labels. Write 0 "
+                    "for a label that does not apply"
+                )
             if name == "cats" and not sheet.matching("label"):
                 sheet.answers = [name]
         elif _are_joined(filled, is_doccano="Comments" in sheet.names):
@@ -34,25 +39,24 @@ def _are_scores(cell: Any) -> bool:
 
 
 def _from_scores(cells: list[Any]) -> list[Any]:
-    """Gives each row the labels that score a half or more. A single label becomes two classes."""
-    lists = [_given_labels(cell) for cell in cells]
-    names = {label for cell in cells for label in cell or ()}
-    if len(names) != 1:
-        return _classes_if_single(lists)
-    [name] = names
-    classes: list[str | None] = []
-    for labels in lists:
-        if labels is None:
-            classes.append(None)
-        else:
-            classes.append(name if labels else f"not {name}")
-    return classes
+    """Gives each row the labels that score a half or more. A single label becomes two classes.
 
-
-def _given_labels(scores: dict[str, float | None] | None) -> list[str] | None:
-    if not scores:
-        return None
-    return [label for label, score in scores.items() if (score or 0) >= 0.5]
+    As in spaCy, a label without a score is unknown, unless the row's class rules it out. In a file that scores only
+    the labels that apply, it does not apply.
+    """
+    rows = [{label: score for label, score in (cell or {}).items() if score is not None} for cell in cells]
+    names = {label for scores in rows for label in scores}
+    given = [[label for label, score in scores.items() if score >= _APPLIES] for scores in rows]
+    are_classes = all(len(labels) <= 1 for labels in given)
+    omits_zeros = all(len(labels) == len(scores) for labels, scores in zip(given, rows, strict=True))
+    lists: list[list[str] | None] = []
+    for labels, scores in zip(given, rows, strict=True):
+        is_known = len(scores) == len(names) or omits_zeros or (are_classes and labels)
+        lists.append(labels if scores and is_known else None)
+    if len(names) == 1:
+        [name] = names
+        lists = [[f"not {name}"] if labels == [] else labels for labels in lists]
+    return _classes_if_single(lists)
 
 
 def _classes_if_single(lists: list[list[str] | None]) -> list[Any]:

@@ -9,7 +9,7 @@ from itertools import chain
 from typing import Any
 
 from planted.data.decoding import find_encoding
-from planted.data.exports import flattened
+from planted.data.exports import flattened, with_paragraphs_as_rows
 from planted.data.shards import split_of
 from planted.data.sheet import Sheet, column_key
 from planted.errors import PlantedError
@@ -110,7 +110,7 @@ def _from_columns(columns: dict[str, Any]) -> list[dict[str, Any]]:
 def _from_records(records: Iterable[Any], marks: str | None) -> Sheet:
     """Makes a column of each key. Keys that differ only in case or spacing are one column."""
     rows = []
-    for number, record in enumerate(records, start=1):
+    for number, record in enumerate(with_paragraphs_as_rows(records), start=1):
         record = record if isinstance(record, dict) else _as_record(record)
         if not isinstance(record, dict):
             raise PlantedError(f'row {number} is not an object. Write each row as {{"text": ..., "label": ...}}.')

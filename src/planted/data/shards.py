@@ -37,42 +37,59 @@ def _are_annotators_files(sheets: list[Sheet]) -> bool:
 
 def joined(sizes: Mapping[str, int], read: Callable[[str, bool], Sheet]) -> Sheet:
     """`read` is told if the files have no header. The largest decides that, since a few rows may not show it."""
-    sheets: dict[str, Sheet] = {}
-    for name in sorted(filter(sizes.get, sizes), key=lambda name: -sizes[name]):
-        with about(name):
-            sheets[name] = read(name, any(sheet.headless for sheet in list(sheets.values())[:1]))
-        for key, value in re.findall(r"([^/=]+)=([^/]*)/", name):  # a partitioned table keeps a column in its paths
-            if not sheets[name].matching(key):
-                sheets[name].add(key, None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value))
-    if not sheets:
+    largest_first = sorted((name for name in sizes if sizes[name]), key=lambda name: -sizes[name])
+    if not largest_first:
         raise PlantedError("it holds no table. Give a file, or a folder or an archive of them.")
-    if all(sheet.of_records for sheet in sheets.values()):
-        every = dict.fromkeys(name for sheet in sheets.values() for name in sheet.names)
-        shared = any(all(sheet.matching(name) for sheet in sheets.values()) for name in every)
-        for sheet, name in product(sheets.values(), every if shared else ()):
-            if not sheet.matching(name):
-                sheet.add(name, None)
+    largest = largest_first[0]
+    sheets: dict[str, Sheet] = {}
+    for name in largest_first:
+        with about(name):
+            sheets[name] = read(name, largest in sheets and sheets[largest].headless)
+        _add_partition_columns(sheets[name], name)
+    _add_missing_keys(list(sheets.values()))
     if _are_annotators_files(list(sheets.values())):
         for name, sheet in sheets.items():
             sheet.add(ANNOTATOR_FILE, name)
-    (first, model), *_ = sheets.items()
+    return _one_below_the_other({name: sheets[name] for name in sizes if name in sheets}, largest)
+
+
+def _add_partition_columns(sheet: Sheet, path: str) -> None:
+    """A partitioned table keeps some columns in its paths, as folders named key=value."""
+    for key, value in re.findall(r"([^/=]+)=([^/]*)/", path):
+        if not sheet.matching(key):
+            sheet.add(key, None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value))
+
+
+def _add_missing_keys(sheets: list[Sheet]) -> None:
+    """Files of records that have a key in common are one table, even if some lack other keys."""
+    names = dict.fromkeys(name for sheet in sheets for name in sheet.names)
+    share_a_key = any(all(sheet.matching(name) for sheet in sheets) for name in names)
+    if share_a_key and all(sheet.of_records for sheet in sheets):
+        for sheet, name in product(sheets, names):
+            if not sheet.matching(name):
+                sheet.add(name, None)
+
+
+def _one_below_the_other(sheets: Mapping[str, Sheet], largest: str) -> Sheet:
+    """Joins the sheets under the column names of the `largest`."""
+    names = sheets[largest].names
     parts: list[list[pa.ChunkedArray]] = []  # each file's columns
-    warnings = []
-    for name, sheet in ((name, sheets[name]) for name in sizes if name in sheets):
-        if sorted(map(column_key, sheet.names)) != sorted(map(column_key, model.names)):
+    for name, sheet in sheets.items():
+        if sorted(map(column_key, sheet.names)) != sorted(map(column_key, names)):
             raise PlantedError(
-                f"{name} has the columns {', '.join(sheet.names):.99}, and {first} has {', '.join(model.names):.99}. "
+                f"{name} has the columns {', '.join(sheet.names):.99}, and {largest} has {', '.join(names):.99}. "
                 "Give one file, or a pattern such as 'part-*.csv'."
             )
-        if sheet.class_names != model.class_names:
-            raise PlantedError(f"{name} and {first} name their classes differently. Give one of them.")
-        if sheet.names == model.names:
+        if sheet.class_names != sheets[largest].class_names:
+            raise PlantedError(f"{name} and {largest} name their classes differently. Give one of them.")
+        if sheet.names == names:
             parts.append(sheet.table.columns)
         else:
-            parts.append([sheet.column(sheet.find(each)) for each in model.names])
-        warnings += [f"{name}: {warning}" for warning in sheet.warnings]
-    whole = model.part(pa.table(list(map(stacked, zip(*parts, strict=True))), model.names))
-    whole.warnings = warnings
+            parts.append([sheet.column(sheet.find(column)) for column in names])
+    columns = [stacked(pieces) for pieces in zip(*parts, strict=True)]
+    whole = sheets[largest].part(pa.table(columns, names))
+    whole.warnings = [f"{name}: {warning}" for name, sheet in sheets.items() for warning in sheet.warnings]
     whole.notes = list(dict.fromkeys(note for sheet in sheets.values() for note in sheet.notes))
-    whole.notes += [f"joined {len(sheets):,} files"] * (len(sheets) > 1)
+    if len(sheets) > 1:
+        whole.notes.append(f"joined {len(sheets):,} files")
     return whole

@@ -15,7 +15,9 @@ from planted import explain
 from planted.annotations.marked import read_marked
 from planted.config.parts import Dataset
 from planted.data.corpus import read_corpus
+from planted.data.files import read_file
 from planted.data.frames import sheet_of
+from planted.data.grids import Reading
 from planted.data.limits import TOO_LONG
 from planted.data.votes import vote_on_spans
 from planted.errors import PlantedError
@@ -103,6 +105,32 @@ def test_spacys_cats_are_classes_labels_or_one_label():
     assert [label for _, label in pairs(read("a.json", json.dumps(single)))] == [given[0] for given in LISTS]
     one = [{"text": text} | cats(given, ["quality"]) for text, given in zip(TEXTS, LISTS, strict=True)]
     assert read("a.jsonl", lines(one)).labels == ["not quality", "quality"]
+
+
+@pytest.mark.parametrize(
+    ("cats", "labels"),
+    [
+        ([{"a": 1, "b": 1}, {"a": 1, "b": 0}, {"a": 1}, {"a": 0}], [["a", "b"], ["a"], None, None]),
+        ([{"a": 1, "b": 1}, {"a": 1}, {"b": True}, {}], [["a", "b"], ["a"], ["b"], None]),
+        ([{"a": 1, "b": 0}, {"b": 1}, {"a": 0}, {"a": None, "b": 1}], ["a", "b", None, "b"]),
+    ],
+)
+def test_a_label_that_spacy_does_not_score_is_unknown_unless_the_file_shows_that_it_does_not_apply(cats, labels):
+    Path("a.jsonl").write_text(lines({"text": text, "cats": scores} for text, scores in zip(TEXTS, cats, strict=False)))
+    sheet = read_file(Path("a.jsonl"), Reading(["text"]))
+    assert sheet["cats"] == labels
+    assert bool(sheet.warnings) == (None in labels[:3])
+
+
+def test_spacys_json_for_training_has_a_row_for_each_paragraph_and_its_binary_format_is_refused():
+    paragraphs = []
+    for text, given in zip(TEXTS, LISTS, strict=True):
+        cats = [{"label": name, "value": float(name in given)} for name in NAMES]
+        paragraphs.append({"raw": text, "sentences": [], "cats": cats, "entities": [], "links": []})
+    documents = [{"id": 0, "paragraphs": paragraphs[:20]}, {"id": 1, "paragraphs": paragraphs[20:]}]
+    assert label_lists(read("a.json", json.dumps(documents))) == LISTS
+    with pytest.raises(PlantedError, match="spaCy's binary format"):
+        read("a.spacy", "x")
 
 
 def test_a_column_for_each_label(tmp_path):
