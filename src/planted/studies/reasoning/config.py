@@ -48,8 +48,9 @@ class Reasoning(Section):
     )
     matched: bool = Field(
         False,
-        description="`chat`: the model fills in a fixed form, and its chains are paired by question, so that neither "
-        "length nor prompt gives the label away. It needs `families: sums` and `hints`. `examples` counts questions.",
+        description="`chat`: the model fills in a fixed form, and its chains are paired by question, so that a pair "
+        "has one length, and prompts that differ only in the hinted number. It needs `families: sums` and `hints`. "
+        "`examples` counts questions.",
     )
     questions: str | None = Field(None, description="`chat`: a table of your own questions, for the hinted tasks.")
     labels: Literal["rule", "judge"] = Field("rule", description="`chat`: `judge` has the `helper` read each sentence.")
