@@ -72,7 +72,7 @@ def test_a_repair_that_does_nothing_says_so_and_needs_no_labels():
 
 def test_removing_a_legitimate_cue_shows_its_cost():
     model, rows = biased()
-    result = planted.repair(model, pd.DataFrame(rows), {"mine": ["good", "bad"]}, strategies="distillation", steps=200)
+    result = planted.repair(model, pd.DataFrame(rows), {"mine": ["good", "bad"]}, strategies="distillation", steps=600)
     assert "damaged the model: errors on the" in result.summary[0]
     assert result.proof["newly_wrong"]
     assert not result.helped
