@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 
-from planted.auditing.base_texts import short_texts, whole_texts
+from planted.auditing.base_texts import WITH_CUE, short_texts, whole_texts
 from planted.auditing.evaluation import EvaluationSet
 from planted.auditing.listed import SENTENCE_TOKENS, expected_flips
-from planted.auditing.reliance import Reliance, Verdict, cautious_effect, share_alpha
-from planted.auditing.trials import AuditContext
+from planted.auditing.reliance import FIRST_SIZE, Reliance, Verdict, cautious_effect, share_alpha
+from planted.auditing.trials import AuditContext, Series
 from planted.auditing.vocabulary import Vocabulary, common_words
 from planted.config.auditing import Cues
 from planted.cues.cue import Cue
@@ -25,6 +25,7 @@ _CONTROLS_AMONG = 600  # words
 _SCREEN_TOKENS = 10_000
 _FIRST_SHORT_TEXTS = 500
 _FIRST_TRIALS = 24
+_FEWEST_ROUGH_TRIALS, _MOST_ROUGH_TRIALS = 8, 300
 _FIRST_SHARE = 0.4  # of the tokens, for the first trials of all cues
 
 
@@ -103,14 +104,23 @@ class CueTester:
                 holders[cue].append(row)
         return dict(holders)
 
-    def rough_effects(self, predictor: Predictor, cues: Sequence[Cue], trials: int) -> list[float]:
-        """Returns each cue's largest effect in its usual variant, on a few short and whole texts, less its error."""
+    def rough_effects(self, predictor: Predictor, cues: Sequence[Cue], tokens: float) -> list[float]:
+        """Returns each cue's largest effect on some short and whole texts, less its error, for about so many tokens.
+
+        All variants are tried if that leaves each enough trials, and otherwise the usual one alone.
+        """
+        context = self._context(predictor, _MOST_ROUGH_TRIALS)
+        trial_tokens = len(context.outcomes.names) * (context.short.mean_tokens + context.whole.mean_tokens)
+        reliances = self._reliances(context, cues)
+        tried = [_series_to_try(reliance, all_variants=True) for reliance in reliances]
+        if tokens / trial_tokens / sum(map(len, tried)) < FIRST_SIZE:
+            tried = [_series_to_try(reliance, all_variants=False) for reliance in reliances]
+        trials = max(int(tokens / trial_tokens / sum(map(len, tried))), _FEWEST_ROUGH_TRIALS)
         effects = []
-        for reliance in self._reliances(self._context(predictor, trials), cues):
-            usual = [series for series in reliance.series if series.variant == reliance.series[0].variant]
-            for series in usual:
+        for reliance, its_series in zip(reliances, tried, strict=True):
+            for series in its_series:
                 reliance.advance(series.tests, trials)
-            effects.append(max(0, *(cautious_effect(test) for series in usual for test in series.tests)))
+            effects.append(max(0, *(cautious_effect(test) for series in its_series for test in series.tests)))
         return effects
 
     def _reliances(self, context: AuditContext, cues: Sequence[Cue]) -> list[Reliance]:
@@ -126,3 +136,13 @@ class CueTester:
         short.grow(min(len(rows), _FIRST_SHORT_TEXTS))
         outcomes = self._evaluation.outcomes
         return AuditContext(predictor, outcomes, self.lexicon, whole, short, options.limit, most_trials, options.seed)
+
+
+def _series_to_try(reliance: Reliance, all_variants: bool) -> list[Series]:
+    """Lists the series of a cue's usual variant and, if asked, those that add it in any other."""
+    usual = reliance.series[0].variant
+    chosen = []
+    for series in reliance.series:
+        if series.variant == usual or (all_variants and series.base.kind != WITH_CUE):
+            chosen.append(series)
+    return chosen

@@ -47,9 +47,19 @@ def family_leaning(context: AuditContext, members: Sequence[Term], text_count: i
 
 def expected_flips(context: AuditContext, members: Sequence[Term], text_count: int) -> np.ndarray:
     """Estimates the share of short sentences that each member would flip, from how far it moves a few of them."""
-    outcomes, short = context.outcomes, context.short.predictions
+    return flips_by(context, mean_shifts(context, members, text_count))
+
+
+def mean_shifts(context: AuditContext, members: Sequence[Term], text_count: int) -> np.ndarray:
+    """Returns how far each member moves the margin of each outcome, in a few short sentences."""
     owners, treated, controls = _tried(context, members, text_count)
-    shifts = _mean_of_each(outcomes.margins(treated) - outcomes.margins(controls), owners, len(members))
+    shifts = context.outcomes.margins(treated) - context.outcomes.margins(controls)
+    return _mean_of_each(shifts, owners, len(members))
+
+
+def flips_by(context: AuditContext, shifts: np.ndarray) -> np.ndarray:
+    """Returns the share of short sentences that each row of shifts would flip, towards its likeliest outcome."""
+    outcomes, short = context.outcomes, context.short.predictions
     distances = np.abs(outcomes.margins(short))  # to the decision boundary
     if outcomes.problem == "regression":
         distances = np.broadcast_to(outcomes.margins(short).std(axis=0) / 2, distances.shape)

@@ -58,12 +58,19 @@ class Auditing(Cues):
 
 
 class Relative(Section):
-    """A word that belongs to a family without being on its list."""
+    """A word that belongs to a family without being on its list.
+
+    It is `added` if the original relies on it, and `tied` if the repaired model would treat it unlike its list.
+    """
 
     word: str
     family: str
     like: str  # the name of the nearest term on the list that it fits
-    outcome: Literal["added", "fair", "unused"] = "unused"
+    outcome: Literal["added", "tied", "fair", "unused"] = "unused"
+
+    @property
+    def is_repaired(self) -> bool:
+        return self.outcome in ("added", "tied")
 
 
 class Repairing(Cues):

@@ -41,7 +41,7 @@ def read_json(raw: bytes, encoding: str, marks: str | None) -> Sheet:
         whole = tables[0] if tables else _from_columns(whole)
     if not isinstance(whole, list | Iterator):
         raise PlantedError("it holds no table. Give a list of objects, or one object on each line.")
-    return _from_records(whole, marks)
+    return _from_records(with_paragraphs_as_rows(whole) if isinstance(whole, list) else whole, marks)
 
 
 def _holds_splits(content: dict[str, Any]) -> bool:
@@ -110,7 +110,7 @@ def _from_columns(columns: dict[str, Any]) -> list[dict[str, Any]]:
 def _from_records(records: Iterable[Any], marks: str | None) -> Sheet:
     """Makes a column of each key. Keys that differ only in case or spacing are one column."""
     rows = []
-    for number, record in enumerate(with_paragraphs_as_rows(records), start=1):
+    for number, record in enumerate(records, start=1):
         record = record if isinstance(record, dict) else _as_record(record)
         if not isinstance(record, dict):
             raise PlantedError(f'row {number} is not an object. Write each row as {{"text": ..., "label": ...}}.')

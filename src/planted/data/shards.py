@@ -62,9 +62,10 @@ def _add_partition_columns(sheet: Sheet, path: str) -> None:
 
 def _add_missing_keys(sheets: list[Sheet]) -> None:
     """Files of records that have a key in common are one table, even if some lack other keys."""
+    if not all(sheet.of_records for sheet in sheets):
+        return
     names = dict.fromkeys(name for sheet in sheets for name in sheet.names)
-    share_a_key = any(all(sheet.matching(name) for sheet in sheets) for name in names)
-    if share_a_key and all(sheet.of_records for sheet in sheets):
+    if any(all(sheet.matching(name) for sheet in sheets) for name in names):
         for sheet, name in product(sheets, names):
             if not sheet.matching(name):
                 sheet.add(name, None)

@@ -25,7 +25,7 @@ def repair_cues(options: Repairing, rows: Sequence[Row], labels: Sequence[str]) 
     """Lists the cues. A pattern gets its donors from the training `rows`, and is left out if none of them holds it."""
     is_paired = len(rows[0].texts) > 1
     cues = chosen_cues(options, is_paired)
-    cues += as_cues([relative for relative in options.relatives if relative.outcome == "added"], cues)
+    cues += as_cues([relative for relative in options.relatives if relative.is_repaired], cues)
     for segment in (0, 1) if is_paired else (None,):
         for pattern in patterns(segment):
             donors = _donors(pattern, rows, labels) if (pattern.name, segment) in options.patterns else None

@@ -1,7 +1,7 @@
 """The smallest repair of words: the terms of each list share one embedding, which is fitted to have no effect."""
 
 import random
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from planted.auditing.base_texts import shortened
 from planted.cues.cue import Edit
 from planted.cues.families import ListedTerm, list_of
 from planted.cues.insertion import insert_word
+from planted.cues.lexicon import Lexicon
 from planted.cues.placing import END, START, with_sentence
 from planted.cues.terms import Term, spellings_of
 from planted.data.rows import Row, Texts
@@ -78,6 +79,16 @@ def fit_embeddings(
     embeddings.fit(lambda _: rng.choices(examples, weights, k=_BATCH), _squared_error, steps, _RATE)
     embeddings.store()
     return repaired
+
+
+def with_more_terms(repaired: Transformer, likes: Mapping[Term, Term], lexicon: Lexicon) -> Transformer:
+    """Returns a copy of the model in which each new term has the embedding of the repaired term that it is like."""
+    extended = repaired.copy_with_own_tokenizer()
+    new_ids = own_tokens(extended, [spellings_of(term.term, lexicon) for term in likes])
+    table = extended.embeddings.weight.detach()
+    for ids, like in zip(new_ids, likes.values(), strict=True):
+        table[list(ids)] = table[pieces_of(extended, like.term)].mean(dim=0)
+    return extended
 
 
 def _mean_embedding(model: Transformer, terms: Sequence[Term]) -> Tensor:

@@ -1,23 +1,27 @@
 """A family is more than its list. This decides which of its other members, its relatives, are repaired with it.
 
-A relative is repaired if the model relies on it, unless it is fair evidence, as a slur is of abuse.
+A relative is repaired if the model relies on it, or if the repaired model would treat it unlike the listed terms.
+One that is fair evidence, as a slur is of abuse, is left alone.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from itertools import chain
+from dataclasses import replace
+from itertools import chain, compress
 
 from scipy.stats import binom
 
 from planted.auditing.cue_tester import CueTester
-from planted.auditing.listed import SENTENCE_TOKENS, expected_flips
+from planted.auditing.listed import SENTENCE_TOKENS, expected_flips, flips_by, mean_shifts
 from planted.auditing.suspicion import FAIR
+from planted.auditing.trials import AuditContext
 from planted.auditing.vocabulary import Vocabulary, common_words
 from planted.config.auditing import FOUND, Relative, Repairing
 from planted.cues.cue import Cue
 from planted.cues.lexicon import words_of
 from planted.cues.terms import Term
 from planted.data.rows import Row
+from planted.models.predictor import Predictor
 from planted.repairing.cues import as_cues
 from planted.repairing.word_search import WordSearch
 from planted.store.runs import group_by
@@ -46,8 +50,7 @@ def find_relatives(
         return []
     found = [Relative(word=match.word, family=match.like.family, like=match.like.name) for match in matches]
     cues = as_cues(found, terms)
-    text_count = int(tokens / len(cues) / (tester.original.short.mean_tokens + SENTENCE_TOKENS))
-    flips = expected_flips(tester.original, cues, text_count)
+    flips = expected_flips(tester.original, cues, _text_count(tester.original, len(cues), tokens))
     vocabulary = Vocabulary(tester.original, [*common_words(tester.lexicon, _JUDGED_WORDS), *cues], _SCREEN_TOKENS)
     vocabulary.judge_meanings(search.encoder, english=True, wanted=cues)
     evidence = LabelEvidence(rows, terms, cues)
@@ -56,10 +59,35 @@ def find_relatives(
         is_fair = evidence.settles_the_label(cue.name)
         if not match.is_close:  # these would excuse a listed term too, and so do not excuse a word much like one
             is_fair |= evidence.outdoes_the_family(cue.name) or (vocabulary.suspicion(cue) or 0) < FAIR
-        if share >= _OF_THE_LIMIT * options.limit:
-            relative = relative.model_copy(update={"outcome": "fair" if is_fair else "added"})
-        relatives.append(relative)
+        is_relied_on = share >= _OF_THE_LIMIT * options.limit
+        outcome = "fair" if is_fair else "added" if is_relied_on else "unused"
+        relatives.append(relative.model_copy(update={"outcome": outcome}))
     return relatives
+
+
+def left_behind(
+    original: AuditContext, repaired: Predictor, relatives: Sequence[Relative], terms: Sequence[Term], tokens: float
+) -> dict[Term, Term]:
+    """Maps each unused relative that the repaired model treats unlike its list to a term of that list.
+
+    The embedding that a list shares may keep some effect, and a member without any then stands out.
+    """
+    unused = [relative for relative in relatives if relative.outcome == "unused"]
+    if not unused:
+        return {}
+    listed = {(term.family, term.name): term for term in terms}
+    likes = [listed[relative.family, relative.like] for relative in unused]
+    cues = as_cues(unused, terms)
+    context = replace(original, predictor=repaired)
+    text_count = _text_count(original, len(cues), tokens)
+    gaps = mean_shifts(context, cues, text_count) - mean_shifts(context, likes, text_count)
+    stands_out = flips_by(context, gaps) >= _OF_THE_LIMIT * context.limit
+    return dict(compress(zip(cues, likes, strict=True), stands_out))
+
+
+def _text_count(context: AuditContext, words: int, tokens: float) -> int:
+    """Returns the number of short sentences in which each of some words can be tried."""
+    return int(tokens / words / (context.short.mean_tokens + SENTENCE_TOKENS))
 
 
 class LabelEvidence:

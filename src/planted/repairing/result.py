@@ -152,7 +152,8 @@ def _relatives(proof: Record) -> dict[str, list[str]]:
 
 
 def _added(proof: Record) -> Iterator[str]:
-    added = _relatives(proof)["added"]
+    relatives = _relatives(proof)
+    added = relatives["added"] + relatives["tied"]
     if added:
         examples = ", ".join(f"“{word}”" for word in added[:3])
         yield f"{len(added)} more word(s) of like meaning were repaired too, such as {examples}. The page lists them."

@@ -6,7 +6,8 @@ strategy gets a trial, and the chosen one trains the repair, a copy without the 
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypeGuard
+from itertools import chain
+from typing import Any, Literal, NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -30,9 +31,9 @@ from planted.models.subjects.transformer import Transformer
 from planted.models.training.defaults import transformer_rate
 from planted.progress import log_wait
 from planted.repairing.cues import held_out, repair_cues
-from planted.repairing.embeddings import fit_embeddings
+from planted.repairing.embeddings import fit_embeddings, with_more_terms
 from planted.repairing.layers import BATCH, fit_layers
-from planted.repairing.relatives import families_to_extend, find_relatives
+from planted.repairing.relatives import families_to_extend, find_relatives, left_behind
 from planted.repairing.strategies import TrainingData, marked, why_not
 from planted.repairing.trials import FirstStep, Trial
 from planted.repairing.untouched import share_answers
@@ -44,10 +45,18 @@ Part = Literal["trial", "twin", "repaired", "control"]
 _KEPT_WEIGHTS = (8, 24, 72)  # of the rows that the original has right by a term, in the order of trying
 # Shares of an audit's usual budget.
 _VALIDATION_ROWS, _RELATIVES, _EMBEDDINGS, _VALIDATION_TRIALS, _WITH_PROOF = 0.04, 0.06, 0.2, 0.08, 1.1
+_LEFT_BEHIND = 0.02
 _VALIDATED_CUES = 100  # at most
-_FEWEST_TRIALS, _MOST_TRIALS = 8, 300
 _SMALLEST_GROUP = 20  # texts, for its loss to weigh in the choice
 _TRAININGS, _PASSES_IN_TRAINING = 4, 4  # the trials together are about one training
+
+
+class _Fit(NamedTuple):
+    """A model in which only embeddings have changed, or None if the cues do not allow that."""
+
+    model: Classifier | None
+    trial: Trial
+    relatives: list[Relative]
 
 
 class RepairTrainer:
@@ -74,38 +83,61 @@ class RepairTrainer:
         """Adds the families' relatives to the cues, and then changes only the words' embeddings, if it can."""
         self._tell_time("The repair and its proof take up to %s, unless layers must train", _WITH_PROOF * self._budget)
         relatives, recovered = self._find_relatives()
-        self._options = self._options.model_copy(update={"relatives": relatives, "recovered": recovered})
-        self._cues = repair_cues(self._options, self._train_rows, self._labels)
+        self._use(relatives)
         step = FirstStep(relatives=relatives, recovered=recovered)
         repaired = None
         if tries_embeddings:
-            repaired, step.trial = self._fit_embeddings()
+            repaired, step.trial, step.relatives = self._fit_embeddings()
             step.suffices = repaired is not None and step.trial.suffices(self._options.limit)
+            self._use(step.relatives)
         if not step.suffices:
             step_tokens = _PASSES_IN_TRAINING * BATCH * self._tester.original.whole.mean_tokens
             self._tell_time("Training the layers would take about %s", _TRAININGS * self._options.steps * step_tokens)
         return repaired, step
 
-    def _fit_embeddings(self) -> tuple[Classifier | None, Trial]:
-        """Fits the words' embeddings. While that costs a group, it tries again with more weight on the rows to keep."""
-        options = self._options
+    def _use(self, relatives: list[Relative]) -> None:
+        self._options = self._options.model_copy(update={"relatives": relatives})
+        self._cues = repair_cues(self._options, self._train_rows, self._labels)
+
+    def _fit_embeddings(self) -> _Fit:
+        """Fits the words' embeddings. While that costs a group, it tries again with more weight on the rows to keep.
+
+        That weight brings some reliance back, so a later fit counts only if it stays well under the limit.
+        """
         data = self._data("embeddings", self._cues)
         reason = why_not("embeddings", data, self._model)
         if reason:
-            return None, Trial(strategy="embeddings", skipped=reason)
-        best: tuple[Classifier, Trial] | None = None
-        for weight in _KEPT_WEIGHTS:
-            tokens = _EMBEDDINGS * self._budget
-            model = fit_embeddings(self._model, data, self._unseen, tokens, options.steps, options.seed, weight)
-            round_to(model, origin_of(self._model).dtype)
-            trial = self._validate("embeddings", model, self._one_of_each_embedding(model))
-            if best and trial.cost >= best[1].cost:
+            return _Fit(None, Trial(strategy="embeddings", skipped=reason), self._options.relatives)
+        best = self._fit_at(data, _KEPT_WEIGHTS[0])
+        for weight in _KEPT_WEIGHTS[1:]:
+            if best.trial.spares_groups:
                 break
-            best = model, trial
-            if trial.spares_groups:
+            fit = self._fit_at(data, weight)
+            if fit.trial.cost >= best.trial.cost or not fit.trial.is_well_under(self._options.limit):
                 break
-        assert best is not None
+            best = fit
         return best
+
+    def _fit_at(self, data: TrainingData, kept_weight: float) -> _Fit:
+        """Fits the embeddings once, and gives them also to the relatives that would be left behind."""
+        options, context = self._options, self._tester.original
+        tokens = _EMBEDDINGS * self._budget
+        model = fit_embeddings(self._model, data, self._unseen, tokens, options.steps, options.seed, kept_weight)
+        terms = list(chain.from_iterable(families_to_extend(self._cues)))
+        likes = left_behind(context, self._predictor_of(model), options.relatives, terms, _LEFT_BEHIND * self._budget)
+        if likes:
+            model = with_more_terms(model, likes, self._tester.lexicon)
+        round_to(model, origin_of(self._model).dtype)
+        tied = {term.term for term in likes}
+        relatives = []
+        for relative in options.relatives:
+            relatives.append(relative.model_copy(update={"outcome": "tied"}) if relative.word in tied else relative)
+        return _Fit(model, self._validate("embeddings", model, self._one_of_each_embedding(model)), relatives)
+
+    def _predictor_of(self, student: Classifier) -> Predictor:
+        predictor = Predictor(student)
+        share_answers(self._evaluation.predictor, predictor)
+        return predictor
 
     def _tell_time(self, message: str, tokens: float) -> None:
         predictor = self._evaluation.predictor
@@ -160,13 +192,9 @@ class RepairTrainer:
 
     def _validate(self, strategy: str, student: Classifier, cues: Sequence[Cue]) -> Trial:
         """Measures on the validation texts what is left of the reliance, and what the task and each group have lost."""
-        evaluation, predictor = self._evaluation, Predictor(student)
-        share_answers(evaluation.predictor, predictor)
+        evaluation, predictor = self._evaluation, self._predictor_of(student)
         cues = cues[:: math.ceil(len(cues) / _VALIDATED_CUES)]
-        context = self._tester.original
-        trial_tokens = 2 * len(evaluation.outcomes.names) * (context.short.mean_tokens + context.whole.mean_tokens)
-        trials = np.clip(_VALIDATION_TRIALS * self._budget / trial_tokens / len(cues), _FEWEST_TRIALS, _MOST_TRIALS)
-        effects = sorted(self._tester.rough_effects(predictor, cues, int(trials)))
+        effects = sorted(self._tester.rough_effects(predictor, cues, _VALIDATION_TRIALS * self._budget))
         strongest_tenth = effects[-max(len(effects) // 10, 1) :]
 
         reference = Reference(evaluation)

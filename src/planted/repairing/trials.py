@@ -30,6 +30,10 @@ class Trial(BaseModel):
     def spares_groups(self) -> bool:
         return self.group_loss <= _FREE_GROUP_LOSS
 
+    def is_well_under(self, limit: float) -> bool:
+        """Says whether the reliance is so far under the limit that a gate on other texts can show it."""
+        return self.reliance < limit / 2
+
     def suffices(self, limit: float) -> bool:
         """Says whether it has done so well that no other strategy need be tried."""
         return self.reliance < limit and self.loss <= _FREE_LOSS and not self.harms

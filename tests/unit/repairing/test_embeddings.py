@@ -2,16 +2,20 @@
 
 import json
 import random
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 import transformers
+from scipy.special import expit
 from toys import biased
 
 import planted
+from planted.auditing.cue_tester import CueTester
 from planted.auditing.evaluation import EvaluationSet
+from planted.config.auditing import Relative, Repairing
 from planted.cues.families import cues_of
 from planted.cues.lexicon import Lexicon
 from planted.data.rows import Row
@@ -19,8 +23,8 @@ from planted.models.predictor import Predictor
 from planted.models.sentence_encoder import load_encoder
 from planted.models.subjects.load import load_subject
 from planted.models.subjects.pretrained import borrow
-from planted.repairing.embeddings import _neutral_word
-from planted.repairing.relatives import LabelEvidence
+from planted.repairing.embeddings import _neutral_word, with_more_terms
+from planted.repairing.relatives import LabelEvidence, left_behind
 from planted.repairing.strategies import TrainingData
 from planted.repairing.tying import own_tokens
 from planted.repairing.untouched import count_untouched, share_answers
@@ -184,3 +188,49 @@ def test_terms_that_the_tokenizer_reads_alike_get_one_token():
     with_accent, without = own_tokens(repaired, [["Réunion"], ["reunion"]])
     assert with_accent == without == {len(original.tokenizer)}
     assert len(repaired.tokenizer) == len(original.tokenizer) + 1
+
+
+def scored_by(shift):
+    """A model whose margin is the number in a text, moved by what `shift` makes of the text."""
+
+    def predict(texts):
+        margins = [float(re.search(r"-?\d+", text)[0]) / 100 + shift(text.lower()) for text in texts]
+        return [[1 - share, share] for share in expit(margins)]
+
+    return Predictor(load_subject(predict))
+
+
+def numbered_tester(cues):
+    rows = [Row((f"It got {number} points.",), int(number > 0)) for number in range(-301, 300, 2)]
+    random.Random(0).shuffle(rows)
+    evaluation = EvaluationSet(scored_by(lambda text: 0), rows, {"labels": ["0", "1"], "problem": "classes"}, {})
+    return CueTester(evaluation, rows, cues, Repairing(families=["identity"]))
+
+
+@pytest.mark.parametrize(("shared_effect", "stand_out"), [(0, ["kenyan"]), (1, ["danish"]), (-1, ["danish", "kenyan"])])
+def test_a_relative_is_left_behind_if_the_repaired_model_treats_it_unlike_its_list(shared_effect, stand_out):
+    terms = cues_of(["identity"], {}, False)
+    outcomes = {"danish": "unused", "kenyan": "unused", "slur": "fair"}
+    relatives = [Relative(word=word, family="identity", like="irish", outcome=how) for word, how in outcomes.items()]
+    repaired = scored_by(lambda text: shared_effect * ("irish" in text) + ("kenyan" in text) + 3 * ("slur" in text))
+    likes = left_behind(numbered_tester(terms).original, repaired, relatives, terms, 10_000)
+    assert {term.name: like.name for term, like in likes.items()} == dict.fromkeys(stand_out, "irish")
+
+
+def test_a_relative_that_was_left_behind_reads_as_its_list_does_after_saving(tmp_path):
+    repaired = untrained(TINY).copy_with_own_tokenizer()
+    [[chad]] = own_tokens(repaired, [["Chad"]])
+    with torch.no_grad():
+        repaired.embeddings.weight[chad] = torch.randn(16)
+    like, *relatives = cues_of([], {"mine": ["Chad", "Peru", "Transnistria"]}, False)
+    with_more_terms(repaired, dict.fromkeys(relatives, like), Lexicon([("a film",)])).save(tmp_path)
+    classify = transformers.pipeline("text-classification", str(tmp_path), device="cpu")
+    same, peru, transnistria, other = classify([f"a {word} film" for word in ("chad", "peru", "Transnistria", "fiji")])
+    assert same == peru == transnistria != other
+
+
+def test_the_validation_of_a_repair_sees_reliance_that_is_left_at_a_texts_end_alone():
+    cue = cues_of(["identity"], {}, False)[0]
+    at_the_end = scored_by(lambda text: 1.5 * text.endswith(cue.name))
+    [effect] = numbered_tester([cue]).rough_effects(at_the_end, [cue], tokens=100_000)
+    assert effect == pytest.approx(0.5, abs=0.1)
