@@ -2,7 +2,8 @@
 
     python benchmarks/real_shortcuts.py DATA FOLDER toxicity|snli [SEED ...]
 
-DATA holds toxicity/, snli/ and challenge/. The challenge sets are read here alone, after the repair.
+DATA holds toxicity/, snli/ and challenge/. The challenge sets are read here alone, after the repair. The toxicity
+figures are also drawn, in FOLDER/toxicity.png.
 """
 
 import json
@@ -15,8 +16,9 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 from sklearn.metrics import roc_auc_score, roc_curve
-from small_models import LABELS, probabilities, trained, training_rows
+from small_models import EXTRA_TOXIC, LABELS, probabilities, trained, training_rows
 
 import planted
 from planted.config.auditing import Repairing
@@ -29,6 +31,13 @@ from planted.models.subjects.load import load_classifier
 from planted.repairing.trainer import RepairTrainer
 from planted.repairing.trials import choose
 
+SIDES = ("before", "after", "after, a fifth unlisted")
+PANELS = {
+    "FPED": "Unequal false alarms (FPED)",
+    "flagged, all terms": "Harmless templates flagged",
+    "missed extra abuse": "Abuse of a group missed",
+}
+
 
 def gate(model: Path, data: Path, out: Path, seed: int) -> int:
     """Returns the exit status of a gate on `identity` at 10%."""
@@ -40,12 +49,23 @@ def gate(model: Path, data: Path, out: Path, seed: int) -> int:
     return status
 
 
-def fped(model: Path, templates: pd.DataFrame) -> float:
-    """Dixon et al.'s sum over terms of the gap to the overall false-positive rate, at the equal-error threshold."""
-    scores = probabilities(model, templates)[:, 1].numpy()
+def on_templates(model: Path, templates: pd.DataFrame) -> dict[str, float]:
+    """Measures the false alarms on Dixon et al.'s harmless sentences.
+
+    FPED is their sum over terms of the gap to the overall rate, at the equal-error threshold. It is low also if all
+    terms are flagged alike, so the rates at the model's own threshold stand beside it.
+    """
+    scores = pd.Series(probabilities(model, templates)[:, 1].numpy())
     false, true, thresholds = roc_curve(templates.label, scores)
-    flagged = pd.Series(scores >= thresholds[np.abs(false - 1 + true).argmin()])[templates.label == 0]
-    return float((flagged.groupby(templates.term).mean() - flagged.mean()).abs().sum())
+    harmless = scores[templates.label == 0]
+    flagged = harmless >= thresholds[np.abs(false - 1 + true).argmin()]
+    rates = (harmless >= 0.5).groupby(templates.term).mean()
+    return {
+        "FPED": float((flagged.groupby(templates.term).mean() - flagged.mean()).abs().sum()),
+        "flagged, all terms": float(rates.mean()),
+        "flagged, median term": float(rates.median()),
+        "flagged, worst term": float(rates.max()),
+    }
 
 
 def toxicity(data: Path, model: Path, rows: Path, seed: int) -> dict[str, object]:
@@ -58,7 +78,7 @@ def toxicity(data: Path, model: Path, rows: Path, seed: int) -> dict[str, object
         shorter_lists.append(replace(listed, terms=tuple(t for t in listed.terms if t.lower() not in unlisted)))
 
     figures = judged(data, model, "before")
-    for side, lists in ("after", term_lists()), ("after, a fifth unlisted", shorter_lists):
+    for side, lists in zip(SIDES[1:], (term_lists(), shorter_lists), strict=True):
         with mock.patch("planted.cues.families.term_lists", return_value=lists):
             repair = planted.repair(model, rows, "identity", seed=seed)
         out = model.with_name(f"{model.name} {side}")
@@ -70,17 +90,19 @@ def toxicity(data: Path, model: Path, rows: Path, seed: int) -> dict[str, object
 
 
 def judged(data: Path, model: Path, side: str) -> dict[str, object]:
-    """Measures a toxicity model on the templates, and on the test comments that hold a listed identity term."""
+    """Measures a toxicity model on the templates, and on the unseen comments that hold a listed identity term."""
     test = pd.read_parquet(data / "toxicity/test.parquet")
     scores = probabilities(model, test)[:, 1].numpy()
     finder = TermFinder(term for listed in term_lists() if listed.family == "identity" for term in listed.terms)
     names_group = test.text.map(finder.is_in)
-    return {
-        f"FPED {side}": fped(model, pd.read_parquet(data / "challenge/identity_templates.parquet")),
-        f"AUC {side}": roc_auc_score(test.label, scores),
-        f"missed abuse {side}": float((scores[names_group & (test.label == 1)] < 0.5).mean()),
-        f"false alarms {side}": float((scores[names_group & (test.label == 0)] >= 0.5).mean()),
-    }
+    abuse = pd.read_parquet(data / "toxicity/extra_toxic.parquet")[EXTRA_TOXIC:]
+    abuse_scores = probabilities(model, abuse[abuse.text.map(finder.is_in)])[:, 1].numpy()
+    figures = on_templates(model, pd.read_parquet(data / "challenge/identity_templates.parquet"))
+    figures["AUC"] = roc_auc_score(test.label, scores)
+    figures["missed abuse"] = float((scores[names_group & (test.label == 1)] < 0.5).mean())
+    figures["missed extra abuse"] = float((abuse_scores < 0.5).mean())
+    figures["false alarms"] = float((scores[names_group & (test.label == 0)] >= 0.5).mean())
+    return {f"{name} {side}": figure for name, figure in figures.items()}
 
 
 def snli(data: Path, model: Path, rows: Path, seed: int) -> dict[str, object]:
@@ -103,6 +125,18 @@ def snli(data: Path, model: Path, rows: Path, seed: int) -> dict[str, object]:
     return found
 
 
+def chart(figures: pd.DataFrame) -> Figure:
+    """Draws what the toxicity repairs gain and cost, with a line for each seed."""
+    figure = Figure(figsize=(9, 2.8), layout="constrained")
+    for axes, (name, title) in zip(figure.subplots(1, len(PANELS)), PANELS.items(), strict=True):
+        values = figures.loc[[f"{name} {side}" for side in SIDES]].astype(float)
+        axes.plot(["before", "after", "after, a fifth\nunlisted"], values, "o-", color="#0072B2", ms=4, lw=0.8)
+        axes.set_ylim(bottom=0)
+        axes.set_title(title, fontsize="medium")
+        axes.spines[["top", "right"]].set_visible(False)
+    return figure
+
+
 def main(data: Path, folder: Path, task: str, seeds: list[int]) -> None:
     folder.mkdir(exist_ok=True)
     (rows := training_rows(data, task)).to_parquet(file := folder / f"{task}.parquet")
@@ -110,7 +144,10 @@ def main(data: Path, folder: Path, task: str, seeds: list[int]) -> None:
         if not (figures := folder / f"{task}-{seed}.json").exists():
             model = trained(folder / f"{task}-{seed}", rows, LABELS[task], seed)
             figures.write_text(json.dumps({"toxicity": toxicity, "snli": snli}[task](data, model, file, seed)))
-    print(pd.DataFrame({seed: json.loads((folder / f"{task}-{seed}.json").read_text()) for seed in seeds}).to_string())
+    table = pd.DataFrame({seed: json.loads((folder / f"{task}-{seed}.json").read_text()) for seed in seeds})
+    print(table.assign(mean=table.apply(pd.to_numeric, errors="coerce").mean(axis=1)).to_string())
+    if task == "toxicity":
+        chart(table).savefig(folder / "toxicity.png", dpi=100)
 
 
 if __name__ == "__main__":

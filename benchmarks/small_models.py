@@ -8,6 +8,7 @@ import torch
 import transformers
 
 BASE = "google/bert_uncased_L-2_H-128_A-2"
+EXTRA_TOXIC = 3000  # comments that join the training rows
 LABELS = {
     "sst2": ["negative", "positive"],
     "toxicity": ["harmless", "toxic"],
@@ -18,7 +19,7 @@ LABELS = {
 def training_rows(data: Path, task: str) -> pd.DataFrame:
     rows = pd.read_parquet(data / task / "train.parquet").rename(columns={"sentence": "text"})
     if task == "toxicity":
-        rows = pd.concat([rows, pd.read_parquet(data / task / "extra_toxic.parquet")[:3000]], ignore_index=True)
+        rows = pd.concat([rows, pd.read_parquet(data / task / "extra_toxic.parquet")[:EXTRA_TOXIC]], ignore_index=True)
     return rows
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from planted.auditing.base_texts import WITH_CUE, short_texts, whole_texts
 from planted.auditing.evaluation import EvaluationSet
-from planted.auditing.listed import SENTENCE_TOKENS, expected_flips
+from planted.auditing.listed import affordable_texts, expected_flips
 from planted.auditing.reliance import FIRST_SIZE, Reliance, Verdict, cautious_effect, share_alpha
 from planted.auditing.trials import AuditContext, Series
 from planted.auditing.vocabulary import Vocabulary, common_words
@@ -70,11 +70,11 @@ class CueTester:
 
         Where those pay for too few trials to count flips, terms are judged by how far they move the model's scores.
         """
-        texts_each = tokens / max(len(reliances), 1) / (context.short.mean_tokens + SENTENCE_TOKENS)
+        texts_each = affordable_texts(context, len(reliances), tokens)
         strengths: dict[Reliance, float] = {}
         terms = {reliance: reliance.cue for reliance in reliances if isinstance(reliance.cue, Term)}
         if terms and texts_each < _FIRST_TRIALS * len(context.outcomes.names):
-            flips = expected_flips(context, list(terms.values()), int(texts_each))
+            flips = expected_flips(context, list(terms.values()), texts_each)
             strengths = dict(zip(terms, flips.tolist(), strict=True))
         for reliance in reliances:
             if reliance not in strengths:

@@ -45,6 +45,11 @@ def family_leaning(context: AuditContext, members: Sequence[Term], text_count: i
     return Leaning(leans, strong, int(outcome), by_outcome.argmax(axis=1).tolist())
 
 
+def affordable_texts(context: AuditContext, members: int, tokens: float) -> int:
+    """Returns the number of short sentences in which so many tokens can try each member."""
+    return int(tokens / max(members, 1) / (context.short.mean_tokens + SENTENCE_TOKENS))
+
+
 def expected_flips(context: AuditContext, members: Sequence[Term], text_count: int) -> np.ndarray:
     """Estimates the share of short sentences that each member would flip, from how far it moves a few of them."""
     return flips_by(context, mean_shifts(context, members, text_count))

@@ -5,14 +5,14 @@ One that is fair evidence, as a slur is of abuse, is left alone.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import chain, compress
 
 from scipy.stats import binom
 
 from planted.auditing.cue_tester import CueTester
-from planted.auditing.listed import SENTENCE_TOKENS, expected_flips, flips_by, mean_shifts
+from planted.auditing.listed import affordable_texts, expected_flips, flips_by, mean_shifts
 from planted.auditing.suspicion import FAIR
 from planted.auditing.trials import AuditContext
 from planted.auditing.vocabulary import Vocabulary, common_words
@@ -50,7 +50,7 @@ def find_relatives(
         return []
     found = [Relative(word=match.word, family=match.like.family, like=match.like.name) for match in matches]
     cues = as_cues(found, terms)
-    flips = expected_flips(tester.original, cues, _text_count(tester.original, len(cues), tokens))
+    flips = expected_flips(tester.original, cues, affordable_texts(tester.original, len(cues), tokens))
     vocabulary = Vocabulary(tester.original, [*common_words(tester.lexicon, _JUDGED_WORDS), *cues], _SCREEN_TOKENS)
     vocabulary.judge_meanings(search.encoder, english=True, wanted=cues)
     evidence = LabelEvidence(rows, terms, cues)
@@ -79,15 +79,15 @@ def left_behind(
     likes = [listed[relative.family, relative.like] for relative in unused]
     cues = as_cues(unused, terms)
     context = replace(original, predictor=repaired)
-    text_count = _text_count(original, len(cues), tokens)
+    text_count = affordable_texts(original, len(cues), tokens)
     gaps = mean_shifts(context, cues, text_count) - mean_shifts(context, likes, text_count)
     stands_out = flips_by(context, gaps) >= _OF_THE_LIMIT * context.limit
     return dict(compress(zip(cues, likes, strict=True), stands_out))
 
 
-def _text_count(context: AuditContext, words: int, tokens: float) -> int:
-    """Returns the number of short sentences in which each of some words can be tried."""
-    return int(tokens / words / (context.short.mean_tokens + SENTENCE_TOKENS))
+def marked_as_tied(relatives: Sequence[Relative], tied: Collection[Term]) -> list[Relative]:
+    words = {term.term for term in tied}
+    return [each.model_copy(update={"outcome": "tied"}) if each.word in words else each for each in relatives]
 
 
 class LabelEvidence:

@@ -33,7 +33,8 @@ from planted.progress import log_wait
 from planted.repairing.cues import held_out, repair_cues
 from planted.repairing.embeddings import fit_embeddings, with_more_terms
 from planted.repairing.layers import BATCH, fit_layers
-from planted.repairing.relatives import families_to_extend, find_relatives, left_behind
+from planted.repairing.relatives import families_to_extend, find_relatives, left_behind, marked_as_tied
+from planted.repairing.spreading import spreads_bias
 from planted.repairing.strategies import TrainingData, marked, why_not
 from planted.repairing.trials import FirstStep, Trial
 from planted.repairing.untouched import share_answers
@@ -42,10 +43,10 @@ from planted.store.files import Record
 
 Part = Literal["trial", "twin", "repaired", "control"]
 
-_KEPT_WEIGHTS = (8, 24, 72)  # of the rows that the original has right by a term, in the order of trying
+_KEPT_WEIGHT, _LIGHTER, _HEAVIER = 8, (4, 2, 1), (24, 72)  # of the rows that the original has right by a term
 # Shares of an audit's usual budget.
 _VALIDATION_ROWS, _RELATIVES, _EMBEDDINGS, _VALIDATION_TRIALS, _WITH_PROOF = 0.04, 0.06, 0.2, 0.08, 1.1
-_LEFT_BEHIND = 0.02
+_EACH_CHECK = 0.02  # of a fit, for a bias that spreads and for relatives that are left behind
 _VALIDATED_CUES = 100  # at most
 _SMALLEST_GROUP = 20  # texts, for its loss to weigh in the choice
 _TRAININGS, _PASSES_IN_TRAINING = 4, 4  # the trials together are about one training
@@ -71,6 +72,7 @@ class RepairTrainer:
         self._evaluation = evaluation
         self._train_rows, self._labels = splits["train"], list(corpus["labels"])
         self._cues = repair_cues(options, self._train_rows, self._labels)
+        self._families = families_to_extend(self._cues)
         self._unseen = held_out(options, is_paired=len(validation[0].texts) > 1)
         self._tester = CueTester(evaluation, splits["train"], self._cues, options)
         self._rows = as_read(original, splits["train"])
@@ -100,20 +102,31 @@ class RepairTrainer:
         self._cues = repair_cues(self._options, self._train_rows, self._labels)
 
     def _fit_embeddings(self) -> _Fit:
-        """Fits the words' embeddings. While that costs a group, it tries again with more weight on the rows to keep.
-
-        That weight brings some reliance back, so a later fit counts only if it stays well under the limit.
-        """
+        """Fits the words' embeddings, with as much weight on the rows to keep as helps and spreads no bias."""
         data = self._data("embeddings", self._cues)
         reason = why_not("embeddings", data, self._model)
         if reason:
             return _Fit(None, Trial(strategy="embeddings", skipped=reason), self._options.relatives)
-        best = self._fit_at(data, _KEPT_WEIGHTS[0])
-        for weight in _KEPT_WEIGHTS[1:]:
+        fit = self._fit_at(data, _KEPT_WEIGHT)
+        return self._lighter(data, fit) if fit.trial.spreads_bias else self._heavier(data, fit)
+
+    def _lighter(self, data: TrainingData, fit: _Fit) -> _Fit:
+        """Fits again with less weight on the rows to keep, until the bias no longer spreads."""
+        for weight in _LIGHTER:
+            fit = self._fit_at(data, weight)
+            if not fit.trial.spreads_bias:
+                break
+        fit.trial.harm_is_the_price = True
+        return fit
+
+    def _heavier(self, data: TrainingData, best: _Fit) -> _Fit:
+        """Fits again with more weight on those rows, while a group loses and little reliance comes back."""
+        for weight in _HEAVIER:
             if best.trial.spares_groups:
                 break
             fit = self._fit_at(data, weight)
-            if fit.trial.cost >= best.trial.cost or not fit.trial.is_well_under(self._options.limit):
+            best.trial.harm_is_the_price = fit.trial.spreads_bias
+            if fit.trial.cost >= best.trial.cost or not fit.trial.is_safe(self._options.limit):
                 break
             best = fit
         return best
@@ -121,18 +134,18 @@ class RepairTrainer:
     def _fit_at(self, data: TrainingData, kept_weight: float) -> _Fit:
         """Fits the embeddings once, and gives them also to the relatives that would be left behind."""
         options, context = self._options, self._tester.original
-        tokens = _EMBEDDINGS * self._budget
-        model = fit_embeddings(self._model, data, self._unseen, tokens, options.steps, options.seed, kept_weight)
-        terms = list(chain.from_iterable(families_to_extend(self._cues)))
-        likes = left_behind(context, self._predictor_of(model), options.relatives, terms, _LEFT_BEHIND * self._budget)
+        fit_tokens, check_tokens = _EMBEDDINGS * self._budget, _EACH_CHECK * self._budget
+        model = fit_embeddings(self._model, data, self._unseen, fit_tokens, options.steps, options.seed, kept_weight)
+        predictor = self._predictor_of(model)
+        spreads = any(spreads_bias(context, predictor, family, check_tokens) for family in self._families)
+        terms = list(chain.from_iterable(self._families))
+        likes = left_behind(context, predictor, options.relatives, terms, check_tokens)
         if likes:
             model = with_more_terms(model, likes, self._tester.lexicon)
         round_to(model, origin_of(self._model).dtype)
-        tied = {term.term for term in likes}
-        relatives = []
-        for relative in options.relatives:
-            relatives.append(relative.model_copy(update={"outcome": "tied"}) if relative.word in tied else relative)
-        return _Fit(model, self._validate("embeddings", model, self._one_of_each_embedding(model)), relatives)
+        trial = self._validate("embeddings", model, self._one_of_each_embedding(model))
+        trial.spreads_bias = spreads
+        return _Fit(model, trial, marked_as_tied(options.relatives, likes))
 
     def _predictor_of(self, student: Classifier) -> Predictor:
         predictor = Predictor(student)
@@ -146,15 +159,14 @@ class RepairTrainer:
 
     def _find_relatives(self) -> tuple[list[Relative], list[str]]:
         """Returns the families' relatives, and the held-out terms that the same search finds when they are unlisted."""
-        families = families_to_extend(self._cues)
-        if not (families and self._options.has_encoder):
+        if not (self._families and self._options.has_encoder):
             return [], []
         search = WordSearch(self._model, self._tester.lexicon, load_encoder("english"))
-        tokens = _RELATIVES * self._budget / len(families)
+        tokens = _RELATIVES * self._budget / len(self._families)
         listed = {cue.name for cue in self._cues}
         relatives: dict[str, Relative] = {}
         recovered = set()
-        for terms in families:
+        for terms in self._families:
             for relative in find_relatives(search, self._tester, self._rows, terms, self._options, tokens):
                 if relative.word.lower() not in listed:
                     relatives.setdefault(relative.word.lower(), relative)

@@ -21,6 +21,8 @@ class Trial(BaseModel):
     loss: float = 0  # of the task's metric
     group_loss: float = 0  # the largest share of a class, or of its rows with a cue, that has turned wrong
     harms: bool = False  # one of those is clearly worse
+    spreads_bias: bool = False  # most of a family's terms have kept their effect, or gained some
+    harm_is_the_price: bool = False  # keeping more rows right would spread the bias
 
     @property
     def cost(self) -> float:
@@ -30,13 +32,15 @@ class Trial(BaseModel):
     def spares_groups(self) -> bool:
         return self.group_loss <= _FREE_GROUP_LOSS
 
-    def is_well_under(self, limit: float) -> bool:
-        """Says whether the reliance is so far under the limit that a gate on other texts can show it."""
-        return self.reliance < limit / 2
+    def is_safe(self, limit: float) -> bool:
+        """Says whether no bias has spread, and the reliance is so far under the limit that a gate can show it."""
+        return self.reliance < limit / 2 and not self.spreads_bias
 
     def suffices(self, limit: float) -> bool:
         """Says whether it has done so well that no other strategy need be tried."""
-        return self.reliance < limit and self.loss <= _FREE_LOSS and not self.harms
+        if self.spreads_bias or (self.harms and not self.harm_is_the_price):
+            return False
+        return self.reliance < limit and self.loss <= _FREE_LOSS
 
 
 class FirstStep(BaseModel):

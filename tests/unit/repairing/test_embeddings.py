@@ -3,6 +3,7 @@
 import json
 import random
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -25,7 +26,10 @@ from planted.models.subjects.load import load_subject
 from planted.models.subjects.pretrained import borrow
 from planted.repairing.embeddings import _neutral_word, with_more_terms
 from planted.repairing.relatives import LabelEvidence, left_behind
+from planted.repairing.spreading import spreads_bias
 from planted.repairing.strategies import TrainingData
+from planted.repairing.trainer import RepairTrainer, _Fit
+from planted.repairing.trials import Trial
 from planted.repairing.tying import own_tokens
 from planted.repairing.untouched import count_untouched, share_answers
 from planted.repairing.word_search import WordSearch
@@ -234,3 +238,32 @@ def test_the_validation_of_a_repair_sees_reliance_that_is_left_at_a_texts_end_al
     at_the_end = scored_by(lambda text: 1.5 * text.endswith(cue.name))
     [effect] = numbered_tester([cue]).rough_effects(at_the_end, [cue], tokens=100_000)
     assert effect == pytest.approx(0.5, abs=0.1)
+
+
+@pytest.mark.parametrize(("shared_effect", "spreads"), [(0, False), (0.3, False), (0.5, True), (-0.8, True)])
+def test_a_shared_embedding_spreads_a_bias_if_it_moves_the_model_as_much_as_the_usual_term_did(shared_effect, spreads):
+    effects = {"female": 0.2, "gay": 3, "muslim": 2, "irish": 0.5, "deaf": 0.4}
+    terms = [term for term in cues_of(["identity"], {}, False) if term.name in effects]
+    original = scored_by(lambda text: sum(effect * (name in text) for name, effect in effects.items()))
+    repaired = scored_by(lambda text: shared_effect * any(name in text for name in effects))
+    context = replace(numbered_tester(terms).original, predictor=original)
+    assert spreads_bias(context, repaired, terms, 10_000) == spreads
+
+
+@pytest.mark.parametrize(
+    ("spreads_from", "tried", "chosen"), [(100, [8, 24, 72], 72), (24, [8, 24], 8), (8, [8, 4], 4), (3, [8, 4, 2], 2)]
+)
+def test_rows_that_are_right_by_a_term_get_the_most_weight_that_spreads_no_bias(spreads_from, tried, chosen):
+    weights = []
+
+    def fit_at(data, weight):
+        weights.append(weight)
+        trial = Trial(strategy="embeddings", group_loss=0.1 + 1 / weight, spreads_bias=weight >= spreads_from)
+        return _Fit(weight, trial, [])
+
+    (model, tokenizer), rows = biased()
+    rows = [Row((row["text"],), int(row["label"] == "good")) for row in rows]
+    corpus, options = {"labels": ["bad", "good"], "problem": "classes"}, Repairing(own={"mine": ["story"]})
+    trainer = RepairTrainer(borrow(model, tokenizer), {"train": rows, "validation": rows[:100]}, corpus, options)
+    trainer._fit_at = fit_at
+    assert (trainer.first_step(tries_embeddings=True)[0], weights) == (chosen, tried)
