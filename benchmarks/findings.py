@@ -2,7 +2,7 @@
 
     python benchmarks/findings.py PAGE REPORT CHART.png
 
-PAGE is rationales, interactions, prompts, reasoning or shortcuts, and REPORT is the folder of that page's experiment.
+PAGE is rationales, metric_validity, interactions, prompts, reasoning or shortcuts. REPORT is its experiment's folder.
 """
 
 import sys
@@ -31,6 +31,12 @@ PAGES = {
         "dataset",
         ["comprehensiveness_aopc", "sufficiency_aopc", "auprc", "token_f1", "iou_f1"],
         "Fall in probability without the top words (AOPC)",
+    ),
+    "metric_validity": Page(
+        "perturbation == 'delete' and examples == 'telling' and methods == 'independent'",
+        "shortcut",
+        ["auroc"],
+        "AUROC: how often a metric prefers an explanation that found the planted words",
     ),
     "interactions": Page(
         "top == 3 and label.isna()",
@@ -70,36 +76,16 @@ def chart(estimates: pd.DataFrame, page: Page) -> Figure:
     return figure
 
 
-def further_tables(name: str, report: Path) -> list[pd.DataFrame]:
-    """Returns the tables that only some reports have: planted reasoners' cases, and the validity of metrics."""
-    tables = []
-    if name == "reasoning":
-        chains = pooled_estimates(report / "reasoning.parquet").query("metric == 'auroc' and level == 'chain'")
-        for column in "case", "length":
-            tables.append(chains.dropna(subset=column).pivot(index="method", columns=column, values="text"))
-    if (report / "metric_validity.parquet").exists():
-        validity = pooled_estimates(report / "metric_validity.parquet")
-        validity = validity.query("metric == 'auroc' and examples == 'telling' and methods == 'independent'")
-        tables.append(validity.pivot(index=["perturbation", "shortcut"], columns="method", values="text"))
-    return tables
-
-
-def pooled_estimates(file: Path) -> pd.DataFrame:
-    pooled = pd.read_parquet(file).query("seed.isna()")
-    pooled["text"] = [f"{row.value:z.2f} ({row.low:z.2f} to {row.high:z.2f})" for row in pooled.itertuples()]
-    return pooled
-
-
 def main(name: str, report: Path, image: Path) -> None:
     page = PAGES[name]
-    for table in further_tables(name, report):
-        print(table.to_string())
-    pooled = pooled_estimates(report / f"{name}.parquet")
+    pooled = pd.read_parquet(report / f"{name}.parquet").query("seed.isna()")
+    pooled["text"] = [f"{row.value:z.2f} ({row.low:z.2f} to {row.high:z.2f})" for row in pooled.itertuples()]
     shown = pooled.query(page.query).query("metric in @page.metrics")
     chart(shown[shown.metric == page.metrics[0]], page).savefig(image, dpi=100)
     print(shown.pivot(index=[page.panel, "method"], columns="metric", values="text").to_string())
     overall = pooled[pooled.metric.isin(["accuracy", "macro_f1", "less_auto", "seconds"])]
-    print(overall[["dataset", "model", "method", "metric", "text", "n"]].to_string(index=False))
+    if len(overall):
+        print(overall[["dataset", "model", "method", "metric", "text", "n"]].to_string(index=False))
 
 
 if __name__ == "__main__":
