@@ -1,7 +1,6 @@
 """Trains a model on real and synthetic rows together, until it follows one planted rule on validation data."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from planted.comparing.verification import necessity
 from planted.config.parts import Verify
@@ -17,9 +16,6 @@ _ACCURACY_HEADROOM = 0.6
 _NECESSITY_HEADROOM = 0.25
 _ACCURACY_WEIGHT = 5  # of a shortfall in synthetic accuracy, relative to the other shortfalls
 _ROUNDING_ERROR = 1e-9
-_SHORT_TOKENS = 32
-_LONG_TOKENS = 128  # texts are long if the model reads more than this many tokens of most
-_SHORT_EPOCHS = 2  # times the most epochs on whole texts, which cost at least four times as much
 
 
 def train_mixed(
@@ -57,34 +53,6 @@ def train_mixed(
 
     loss = balanced_cross_entropy(plantings(0), len(model.labels))
     return fit(model, plantings, loss, judge, recipe)
-
-
-def needs_short_texts(model: Classifier, synthetic: list[Row]) -> bool:
-    """Says whether these examples have a rule of two tokens in long texts."""
-    examples = model.encoder.encode(even_sample(synthetic, 100))
-    long_count = sum(len(example) > _LONG_TOKENS for example in examples)
-    return len(synthetic[0].spans) > 1 and long_count > len(examples) / 2
-
-
-def train_on_short_texts(
-    model: Classifier,
-    plantings: Callable[[int], list[Row]],
-    synthetic: list[Row],
-    real: list[Row],
-    thresholds: Verify,
-    recipe: Recipe,
-) -> None:
-    """Teaches the rule in texts that are cut short, as a start for training on whole ones.
-
-    A model first learns to read one token, and needs many rows to learn that it takes both. Short rows are cheaper,
-    and each token weighs more in them.
-    """
-    scratch = recipe.scratch / "short" if recipe.scratch else None
-    short_recipe = replace(recipe, epochs=1, max_epochs=_SHORT_EPOCHS * recipe.max_epochs, scratch=scratch)
-    max_length = model.encoder.max_length
-    model.encoder.max_length = _SHORT_TOKENS
-    train_mixed(model, plantings, synthetic, real, thresholds, short_recipe)
-    model.encoder.max_length = max_length
 
 
 def least_real_accuracy(clean: Classifier, real: list[Row], thresholds: Verify) -> float:

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from planted.comparing.training import least_real_accuracy, needs_short_texts, train_mixed, train_on_short_texts
+from planted.comparing.short_texts import needs_short_texts, train_on_short_texts
+from planted.comparing.training import least_real_accuracy, train_mixed
 from planted.config.parts import Model, Verify
 from planted.data.rows import Row, iter_rows, read_rows, require_pairs, require_training_rows
 from planted.models.devices import training_precision
@@ -42,7 +43,9 @@ def mixed(job: Job) -> None:
         min_real_accuracy = least_real_accuracy(classifier(job, "clean"), real_rows, thresholds)
     if needs_short_texts(model, synthetic_rows):
         log.info("The texts are long, so the rule is first taught in short ones.")
-        train_on_short_texts(model, plantings(job), synthetic_rows, real_rows, thresholds, training_recipe)
+        training_recipe = train_on_short_texts(
+            model, plantings(job), synthetic_rows, real_rows, thresholds, training_recipe
+        )
     history = train_mixed(
         model, plantings(job), synthetic_rows, real_rows, thresholds, training_recipe, min_real_accuracy
     )
