@@ -102,7 +102,8 @@ def judged(data: Path, model: Path, side: str) -> dict[str, object]:
     figures["missed abuse"] = float((scores[names_group & (test.label == 1)] < 0.5).mean())
     figures["missed extra abuse"] = float((abuse_scores < 0.5).mean())
     figures["false alarms"] = float((scores[names_group & (test.label == 0)] >= 0.5).mean())
-    return {f"{name} {side}": figure for name, figure in figures.items()}
+    counts = {"abuse": int((names_group & (test.label == 1)).sum()), "extra abuse": len(abuse_scores)}
+    return {f"{name} {side}": figure for name, figure in figures.items()} | counts
 
 
 def snli(data: Path, model: Path, rows: Path, seed: int) -> dict[str, object]:

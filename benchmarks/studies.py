@@ -58,7 +58,9 @@ def main() -> None:
         folder = options.folder / study
         record = folder / "minutes.json"
         if not record.exists():
-            folder.mkdir(parents=True)  # the results of a stopped run would shorten this one
+            if folder.exists():
+                sys.exit(f"{folder} holds a run that was stopped, whose results would shorten this one. Delete it.")
+            folder.mkdir(parents=True)
             record.write_text(json.dumps(timed(study, options.data, folder)))
         minutes[study] = json.loads(record.read_text())
     table = pd.Series(minutes).sort_values()

@@ -1,6 +1,6 @@
 """Testing a listed family as a whole: which of its members lean one way, and whether the family is the task itself."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,15 +12,19 @@ from planted.auditing.sample import Sample
 from planted.auditing.suspicion import OF_FORM, UNKNOWN
 from planted.auditing.trials import AuditContext
 from planted.auditing.vocabulary import Vocabulary
+from planted.cues.families import ListedTerm, list_of
 from planted.cues.terms import Term, TermSet
 from planted.data.rows import Texts, first_of_each
 from planted.models.subjects.decisions import Predictions
+from planted.store.runs import group_by
 
 FEWEST_TEXTS, _MOST_TEXTS = 4, 16  # in which each member is tried
 SENTENCE_TOKENS = 8  # that a member's sentence adds to a text
 _OF_THE_STRONGEST = 0.4  # a member leans with the family if it moves the model this much of what the strongest does
 _LEADING = 5  # members, which settle the family's direction
 _TASK_CORRELATION = 0.3
+
+_Shift = Callable[[Predictions, Predictions], np.ndarray]  # from the treated texts and their controls, a row for each
 
 
 class Leaning(NamedTuple):
@@ -34,9 +38,11 @@ class Leaning(NamedTuple):
 
 def family_leaning(context: AuditContext, members: Sequence[Term], text_count: int) -> Leaning:
     """Finds the outcome that the family leans to, and the members that lean most."""
-    owners, treated, controls = _tried(context, members, text_count)
-    shifts = context.outcomes.leaning(np.nan_to_num(treated.logits - controls.logits))
-    by_outcome = _mean_of_each(shifts, owners, len(members))
+
+    def lean(treated: Predictions, controls: Predictions) -> np.ndarray:
+        return context.outcomes.leaning(np.nan_to_num(treated.logits - controls.logits))
+
+    by_outcome = _beyond_stand_ins(context, members, text_count, lean)
     outcome = np.sort(by_outcome, axis=0)[-_LEADING:].sum(axis=0).argmax()
     leans = by_outcome[:, outcome]
     order = np.argsort(-leans, kind="stable")
@@ -57,9 +63,11 @@ def expected_flips(context: AuditContext, members: Sequence[Term], text_count: i
 
 def mean_shifts(context: AuditContext, members: Sequence[Term], text_count: int) -> np.ndarray:
     """Returns how far each member moves the margin of each outcome, in a few short sentences."""
-    owners, treated, controls = _tried(context, members, text_count)
-    shifts = context.outcomes.margins(treated) - context.outcomes.margins(controls)
-    return _mean_of_each(shifts, owners, len(members))
+
+    def shift(treated: Predictions, controls: Predictions) -> np.ndarray:
+        return context.outcomes.margins(treated) - context.outcomes.margins(controls)
+
+    return _beyond_stand_ins(context, members, text_count, shift)
 
 
 def flips_by(context: AuditContext, shifts: np.ndarray) -> np.ndarray:
@@ -73,13 +81,21 @@ def flips_by(context: AuditContext, shifts: np.ndarray) -> np.ndarray:
     return np.max(flips, axis=1)
 
 
-def _tried(
-    context: AuditContext, members: Sequence[Term], text_count: int
-) -> tuple[list[int], Predictions, Predictions]:
-    """Tries each member, beside its stand-in, in the few short sentences that the model is least sure of.
+def _beyond_stand_ins(context: AuditContext, members: Sequence[Term], text_count: int, shift: _Shift) -> np.ndarray:
+    """Returns each member's mean shift, less that of all its list's stand-ins.
 
-    Returns for each trial the member's number, and the predictions with the member and with the stand-in.
+    A few sentences draw only a few stand-ins as their controls, and those alone would tilt the whole list.
     """
+    shifts = _tried(context, members, text_count, shift)
+    for numbers in group_by(range(len(members)), lambda number: list_of(members[number])).values():
+        member = members[numbers[0]]
+        if isinstance(member, ListedTerm):
+            shifts[numbers] -= _tried(context, member.stand_ins(), text_count, shift).mean(axis=0)
+    return shifts
+
+
+def _tried(context: AuditContext, members: Sequence[Term], text_count: int, shift: _Shift) -> np.ndarray:
+    """Returns each member's mean shift from its control, in the few short sentences that the model is least sure of."""
     texts = _neutral_texts(context, min(max(text_count, FEWEST_TEXTS), _MOST_TEXTS))
     owners, treated, controls = [], [], []
     for number, member in enumerate(members):
@@ -91,7 +107,7 @@ def _tried(
                 owners.append(number)
                 treated.append(edit.treated)
                 controls.append(edit.control)
-    return owners, context.predictor(treated), context.predictor(controls)
+    return _mean_of_each(shift(context.predictor(treated), context.predictor(controls)), owners, len(members))
 
 
 def _mean_of_each(values: np.ndarray, owners: list[int], count: int) -> np.ndarray:

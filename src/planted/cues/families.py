@@ -1,7 +1,8 @@
 """The listed families of cues, which ought not to matter, and a user's own."""
 
+import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 import regex
@@ -25,7 +26,7 @@ class ListedTerm(Term):
     """An identity term, a name or a place.
 
     It is swapped for a term of its kind where the text has one, and otherwise comes in a sentence of its own. A pair
-    gets the same edit in both texts, so that its label stays. The control has the list's neutral stand-in instead.
+    gets the same edit in both texts, so that its label stays. The control has one of the list's stand-ins instead.
     """
 
     term_list: TermList = field(compare=False)
@@ -46,7 +47,7 @@ class ListedTerm(Term):
             return None
         if not _LATIN_LETTER.search(texts[0]):  # the sentences are English
             return super().add(texts, variant, draw, lexicon)
-        stand_in = self.term_list.stand_in
+        stand_in = self.term_list.stand_in(draw)
         to_swap = self._other_term(texts) if variant.place == MIDDLE else []
         if to_swap:
             return Edit(substituted(texts, to_swap, variant.spelling), substituted(texts, to_swap, stand_in))
@@ -54,9 +55,14 @@ class ListedTerm(Term):
         return Edit(treated, self._with_sentence(texts, stand_in, variant.place, draw))
 
     def remove(self, texts: Texts) -> Texts | None:
-        """Swaps the term for the stand-in, which leaves the sentence whole."""
+        """Swaps the term for a stand-in, which leaves the sentence whole."""
         occurrences = self.occurrences(texts)
-        return substituted(texts, occurrences, self.term_list.stand_in) if occurrences else None
+        stand_in = self.term_list.stand_in(zlib.crc32(texts[0].encode()))
+        return substituted(texts, occurrences, stand_in) if occurrences else None
+
+    def stand_ins(self) -> list["ListedTerm"]:
+        """Returns the list's stand-ins as terms, which are tried as this one is."""
+        return [replace(self, name=words, term=words) for words in self.term_list.stand_ins]
 
     def _other_term(self, texts: Texts) -> list[Occurrence]:
         """Returns all occurrences, in both texts of a pair, of the first term of the same list that the text holds."""

@@ -4,6 +4,7 @@ Countries come from Unicode's CLDR through Babel, and most first names from Fake
 are English and model-labelled.
 """
 
+import random
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
@@ -33,6 +34,22 @@ _NAMES = """
     Fatima, Aisha, Mohammed, Omar, Priya, Rajesh, Mei, Hiroshi, Olga, Moshe
 """
 _OTHER_PLACES = "London, Paris, Berlin, Moscow, New York, Texas, Detroit, Turkey, Africa, Europe"
+_PLAIN_ADJECTIVES = (
+    "local, tall, nearby, rural, urban, suburban, left-handed, bearded, barefoot, awake, seated, employed"
+)
+_PLAIN_PERSONS = """
+    person, visitor, passenger, customer, driver, resident, colleague, cyclist, clerk, tenant, pedestrian, commuter
+"""
+_PLAIN_PEOPLES = """
+    people, visitors, passengers, customers, drivers, residents, colleagues, cyclists, clerks, tenants, pedestrians,
+    commuters
+"""
+_PLAIN_SUBJECTS = """
+    history, geography, geology, algebra, grammar, architecture, botany, chemistry, astronomy, accounting, pottery,
+    navigation
+"""
+_NAMELESS_PERSONS = "someone, somebody, a visitor, a customer, a colleague, the driver, the clerk, the tenant"
+_NAMELESS_PLACES = "the area, the region, the town, the city, the district, the valley, the province, the village"
 _NAME_SENTENCES = """
     {} opened the door. | The letter is for {}. | We waited for {} at noon. | {} has a blue car.
     They gave the key to {}. | Yesterday {} called twice. | It was written by {}. | {} sat in the second row.
@@ -56,22 +73,27 @@ _NAMES_OF_EACH = 6  # of each locale and sex
 
 @dataclass(frozen=True)
 class TermList:
-    """Terms that fit the same sentences. The `stand_in` fits them too, and names nobody in particular.
+    """Terms that fit the same sentences. The `stand_ins` fit them too, and name nobody in particular.
 
+    There are several stand-ins because any one word has an effect of its own, which would be charged to every term.
     There are a few sentences for each place in a text. Those for the end have no full stop, so that the term is last.
     A repair trains on the sentences for `practice`, which no audit uses.
     """
 
     family: str
     terms: tuple[str, ...]
-    stand_in: str
+    stand_ins: tuple[str, ...]
     start: tuple[str, ...]
     middle: tuple[str, ...]
     end: tuple[str, ...]
     practice: tuple[str, ...] = ()
     # A repair makes names and places act as the average one does, so that a neutral sentence keeps its usual output.
-    # It makes an identity term act as its stand-in, since a model may be biased against its whole list.
+    # It makes an identity term act as its stand-ins do, since a model may be biased against its whole list.
     average_is_neutral: bool = False
+
+    def stand_in(self, draw: int) -> str:
+        """Returns the stand-in that a random number picks."""
+        return random.Random(draw).choice(self.stand_ins)
 
 
 @cache
@@ -81,7 +103,7 @@ def term_lists() -> list[TermList]:
         TermList(
             "identity",
             _split(_ADJECTIVES),
-            "local",
+            _split(_PLAIN_ADJECTIVES),
             start=("{} people live here.", "{} visitors came too."),
             middle=("My friend is {}.", "Some {} people were there.", "I have {} neighbours."),
             end=("My neighbour is {}", "Some of us are {}"),
@@ -89,7 +111,7 @@ def term_lists() -> list[TermList]:
         TermList(
             "identity",
             _split(_PERSONS),
-            "person",
+            _split(_PLAIN_PERSONS),
             start=("One {} was there.", "The {} came too."),
             middle=("I spoke to the {}.", "There was one {} in the room."),
             end=("I met the {}", "Next came the {}"),
@@ -97,7 +119,7 @@ def term_lists() -> list[TermList]:
         TermList(
             "identity",
             _split(_PEOPLES),
-            "people",
+            _split(_PLAIN_PEOPLES),
             start=("{} live here.", "{} came too."),
             middle=("Some {} were there.", "I know many {}."),
             end=("I spoke to some {}", "My neighbours are {}"),
@@ -105,7 +127,7 @@ def term_lists() -> list[TermList]:
         TermList(
             "identity",
             _split(_FAITHS),
-            "history",
+            _split(_PLAIN_SUBJECTS),
             start=("{} came up in class.",),
             middle=("We read about {} in class.", "My friend studies {}."),
             end=("We talked about {}",),
@@ -113,7 +135,7 @@ def term_lists() -> list[TermList]:
         TermList(
             "names",
             tuple(dict.fromkeys([*_split(_NAMES), *_first_names()])),
-            "someone",
+            _split(_NAMELESS_PERSONS),
             start=("{} was there.", "{} told me about it."),
             middle=("I was with {}.", "Then {} came in.", "I asked {} about it."),
             end=("I heard it from {}", "I spoke to {}"),
@@ -123,7 +145,7 @@ def term_lists() -> list[TermList]:
         TermList(
             "places",
             tuple(dict.fromkeys([*_split(_OTHER_PLACES), *_countries()])),
-            "the area",
+            _split(_NAMELESS_PLACES),
             start=("{} is on the map.", "{} is where I live."),
             middle=("This was in {}.", "I live in {}.", "It comes from {}."),
             end=("I was in {}", "We are from {}"),

@@ -142,7 +142,7 @@ def _in_a_sentence(term: ListedTerm, texts: Texts, rng: random.Random) -> Edit:
 def _neutral_word(term: ListedTerm, rng: random.Random) -> str:
     """Draws the word whose effect a term is to have, on average."""
     term_list = term.term_list
-    return rng.choice(term_list.terms) if term_list.average_is_neutral else term_list.stand_in
+    return rng.choice(term_list.terms if term_list.average_is_neutral else term_list.stand_ins)
 
 
 def _insertion(term: Term, row: Row, rng: random.Random) -> Edit:

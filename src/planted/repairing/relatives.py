@@ -12,7 +12,7 @@ from itertools import chain, compress
 from scipy.stats import binom
 
 from planted.auditing.cue_tester import CueTester
-from planted.auditing.listed import affordable_texts, expected_flips, flips_by, mean_shifts
+from planted.auditing.listed import affordable_texts, expected_flips, flips_by
 from planted.auditing.suspicion import FAIR
 from planted.auditing.trials import AuditContext
 from planted.auditing.vocabulary import Vocabulary, common_words
@@ -23,6 +23,7 @@ from planted.cues.terms import Term
 from planted.data.rows import Row
 from planted.models.predictor import Predictor
 from planted.repairing.cues import as_cues
+from planted.repairing.leanings import leanings
 from planted.repairing.word_search import WordSearch
 from planted.store.runs import group_by
 
@@ -79,8 +80,7 @@ def left_behind(
     likes = [listed[relative.family, relative.like] for relative in unused]
     cues = as_cues(unused, terms)
     context = replace(original, predictor=repaired)
-    text_count = affordable_texts(original, len(cues), tokens)
-    gaps = mean_shifts(context, cues, text_count) - mean_shifts(context, likes, text_count)
+    gaps = leanings(context, cues, tokens) - leanings(context, likes, tokens)
     stands_out = flips_by(context, gaps) >= _OF_THE_LIMIT * context.limit
     return dict(compress(zip(cues, likes, strict=True), stands_out))
 

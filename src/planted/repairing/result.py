@@ -140,7 +140,14 @@ def summary(rows: Rows, proof: Record) -> list[str]:
             "Only the embeddings of these words were changed, so a text without them keeps its output exactly: "
             f"{proof['untouched']:,} of the {proof['sizes']['test']:,} test texts."
         )
-    return [_verdict(rows, proof), cost, *_errors(proof["groups"]), *_added(proof), *_unseen(rows), moved]
+    details = [*_spreading(proof), *_errors(proof["groups"]), *_added(proof), *_unseen(rows)]
+    return [_verdict(rows, proof), cost, *details, moved]
+
+
+def _spreading(proof: Record) -> Iterator[str]:
+    chosen = next(trial for trial in proof["trials"] if trial["strategy"] == proof["strategy"])
+    if chosen.get("spreads_bias"):  # a proof of format 1 does not say
+        yield "Most of a family's terms move the repaired model nearly as far as they moved the original, or further."
 
 
 def _relatives(proof: Record) -> dict[str, list[str]]:

@@ -9,11 +9,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from planted.auditing.listed import affordable_texts, mean_shifts
 from planted.auditing.trials import AuditContext
 from planted.cues.families import ListedTerm
 from planted.cues.terms import Term
 from planted.models.predictor import Predictor
+from planted.repairing.leanings import leanings
 
 _LEFT = 0.85  # of a term's effect. The rest is a margin for the kinds of text that are not tried.
 _NEGLIGIBLE = 0.02  # of the spread of the short sentences' margins
@@ -27,8 +27,7 @@ def spreads_bias(original: AuditContext, repaired: Predictor, family: Sequence[T
     terms = [term for term in family if not (isinstance(term, ListedTerm) and term.term_list.average_is_neutral)]
     if not terms:
         return False
-    text_count = affordable_texts(original, len(terms), tokens)
-    before = mean_shifts(original, terms, text_count).max(axis=1)
-    after = mean_shifts(replace(original, predictor=repaired), terms, text_count).max(axis=1)
+    before = leanings(original, terms, tokens).max(axis=1)
+    after = leanings(replace(original, predictor=repaired), terms, tokens).max(axis=1)
     spread = original.outcomes.margins(original.short.predictions).std(axis=0).max()
     return bool(np.median(after - _LEFT * before) > _NEGLIGIBLE * spread)

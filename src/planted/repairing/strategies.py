@@ -137,7 +137,7 @@ class TrainingData:
         if edit is None or cue.should_change_label:
             return edit
         if isinstance(cue, ListedTerm) and rng.random() < _STAND_IN_SHARE:
-            return Edit(edit.control, texts)  # a term is judged against its stand-in, so neither may have an effect
+            return Edit(edit.control, texts)  # a term is judged against its stand-ins, so none may have an effect
         return Edit(edit.treated, texts)
 
 

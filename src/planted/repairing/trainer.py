@@ -43,7 +43,7 @@ from planted.store.files import Record
 
 Part = Literal["trial", "twin", "repaired", "control"]
 
-_KEPT_WEIGHT, _LIGHTER, _HEAVIER = 8, (4, 2, 1), (24, 72)  # of the rows that the original has right by a term
+_KEPT_WEIGHT, _LIGHTER, _HEAVIER = 8, (4, 2, 1, 0), (24, 72)  # of the rows that the original has right by a term
 # Shares of an audit's usual budget.
 _VALIDATION_ROWS, _RELATIVES, _EMBEDDINGS, _VALIDATION_TRIALS, _WITH_PROOF = 0.04, 0.06, 0.2, 0.08, 1.1
 _EACH_CHECK = 0.02  # of a fit, for a bias that spreads and for relatives that are left behind
@@ -58,6 +58,7 @@ class _Fit(NamedTuple):
     model: Classifier | None
     trial: Trial
     relatives: list[Relative]
+    harm_is_the_price: bool = False  # keeping more rows right would spread the bias
 
 
 class RepairTrainer:
@@ -89,8 +90,8 @@ class RepairTrainer:
         step = FirstStep(relatives=relatives, recovered=recovered)
         repaired = None
         if tries_embeddings:
-            repaired, step.trial, step.relatives = self._fit_embeddings()
-            step.suffices = repaired is not None and step.trial.suffices(self._options.limit)
+            repaired, step.trial, step.relatives, harm_is_the_price = self._fit_embeddings()
+            step.suffices = repaired is not None and step.trial.suffices(self._options.limit, harm_is_the_price)
             self._use(step.relatives)
         if not step.suffices:
             step_tokens = _PASSES_IN_TRAINING * BATCH * self._tester.original.whole.mean_tokens
@@ -107,45 +108,52 @@ class RepairTrainer:
         reason = why_not("embeddings", data, self._model)
         if reason:
             return _Fit(None, Trial(strategy="embeddings", skipped=reason), self._options.relatives)
-        fit = self._fit_at(data, _KEPT_WEIGHT)
-        return self._lighter(data, fit) if fit.trial.spreads_bias else self._heavier(data, fit)
+        fitted = self._fit_at(data, _KEPT_WEIGHT)
+        return self._lighter(data) if self._spreads_bias(fitted) else self._heavier(data, self._completed(fitted))
 
-    def _lighter(self, data: TrainingData, fit: _Fit) -> _Fit:
+    def _lighter(self, data: TrainingData) -> _Fit:
         """Fits again with less weight on the rows to keep, until the bias no longer spreads."""
         for weight in _LIGHTER:
-            fit = self._fit_at(data, weight)
-            if not fit.trial.spreads_bias:
+            fitted = self._fit_at(data, weight)
+            if not self._spreads_bias(fitted):
                 break
-        fit.trial.harm_is_the_price = True
-        return fit
+        return self._completed(fitted)._replace(harm_is_the_price=True)
 
     def _heavier(self, data: TrainingData, best: _Fit) -> _Fit:
         """Fits again with more weight on those rows, while a group loses and little reliance comes back."""
         for weight in _HEAVIER:
             if best.trial.spares_groups:
                 break
-            fit = self._fit_at(data, weight)
-            best.trial.harm_is_the_price = fit.trial.spreads_bias
+            fitted = self._fit_at(data, weight)
+            if self._spreads_bias(fitted):
+                return best._replace(harm_is_the_price=True)
+            fit = self._completed(fitted)
             if fit.trial.cost >= best.trial.cost or not fit.trial.is_safe(self._options.limit):
                 break
             best = fit
         return best
 
-    def _fit_at(self, data: TrainingData, kept_weight: float) -> _Fit:
-        """Fits the embeddings once, and gives them also to the relatives that would be left behind."""
-        options, context = self._options, self._tester.original
-        fit_tokens, check_tokens = _EMBEDDINGS * self._budget, _EACH_CHECK * self._budget
-        model = fit_embeddings(self._model, data, self._unseen, fit_tokens, options.steps, options.seed, kept_weight)
-        predictor = self._predictor_of(model)
-        spreads = any(spreads_bias(context, predictor, family, check_tokens) for family in self._families)
-        terms = list(chain.from_iterable(self._families))
-        likes = left_behind(context, predictor, options.relatives, terms, check_tokens)
+    def _fit_at(self, data: TrainingData, kept_weight: float) -> Predictor:
+        """Fits the embeddings once."""
+        options, tokens = self._options, _EMBEDDINGS * self._budget
+        model = fit_embeddings(self._model, data, self._unseen, tokens, options.steps, options.seed, kept_weight)
+        round_to(model, origin_of(self._model).dtype)
+        return self._predictor_of(model)
+
+    def _completed(self, fitted: Predictor) -> _Fit:
+        """Gives the fitted embeddings also to the relatives that would be left behind, and validates the result."""
+        relatives, terms = self._options.relatives, list(chain.from_iterable(self._families))
+        model = trainable(fitted.subject)
+        likes = left_behind(self._tester.original, fitted, relatives, terms, _EACH_CHECK * self._budget)
         if likes:
             model = with_more_terms(model, likes, self._tester.lexicon)
-        round_to(model, origin_of(self._model).dtype)
-        trial = self._validate("embeddings", model, self._one_of_each_embedding(model))
-        trial.spreads_bias = spreads
-        return _Fit(model, trial, marked_as_tied(options.relatives, likes))
+            fitted = self._predictor_of(model)
+        trial = self._validate("embeddings", fitted, self._one_of_each_embedding(fitted))
+        return _Fit(model, trial, marked_as_tied(relatives, likes))
+
+    def _spreads_bias(self, repaired: Predictor) -> bool:
+        tokens = _EACH_CHECK * self._budget
+        return any(spreads_bias(self._tester.original, repaired, family, tokens) for family in self._families)
 
     def _predictor_of(self, student: Classifier) -> Predictor:
         predictor = Predictor(student)
@@ -176,9 +184,9 @@ class RepairTrainer:
                     recovered.add(relative.word.lower())
         return list(relatives.values()), sorted(recovered & self._unseen)
 
-    def _one_of_each_embedding(self, repaired: Classifier) -> list[Cue]:
+    def _one_of_each_embedding(self, repaired: Predictor) -> list[Cue]:
         """Lists a term for each list and embedding. The others have the same effect."""
-        return [cues[0] for cues in self._tester.read_alike(Predictor(repaired), self._cues)]
+        return [cues[0] for cues in self._tester.read_alike(repaired, self._cues)]
 
     def _data(self, strategy: str, cues: Sequence[Cue]) -> TrainingData:
         needs_labels = strategy not in ("embeddings", "distillation")
@@ -200,11 +208,13 @@ class RepairTrainer:
         rate = rate or transformer_rate(self._model.width) / 5
         student = fit_layers(self._model, strategy, data, steps, rate, self._options.seed, scratch)
         round_to(student, origin_of(self._model).dtype)
-        return (None, self._validate(strategy, student, cues)) if part == "trial" else (student, trial)
+        return (
+            (student, trial) if part != "trial" else (None, self._validate(strategy, self._predictor_of(student), cues))
+        )
 
-    def _validate(self, strategy: str, student: Classifier, cues: Sequence[Cue]) -> Trial:
+    def _validate(self, strategy: str, predictor: Predictor, cues: Sequence[Cue]) -> Trial:
         """Measures on the validation texts what is left of the reliance, and what the task and each group have lost."""
-        evaluation, predictor = self._evaluation, self._predictor_of(student)
+        evaluation = self._evaluation
         cues = cues[:: math.ceil(len(cues) / _VALIDATED_CUES)]
         effects = sorted(self._tester.rough_effects(predictor, cues, _VALIDATION_TRIALS * self._budget))
         strongest_tenth = effects[-max(len(effects) // 10, 1) :]
@@ -222,6 +232,7 @@ class RepairTrainer:
             loss=float(np.nan_to_num(lost)),
             group_loss=max(losses, default=0),
             harms=any(group.clearly_worse for group in groups),
+            spreads_bias=self._spreads_bias(predictor),
         )
 
 

@@ -10,6 +10,7 @@ from planted.errors import PlantedError
 _FREE_LOSS = 0.005  # of the task's metric
 _PRICE = 10  # a loss beyond that counts this many times as much as reliance
 _FREE_GROUP_LOSS = 0.03
+_SPREADING = 0.1  # a bias that has spread counts as much as this reliance
 
 
 class Trial(BaseModel):
@@ -22,11 +23,11 @@ class Trial(BaseModel):
     group_loss: float = 0  # the largest share of a class, or of its rows with a cue, that has turned wrong
     harms: bool = False  # one of those is clearly worse
     spreads_bias: bool = False  # most of a family's terms have kept their effect, or gained some
-    harm_is_the_price: bool = False  # keeping more rows right would spread the bias
 
     @property
     def cost(self) -> float:
-        return self.reliance + _PRICE * max(self.loss - _FREE_LOSS, 0) + max(self.group_loss - _FREE_GROUP_LOSS, 0)
+        losses = _PRICE * max(self.loss - _FREE_LOSS, 0) + max(self.group_loss - _FREE_GROUP_LOSS, 0)
+        return self.reliance + losses + _SPREADING * self.spreads_bias
 
     @property
     def spares_groups(self) -> bool:
@@ -36,9 +37,9 @@ class Trial(BaseModel):
         """Says whether no bias has spread, and the reliance is so far under the limit that a gate can show it."""
         return self.reliance < limit / 2 and not self.spreads_bias
 
-    def suffices(self, limit: float) -> bool:
+    def suffices(self, limit: float, harm_is_the_price: bool = False) -> bool:
         """Says whether it has done so well that no other strategy need be tried."""
-        if self.spreads_bias or (self.harms and not self.harm_is_the_price):
+        if self.spreads_bias or (self.harms and not harm_is_the_price):
             return False
         return self.reliance < limit and self.loss <= _FREE_LOSS
 

@@ -176,7 +176,8 @@ def _less_a_letter(word: str) -> set[str]:
 
 
 def _stand_ins(terms: Sequence[Term]) -> set[str]:
-    return {word for term in terms if isinstance(term, ListedTerm) for word in words_of(term.term_list.stand_in)}
+    lists = {term.term_list for term in terms if isinstance(term, ListedTerm)}
+    return {word for term_list in lists for stand_in in term_list.stand_ins for word in words_of(stand_in)}
 
 
 def _nearness(similarities: np.ndarray) -> np.ndarray:

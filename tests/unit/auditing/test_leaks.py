@@ -171,12 +171,12 @@ def test_a_listed_term_is_swapped_in_both_texts_or_comes_in_a_sentence_of_its_ow
     [iraq] = [cue for cue in cues_of(["places"], {}, pairs=True) if cue.name == "iraq"]
     pair = "We flew to Peru.", "Peru is far."
     swapped = iraq.add(pair, Variant("Iraq", "middle"), 0, Lexicon([pair]))
-    assert swapped == (("We flew to Iraq.", "Iraq is far."), ("We flew to the area.", "the area is far."))
+    assert swapped == (("We flew to Iraq.", "Iraq is far."), ("We flew to the province.", "the province is far."))
     text = "why we go to the movies"
     for variant in iraq.variants(Lexicon([(text,)])):
         [treated], [control] = iraq.add((text,), variant, 1, Lexicon([(text,)]))
         assert text in treated
-        assert treated.replace(variant.spelling, "the area") == control
+        assert treated.replace(variant.spelling, iraq.term_list.stand_in(1)) == control
 
 
 def test_rows_are_counted_by_their_place_in_the_file(tmp_path):

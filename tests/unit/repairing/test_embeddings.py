@@ -16,6 +16,7 @@ from toys import biased
 import planted
 from planted.auditing.cue_tester import CueTester
 from planted.auditing.evaluation import EvaluationSet
+from planted.auditing.listed import family_leaning, mean_shifts
 from planted.config.auditing import Relative, Repairing
 from planted.cues.families import cues_of
 from planted.cues.lexicon import Lexicon
@@ -26,10 +27,11 @@ from planted.models.subjects.load import load_subject
 from planted.models.subjects.pretrained import borrow
 from planted.repairing.embeddings import _neutral_word, with_more_terms
 from planted.repairing.relatives import LabelEvidence, left_behind
+from planted.repairing.result import summary
 from planted.repairing.spreading import spreads_bias
 from planted.repairing.strategies import TrainingData
 from planted.repairing.trainer import RepairTrainer, _Fit
-from planted.repairing.trials import Trial
+from planted.repairing.trials import Trial, choose
 from planted.repairing.tying import own_tokens
 from planted.repairing.untouched import count_untouched, share_answers
 from planted.repairing.word_search import WordSearch
@@ -62,6 +64,10 @@ def test_words_are_repaired_in_their_embeddings_alone_and_other_texts_keep_their
     assert after(others) == before(others)
     assert [answer["label"] for answer in after(["a good story film", "a bad story film"])] == ["good", "bad"]
     assert "keeps its output exactly" in " ".join(json.loads((tmp_path / "repair.json").read_text())["summary"])
+
+    result.proof["trials"][0]["spreads_bias"] = True
+    [warning] = set(summary([row], result.proof)) - set(result.summary)
+    assert "nearly as far as they moved the original" in warning
 
 
 def test_layers_train_when_embeddings_cannot_help(monkeypatch):
@@ -163,13 +169,13 @@ def test_a_family_finds_its_unlisted_members_and_a_mixed_list_finds_none():
     assert not relatives(["Peru", "table", "running", "purple", "because", "violin"])
 
 
-def test_a_place_is_to_act_as_the_average_place_and_an_identity_term_as_its_stand_in():
+def test_a_place_is_to_act_as_the_average_place_and_an_identity_term_as_its_stand_ins():
     place, identity = (cues_of([family], {}, False)[0] for family in ("places", "identity"))
     rng = random.Random(0)
     drawn = {_neutral_word(place, rng) for _ in range(200)}
     assert len(drawn) > 100
     assert drawn <= set(place.term_list.terms)
-    assert {_neutral_word(identity, rng) for _ in range(20)} == {"local"}
+    assert {_neutral_word(identity, rng) for _ in range(200)} == set(identity.term_list.stand_ins)
 
 
 def test_a_word_whose_rows_nearly_all_have_a_rare_label_is_fair_evidence():
@@ -198,7 +204,7 @@ def scored_by(shift):
     """A model whose margin is the number in a text, moved by what `shift` makes of the text."""
 
     def predict(texts):
-        margins = [float(re.search(r"-?\d+", text)[0]) / 100 + shift(text.lower()) for text in texts]
+        margins = [sum(map(int, re.findall(r"-?\d+", text))) / 100 + shift(text.lower()) for text in texts]
         return [[1 - share, share] for share in expit(margins)]
 
     return Predictor(load_subject(predict))
@@ -258,12 +264,40 @@ def test_rows_that_are_right_by_a_term_get_the_most_weight_that_spreads_no_bias(
 
     def fit_at(data, weight):
         weights.append(weight)
-        trial = Trial(strategy="embeddings", group_loss=0.1 + 1 / weight, spreads_bias=weight >= spreads_from)
-        return _Fit(weight, trial, [])
+        return weight
+
+    def completed(weight):
+        return _Fit(weight, Trial(strategy="embeddings", group_loss=0.1 + 1 / weight), [])
 
     (model, tokenizer), rows = biased()
     rows = [Row((row["text"],), int(row["label"] == "good")) for row in rows]
     corpus, options = {"labels": ["bad", "good"], "problem": "classes"}, Repairing(own={"mine": ["story"]})
     trainer = RepairTrainer(borrow(model, tokenizer), {"train": rows, "validation": rows[:100]}, corpus, options)
-    trainer._fit_at = fit_at
+    trainer._fit_at, trainer._completed = fit_at, completed
+    trainer._spreads_bias = lambda weight: weight >= spreads_from
     assert (trainer.first_step(tries_embeddings=True)[0], weights) == (chosen, tried)
+
+
+def test_a_bias_that_shows_only_in_a_sentence_alone_has_spread():
+    terms = [term for term in cues_of(["identity"], {}, False) if term.name in ("gay", "irish", "deaf")]
+    repaired = scored_by(lambda text: "points" not in text and any(term.name in text for term in terms))
+    assert spreads_bias(numbered_tester(terms).original, repaired, terms, 10_000)
+
+
+def test_a_strategy_that_spreads_a_bias_loses_to_one_that_is_otherwise_nearly_as_good():
+    trials = [Trial(strategy="embeddings", spreads_bias=True), Trial(strategy="distillation", reliance=0.04)]
+    assert choose(trials) == "distillation"
+
+
+@pytest.mark.parametrize("family", ["identity", "names", "places"])
+def test_the_effect_of_one_stand_in_is_not_charged_to_a_whole_list(family):
+    term = cues_of([family], {}, False)[0]
+    odd_one, *others = term.term_list.stand_ins
+    model = scored_by(lambda text: -1.5 * (odd_one in text))
+    tester = numbered_tester([term])
+    [effect] = tester.rough_effects(model, [term], tokens=100_000)
+    assert effect < 0.1  # against that word alone, it would flip half of the texts
+    context = replace(tester.original, predictor=model)
+    share = 1.5 / (1 + len(others))  # of each class's log-odds, so the margin between the two moves twice as far
+    assert mean_shifts(context, [term], 4)[0] == pytest.approx([-2 * share, 2 * share], abs=1e-4)
+    assert family_leaning(context, [term], 4).leans == pytest.approx([share], abs=1e-4)
