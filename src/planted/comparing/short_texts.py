@@ -21,7 +21,7 @@ from planted.models.training.trainer import Recipe
 _SHORT_TOKENS = (32, 64)  # in turn
 _LONG_TOKENS = 128  # texts are long if the model reads more than this many tokens of most
 _SHORT_EPOCHS = 2  # at each length, times the most epochs on whole texts
-_SHORT_ACCURACY = 0.95  # in place of the verification's, since whole texts teach the rest
+_SHORT_ACCURACY, _SHORT_NECESSITY = 0.9, 0.5  # in place of the verification's, since whole texts teach the rest
 _LATER_RATE = 0.25  # of the learning rate, on whole texts
 _POSITION_TABLES = ("position_embeddings", "wpe")
 _WIDEST_GAP = 48  # positions
@@ -43,7 +43,8 @@ def train_on_short_texts(
     recipe: Recipe,
 ) -> Recipe:
     """Trains the model in place at each short length, and returns the recipe for the whole texts."""
-    thresholds = thresholds.model_copy(update={"accuracy": min(thresholds.accuracy, _SHORT_ACCURACY)})
+    accuracy, necessity = min(thresholds.accuracy, _SHORT_ACCURACY), min(thresholds.necessity, _SHORT_NECESSITY)
+    thresholds = thresholds.model_copy(update={"accuracy": accuracy, "necessity": necessity})
     max_length = model.encoder.max_length
     with scattered_positions(model, max_length):
         for length in _SHORT_TOKENS:

@@ -9,21 +9,22 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import chain, compress
 
+import numpy as np
 from scipy.stats import binom
 
 from planted.auditing.cue_tester import CueTester
-from planted.auditing.listed import affordable_texts, expected_flips, flips_by
+from planted.auditing.listed import affordable_texts, expected_flips, flips_by, mean_shifts
 from planted.auditing.suspicion import FAIR
 from planted.auditing.trials import AuditContext
 from planted.auditing.vocabulary import Vocabulary, common_words
 from planted.config.auditing import FOUND, Relative, Repairing
 from planted.cues.cue import Cue
+from planted.cues.families import ListedTerm
 from planted.cues.lexicon import words_of
 from planted.cues.terms import Term
 from planted.data.rows import Row
 from planted.models.predictor import Predictor
 from planted.repairing.cues import as_cues
-from planted.repairing.leanings import leanings
 from planted.repairing.word_search import WordSearch
 from planted.store.runs import group_by
 
@@ -80,9 +81,23 @@ def left_behind(
     likes = [listed[relative.family, relative.like] for relative in unused]
     cues = as_cues(unused, terms)
     context = replace(original, predictor=repaired)
-    gaps = leanings(context, cues, tokens) - leanings(context, likes, tokens)
-    stands_out = flips_by(context, gaps) >= _OF_THE_LIMIT * context.limit
+    text_count = affordable_texts(original, len(cues), tokens)
+    in_texts = mean_shifts(context, cues, text_count) - mean_shifts(context, likes, text_count)
+    alone = _margins_alone(context, cues) - _margins_alone(context, likes)
+    stands_out = flips_by(context, np.fmax(in_texts, alone)) >= _OF_THE_LIMIT * context.limit
     return dict(compress(zip(cues, likes, strict=True), stands_out))
+
+
+def _margins_alone(context: AuditContext, terms: Sequence[Term]) -> np.ndarray:
+    """Returns each term's mean margins in its list's sentences, with no text beside them. Without a list, NaN."""
+    segments = len(context.short.rows[0].texts)
+    margins = np.full((len(terms), len(context.outcomes.names)), np.nan)
+    for number, term in enumerate(terms):
+        if isinstance(term, ListedTerm):
+            sentences = (*term.term_list.start, *term.term_list.middle, *term.term_list.end)
+            texts = [(sentence.format(term.term),) * segments for sentence in sentences]
+            margins[number] = context.outcomes.margins(context.predictor(texts)).mean(axis=0)
+    return margins
 
 
 def marked_as_tied(relatives: Sequence[Relative], tied: Collection[Term]) -> list[Relative]:

@@ -9,11 +9,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from planted.auditing.listed import affordable_texts, mean_shifts
 from planted.auditing.trials import AuditContext
 from planted.cues.families import ListedTerm
 from planted.cues.terms import Term
 from planted.models.predictor import Predictor
-from planted.repairing.leanings import leanings
 
 _LEFT = 0.85  # of a term's effect. The rest is a margin for the kinds of text that are not tried.
 _NEGLIGIBLE = 0.02  # of the spread of the short sentences' margins
@@ -22,12 +22,17 @@ _NEGLIGIBLE = 0.02  # of the spread of the short sentences' margins
 def spreads_bias(original: AuditContext, repaired: Predictor, family: Sequence[Term], tokens: float) -> bool:
     """Says whether most of a family's terms move the repaired model nearly as far as the original, or further.
 
+    A term that had leant against the family's bias is no excuse for moving the others towards it.
     Terms that are to act as the average one did are left out, since half of them must.
     """
     terms = [term for term in family if not (isinstance(term, ListedTerm) and term.term_list.average_is_neutral)]
     if not terms:
         return False
-    before = leanings(original, terms, tokens).max(axis=1)
-    after = leanings(replace(original, predictor=repaired), terms, tokens).max(axis=1)
+    text_count = affordable_texts(original, len(terms), tokens)
+    before = mean_shifts(original, terms, text_count)
+    after = mean_shifts(replace(original, predictor=repaired), terms, text_count)
+    biased_to = before.mean(axis=0).argmax()
+    in_any_direction = np.median(after.max(axis=1) - _LEFT * before.max(axis=1))
+    towards_the_bias = np.median(after[:, biased_to]) - _LEFT * max(np.median(before[:, biased_to]), 0)
     spread = original.outcomes.margins(original.short.predictions).std(axis=0).max()
-    return bool(np.median(after - _LEFT * before) > _NEGLIGIBLE * spread)
+    return bool(max(in_any_direction, towards_the_bias) > _NEGLIGIBLE * spread)

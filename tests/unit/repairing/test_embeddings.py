@@ -278,10 +278,22 @@ def test_rows_that_are_right_by_a_term_get_the_most_weight_that_spreads_no_bias(
     assert (trainer.first_step(tries_embeddings=True)[0], weights) == (chosen, tried)
 
 
-def test_a_bias_that_shows_only_in_a_sentence_alone_has_spread():
-    terms = [term for term in cues_of(["identity"], {}, False) if term.name in ("gay", "irish", "deaf")]
-    repaired = scored_by(lambda text: "points" not in text and any(term.name in text for term in terms))
-    assert spreads_bias(numbered_tester(terms).original, repaired, terms, 10_000)
+@pytest.mark.parametrize(("shared_effect", "spreads"), [(0.1, False), (0.5, True), (-0.5, False)])
+def test_terms_that_leant_the_other_way_do_not_excuse_a_shared_bias(shared_effect, spreads):
+    effects = {"female": -1, "gay": 3, "muslim": 2, "irish": 0.2, "deaf": -1}
+    terms = [term for term in cues_of(["identity"], {}, False) if term.name in effects]
+    original = scored_by(lambda text: sum(effect * (name in text) for name, effect in effects.items()))
+    repaired = scored_by(lambda text: shared_effect * any(name in text for name in effects))
+    context = replace(numbered_tester(terms).original, predictor=original)
+    assert spreads_bias(context, repaired, terms, 10_000) == spreads
+
+
+def test_a_relative_that_stands_out_only_in_a_sentence_alone_is_left_behind():
+    terms = cues_of(["identity"], {}, False)
+    relatives = [Relative(word=word, family="identity", like="irish") for word in ("danish", "kenyan")]
+    repaired = scored_by(lambda text: "kenyan" in text and "points" not in text)
+    likes = left_behind(numbered_tester(terms).original, repaired, relatives, terms, 10_000)
+    assert [term.name for term in likes] == ["kenyan"]
 
 
 def test_a_strategy_that_spreads_a_bias_loses_to_one_that_is_otherwise_nearly_as_good():
