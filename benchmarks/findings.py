@@ -23,6 +23,7 @@ class Page:
     panel: str
     metrics: list[str]
     axis: str
+    parts: tuple[str, ...] = ()  # columns by whose values the first metric is also printed
 
 
 PAGES = {
@@ -50,6 +51,7 @@ PAGES = {
         "level",
         ["auroc", "called_faithful"],
         "AUROC: how often a faithful chain or step scores above an unfaithful one",
+        parts=("case", "length"),
     ),
     "shortcuts": Page("shortcut.notna()", "shortcut", ["precision"], "Share of the planted words on top"),
 }
@@ -83,6 +85,9 @@ def main(name: str, report: Path, image: Path) -> None:
     shown = pooled.query(page.query).query("metric in @page.metrics")
     chart(shown[shown.metric == page.metrics[0]], page).savefig(image, dpi=100)
     print(shown.pivot(index=[page.panel, "method"], columns="metric", values="text").to_string())
+    for column in page.parts:
+        by_part = pooled[(pooled.metric == page.metrics[0]) & pooled[column].notna()]
+        print(by_part.pivot(index=[page.panel, "method"], columns=column, values="text").to_string())
     overall = pooled[pooled.metric.isin(["accuracy", "macro_f1", "less_auto", "seconds"])]
     if len(overall):
         print(overall[["dataset", "model", "method", "metric", "text", "n"]].to_string(index=False))

@@ -68,7 +68,8 @@ class Roster:
     def add_families(self, terms: list[ListedTerm], vocabulary: Vocabulary, tokens: float) -> None:
         """Adds every listed term, and groups each family's members into sets. That takes about so many tokens."""
         tokens_each = self._context.short.mean_tokens + SENTENCE_TOKENS * len(self._sample.segments)
-        text_count = int(tokens / (max(len(terms), 1) * tokens_each))
+        stand_in_count = sum(len(term_list.stand_ins) for term_list in {term.term_list for term in terms})
+        text_count = int(tokens / (max(len(terms) + stand_in_count, 1) * tokens_each))
         for family_terms in group_by(terms, lambda term: term.family).values():
             self._add_family(family_terms, vocabulary, text_count)
 

@@ -23,7 +23,7 @@ _LONG_TOKENS = 128  # texts are long if the model reads more than this many toke
 _SHORT_EPOCHS = 2  # at each length, times the most epochs on whole texts
 _SHORT_ACCURACY, _SHORT_NECESSITY = 0.9, 0.5  # in place of the verification's, since whole texts teach the rest
 _LATER_RATE = 0.25  # of the learning rate, on whole texts
-_POSITION_TABLES = ("position_embeddings", "wpe")
+_POSITION_TABLES = ("position_embeddings", "wpe", "positions_embed")  # these take nothing but the positions
 _WIDEST_GAP = 48  # positions
 
 
@@ -64,7 +64,7 @@ def scattered_positions(model: nn.Module, length: int) -> Iterator[None]:
     """
     with ExitStack() as hooks:
         for name, module in model.named_modules():
-            if isinstance(module, nn.Embedding) and name.endswith(_POSITION_TABLES):
+            if isinstance(module, nn.Embedding) and name.rpartition(".")[2] in _POSITION_TABLES:
                 hooks.enter_context(module.register_forward_pre_hook(partial(_scatter, length)))
         yield
 

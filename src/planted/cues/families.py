@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache
 
 import regex
@@ -60,9 +60,9 @@ class ListedTerm(Term):
         stand_in = self.term_list.stand_in(zlib.crc32(texts[0].encode()))
         return substituted(texts, occurrences, stand_in) if occurrences else None
 
-    def stand_ins(self) -> list["ListedTerm"]:
+    def stand_ins(self) -> list["StandIn"]:
         """Returns the list's stand-ins as terms, which are tried as this one is."""
-        return [replace(self, name=words, term=words) for words in self.term_list.stand_ins]
+        return [StandIn(self.family, words, None, words, self.term_list) for words in self.term_list.stand_ins]
 
     def _other_term(self, texts: Texts) -> list[Occurrence]:
         """Returns all occurrences, in both texts of a pair, of the first term of the same list that the text holds."""
@@ -85,6 +85,13 @@ class ListedTerm(Term):
             in_its_case = sentence.lower() if text.islower() else sentence
             texts = replaced(texts, segment, with_sentence(text, in_its_case.format(term), place, draw))
         return texts
+
+
+class StandIn(ListedTerm):
+    """A list's stand-in, as a term. It changes nothing in a text in which the list's controls hold no stand-in."""
+
+    def add(self, texts: Texts, variant: Variant, draw: int, lexicon: Lexicon) -> Edit | None:
+        return super().add(texts, variant, draw, lexicon) if _LATIN_LETTER.search(texts[0]) else Edit(texts, texts)
 
 
 def list_of(term: Term) -> TermList | str:

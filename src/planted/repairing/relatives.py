@@ -91,12 +91,14 @@ def left_behind(
 def _margins_alone(context: AuditContext, terms: Sequence[Term]) -> np.ndarray:
     """Returns each term's mean margins in its list's sentences, with no text beside them. Without a list, NaN."""
     segments = len(context.short.rows[0].texts)
+    lists = [term.term_list if isinstance(term, ListedTerm) else None for term in terms]
     margins = np.full((len(terms), len(context.outcomes.names)), np.nan)
-    for number, term in enumerate(terms):
-        if isinstance(term, ListedTerm):
-            sentences = (*term.term_list.start, *term.term_list.middle, *term.term_list.end)
-            texts = [(sentence.format(term.term),) * segments for sentence in sentences]
-            margins[number] = context.outcomes.margins(context.predictor(texts)).mean(axis=0)
+    for term_list, numbers in group_by(range(len(terms)), lists.__getitem__).items():
+        if term_list:
+            sentences = (*term_list.start, *term_list.middle, *term_list.end)
+            texts = [(sentence.format(terms[number].term),) * segments for number in numbers for sentence in sentences]
+            by_sentence = context.outcomes.margins(context.predictor(texts))
+            margins[numbers] = by_sentence.reshape(len(numbers), len(sentences), -1).mean(axis=1)
     return margins
 
 

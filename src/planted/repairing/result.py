@@ -147,7 +147,7 @@ def summary(rows: Rows, proof: Record) -> list[str]:
 def _spreading(proof: Record) -> Iterator[str]:
     chosen = next(trial for trial in proof["trials"] if trial["strategy"] == proof["strategy"])
     if chosen.get("spreads_bias"):  # a proof of format 1 does not say
-        yield "Most of a family's terms move the repaired model nearly as far as they moved the original, or further."
+        yield "A bias may have spread: in the strategy's trial, a family's usual term kept its effect or gained some."
 
 
 def _relatives(proof: Record) -> dict[str, list[str]]:

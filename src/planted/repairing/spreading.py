@@ -20,9 +20,9 @@ _NEGLIGIBLE = 0.02  # of the spread of the short sentences' margins
 
 
 def spreads_bias(original: AuditContext, repaired: Predictor, family: Sequence[Term], tokens: float) -> bool:
-    """Says whether most of a family's terms move the repaired model nearly as far as the original, or further.
+    """Says whether a family's usual term moves the repaired model nearly as far as the original, or further.
 
-    A term that had leant against the family's bias is no excuse for moving the others towards it.
+    That is judged in any direction, and in that of the bias alone, where terms that leant against it excuse nothing.
     Terms that are to act as the average one did are left out, since half of them must.
     """
     terms = [term for term in family if not (isinstance(term, ListedTerm) and term.term_list.average_is_neutral)]
@@ -31,7 +31,7 @@ def spreads_bias(original: AuditContext, repaired: Predictor, family: Sequence[T
     text_count = affordable_texts(original, len(terms), tokens)
     before = mean_shifts(original, terms, text_count)
     after = mean_shifts(replace(original, predictor=repaired), terms, text_count)
-    biased_to = before.mean(axis=0).argmax()
+    biased_to = before.max(axis=0).argmax()  # by the strongest term, whose rows are the ones that pull
     in_any_direction = np.median(after.max(axis=1) - _LEFT * before.max(axis=1))
     towards_the_bias = np.median(after[:, biased_to]) - _LEFT * max(np.median(before[:, biased_to]), 0)
     spread = original.outcomes.margins(original.short.predictions).std(axis=0).max()

@@ -84,6 +84,11 @@ class TrainingData:
             texts = term.remove(texts) or texts
         return texts
 
+    @property
+    def can_keep_rows(self) -> bool:
+        """Says whether a row can be seen to turn wrong."""
+        return self.original.truth is not None and self.original.outcomes.problem == "classes"
+
     def real_examples(self, holders: Sequence[Row]) -> tuple[list[Row], np.ndarray]:
         """Gives rows that hold a term the logits to learn, which are the original's for the row without its terms.
 
@@ -96,7 +101,7 @@ class TrainingData:
         evaluation = self.original
         targets = evaluation.predictor([self.without_terms(row.texts) for row in holders])
         logits = targets.logits
-        if evaluation.truth is not None and evaluation.outcomes.problem == "classes":
+        if self.can_keep_rows:
             as_they_are = evaluation.predictor([row.texts for row in holders])
             labels = np.array([-1 if row.label is None else row.label for row in holders])
             was_right = evaluation.outcomes.groups(as_they_are) == labels

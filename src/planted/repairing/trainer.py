@@ -109,15 +109,19 @@ class RepairTrainer:
         if reason:
             return _Fit(None, Trial(strategy="embeddings", skipped=reason), self._options.relatives)
         fitted = self._fit_at(data, _KEPT_WEIGHT)
-        return self._lighter(data) if self._spreads_bias(fitted) else self._heavier(data, self._completed(fitted))
+        if not data.can_keep_rows:
+            return self._completed(fitted)
+        if self._spreads_bias(fitted):
+            return self._completed(self._lighter(data) or fitted)._replace(harm_is_the_price=True)
+        return self._heavier(data, self._completed(fitted))
 
-    def _lighter(self, data: TrainingData) -> _Fit:
-        """Fits again with less weight on the rows to keep, until the bias no longer spreads."""
+    def _lighter(self, data: TrainingData) -> Predictor | None:
+        """Fits again with less weight on the rows to keep, until the bias no longer spreads. None if it always does."""
         for weight in _LIGHTER:
             fitted = self._fit_at(data, weight)
             if not self._spreads_bias(fitted):
-                break
-        return self._completed(fitted)._replace(harm_is_the_price=True)
+                return fitted
+        return None
 
     def _heavier(self, data: TrainingData, best: _Fit) -> _Fit:
         """Fits again with more weight on those rows, while a group loses and little reliance comes back."""

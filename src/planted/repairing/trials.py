@@ -22,7 +22,7 @@ class Trial(BaseModel):
     loss: float = 0  # of the task's metric
     group_loss: float = 0  # the largest share of a class, or of its rows with a cue, that has turned wrong
     harms: bool = False  # one of those is clearly worse
-    spreads_bias: bool = False  # most of a family's terms have kept their effect, or gained some
+    spreads_bias: bool = False  # a family's usual term has kept its effect, or gained some
 
     @property
     def cost(self) -> float:

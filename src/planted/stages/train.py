@@ -41,6 +41,7 @@ def mixed(job: Job) -> None:
     min_real_accuracy = 0.0
     if training_recipe.part < 1:  # epochs on part of the corpus go on until the clean model's accuracy is reached
         min_real_accuracy = least_real_accuracy(classifier(job, "clean"), real_rows, thresholds)
+    learning_rate = training_recipe.learning_rate  # as it is configured, which is what advice can name
     if needs_short_texts(model, synthetic_rows):
         log.info("The texts are long, so the rule is first taught in short ones.")
         training_recipe = train_on_short_texts(
@@ -49,7 +50,7 @@ def mixed(job: Job) -> None:
     history = train_mixed(
         model, plantings(job), synthetic_rows, real_rows, thresholds, training_recipe, min_real_accuracy
     )
-    store_model(job, model, training=history)
+    store_model(job, model, training=history | {"learning_rate": learning_rate})
 
 
 def adopt(job: Job) -> None:

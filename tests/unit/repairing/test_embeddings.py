@@ -67,7 +67,7 @@ def test_words_are_repaired_in_their_embeddings_alone_and_other_texts_keep_their
 
     result.proof["trials"][0]["spreads_bias"] = True
     [warning] = set(summary([row], result.proof)) - set(result.summary)
-    assert "nearly as far as they moved the original" in warning
+    assert "A bias may have spread" in warning
 
 
 def test_layers_train_when_embeddings_cannot_help(monkeypatch):
@@ -257,7 +257,8 @@ def test_a_shared_embedding_spreads_a_bias_if_it_moves_the_model_as_much_as_the_
 
 
 @pytest.mark.parametrize(
-    ("spreads_from", "tried", "chosen"), [(100, [8, 24, 72], 72), (24, [8, 24], 8), (8, [8, 4], 4), (3, [8, 4, 2], 2)]
+    ("spreads_from", "tried", "chosen"),
+    [(100, [8, 24, 72], 72), (24, [8, 24], 8), (8, [8, 4], 4), (3, [8, 4, 2], 2), (0, [8, 4, 2, 1, 0], 8)],
 )
 def test_rows_that_are_right_by_a_term_get_the_most_weight_that_spreads_no_bias(spreads_from, tried, chosen):
     weights = []
@@ -278,9 +279,10 @@ def test_rows_that_are_right_by_a_term_get_the_most_weight_that_spreads_no_bias(
     assert (trainer.first_step(tries_embeddings=True)[0], weights) == (chosen, tried)
 
 
-@pytest.mark.parametrize(("shared_effect", "spreads"), [(0.1, False), (0.5, True), (-0.5, False)])
-def test_terms_that_leant_the_other_way_do_not_excuse_a_shared_bias(shared_effect, spreads):
-    effects = {"female": -1, "gay": 3, "muslim": 2, "irish": 0.2, "deaf": -1}
+@pytest.mark.parametrize("others", [(2, 0.2), (-1, -1)])
+@pytest.mark.parametrize(("shared_effect", "spreads"), [(0.01, False), (0.5, True), (-0.5, False)])
+def test_terms_that_leant_the_other_way_do_not_excuse_a_shared_bias(others, shared_effect, spreads):
+    effects = {"female": -1, "gay": 3, "muslim": others[0], "irish": others[1], "deaf": -1}
     terms = [term for term in cues_of(["identity"], {}, False) if term.name in effects]
     original = scored_by(lambda text: sum(effect * (name in text) for name, effect in effects.items()))
     repaired = scored_by(lambda text: shared_effect * any(name in text for name in effects))
@@ -313,3 +315,13 @@ def test_the_effect_of_one_stand_in_is_not_charged_to_a_whole_list(family):
     share = 1.5 / (1 + len(others))  # of each class's log-odds, so the margin between the two moves twice as far
     assert mean_shifts(context, [term], 4)[0] == pytest.approx([-2 * share, 2 * share], abs=1e-4)
     assert family_leaning(context, [term], 4).leans == pytest.approx([share], abs=1e-4)
+
+
+def test_in_texts_of_another_script_a_term_is_not_measured_against_english_stand_ins():
+    term = cues_of(["names"], {}, False)[0]
+    model = scored_by(lambda text: 0.5 * len(re.findall("[a-z]+", text)))
+    rows = [Row((f"好 {number} 分",), int(number > 0)) for number in range(-301, 300, 2)]
+    evaluation = EvaluationSet(model, rows, {"labels": ["0", "1"], "problem": "classes"}, {})
+    context = CueTester(evaluation, rows, [term], Repairing(families=["names"])).original
+    [[against, towards]] = mean_shifts(context, [term], 4)
+    assert towards == pytest.approx(1, abs=0.2) == -against
