@@ -1,4 +1,4 @@
-# The paper's rules of two tokens, on 256 tokens of each review. docs/findings/replication.md has its figures.
+# The paper's `token_in_context` on 256 tokens of each review. docs/findings/replication.md has its figures.
 seeds: [0, 1, 2]
 datasets:
   - {name: imdb, train: data/imdb/train.parquet, test: data/imdb/test.parquet}
@@ -6,7 +6,6 @@ models:
   - {name: bert-tiny, pretrained: google/bert_uncased_L-2_H-128_A-2, max_length: 256, epoch_rows: 2000, epochs: 1, max_epochs: 8}
 shortcuts:
   - {kind: token_in_context, plantings: 2}
-  - {kind: ordered_pair, plantings: 2}
 verify: {sample: 500}
 methods: [grad-l2-logit, gxi-logit, ig-zero-20-logit, ig-mask-20-logit, lime-unk-100, random]
 examples: 30

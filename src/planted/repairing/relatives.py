@@ -35,6 +35,7 @@ _LARGE_CLASS = 0.6  # of the rows. That a few rows all have so common a label sa
 _ALPHA = 0.01  # of the test that a word's rows have a label more often than its family's
 _SCREEN_TOKENS = 10_000
 _OF_THE_LIMIT = 0.5  # a relative is repaired if it is expected to flip this much of what a cue may
+_STANDS_OUT = 0.1  # of that limit too. It is low, since tying a word that is so near its list changes little.
 
 
 def families_to_extend(cues: Sequence[Cue]) -> list[list[Term]]:
@@ -84,7 +85,7 @@ def left_behind(
     text_count = affordable_texts(original, len(cues), tokens)
     in_texts = mean_shifts(context, cues, text_count) - mean_shifts(context, likes, text_count)
     alone = _margins_alone(context, cues) - _margins_alone(context, likes)
-    stands_out = flips_by(context, np.fmax(in_texts, alone)) >= _OF_THE_LIMIT * context.limit
+    stands_out = flips_by(context, np.fmax(in_texts, alone)) >= _STANDS_OUT * context.limit
     return dict(compress(zip(cues, likes, strict=True), stands_out))
 
 
