@@ -83,6 +83,8 @@ def main(name: str, report: Path, image: Path) -> None:
     pooled = pd.read_parquet(report / f"{name}.parquet").query("seed.isna()")
     pooled["text"] = [f"{row.value:z.2f} ({row.low:z.2f} to {row.high:z.2f})" for row in pooled.itertuples()]
     shown = pooled.query(page.query).query("metric in @page.metrics")
+    if shown.empty:
+        sys.exit(f"{report} has no estimates to show. Its page says why.")
     chart(shown[shown.metric == page.metrics[0]], page).savefig(image, dpi=100)
     print(shown.pivot(index=[page.panel, "method"], columns="metric", values="text").to_string())
     for column in page.parts:
