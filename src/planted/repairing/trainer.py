@@ -212,9 +212,9 @@ class RepairTrainer:
         rate = rate or transformer_rate(self._model.width) / 5
         student = fit_layers(self._model, strategy, data, steps, rate, self._options.seed, scratch)
         round_to(student, origin_of(self._model).dtype)
-        return (
-            (student, trial) if part != "trial" else (None, self._validate(strategy, self._predictor_of(student), cues))
-        )
+        if part == "trial":
+            return None, self._validate(strategy, self._predictor_of(student), cues)
+        return student, trial
 
     def _validate(self, strategy: str, predictor: Predictor, cues: Sequence[Cue]) -> Trial:
         """Measures on the validation texts what is left of the reliance, and what the task and each group have lost."""

@@ -177,7 +177,8 @@ def _less_a_letter(word: str) -> set[str]:
 
 def _stand_ins(terms: Sequence[Term]) -> set[str]:
     lists = {term.term_list for term in terms if isinstance(term, ListedTerm)}
-    return {word for term_list in lists for stand_in in term_list.stand_ins for word in words_of(stand_in)}
+    stand_ins = [stand_in for term_list in lists for stand_in in term_list.stand_ins]
+    return {word for stand_in in stand_ins for word in words_of(stand_in)}
 
 
 def _nearness(similarities: np.ndarray) -> np.ndarray:
