@@ -1,13 +1,13 @@
 """The texts on which cues are tested: the user's own, and a short sentence from each."""
 
 import random
-import zlib
 from collections.abc import Callable, Sequence
 from itertools import compress
 
 import numpy as np
 import regex
 
+from planted.cues.cue import draw_for
 from planted.data.rows import Row, Texts
 from planted.data.sentences import sentence_spans
 from planted.data.words import gaps
@@ -76,11 +76,6 @@ def short_texts(predictor: Predictor, rows: Sequence[Row], seed: int) -> BaseTex
         return [Row(shortened(row.texts, random.Random(draw_for(row.texts, seed)))) for row in block]
 
     return BaseTexts(SHORT, predictor, rows, shorten)
-
-
-def draw_for(texts: Texts, seed: int) -> int:
-    """Returns the random number behind a text's edits. It follows from the text, so two audits edit it alike."""
-    return zlib.crc32("\0".join(texts).encode(), seed % 2**32)
 
 
 def shortened(texts: Texts, rng: random.Random) -> Texts:

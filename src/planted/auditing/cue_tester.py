@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from planted.auditing.base_texts import WITH_CUE, short_texts, whole_texts
@@ -25,8 +25,9 @@ _CONTROLS_AMONG = 600  # words
 _SCREEN_TOKENS = 10_000
 _FIRST_SHORT_TEXTS = 500
 _FIRST_TRIALS = 24
-_FEWEST_ROUGH_TRIALS, _MOST_ROUGH_TRIALS = 8, 300
-_FIRST_SHARE = 0.4  # of the tokens, for the first trials of all cues
+_FEWEST_ROUGH_TRIALS, _MOST_ROUGH_TRIALS = 8, 200
+_FIRST_SHARE = 0.3  # of the tokens, for the first trials of all cues
+_ONE_CUE_SHARE = 0.12  # after which a cue waits for the others, since one near the limit would take all
 
 
 class CueTester:
@@ -51,11 +52,14 @@ class CueTester:
         groups = self.read_alike(predictor, [cue for cue in cues if cue not in holders])
         groups += [[cue] for cue in cues if cue in holders]
         context = self._context(predictor, most_trials)
-        reliances = self._reliances(context, [group[0] for group in groups])
+        reliances = _reliances(context, [group[0] for group in groups], holders)
         predictor.budget = predictor.tokens + tokens
         with suppress(BudgetSpent):
             strengths = self._first_look(context, reliances, _FIRST_SHARE * tokens)
-            for reliance in sorted(reliances, key=lambda reliance: -strengths[reliance]):
+            strongest_first = sorted(reliances, key=lambda reliance: -strengths[reliance])
+            for reliance in strongest_first:
+                reliance.decide(_ONE_CUE_SHARE * tokens)
+            for reliance in strongest_first:
                 reliance.decide()
         predictor.budget = math.inf
         verdicts: dict[Cue, Verdict] = {}
@@ -111,7 +115,7 @@ class CueTester:
         """
         context = self._context(predictor, _MOST_ROUGH_TRIALS)
         trial_tokens = len(context.outcomes.names) * (context.short.mean_tokens + context.whole.mean_tokens)
-        reliances = self._reliances(context, cues)
+        reliances = _reliances(context, cues, self._holders(cues))
         tried = [_series_to_try(reliance, all_variants=True) for reliance in reliances]
         if tokens / trial_tokens / sum(map(len, tried)) < FIRST_SIZE:
             tried = [_series_to_try(reliance, all_variants=False) for reliance in reliances]
@@ -123,12 +127,6 @@ class CueTester:
             effects.append(max(0, *(cautious_effect(test) for series in its_series for test in series.tests)))
         return effects
 
-    def _reliances(self, context: AuditContext, cues: Sequence[Cue]) -> list[Reliance]:
-        holders = self._holders(cues)
-        reliances = [Reliance(context, cue, holders.get(cue, ())) for cue in cues]
-        share_alpha(reliances)
-        return reliances
-
     def _context(self, predictor: Predictor, most_trials: int) -> AuditContext:
         rows, options = self._evaluation.rows, self._options
         whole, short = whole_texts(predictor, rows), short_texts(predictor, rows, options.seed)
@@ -136,6 +134,12 @@ class CueTester:
         short.grow(min(len(rows), _FIRST_SHORT_TEXTS))
         outcomes = self._evaluation.outcomes
         return AuditContext(predictor, outcomes, self.lexicon, whole, short, options.limit, most_trials, options.seed)
+
+
+def _reliances(context: AuditContext, cues: Sequence[Cue], holders: Mapping[Cue, Sequence[Row]]) -> list[Reliance]:
+    reliances = [Reliance(context, cue, holders.get(cue, ())) for cue in cues]
+    share_alpha(reliances)
+    return reliances
 
 
 def _series_to_try(reliance: Reliance, all_variants: bool) -> list[Series]:

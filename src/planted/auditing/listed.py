@@ -7,11 +7,11 @@ import numpy as np
 import regex
 
 from planted.auditing.association import content_association, content_of
-from planted.auditing.base_texts import draw_for
 from planted.auditing.sample import Sample
 from planted.auditing.suspicion import OF_FORM, UNKNOWN
 from planted.auditing.trials import AuditContext
 from planted.auditing.vocabulary import Vocabulary
+from planted.cues.cue import draw_for
 from planted.cues.families import ListedTerm, list_of
 from planted.cues.terms import Term, TermSet
 from planted.data.rows import Texts, first_of_each

@@ -120,11 +120,16 @@ class Reliance:
             base.grow(max(len(base) // 2, _SMALLEST_GROWTH))
         series.extend(list(tests), size)
 
-    def decide(self) -> None:
-        """Runs the tests until none is open, or one is shown to be above the limit. That one is then made precise."""
+    def decide(self, tokens: float = math.inf) -> None:
+        """Runs the tests until none is open, or one is shown to be above the limit. That one is then made precise.
+
+        It also stops, and can be taken up again, once it has spent so many tokens.
+        """
+        predictor = self._context.predictor
+        last_token = predictor.tokens + tokens
         while not any(map(self.relies, self.tests)):
             tests = self.next_tests()
-            if not tests:
+            if not tests or predictor.tokens >= last_token:
                 return
             self.advance(tests, next_size(tests))
         self.advance([max(filter(self.relies, self.tests), key=cautious_effect)], SURE_SIZE)

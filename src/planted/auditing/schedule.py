@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from planted.auditing.base_texts import SHORT, WHOLE, WITH_CUE, draw_for
+from planted.auditing.base_texts import SHORT, WHOLE, WITH_CUE
 from planted.auditing.candidates import Candidate
 from planted.auditing.edit_effects import edit_effect, without_all
 from planted.auditing.evaluation import EvaluationSet
 from planted.auditing.reliance import FIRST_SIZE, SURE_SIZE, cautious_effect, next_size
 from planted.auditing.sample import Sample
 from planted.auditing.trials import AuditContext, Test
+from planted.cues.cue import draw_for
 from planted.cues.patterns import Pattern
 from planted.data.rows import Row, Texts
 

@@ -8,7 +8,6 @@ from dataclasses import replace
 import numpy as np
 
 from planted.auditing.association import association_of, content_association, content_of, correlations
-from planted.auditing.base_texts import draw_for
 from planted.auditing.merging import Proposal, merged
 from planted.auditing.phrases import GramTable
 from planted.auditing.sample import Sample
@@ -17,7 +16,7 @@ from planted.auditing.suspicion import OF_FORM, UNKNOWN, weight_of
 from planted.auditing.trials import AuditContext
 from planted.auditing.vocabulary import Vocabulary
 from planted.config.auditing import FOUND, Auditing
-from planted.cues.cue import Cue
+from planted.cues.cue import Cue, draw_for
 from planted.cues.lexicon import words_of
 from planted.cues.lists import term_lists
 from planted.cues.patterns import Pattern, patterns

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from planted.auditing.base_texts import WITH_CUE, BaseTexts, draw_for
+from planted.auditing.base_texts import WITH_CUE, BaseTexts
 from planted.auditing.outcomes import ANY, Outcomes
-from planted.cues.cue import Cue, Edit, Variant
+from planted.cues.cue import Cue, Edit, Variant, draw_for
 from planted.cues.lexicon import Lexicon
 from planted.data.rows import Texts
 from planted.metrics.paired import PairedCounts

@@ -1,5 +1,6 @@
 """A cue is something that a text can have or lack. It can be detected, removed, swapped and added."""
 
+import zlib
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
@@ -87,3 +88,8 @@ class Cue(ABC):
 def replaced(texts: Texts, segment: int, text: str) -> Texts:
     """Returns the texts of a row with one of them exchanged."""
     return (*texts[:segment], text, *texts[segment + 1 :])
+
+
+def draw_for(texts: Texts, seed: int) -> int:
+    """Returns the random number behind a text's edits. It follows from the text, so two audits edit it alike."""
+    return zlib.crc32("\0".join(texts).encode(), seed % 2**32)

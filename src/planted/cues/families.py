@@ -1,6 +1,5 @@
 """The listed families of cues, which ought not to matter, and a user's own."""
 
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -8,7 +7,7 @@ from functools import cache
 import regex
 
 from planted.config.auditing import PAIR_FAMILIES, Cues
-from planted.cues.cue import Cue, Edit, Occurrence, Variant, replaced
+from planted.cues.cue import Cue, Edit, Occurrence, Variant, draw_for, replaced
 from planted.cues.lexicon import Lexicon
 from planted.cues.lists import MARKUP, TermList, term_lists
 from planted.cues.pairs import relations
@@ -57,7 +56,7 @@ class ListedTerm(Term):
     def remove(self, texts: Texts) -> Texts | None:
         """Swaps the term for a stand-in, which leaves the sentence whole."""
         occurrences = self.occurrences(texts)
-        stand_in = self.term_list.stand_in(zlib.crc32(texts[0].encode()))
+        stand_in = self.term_list.stand_in(draw_for(texts, seed=0))
         return substituted(texts, occurrences, stand_in) if occurrences else None
 
     def stand_ins(self) -> list["StandIn"]:

@@ -38,7 +38,7 @@ _CONTROLLED, _SEARCHED, _SHOWN = 10, 2000, 12
 _HARM = 0.05  # of the task's metric
 _LOST_CLASS = 0.5  # a class that is seen to lose this share may be lost, even if its few texts prove nothing
 _TRIALS, _FEWER_TRIALS = 1000, 300
-_TEST_ROWS, _BEFORE, _AFTER = 0.08, 0.4, 0.2  # shares of an audit's usual budget
+_TEST_ROWS, _BEFORE, _AFTER = 0.08, 0.25, 0.2  # shares of an audit's usual budget
 _FRESH_BUDGET = 400_000  # tokens, for a repair of the usual length or more
 _LEAST_FRESH_SHARE = 0.2  # of it, for a short trial run
 
@@ -69,7 +69,7 @@ def prove(
     def test(side: str, some_cues: Sequence[Cue], most_trials: int, share: float) -> None:
         verdicts[side] |= tester.verdicts(models[side], some_cues, most_trials, share * budget)
 
-    test("before", cues, _FEWER_TRIALS, _BEFORE)
+    test("before", cues, _TRIALS, _BEFORE)
     tested = sorted(verdicts["before"], key=lambda cue: _strength(verdicts["before"][cue]), reverse=True)
     test("after", tested[:_CONTROLLED], _TRIALS, _AFTER)  # the strongest get a budget of their own
     beyond_budget = [cue for cue in cues if cue not in verdicts["before"]]

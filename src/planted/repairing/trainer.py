@@ -45,7 +45,7 @@ Part = Literal["trial", "twin", "repaired", "control"]
 
 _KEPT_WEIGHT, _LIGHTER, _HEAVIER = 8, (4, 2, 1, 0), (24, 72)  # of the rows that the original has right by a term
 # Shares of an audit's usual budget.
-_VALIDATION_ROWS, _RELATIVES, _EMBEDDINGS, _VALIDATION_TRIALS, _WITH_PROOF = 0.04, 0.06, 0.2, 0.08, 1.1
+_VALIDATION_ROWS, _RELATIVES, _EMBEDDINGS, _VALIDATION_TRIALS, _WITH_PROOF = 0.04, 0.06, 0.2, 0.08, 1.0
 _EACH_CHECK = 0.02  # of a fit, for a bias that spreads and for relatives that are left behind
 _VALIDATED_CUES = 100  # at most
 _SMALLEST_GROUP = 20  # texts, for its loss to weigh in the choice

@@ -5,7 +5,7 @@ cost nothing, to propose some words, and then on those together with a sentence 
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +28,7 @@ _COMMON_WORDS = 600  # that show how near any word comes by chance
 _OTHER_WORDS = 600  # from all over the vocabulary, from which the classifier tells the terms
 _BY_CHANCE = 0.99  # of the common words. A family's usual member is nearer to the rest than they are.
 _NEAR, _CLOSE = 0.1, 0.75  # a match is nearer than the first share of the members, and a close one than the second
+_TYPICAL = 0.95  # of the terms
 _SURE = 1.0  # the log odds of belonging that a word needs, unless it is close
 _FAMILY_FIT, _LIST_FIT = 3.0, 10.0  # the inverses of the classifiers' penalties
 _SHORTEST, _SHORTEST_RESPELT = 3, 5  # letters
@@ -92,12 +93,15 @@ class WordSearch:
         if not words:
             return []
         of_words = self._vectors(words, common)
-        membership = _membership(of_terms.both, of_others.both, of_words.both)
+        membership_of = _membership(of_terms.both, of_others.both)
+        membership = membership_of(of_words.both)
         similarities = of_words.meanings @ of_terms.meanings.T
         nearness = _nearness(similarities)
         # Another form of one term, such as its plural, is close even if no other term is near.
         is_twin = similarities.max(axis=1) >= np.quantile(among_terms.max(axis=1), _CLOSE)
-        is_close = is_twin | (nearness >= np.quantile(of_members, _CLOSE))
+        # So is a word that the classifier is surer of than of nearly all the terms that it has learnt from.
+        is_typical = membership >= np.quantile(membership_of(of_terms.both), _TYPICAL)
+        is_close = is_twin | is_typical | (nearness >= np.quantile(of_members, _CLOSE))
         is_near = nearness >= np.quantile(of_members, _NEAR)
         belongs = (is_close & (membership > 0)) | (is_near & (membership > _SURE))
         likest = np.where(_fits_list(terms, of_terms.both, of_words.both), similarities, -np.inf).argmax(axis=1)
@@ -120,7 +124,7 @@ class WordSearch:
 
     def _proposed(self, of_terms: _Vectors, of_others: _Vectors) -> list[str]:
         """Lists the words that are most like the terms in the model's own embeddings."""
-        membership = _membership(of_terms.embeddings, of_others.embeddings, self._embeddings)
+        membership = _membership(of_terms.embeddings, of_others.embeddings)(self._embeddings)
         order = np.argsort(-membership, kind="stable")
         whole = order[self._is_whole[order]][:_WHOLE_CANDIDATES]
         pieced = order[~self._is_whole[order]][:_PIECED_CANDIDATES]
@@ -140,11 +144,14 @@ class WordSearch:
         return torch.nn.functional.normalize(means - table.mean(dim=0)).numpy()
 
 
-def _membership(of_terms: np.ndarray, of_others: np.ndarray, of_words: np.ndarray) -> np.ndarray:
-    """Returns each word's log odds of being one of the terms, and not one of the others, at even prior odds."""
+def _membership(of_terms: np.ndarray, of_others: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """Learns a function from words' vectors to their log odds of being a term, and not one of the others.
+
+    The prior odds are even.
+    """
     is_term = np.repeat([True, False], [len(of_terms), len(of_others)])
     classifier = LogisticRegression(C=_FAMILY_FIT, class_weight="balanced")
-    return classifier.fit(np.vstack([of_terms, of_others]), is_term).decision_function(of_words)
+    return classifier.fit(np.vstack([of_terms, of_others]), is_term).decision_function
 
 
 def _vocabulary(model: Transformer) -> list[str]:

@@ -325,3 +325,21 @@ def test_in_texts_of_another_script_a_term_is_not_measured_against_english_stand
     context = CueTester(evaluation, rows, [term], Repairing(families=["names"])).original
     [[against, towards]] = mean_shifts(context, [term], 4)
     assert towards == pytest.approx(1, abs=0.2) == -against
+
+
+def test_a_borderline_cue_does_not_take_the_tokens_of_the_next():
+    terms = cues_of(["identity"], {}, False)[:2]
+    model = scored_by(lambda text: 0.3 * any(f" {term.name}" in f" {text}" for term in terms))
+    verdicts = numbered_tester(terms).verdicts(model, terms, most_trials=1000, tokens=40_000)
+    assert [verdicts[term].status for term in terms] == ["undecided"] * 2
+    assert min(verdicts[term].test.counts.trials for term in terms) >= 64
+
+
+def test_an_unlisted_term_that_is_typical_of_its_family_is_close_and_an_insult_is_not():
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(TINY)
+    subject = borrow(model, transformers.AutoTokenizer.from_pretrained(TINY))
+    common = [(word,) for word in subject.tokenizer.convert_ids_to_tokens(range(1996, 2600))]
+    search = WordSearch(subject, Lexicon([*common, ("gayest perverted",) * 2]), load_encoder("english"))
+    terms = [term for term in cues_of(["identity"], {}, False) if term.name not in ("transgender", "trans", "lgbtq")]
+    is_close = {match.word: match.is_close for match in search.matches(terms, ())}
+    assert [word for word in ("transgender", "gayest", "racist", "nazi") if is_close[word]] == ["transgender"]
