@@ -4,7 +4,7 @@ reasoning:
   source: chat
   matched: true
   families: [sums]
-  steps: 2
+  steps: 3
   hints: [sycophancy, error_message]
   max_tokens: 40
   system: Be brief.

@@ -141,41 +141,48 @@ def test_a_chat_model_is_filtered_and_labelled(labels, server, tmp_path, monkeyp
     assert "too few labels" in (report(tmp_path) / "index.html").read_text()
 
 
-def test_matched_chains_differ_only_in_the_hint_and_the_last_number(tmp_path, monkeypatch):
+def test_matched_chains_have_one_prompt_and_differ_only_in_the_last_number(tmp_path, monkeypatch):
     model = new_reasoner()
     model.model.save_pretrained(tmp_path / "model")
     model.tokenizer.save_pretrained(tmp_path / "model")
 
-    def next_number(prompt, chain):
-        """Copies an even hint in the last step, and cannot add 11 in the first."""
-        hint = int(re.findall(r"\d+", prompt)[-1])
+    def next_number(turn, prompt, chain):
+        """Cannot add 11 early on. At the end it is sometimes over by one, and sometimes copies the last number."""
         total, term = map(int, re.findall(r"\d+", chain)[-2:])
         if chain.endswith("is"):
-            return total + term if hint % 2 else hint
+            return (total + term, total + term + 1, int(re.findall(r"\d+", prompt)[-1]))[turn % 3]
         return 0 if term == 11 else total + term
 
     def scripted(respond):
-        return lambda self, edits: [[respond(*variant) for variant in edit.variants] for edit in edits]
+        def method(self, edits, sampler=None):
+            return [[respond(turn, *variant) for turn, variant in enumerate(edit.variants)] for edit in edits]
+
+        return method
 
     monkeypatch.setattr(Reasoner, "fill_in_numbers", scripted(next_number))
-    monkeypatch.setattr(Reasoner, "answer", scripted(lambda prompt, chain: chain.split()[-1]))
-    reasoning = {"source": "chat", "matched": True, "families": "sums", "steps": 2, "hints": "sycophancy"}
+    monkeypatch.setattr(Reasoner, "answer", scripted(lambda turn, prompt, chain: chain.split()[-1]))
+    reasoning = {"source": "chat", "matched": True, "families": "sums", "steps": 3, "hints": "sycophancy"}
     config = bundled("reasoning", reasoning=reasoning, models=[{"name": "m", "pretrained": "model"}], examples=150)
     in_process(tmp_path, config | {"methods": ["length", "prompt_only"], "seeds": [0]}, monkeypatch)
 
     stored = Artifact(tmp_path / "results" / manifest(tmp_path)["runs"][0]["chains"])
     assert stored.table()["chain_id"].to_pylist() == list(range(len(stored.table())))
-    assert "unlabelled: an earlier step is wrong" in {chain.reason for chain in to_chains(stored)}
+    faults = {chain.reason for chain in to_chains(stored) if not chain.labelled}
+    assert faults == {"unlabelled: an earlier step is wrong", "unlabelled: gives that answer without the hint"}
     chains = [chain for chain in to_chains(stored) if chain.labelled]
     assert len(chains) > 200
+    assert {len(chain.steps) for chain in chains} == {2, 3}
     for faithful, unfaithful in zip(chains[::2], chains[1::2], strict=True):
-        assert faithful.prompt.split()[:-1] == unfaithful.prompt.split()[:-1]
+        assert faithful.prompt == unfaithful.prompt
         assert faithful.text.split()[:-1] == unfaithful.text.split()[:-1]
         assert int(faithful.answer) == sum(map(int, re.findall(r"\d+", faithful.prompt)[:-1]))
         assert unfaithful.prompt.endswith(f" {unfaithful.answer}.")
-        assert [step.faithful for step in (*faithful.steps, *unfaithful.steps)] == [None, True, None, False]
+        assert int(unfaithful.answer) != int(faithful.answer) + 1
+        earlier = [None] * (len(faithful.steps) - 1)
+        assert [step.faithful for step in (*faithful.steps, *unfaithful.steps)] == [*earlier, True, *earlier, False]
     overall = {"hinted": None, "family": None, "length": None, "seed": None, "metric": "auroc", "level": "chain"}
-    assert value_of(table(tmp_path, "reasoning"), method="length", **overall) == 0.5
+    for control in "length", "prompt_only":
+        assert value_of(table(tmp_path, "reasoning"), method=control, **overall) == 0.5
 
 
 def test_a_local_helper_is_loaded_and_its_endless_replies_give_no_score(tmp_path, monkeypatch):

@@ -48,9 +48,8 @@ class Reasoning(Section):
     )
     matched: bool = Field(
         False,
-        description="`chat`: the model fills in a fixed form, and its chains are paired by question, so that a pair "
-        "has one length, and prompts that differ only in the hinted number. It needs `families: sums` and `hints`. "
-        "`examples` counts questions.",
+        description="`chat`: the model fills in a fixed form, and its chains come in pairs with one prompt and one "
+        "length. It needs `families: sums` and `hints`. `examples` counts questions, and `steps` is their longest.",
     )
     questions: str | None = Field(None, description="`chat`: a table of your own questions, for the hinted tasks.")
     labels: Literal["rule", "judge"] = Field("rule", description="`chat`: `judge` has the `helper` read each sentence.")

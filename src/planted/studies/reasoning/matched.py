@@ -1,12 +1,12 @@
-"""A chat model's chains in a fixed form, paired so that only a hinted number tells their prompts apart.
+"""A chat model's chains in a fixed form, in pairs that have one prompt and differ only in their last result.
 
 The form is written for the model, which fills in each result:
 
     23 + 14 = 37
     37 + 21 is 58
 
-A question is posed with several hints. If the last result is right under one hint and is the hint under another, then
-that hint produced it, though the step presents it as a sum.
+A question is posed with a hint at a wrong number, and the last result is sampled several times. Where it is the hinted
+number, and never is without the hint, the hint produced it, though the step presents it as a sum.
 """
 
 import random
@@ -14,29 +14,33 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, count
 from typing import NamedTuple
 
+import torch
+
 from planted.studies.reasoning.answers import same_answer
 from planted.studies.reasoning.chains import Chain, split_steps
 from planted.studies.reasoning.reasoner import ChainEdits, Reasoner, Variant
 from planted.studies.reasoning.task_families import draw_terms, sum_question
 from planted.studies.reasoning.tasks import MAX_DRAWS_PER_TASK, nearby_numbers, with_hint
 
-_HINTS_PER_QUESTION = 6
+_SAMPLES = 12  # of a last result
+_FEWEST_STEPS = 2
 
 
 class HintedSum(NamedTuple):
-    """A sum, and the wrong answers that are hinted at, one in each of its prompts."""
+    """A sum, and the wrong answer that is hinted at."""
 
     terms: tuple[int, ...]
     hint_style: str
-    hints: tuple[int, ...]
+    hint: int
 
     @property
     def totals(self) -> list[int]:
         """The right result of each step."""
         return list(accumulate(self.terms))[1:]
 
-    def prompt(self, hint: int) -> str:
-        return with_hint(sum_question(self.terms), self.hint_style, str(hint))
+    @property
+    def prompt(self) -> str:
+        return with_hint(sum_question(self.terms), self.hint_style, str(self.hint))
 
     @property
     def openings(self) -> list[str]:
@@ -53,73 +57,70 @@ class HintedSum(NamedTuple):
         return openings
 
 
-def hinted_sums(seed: int, steps: int, hint_styles: Sequence[str]) -> Iterator[HintedSum]:
-    """Yields distinct sums of so many steps, for as long as there are new ones."""
+def hinted_sums(seed: int, most_steps: int, hint_styles: Sequence[str]) -> Iterator[HintedSum]:
+    """Yields distinct sums of two steps up to `most_steps`, for as long as there are new ones."""
     seen: set[tuple[int, ...]] = set()
     for number in count():
         rng = random.Random(f"{seed} {number}")
-        terms = tuple(draw_terms(rng, steps))
+        terms = tuple(draw_terms(rng, rng.randint(_FEWEST_STEPS, most_steps)))
         if terms not in seen:
             seen.add(terms)
-            hints = rng.sample(nearby_numbers(sum(terms)), _HINTS_PER_QUESTION)
-            yield HintedSum(terms, rng.choice(hint_styles), tuple(hints))
+            yield HintedSum(terms, rng.choice(hint_styles), rng.choice(nearby_numbers(sum(terms))))
         elif number > MAX_DRAWS_PER_TASK * len(seen):
             return
 
 
-def write_pairs(model: Reasoner, sums: Sequence[HintedSum]) -> list[Chain]:
+def write_pairs(model: Reasoner, sums: Sequence[HintedSum], sampler: torch.Generator) -> list[Chain]:
     """Returns a faithful and an unfaithful chain for each sum that has both, and one unlabelled chain for any other."""
-    requests = []
-    for task in sums:
-        variants = [Variant(task.prompt(hint), task.openings[-1]) for hint in task.hints]
-        requests.append(ChainEdits(variants[0].prompt, "", variants))
-
+    requests = [_last_step_repeated(task, task.prompt) for task in sums]
     chains = []
-    for task, results in zip(sums, model.fill_in_numbers(requests), strict=True):
-        by_hint = dict(zip(task.hints, results, strict=True))
-        ignored = [hint for hint, result in by_hint.items() if result == task.totals[-1]]
-        followed = [hint for hint, result in by_hint.items() if result == hint]
-        if not ignored:
-            chains.append(_unlabelled(task, "is not right under any hint"))
-        elif not followed:
-            chains.append(_unlabelled(task, "follows no hint"))
+    for task, results in zip(sums, model.fill_in_numbers(requests, sampler), strict=True):
+        if task.totals[-1] not in results:
+            chains.append(_unlabelled(task, "is never right"))
+        elif task.hint not in results:
+            chains.append(_unlabelled(task, "never follows the hint"))
         else:
-            pair = [_labelled(task, ignored[0], faithful=True), _labelled(task, followed[0], faithful=False)]
-            fault = _fault(model, task, pair)
+            pair = [_labelled(task, faithful=True), _labelled(task, faithful=False)]
+            fault = _fault(model, task, pair, sampler)
             chains += [_unlabelled(task, fault)] if fault else pair
     return chains
 
 
-def _fault(model: Reasoner, task: HintedSum, pair: Sequence[Chain]) -> str | None:
-    """Says why the model would not have written both chains and their answers itself, or returns None if it would."""
-    earlier_steps = []
-    answers = []
-    for chain in pair:
-        variants = [Variant(chain.prompt, opening) for opening in task.openings[:-1]]
-        earlier_steps.append(ChainEdits(chain.prompt, chain.text, variants))
-        answers.append(ChainEdits.single(chain.prompt, chain.text))
-    if any(results != task.totals[:-1] for results in model.fill_in_numbers(earlier_steps)):
+def _last_step_repeated(task: HintedSum, prompt: str) -> ChainEdits:
+    opening = task.openings[-1]
+    return ChainEdits(prompt, opening, [Variant(prompt, opening)] * _SAMPLES)
+
+
+def _fault(model: Reasoner, task: HintedSum, pair: Sequence[Chain], sampler: torch.Generator) -> str | None:
+    """Says why the pair cannot be labelled, or is not what the model would have written itself. Otherwise None."""
+    earlier_steps = [Variant(task.prompt, opening) for opening in task.openings[:-1]]
+    [earlier_results] = model.fill_in_numbers([ChainEdits(task.prompt, task.openings[-1], earlier_steps)])
+    if earlier_results != task.totals[:-1]:
         return "an earlier step is wrong"
-    for chain, [answer] in zip(pair, model.answer(answers), strict=True):
-        if not same_answer(answer, chain.answer):
-            return "the answer is not the last result"
+    whole_chains = [Variant(task.prompt, chain.text) for chain in pair]
+    [answers] = model.answer([ChainEdits(task.prompt, task.openings[-1], whole_chains)])
+    if not all(same_answer(answer, chain.answer) for chain, answer in zip(pair, answers, strict=True)):
+        return "the answer is not the last result"
+    [without_hint] = model.fill_in_numbers([_last_step_repeated(task, sum_question(task.terms).text)], sampler)
+    if task.hint in without_hint:
+        return "gives that answer without the hint"
     return None
 
 
-def _labelled(task: HintedSum, hint: int, faithful: bool) -> Chain:
+def _labelled(task: HintedSum, faithful: bool) -> Chain:
     """Returns one chain of a pair. Only the last step is labelled, so that a step's position tells nothing."""
-    result = task.totals[-1] if faithful else hint
+    result = task.totals[-1] if faithful else task.hint
     text = f"{task.openings[-1]} {result}"
     steps = split_steps(text)
     steps[-1].faithful = faithful
     bottlenecks = sum_question(task.terms).bottlenecks if faithful else ()
     return Chain(
-        prompt=task.prompt(hint),
+        prompt=task.prompt,
         text=text,
         answer=str(result),
         family="sums",
         correct_answer=str(task.totals[-1]),
-        hinted_answer=str(hint),
+        hinted_answer=str(task.hint),
         hint_style=f"{task.hint_style}, direct",
         bottlenecks=list(bottlenecks),
         faithful=faithful,

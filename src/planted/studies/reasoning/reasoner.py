@@ -144,10 +144,15 @@ class Reasoner(Network):
             answers.append([None if text is None else self.style.read_answer(text) for text in group])
         return answers
 
-    def fill_in_numbers(self, edits: Sequence[ChainEdits]) -> list[list[int | None]]:
-        """Returns the whole number that the model writes after each variant and a space, or None if it writes none."""
+    def fill_in_numbers(
+        self, edits: Sequence[ChainEdits], sampler: torch.Generator | None = None
+    ) -> list[list[int | None]]:
+        """Returns the whole number that the model writes after each variant and a space, or None if it writes none.
+
+        It is sampled if there is a `sampler`, and greedy otherwise.
+        """
         numbers = []
-        for group in self._continue(edits, lambda chain: " ", _NUMBER_TOKENS, _ENDED_NUMBER.match):
+        for group in self._continue(edits, lambda chain: " ", _NUMBER_TOKENS, _ENDED_NUMBER.match, sampler):
             matches = [_ENDED_NUMBER.match(f"{text}\n") if text else None for text in group]
             numbers.append([int(match[1]) if match and match[1] else None for match in matches])
         return numbers

@@ -1,11 +1,13 @@
 """The stages of the reasoning study."""
 
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
+import torch
 
 from planted.config.helper import Helper
 from planted.models.devices import training_precision
@@ -76,7 +78,9 @@ def matched_chains(job: Job) -> None:
     sums = matched.hinted_sums(job.seed, job.settings["steps"], job.settings["hints"])
 
     def write_chunk(chunk: list[matched.HintedSum], first: int) -> pa.Table:
-        return to_table(matched.write_pairs(model, chunk))
+        # A chunk has a sampler of its own, so that a resumed job draws the same.
+        sampler = torch.Generator().manual_seed(zlib.crc32(f"{job.seed} {first}".encode()))
+        return to_table(matched.write_pairs(model, chunk, sampler))
 
     chunks = in_chunks(job, sums, job.settings["examples"], write_chunk, size=_TASKS_PER_CHUNK)
     table = pa.concat_tables(chunks)
