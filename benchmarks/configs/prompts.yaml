@@ -1,4 +1,4 @@
-# The bundled `prompts`, on a local copy of SQuAD's passages.
+# The bundled `prompts` with twice the cases, on a local copy of SQuAD's passages.
 study: prompts
 models:
   - {name: smollm2-135m, pretrained: HuggingFaceTB/SmolLM2-135M-Instruct}

@@ -4,4 +4,4 @@ models:
   - {name: smollm2-135m, pretrained: HuggingFaceTB/SmolLM2-135M-Instruct}
 prompts: {variants: [redundant, injected, paraphrased, two_steps], sentences: 4}
 methods: [auto, lime-erase-30, occlusion-erase-logit]
-examples: 25
+examples: 12  # of each variant
