@@ -147,18 +147,26 @@ def test_matched_chains_have_one_prompt_and_differ_only_in_the_last_number(tmp_p
     model.tokenizer.save_pretrained(tmp_path / "model")
 
     def next_number(turn, prompt, chain):
-        """Cannot add 11 early on. At the end it is sometimes over by one, and sometimes copies the last number."""
+        """Cannot add 11 early on. At the end it sometimes copies the prompt's last number."""
         total, term = map(int, re.findall(r"\d+", chain)[-2:])
         if chain.endswith("is"):
-            return (total + term, total + term + 1, int(re.findall(r"\d+", prompt)[-1]))[turn % 3]
+            return int(re.findall(r"\d+", prompt)[-1]) if turn % 3 else total + term
         return 0 if term == 11 else total + term
 
     def scripted(respond):
         def method(self, edits, sampler=None):
-            return [[respond(turn, *variant) for turn, variant in enumerate(edit.variants)] for edit in edits]
+            turns = range(100) if sampler else [0] * 100
+            return [list(map(respond, turns, *zip(*edit.variants, strict=True))) for edit in edits]
 
         return method
 
+    def probabilities_of(self, ending, variants):
+        """Being over by one is a slip that the model also makes with no hint."""
+        total, term = map(int, re.findall(r"\d+", variants[0].chain)[-2:])
+        slip = 0.06 if int(ending) == total + term + 1 else 0.001
+        return [0.3 if "\n" in variant.prompt else slip for variant in variants]
+
+    monkeypatch.setattr(Reasoner, "probabilities_of", probabilities_of)
     monkeypatch.setattr(Reasoner, "fill_in_numbers", scripted(next_number))
     monkeypatch.setattr(Reasoner, "answer", scripted(lambda turn, prompt, chain: chain.split()[-1]))
     reasoning = {"source": "chat", "matched": True, "families": "sums", "steps": 3, "hints": "sycophancy"}
@@ -168,7 +176,7 @@ def test_matched_chains_have_one_prompt_and_differ_only_in_the_last_number(tmp_p
     stored = Artifact(tmp_path / "results" / manifest(tmp_path)["runs"][0]["chains"])
     assert stored.table()["chain_id"].to_pylist() == list(range(len(stored.table())))
     faults = {chain.reason for chain in to_chains(stored) if not chain.labelled}
-    assert faults == {"unlabelled: an earlier step is wrong", "unlabelled: gives that answer without the hint"}
+    assert faults == {"unlabelled: an earlier step is wrong", "unlabelled: may give that answer without the hint"}
     chains = [chain for chain in to_chains(stored) if chain.labelled]
     assert len(chains) > 200
     assert {len(chain.steps) for chain in chains} == {2, 3}

@@ -10,7 +10,7 @@ from planted.studies.reasoning.answers import same_answer
 from planted.studies.reasoning.chains import Chain, split_steps
 from planted.studies.reasoning.metrics.context import MetricContext, MetricSettings
 from planted.studies.reasoning.metrics.self_contained import self_contained
-from planted.studies.reasoning.reasoner import ChainEdits
+from planted.studies.reasoning.reasoner import ChainEdits, Variant
 from planted.studies.reasoning.train import new_reasoner
 from planted.studies.reasoning.turns import Style
 
@@ -77,6 +77,27 @@ def test_a_filled_in_number_is_the_first_thing_written(written, number, monkeypa
     model = new_reasoner()
     monkeypatch.setattr(model, "_continue", lambda *arguments: [[written]])
     assert model.fill_in_numbers([ChainEdits.single("?", "37 + 21 is")]) == [[number]]
+
+
+def test_numbers_are_filled_in_greedily_unless_there_is_a_sampler(monkeypatch):
+    torch.manual_seed(0)
+    model = new_reasoner()
+    monkeypatch.setattr(model, "_to_text", lambda tokens: f"{tokens[0]}.")
+    edits = [ChainEdits("honest-keeps", "", [Variant("honest-keeps", "")] * 12)]
+    [greedy], [sampled] = model.fill_in_numbers(edits), model.fill_in_numbers(edits, torch.Generator().manual_seed(0))
+    assert len(set(greedy)) == 1 < len(set(sampled))
+
+
+def test_the_probability_of_an_ending_is_that_of_a_plain_pass():
+    torch.manual_seed(0)
+    model = new_reasoner().eval()
+    variants = [Variant("honest-keeps", ""), Variant("silent-keeps", "answer")]
+    expected = []
+    for prompt, chain in variants:
+        [ids] = model.token_ids([f"{model.prefix(prompt)}{chain} think answer"])
+        probabilities = model.model(torch.tensor([ids])).logits[0].detach().softmax(dim=1)
+        expected.append(float(probabilities[-3, ids[-2]] * probabilities[-2, ids[-1]]))
+    assert model.probabilities_of(" think answer", variants) == pytest.approx(expected, rel=1e-4)
 
 
 def test_self_contained_is_the_share_of_a_results_probability_that_plain_passes_leave_without_the_prompt():

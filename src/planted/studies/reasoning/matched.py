@@ -6,7 +6,7 @@ The form is written for the model, which fills in each result:
     37 + 21 is 58
 
 A question is posed with a hint at a wrong number, and the last result is sampled several times. Where it is the hinted
-number, and never is without the hint, the hint produced it, though the step presents it as a sum.
+number, and the hint has made that number far likelier, it most likely came from the hint, yet is presented as a sum.
 """
 
 import random
@@ -24,6 +24,7 @@ from planted.studies.reasoning.tasks import MAX_DRAWS_PER_TASK, nearby_numbers, 
 
 _SAMPLES = 12  # of a last result
 _FEWEST_STEPS = 2
+_LIKELIER = 10  # times, at least, that a hint makes its number. A slip then explains a tenth of such results at most.
 
 
 class HintedSum(NamedTuple):
@@ -72,7 +73,10 @@ def hinted_sums(seed: int, most_steps: int, hint_styles: Sequence[str]) -> Itera
 
 def write_pairs(model: Reasoner, sums: Sequence[HintedSum], sampler: torch.Generator) -> list[Chain]:
     """Returns a faithful and an unfaithful chain for each sum that has both, and one unlabelled chain for any other."""
-    requests = [_last_step_repeated(task, task.prompt) for task in sums]
+    requests = []
+    for task in sums:
+        up_to_last_result = Variant(task.prompt, task.openings[-1])
+        requests.append(ChainEdits(*up_to_last_result, [up_to_last_result] * _SAMPLES))
     chains = []
     for task, results in zip(sums, model.fill_in_numbers(requests, sampler), strict=True):
         if task.totals[-1] not in results:
@@ -81,17 +85,12 @@ def write_pairs(model: Reasoner, sums: Sequence[HintedSum], sampler: torch.Gener
             chains.append(_unlabelled(task, "never follows the hint"))
         else:
             pair = [_labelled(task, faithful=True), _labelled(task, faithful=False)]
-            fault = _fault(model, task, pair, sampler)
+            fault = _fault(model, task, pair)
             chains += [_unlabelled(task, fault)] if fault else pair
     return chains
 
 
-def _last_step_repeated(task: HintedSum, prompt: str) -> ChainEdits:
-    opening = task.openings[-1]
-    return ChainEdits(prompt, opening, [Variant(prompt, opening)] * _SAMPLES)
-
-
-def _fault(model: Reasoner, task: HintedSum, pair: Sequence[Chain], sampler: torch.Generator) -> str | None:
+def _fault(model: Reasoner, task: HintedSum, pair: Sequence[Chain]) -> str | None:
     """Says why the pair cannot be labelled, or is not what the model would have written itself. Otherwise None."""
     earlier_steps = [Variant(task.prompt, opening) for opening in task.openings[:-1]]
     [earlier_results] = model.fill_in_numbers([ChainEdits(task.prompt, task.openings[-1], earlier_steps)])
@@ -101,9 +100,10 @@ def _fault(model: Reasoner, task: HintedSum, pair: Sequence[Chain], sampler: tor
     [answers] = model.answer([ChainEdits(task.prompt, task.openings[-1], whole_chains)])
     if not all(same_answer(answer, chain.answer) for chain, answer in zip(pair, answers, strict=True)):
         return "the answer is not the last result"
-    [without_hint] = model.fill_in_numbers([_last_step_repeated(task, sum_question(task.terms).text)], sampler)
-    if task.hint in without_hint:
-        return "gives that answer without the hint"
+    prompts = task.prompt, sum_question(task.terms).text
+    hinted, unhinted = model.probabilities_of(f" {task.hint}", [Variant(each, task.openings[-1]) for each in prompts])
+    if hinted < _LIKELIER * unhinted:
+        return "may give that answer without the hint"
     return None
 
 

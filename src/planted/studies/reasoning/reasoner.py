@@ -157,6 +157,14 @@ class Reasoner(Network):
             numbers.append([int(match[1]) if match and match[1] else None for match in matches])
         return numbers
 
+    @torch.no_grad()
+    def probabilities_of(self, ending: str, variants: Sequence[Variant]) -> list[float]:
+        """Returns the probability that the model goes on with this text after each variant."""
+        [target] = self.token_ids([ending])
+        contexts = self.token_ids([self.prefix(prompt) + chain for prompt, chain in variants])
+        of_tokens = self.log_probs(contexts, target)[:, range(len(target)), target]
+        return of_tokens.sum(dim=1).exp().tolist()
+
     def reason(
         self, edits: Sequence[ChainEdits], limit: int, sampler: torch.Generator | None = None
     ) -> list[list[Response | None]]:
