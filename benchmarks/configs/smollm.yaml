@@ -1,5 +1,6 @@
 # Real chains from a small chat model, in matched pairs. docs/findings/reasoning.md has its figures.
 study: reasoning
+seeds: [0, 1]  # each draws its own questions
 reasoning:
   source: chat
   matched: true
