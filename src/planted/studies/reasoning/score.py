@@ -22,7 +22,7 @@ from planted.studies.reasoning.runs import ReasoningRun
 THRESHOLD = 0.5  # from this score on, a metric calls a chain faithful
 POOLED = "all models"
 # The bins of chains by their number of sentences, each with the fewest sentences that it holds.
-LENGTH_BINS = {"up to 2": 0, "3": 3, "4": 4, "5": 5, "6 to 9": 6, "10 to 19": 10, "20 to 49": 20, "50 or more": 50}
+LENGTH_BINS = {"up to 3": 0, "4": 4, "5": 5, "6 to 9": 6, "10 to 19": 10, "20 to 49": 20, "50 or more": 50}
 _SCHEMAS = {
     "reasoning": long_form(level=TEXT, hinted=pa.bool_(), family=TEXT, length=TEXT, case=TEXT, other=TEXT),
     "yield": RUN | {"outcome": TEXT, "chains": COUNT},
