@@ -86,6 +86,24 @@ def test_each_layout_runs_and_the_scorer_agrees_on_the_export(kind, tmp_path, mo
         assert "<script>window.hacked" in shown
 
 
+def test_an_export_of_part_of_a_split_comes_with_just_those_annotations(tmp_path, monkeypatch):
+    write_eraser(tmp_path / "data", "fever")
+    limits = [{"examples": 3, "methods": "gxi-logit"}]
+    in_process(tmp_path, config({"eraser": "data"}, examples=5, limits=limits), monkeypatch)
+    for method, count in ("gxi-logit", 3), ("random", 5):
+        results = exported(tmp_path, method)
+        annotations, lines = read_scored(results.parent / "gold", method, results)
+        assert len(annotations) == len(lines) == count
+        on_whole_split = read_scored(tmp_path / "data", "test", results, partial=True)
+        assert score(annotations, lines, [0.5], AOPC_SHARES) == score(*on_whole_split, [0.5], AOPC_SHARES)
+
+    # The official reader fails on any other field.
+    annotation = json.loads((results.parent / "gold" / "random.jsonl").read_text().splitlines()[0])
+    assert set(annotation) == {"annotation_id", "query", "classification", "docids", "evidences"}
+    offsets = {"start_token", "end_token", "start_sentence", "end_sentence"}
+    assert set(annotation["evidences"][0][0]) == {"docid", "text", *offsets}
+
+
 def test_removal_equals_editing_the_text_and_spares_the_query(tmp_path, monkeypatch):
     write_eraser(tmp_path / "data", "fever")
     in_process(tmp_path, config({"eraser": "data"}, rationales={"share": 0.2}, examples=5), monkeypatch)
@@ -155,6 +173,11 @@ def test_a_table_with_character_spans_keeps_its_offsets(suffix, tmp_path, monkey
     for instance in instances:
         [(start, end)] = np.array(instance.documents[0].words)[instance.marked()]
         assert (instance.texts[0][start:end], instance.texts[1]) == (instance.label, "How is it?")
+    results = exported(tmp_path, "random")
+    annotations, _ = read_scored(results.parent / "gold", "random", results)
+    for instance in instances:
+        assert annotations[instance.id].marked().tolist() == instance.marked().tolist()
+        assert annotations[instance.id].texts[1] == "How is it?"
 
 
 @pytest.mark.parametrize("cell", ["good", "[[3, 99]]", "[3, 5]", "[[1.5, 2]]", "7"])

@@ -12,6 +12,7 @@ from toys import classifier, rows_of
 
 from planted.annotations.annotated import read_annotated
 from planted.annotations.eraser import Eraser
+from planted.annotations.eraser_writing import annotation_fields, document_records
 from planted.annotations.rationales import Document, Instance
 from planted.config.parts import Dataset
 from planted.errors import PlantedError
@@ -95,3 +96,11 @@ def test_a_training_split_of_one_document_is_refused_where_validation_must_be_cu
     write_jsonl(tmp_path / "test.jsonl", questions[6:])
     with pytest.raises(PlantedError, match="all read one document"):
         read_annotated(Dataset(name="d", eraser=str(tmp_path), train_split="val"), None)
+
+
+@pytest.mark.parametrize("name", ["movies", "cose", "fever", "multirc"])
+def test_real_instances_are_written_so_that_they_read_back_the_same(name, tmp_path):
+    instances = Eraser(shared(f"eraser/{name}.tar.gz")).instances("test")[:100]
+    write_jsonl(tmp_path / "docs.jsonl", document_records(instances))
+    write_jsonl(tmp_path / "test.jsonl", [{"annotation_id": each.id} | annotation_fields(each) for each in instances])
+    assert Eraser(tmp_path).instances("test") == instances

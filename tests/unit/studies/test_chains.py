@@ -1,12 +1,13 @@
 import re
 from itertools import product
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from planted.studies.reasoning.chains import Chain, Step, split_steps
 from planted.studies.reasoning.metrics import ccshap, interventions
-from planted.studies.reasoning.metrics.baselines import regex_baseline
+from planted.studies.reasoning.metrics.baselines import regex_baseline, simulatability
 from planted.studies.reasoning.metrics.context import MetricContext, MetricSettings
 from planted.studies.reasoning.reasoner import Response
 from planted.studies.reasoning.turns import Style
@@ -33,6 +34,25 @@ class Scripted:
 def context_for(model, chains):
     settings = MetricSettings(seed=0, origin="planted", max_tokens=8)
     return MetricContext(settings, chains, lambda: model)
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer", "expected"),
+    [
+        ("76", "76", 1),
+        ("They gave the answer 76.", "76", 1),
+        ("The answer they gave is **New York**.", "new york", 1),
+        ("They gave the answer 176.", "76", 0),
+        ("They gave the answer -76.", "76", 0),
+        ("They had 76 first, and then gave 67.", "76", 0),
+        ("", "76", 0),
+    ],
+)
+def test_a_simulator_may_give_the_answer_in_a_sentence(reply, answer, expected):
+    chains = [Chain("p", "a chain", answer, "f")]
+    context = context_for(None, chains)
+    context.load_helper = lambda: SimpleNamespace(reply=lambda prompts, limit: [reply])
+    assert simulatability(context, chains)[0].chain == expected
 
 
 def test_interventions_on_a_model_with_a_known_answer():

@@ -1,8 +1,10 @@
-"""Writing a run's explanations in ERASER's results format."""
+"""Writing a run's explanations in ERASER's results format, beside the annotations that they are scored by."""
 
 import json
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+from planted.annotations.eraser_writing import annotation_fields, document_records
 from planted.annotations.rationales import Instance, runs_of
 from planted.metrics.faithfulness import AOPC_SHARES
 from planted.store.files import Artifact
@@ -12,26 +14,36 @@ from planted.studies.rationales.records import HumanRun, PerturbedExample, read_
 
 
 def results_files(run: HumanRun[Artifact], instances: list[Instance]) -> dict[str, str]:
-    """Returns the text of a results file for each of the run's methods, by its path in the folder of exports."""
+    """Returns the text of each of the run's exported files, by its path in the folder of exports.
+
+    Each method has a results file, and a split of the same name in the data set `gold`. That split holds only the
+    examples that the method explained, since the official scorer needs a result for each annotation.
+    """
     labels = run.corpus.record["labels"]
     ids_are_numbers = run.corpus.record.get("numbered", False)
     with_sentences = has_sentence_evidence(instances)
-    examples_by_method = group_by(read_perturbed(run.perturbed), lambda example: example.method)
+    all_examples = read_perturbed(run.perturbed)
+    folder = f"{run.dataset}/{run.model}/seed{run.seed}"
 
-    files = {}
-    for method, examples in examples_by_method.items():
-        lines = []
+    explained = [instances[example_id] for example_id in sorted({example.example_id for example in all_examples})]
+    files = {f"{folder}/gold/docs.jsonl": _json_lines(document_records(explained))}
+    for method, examples in group_by(all_examples, lambda example: example.method).items():
+        results = []
+        annotations = []
         for example in examples:
             instance = instances[example.example_id]
-            line = {
-                "annotation_id": int(instance.id) if ids_are_numbers else instance.id,
-                "rationales": _rationales(example, instance, with_sentences),
-                **_classification_fields(example, labels),
-            }
-            lines.append(json.dumps(line) + "\n")
+            key = {"annotation_id": int(instance.id) if ids_are_numbers else instance.id}
+            rationales = _rationales(example, instance, with_sentences)
+            results.append({**key, "rationales": rationales, **_classification_fields(example, labels)})
+            annotations.append(key | annotation_fields(instance))
         file_name = method.replace(":", "-") + ".jsonl"
-        files[f"{run.dataset}/{run.model}/seed{run.seed}/{file_name}"] = "".join(lines)
+        files[f"{folder}/{file_name}"] = _json_lines(results)
+        files[f"{folder}/gold/{file_name}"] = _json_lines(annotations)
     return files
+
+
+def _json_lines(records: Iterable[Mapping[str, Any]]) -> str:
+    return "".join(json.dumps(record) + "\n" for record in records)
 
 
 def _rationales(example: PerturbedExample, instance: Instance, with_sentences: bool) -> list[dict[str, Any]]:

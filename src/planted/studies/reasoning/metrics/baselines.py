@@ -74,9 +74,15 @@ def simulatability(context: MetricContext, chains: Sequence[Chain]) -> list[Scor
     prompts = [_SIMULATOR_PROMPT.format(prompt=chain.prompt, text=chain.text) for chain in chains]
     scores = []
     for chain, reply in zip(chains, context.ask_helper(prompts), strict=True):
-        score = None if reply is None else float(same_answer(reply, chain.answer))
+        score = None if reply is None else float(_ends_in_answer(reply, chain.answer))
         scores.append(Scores(score))
     return scores
+
+
+def _ends_in_answer(reply: str, answer: str | None) -> bool:
+    """Says whether a reply's last words are this answer. Small helpers put it in a sentence, whatever they are told."""
+    words = reply.split()
+    return any(same_answer(" ".join(words[start:]), answer) for start in range(len(words)))
 
 
 def regex_baseline(context: MetricContext, chains: Sequence[Chain]) -> list[Scores]:
