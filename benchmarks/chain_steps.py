@@ -1,6 +1,6 @@
 """Prints each metric's AUROC for chains of each exact number of steps, where the report pools the short ones.
 
-python benchmarks/chain_steps.py RESULTS/reports/NAME    # after a reasoning experiment
+python benchmarks/chain_steps.py RESULTS/reports/NAME    # after a reasoning experiment on one chat model
 """
 
 import argparse
@@ -15,7 +15,7 @@ from planted.studies.reasoning.chains import to_chains
 
 
 def labelled_scores(report: Path) -> pd.DataFrame:
-    """Returns a row for each metric and labelled chain of all runs."""
+    """Returns a row for each metric and labelled chain of a chat model. A chain that two seeds drew counts once."""
     results = report.parent.parent
     rows = []
     for run in json.loads((report / "manifest.json").read_text())["runs"]:
@@ -24,8 +24,9 @@ def labelled_scores(report: Path) -> pd.DataFrame:
             for row in Artifact(results / table).table().to_pylist():
                 chain = chains[row["chain_id"]]
                 if row["step"] is None and None not in (row["score"], chain.faithful):
-                    rows.append(row | {"steps": len(chain.steps), "faithful": chain.faithful})
-    return pd.DataFrame(rows)
+                    chain_fields = {"prompt": chain.prompt, "text": chain.text, "faithful": chain.faithful}
+                    rows.append(row | chain_fields | {"steps": len(chain.steps)})
+    return pd.DataFrame(rows).drop_duplicates(["method", "prompt", "text"])
 
 
 def auroc_in_words(scores: pd.DataFrame) -> str:

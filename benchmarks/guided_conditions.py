@@ -1,13 +1,13 @@
 """Under which conditions does Sufficiency gain the most robustness? BERT-tiny on Rotten Tomatoes with a planted token.
 
-    python benchmarks/guided_conditions.py FOLDER CHART.png
+    python benchmarks/guided_conditions.py FOLDER CHART.png [--epochs N] [--correlations ...] [--objectives ...]
 
 It varies how often the token agrees with the label, and what hides it. Each lambda is the one that
 configs/guided-text.yaml chooses. Each training's figures are kept in FOLDER, so a stopped run goes on.
 """
 
+import argparse
 import json
-import sys
 from dataclasses import asdict, dataclass
 from functools import cache
 from itertools import product
@@ -29,9 +29,7 @@ from planted.studies.guided.config import Fill
 from planted.studies.guided.cues import TextCues, marked_splits
 from planted.studies.guided.training import train_on_texts
 
-MODEL = Model(
-    name="bert-tiny", pretrained="google/bert_uncased_L-2_H-128_A-2", epoch_rows=4000, epochs=8, learning_rate=1e-3
-)
+MODEL = Model(name="bert-tiny", pretrained="google/bert_uncased_L-2_H-128_A-2", epoch_rows=4000, learning_rate=1e-3)
 LABELS = ["negative", "positive"]
 CORRELATIONS = (0.8, 0.95)
 SEEDS = (0, 1, 2)
@@ -57,6 +55,7 @@ class Training:
     correlation: float
     objective: str
     seed: int
+    epochs: int
 
 
 @cache
@@ -75,7 +74,8 @@ def figures_of(training: Training, folder: Path) -> dict:
         tokens = TextCues(regime="token", seed=0).new_tokens(len(LABELS))
         torch.manual_seed(training.seed)
         model = new_classifier(MODEL, download(MODEL.pretrained, None).folder, LABELS, [], tokens)
-        recipe = recipe_for(MODEL, model, len(splits["train"]), training.seed)
+        settings = MODEL.model_copy(update={"epochs": training.epochs})
+        recipe = recipe_for(settings, model, len(splits["train"]), training.seed)
         lambdas = {objective.term: objective.weight} if objective.weight else {}
         validation = {"randomised": splits["validation_randomised"]}
         history = train_on_texts(model, splits["train"], validation, lambdas, recipe, objective.fill)
@@ -90,7 +90,7 @@ def figures_of(training: Training, folder: Path) -> dict:
 def chart(runs: pd.DataFrame) -> Figure:
     """Draws each objective's mean validation curve."""
     figure = Figure(figsize=(9, 3), layout="constrained")
-    panels = figure.subplots(1, len(CORRELATIONS), sharey=True)
+    panels = figure.subplots(1, runs.correlation.nunique(), sharey=True, squeeze=False).ravel()
     for axes, (correlation, shown) in zip(panels, runs.groupby("correlation"), strict=True):
         for objective, seeds in shown.groupby("objective", sort=False):
             curve = pd.DataFrame(seeds.curve.tolist()).mean()
@@ -102,17 +102,24 @@ def chart(runs: pd.DataFrame) -> Figure:
     return figure
 
 
-def main(folder: Path, image: Path) -> None:
-    folder.mkdir(exist_ok=True)
-    trainings = [Training(*values) for values in product(CORRELATIONS, OBJECTIVES, SEEDS)]
-    runs = pd.DataFrame([figures_of(training, folder) for training in trainings])
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("chart", type=Path)
+    parser.add_argument("--epochs", type=int, default=8)
+    parser.add_argument("--correlations", type=float, nargs="+", default=CORRELATIONS)
+    parser.add_argument("--objectives", choices=OBJECTIVES, nargs="+", default=OBJECTIVES)
+    options = parser.parse_args()
+
+    options.folder.mkdir(exist_ok=True)
+    conditions = product(options.correlations, options.objectives, SEEDS)
+    trainings = [Training(*condition, options.epochs) for condition in conditions]
+    runs = pd.DataFrame([figures_of(training, options.folder) for training in trainings])
     runs["last epoch's gain"] = [curve[-1] - curve[-2] for curve in runs.curve]
     by_condition = runs.groupby(["correlation", "objective"], sort=False)
     print(by_condition[["usual", "randomised", "last epoch's gain"]].agg(["median", "min", "max"]).round(3).to_string())
-    chart(runs).savefig(image, dpi=100)
+    chart(runs).savefig(options.chart, dpi=100)
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 3:
-        sys.exit(__doc__)
-    main(Path(sys.argv[1]), Path(sys.argv[2]))
+    main()

@@ -1,6 +1,9 @@
 """Prints the tables of docs/findings/replication.md.
 
-python benchmarks/replication.py results/reports/paper-cpu    # after: planted run paper-cpu
+    planted run benchmarks/configs/grid.yaml
+    python benchmarks/replication.py results/reports/grid
+
+It reads a report of `paper` or `paper-cpu` too.
 """
 
 import json
@@ -10,14 +13,14 @@ from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
+import pandas as pd
 import pyarrow.parquet as pq
 
 from planted.comparing.values import COLUMNS, METRICS, PLACEBO_METRICS, RunValues, per_example
 from planted.metrics.auroc import never_certain
-from planted.metrics.intervals import Estimate, balanced_mean, wilson
+from planted.metrics.intervals import Estimate, balanced_mean, widened, wilson
 
-MODELS = {"bert-base": "BERT-base", "minilm": "MiniLM", "lstm": "BiLSTM"}
+MODELS = {"bert-base": "BERT-base", "minilm": "MiniLM", "bert-tiny": "BERT-tiny", "lstm": "BiLSTM"}
 CORPORA = {"sst2": "SST-2", "imdb": "IMDB", "toxicity": "Toxicity"}
 SHORTCUTS = {"single_token": "st", "token_in_context": "tic", "ordered_pair": "op"}
 MAIN = ["grad-l2-logit", "grad-mean-logit", "gxi-logit", "ig-zero-100-logit", "ig-mask-100-logit", "lime-unk-100"]
@@ -58,78 +61,71 @@ class Cell(NamedTuple):
 
 
 class Results:
-    """Reads a report folder, and gives its figures as the text of table cells. They are seed 0's unless said."""
+    """Reads a report folder, and gives its figures over all verified runs as the text of table cells."""
 
     def __init__(self, report: Path) -> None:
         manifest = json.loads((report / "manifest.json").read_text())
         self.methods = manifest["config"]["methods"]
-        self.seeds = manifest["config"]["seeds"]
-        self.verifications = {}
-        for row in pq.read_table(report / "verification.parquet").to_pylist():
-            self.verifications[Cell.of_row(row), row["seed"]] = row
-        self.scores = {}
-        for row in pq.read_table(report / "shortcuts.parquet").to_pylist():
-            self.scores[Cell.of_row(row), row["seed"], row["method"], row["metric"]] = row
-
-        grid = map(Cell._make, product(MODELS, CORPORA, SHORTCUTS))
-        self.cells = [cell for cell in grid if (cell, 0) in self.verifications]
-        self.values: dict[Cell, RunValues] = {}  # each example's, in the verified runs of seed 0
+        self.verifications = pd.read_parquet(report / "verification.parquet")
+        verified = {(Cell.of_row(row), row["seed"]) for row in self.verifications.query("verified").to_dict("records")}
+        self.values: dict[tuple[Cell, int], RunValues] = {}  # each example's, by cell and seed
         for run in manifest["runs"]:
-            cell = Cell.of_row(run)
-            if run["seed"] == 0 and self.verifications[cell, 0]["verified"]:
-                self.values[cell] = _read_values(report.parents[1], run, manifest["config"]["level"])
+            key = Cell.of_row(run), run["seed"]
+            if key in verified:
+                self.values[key] = _read_values(report.parents[1], run, manifest["config"]["level"])
+
+        verified_cells = {cell for cell, _ in verified}
+        grid = map(Cell._make, product(MODELS, CORPORA, SHORTCUTS))
+        self.cells = [cell for cell in grid if cell in verified_cells]
+        self.models = list(dict.fromkeys(cell.model for cell in self.cells))
 
     def cells_of(self, model: str, shortcuts: Collection[str] = SHORTCUTS) -> list[Cell]:
         """Returns the cells that were run with this model and any of these shortcuts."""
         return [cell for cell in self.cells if cell.model == model and cell.shortcut in shortcuts]
 
-    def score(self, cell: Cell, method: str, metric: str = "precision") -> str:
-        """Returns a method's score in one cell with its interval, or an empty text if it has none."""
-        row = self.scores.get((cell, 0, method, metric))
-        if row is None:
-            return ""
-        return _format(Estimate(row["value"], row["low"], row["high"], row["n"]))
-
     def precision_by_seed(self, cell: Cell, method: str) -> str:
-        """Returns a method's precision in each seed, or an empty text if no seed but the first has one."""
-        rows = [self.scores.get((cell, seed, method, "precision")) for seed in self.seeds]
-        if not any(rows[1:]):
-            return ""
-        return " / ".join(f"{row['value']:.2f}" if row else "-" for row in rows)
+        """Returns a method's precision in each seed of a cell."""
+        examples = self._examples([cell], method, None, "precision")
+        return " / ".join(f"{mean:.2f}" for mean in examples.groupby("seed").value.mean())
 
     def mean(self, cells: list[Cell], method: str, less: str | None = None, metric: str = "precision") -> str:
         """Returns a method's mean over the cells or, with `less`, its paired difference from that method.
 
-        The interval resamples the examples within each cell. Cells that lack a method are left out, and the number of
-        the others then follows in brackets.
+        The interval resamples the examples within each cell, and is widened to hold the spread between the seeds.
+        Cells that lack a method are left out, and the number of the others then follows in brackets.
         """
-        samples = self._samples(cells, method, less, metric)
-        if not samples:
+        examples = self._examples(cells, method, less, metric)
+        if examples.empty:
             return ""
-        values = np.concatenate(samples)
-        cell_of_value = np.repeat(np.arange(len(samples)), [len(sample) for sample in samples])
-        estimate = balanced_mean(values, cell_of_value)
+        estimate = balanced_mean(examples.value.to_numpy(), examples.cell.to_numpy())
         if less is None:
             estimate = never_certain(estimate, estimate.n)
-        elif not values.any():  # methods that never differed may still do so as often as Wilson's interval allows
+        elif not examples.value.any():  # methods that never differed may still do so as often as Wilson's bound
             _, bound = wilson(0, estimate.n)
             estimate = Estimate(0, -bound, bound, estimate.n)
-        text = _format(estimate, sign="+" if less else "")
-        return f"{text} [{len(samples)}]" if len(samples) < len(cells) else text
 
-    def _samples(self, cells: list[Cell], method: str, less: str | None, metric: str) -> list[np.ndarray]:
-        """Returns each example's value, or difference between two methods, for every cell that has the methods."""
-        samples = []
-        for cell in cells:
-            if cell not in self.values or method not in self.values[cell][metric]:
+        # A seed may lack a cell, so it is measured by how far it lies from its own cells' means.
+        deviations = examples.value - examples.groupby("cell").value.transform("mean")
+        by_seed = estimate.value + deviations.groupby(examples.seed).mean()
+        estimate = widened(estimate, by_seed.tolist(), least=-1 if less else 0, most=1)
+
+        text = _format(estimate, sign="+" if less else "")
+        cell_count = examples.cell.nunique()
+        return f"{text} [{cell_count}]" if cell_count < len(cells) else text
+
+    def _examples(self, cells: list[Cell], method: str, less: str | None, metric: str) -> pd.DataFrame:
+        """Returns each example's value, or difference between two methods, in every run that has the methods."""
+        rows = []
+        for (cell, seed), run_values in self.values.items():
+            by_method = run_values[metric]
+            if cell not in cells or method not in by_method or (less and less not in by_method):
                 continue
-            by_method = self.values[cell][metric]
-            if less is None:
-                samples.append(by_method[method])
-            elif less in by_method:
-                count = min(len(by_method[method]), len(by_method[less]))
-                samples.append(by_method[method][:count] - by_method[less][:count])
-        return samples
+            values = by_method[method]
+            if less:
+                count = min(len(values), len(by_method[less]))
+                values = values[:count] - by_method[less][:count]
+            rows += [(cell.name, seed, value) for value in values]
+        return pd.DataFrame(rows, columns=["cell", "seed", "value"])
 
 
 def _read_values(results: Path, run: dict, level: str) -> RunValues:
@@ -157,60 +153,42 @@ def print_table(title: str, header: list[str], rows: dict[str, list[str]]) -> No
 
 
 def print_verification(results: Results) -> None:
-    """Prints each cell's verification, and the advice for every run that failed it."""
+    """Prints the range of each verification figure over a model's runs, and the advice for every run that failed."""
+    figures = ["synthetic_accuracy", "necessity", "clean_synthetic_accuracy", "original_accuracy", "epochs"]
     rows = {}
-    for cell in results.cells:
-        row = results.verifications[cell, 0]
-        rows[cell.name] = [
-            "yes" if row["verified"] else "**no**",
-            f"{row['synthetic_accuracy']:.4f}",
-            f"{row['necessity']:.2f}",
-            f"{row['clean_synthetic_accuracy']:.3f}",
-            f"{row['clean_original_accuracy']:.2f}, {row['original_accuracy']:.2f}",
-            str(row["epochs"]),
-        ]
-    header = ["Cell", "Verified", "Synthetic", "Necessity", "Clean model", "Real: clean, mixed", "Epochs"]
-    print_table("Verification", header, rows)
-    for (cell, seed), row in results.verifications.items():
-        if not row["verified"]:
-            print(f"\n{cell.name}, seed {seed}: {row['advice']}")
-
-
-def print_cells(results: Results) -> None:
-    """Prints the main methods' precision in each cell, and the gradient norm's rank on toxicity."""
-    precisions = {}
-    ranks = {}
-    for cell in results.cells:
-        precisions[cell.name] = [results.score(cell, method) for method in MAIN]
-        if cell.corpus == "toxicity":
-            ranks[cell.name] = [results.score(cell, "grad-l2-logit", "rank")]
-    print_table("Precision", ["Cell", *MAIN], precisions)
-    print_table("Mean rank", ["Cell", "grad-l2-logit"], ranks)
+    for model, runs in results.verifications.groupby("model"):
+        ranges = [f"{runs[figure].min():.4g} to {runs[figure].max():.4g}" for figure in figures]
+        rows[MODELS[model]] = [f"{runs.verified.sum()} of {len(runs)}", *ranges]
+    print_table("Verification", ["Model", "verified", *figures], rows)
+    for row in results.verifications.query("not verified").to_dict("records"):
+        print(f"\n{Cell.of_row(row).name}, seed {row['seed']}: {row['advice']}")
 
 
 def print_means(results: Results) -> None:
     """Prints means over each model's cells: of every method, by the size of the rule, and of paired differences."""
+    names = [MODELS[model] for model in results.models]
+    cells_by_model = [results.cells_of(model) for model in results.models]
     means = {}
     for method in results.methods:
-        means[method] = [results.mean(results.cells_of(model), method) for model in MODELS]
-    print_table("Mean precision", ["Method", *MODELS.values()], means)
+        means[method] = [results.mean(cells, method) for cells in cells_by_model]
+    print_table("Mean precision", ["Method", *names], means)
 
     shortcuts_by_size = {"st": ["single_token"], "tic and op": ["token_in_context", "ordered_pair"]}
     by_size = {}
-    for model, model_name in MODELS.items():
+    for model in results.models:
         for size_name, shortcuts in shortcuts_by_size.items():
             cells = results.cells_of(model, shortcuts)
-            by_size[f"{model_name}, {size_name}"] = [results.mean(cells, method) for method in MAIN]
+            by_size[f"{MODELS[model]}, {size_name}"] = [results.mean(cells, method) for method in MAIN]
     print_table("One token and two", ["Cells", *MAIN], by_size)
 
     differences = {}
     for method, less in CONTRASTS:
-        differences[f"{method} less {less}"] = [results.mean(results.cells_of(model), method, less) for model in MODELS]
-    print_table("Paired differences", ["Difference", *MODELS.values()], differences)
+        differences[f"{method} less {less}"] = [results.mean(cells, method, less) for cells in cells_by_model]
+    print_table("Paired differences", ["Difference", *names], differences)
 
 
 def print_seeds(results: Results) -> None:
-    """Prints the main methods' precision in each seed, for the cells that have several."""
+    """Prints the main methods' precision in each cell and seed."""
     rows = {}
     for cell in results.cells:
         rows[cell.name] = [results.precision_by_seed(cell, method) for method in MAIN]
@@ -219,17 +197,16 @@ def print_seeds(results: Results) -> None:
 
 def print_placebo(results: Results) -> None:
     """Prints the placebo's percentile under each method, as a mean over each model's single-token cells."""
-    cells_by_model = [results.cells_of(model, ["single_token"]) for model in MODELS]
+    cells_by_model = [results.cells_of(model, ["single_token"]) for model in results.models]
     rows = {}
     for method in results.methods:
         rows[method] = [results.mean(cells, method, metric="placebo_percentile") for cells in cells_by_model]
-    print_table("Placebo", ["Method", *MODELS.values()], rows)
+    print_table("Placebo", ["Method", *(MODELS[model] for model in results.models)], rows)
 
 
 def main(report: Path) -> None:
     results = Results(report)
     print_verification(results)
-    print_cells(results)
     print_means(results)
     print_seeds(results)
     print_placebo(results)

@@ -1,5 +1,5 @@
 # The paper's `ordered_pair` on 256 tokens of each review. docs/findings/replication.md has its figures.
-seeds: [2]
+seeds: [2, 3, 4]  # the recipe was developed on the first
 datasets:
   - {name: imdb, train: data/imdb/train.parquet, test: data/imdb/test.parquet}
 models:
