@@ -55,6 +55,8 @@ def main() -> None:
     experiment = options.data.resolve(), find_config(options.config).resolve(), options.overrides
 
     earlier = estimates(check_out(options.commit, folder / "source"), folder / "earlier", *experiment)
+    if earlier.empty:
+        sys.exit("The run has no estimates to compare. Train for longer, so that its models are verified.")
     present = estimates(ROOT, folder / "present", *experiment)
 
     keys = [column for column in earlier.columns if column not in FIGURES]

@@ -1,9 +1,8 @@
-# The bundled `guided` with all ten objectives, and repair's remedies. docs/findings/guided.md has its figures.
+# The bundled `guided` with all ten objectives. docs/findings/guided.md has its figures.
 study: guided
 seeds: [0, 1, 2, 3, 4]
 guided:
   objectives: [none, sufficiency, uncertainty, invariance, rrr, attribution_invariance, alignment, energy, l1, ppce, visfis]
-  remedies: [distillation, augmentation, reweighting]
   lambdas: [1, 10, 100]
   own_lambdas:
     sufficiency: [1, 10, 100, 1000, 10000]

@@ -1,4 +1,4 @@
-# The part of `paper` that two cores finish in under six hours. docs/findings/replication.md has its figures, and describes the files.
+# The part of `paper` that two cores finish in under six hours. docs/findings/replication.md compares the two.
 seeds: [0, 1, 2]
 
 datasets:

@@ -1,5 +1,7 @@
 """The page of the reasoning study."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any
@@ -65,10 +67,7 @@ def report(page: Page[Config, ReasoningRun[Artifact]]) -> Files:
     if not findings:
         findings.append("No metric can be judged: there are no labelled chains. The yield shows why.")
 
-    notes = []
-    for run in page.runs:
-        notes += _notes(run)
-    findings += dict.fromkeys(notes)  # several seeds may give the same note
+    findings += _notes(page.runs)
 
     examples = []
     for run in page.first_runs:
@@ -182,17 +181,22 @@ def _tables(estimates: Rows) -> list[Table]:
     return tables
 
 
-def _notes(run: ReasoningRun[Artifact]) -> list[str]:
-    """Returns sentences on a run's skipped metrics and unusable outputs. A run without chains gets none."""
-    notes: list[str] = []
-    if run.chains.table(["chain_id"]).num_rows == 0:
-        return notes
-    if is_verified(run.chains):  # otherwise all metrics are skipped, and a finding says why
-        notes.extend(skipped_methods(run.model, run.scores))
-    for scores in run.scores:
-        record = scores.record
-        if record["cut"]:
-            notes.append(f"{run.model}: {record['cut']:,} output(s) of {record['method']} were cut off or unreadable.")
+def _notes(runs: Sequence[ReasoningRun[Artifact]]) -> list[str]:
+    """Returns sentences on skipped metrics, and on the unusable outputs of all seeds together."""
+    skipped: list[str] = []
+    cut_counts: Counter[tuple[str, str]] = Counter()  # by model and metric
+    for run in runs:
+        if run.chains.table(["chain_id"]).num_rows == 0:
+            continue
+        if is_verified(run.chains):  # otherwise all metrics are skipped, and a finding says why
+            skipped += skipped_methods(run.model, run.scores)
+        for scores in run.scores:
+            cut_counts[run.model, scores.record["method"]] += scores.record["cut"]
+
+    notes = list(dict.fromkeys(skipped))  # several seeds may give the same note
+    for (model, metric), count in cut_counts.items():
+        if count:
+            notes.append(f"{model}: {count:,} output(s) of {metric} were cut off or unreadable.")
     return notes
 
 
