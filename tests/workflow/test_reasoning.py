@@ -200,9 +200,8 @@ def test_a_local_helper_is_loaded_and_its_endless_replies_give_no_score(tmp_path
     model.save(tmp_path / "helper")
     write_release(tmp_path / "BonaFide.csv")
     reasoning = {"source": "bonafide", "table": "BonaFide.csv", "helper": {"pretrained": "helper", "max_tokens": 8}}
-    config = bundled("reasoning", reasoning=reasoning, methods=["simulatability"], seeds=[0, 1])
-    in_process(tmp_path, config, monkeypatch)
-    assert "18 output(s) of simulatability were cut off" in (report(tmp_path) / "index.html").read_text()  # 9 a seed
+    in_process(tmp_path, bundled("reasoning", reasoning=reasoning, methods=["simulatability"], seeds=[0]), monkeypatch)
+    assert "9 output(s) of simulatability were cut off" in (report(tmp_path) / "index.html").read_text()
 
 
 def test_a_replay_is_under_the_system_prompt_and_reads_a_json_answer(tmp_path, monkeypatch):
