@@ -54,6 +54,10 @@ def config(dataset, model=None, **changes):
     } | changes
 
 
+def gold(folder):
+    return report(folder) / "eraser-gold" / "toy" / "lstm" / "seed0"
+
+
 def exported(folder, method):
     return report(folder) / "eraser" / "toy" / "lstm" / "seed0" / f"{method}.jsonl"
 
@@ -92,13 +96,13 @@ def test_an_export_of_part_of_a_split_comes_with_just_those_annotations(tmp_path
     in_process(tmp_path, config({"eraser": "data"}, examples=5, limits=limits), monkeypatch)
     for method, count in ("gxi-logit", 3), ("random", 5):
         results = exported(tmp_path, method)
-        annotations, lines = read_scored(results.parent / "gold", method, results)
+        annotations, lines = read_scored(gold(tmp_path), method, results)
         assert len(annotations) == len(lines) == count
         on_whole_split = read_scored(tmp_path / "data", "test", results, partial=True)
         assert score(annotations, lines, [0.5], AOPC_SHARES) == score(*on_whole_split, [0.5], AOPC_SHARES)
 
     # The official reader fails on any other field.
-    annotation = json.loads((results.parent / "gold" / "random.jsonl").read_text().splitlines()[0])
+    annotation = json.loads((gold(tmp_path) / "random.jsonl").read_text().splitlines()[0])
     assert set(annotation) == {"annotation_id", "query", "classification", "docids", "evidences"}
     offsets = {"start_token", "end_token", "start_sentence", "end_sentence"}
     assert set(annotation["evidences"][0][0]) == {"docid", "text", *offsets}
@@ -174,7 +178,7 @@ def test_a_table_with_character_spans_keeps_its_offsets(suffix, tmp_path, monkey
         [(start, end)] = np.array(instance.documents[0].words)[instance.marked()]
         assert (instance.texts[0][start:end], instance.texts[1]) == (instance.label, "How is it?")
     results = exported(tmp_path, "random")
-    annotations, _ = read_scored(results.parent / "gold", "random", results)
+    annotations, _ = read_scored(gold(tmp_path), "random", results)
     for instance in instances:
         assert annotations[instance.id].marked().tolist() == instance.marked().tolist()
         assert annotations[instance.id].texts[1] == "How is it?"

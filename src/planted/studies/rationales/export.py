@@ -14,32 +14,53 @@ from planted.studies.rationales.records import HumanRun, PerturbedExample, read_
 
 
 def results_files(run: HumanRun[Artifact], instances: list[Instance]) -> dict[str, str]:
-    """Returns the text of each of the run's exported files, by its path in the folder of exports.
-
-    Each method has a results file, and a split of the same name in the data set `gold`. That split holds only the
-    examples that the method explained, since the official scorer needs a result for each annotation.
-    """
+    """Returns the text of a results file for each of the run's methods, by its path in the folder of exports."""
     labels = run.corpus.record["labels"]
-    ids_are_numbers = run.corpus.record.get("numbered", False)
     with_sentences = has_sentence_evidence(instances)
-    all_examples = read_perturbed(run.perturbed)
-    folder = f"{run.dataset}/{run.model}/seed{run.seed}"
 
-    explained = [instances[example_id] for example_id in sorted({example.example_id for example in all_examples})]
-    files = {f"{folder}/gold/docs.jsonl": _json_lines(document_records(explained))}
-    for method, examples in group_by(all_examples, lambda example: example.method).items():
-        results = []
-        annotations = []
+    files = {}
+    for path, examples in _examples_by_path(run).items():
+        lines = []
         for example in examples:
             instance = instances[example.example_id]
-            key = {"annotation_id": int(instance.id) if ids_are_numbers else instance.id}
-            rationales = _rationales(example, instance, with_sentences)
-            results.append({**key, "rationales": rationales, **_classification_fields(example, labels)})
-            annotations.append(key | annotation_fields(instance))
-        file_name = method.replace(":", "-") + ".jsonl"
-        files[f"{folder}/{file_name}"] = _json_lines(results)
-        files[f"{folder}/gold/{file_name}"] = _json_lines(annotations)
+            line = {
+                "annotation_id": _annotation_id(run, instance),
+                "rationales": _rationales(example, instance, with_sentences),
+                **_classification_fields(example, labels),
+            }
+            lines.append(line)
+        files[path] = _json_lines(lines)
     return files
+
+
+def gold_files(run: HumanRun[Artifact], instances: list[Instance]) -> dict[str, str]:
+    """Returns the files of an ERASER data set by their paths, with a split for each of the run's methods.
+
+    A split holds only the examples that its method explained, since the official scorer needs a result for each.
+    """
+    files = {}
+    all_explained = []
+    for path, examples in _examples_by_path(run).items():
+        explained = [instances[example.example_id] for example in examples]
+        annotations = [{"annotation_id": _annotation_id(run, each), **annotation_fields(each)} for each in explained]
+        files[path] = _json_lines(annotations)
+        all_explained += explained
+    files[f"{_folder(run)}/docs.jsonl"] = _json_lines(document_records(all_explained))
+    return files
+
+
+def _folder(run: HumanRun[Artifact]) -> str:
+    return f"{run.dataset}/{run.model}/seed{run.seed}"
+
+
+def _examples_by_path(run: HumanRun[Artifact]) -> dict[str, list[PerturbedExample]]:
+    """Returns each method's examples, by the path of its file."""
+    examples = read_perturbed(run.perturbed)
+    return group_by(examples, lambda example: f"{_folder(run)}/{example.method.replace(':', '-')}.jsonl")
+
+
+def _annotation_id(run: HumanRun[Artifact], instance: Instance) -> int | str:
+    return int(instance.id) if run.corpus.record.get("numbered", False) else instance.id
 
 
 def _json_lines(records: Iterable[Mapping[str, Any]]) -> str:

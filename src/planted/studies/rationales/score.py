@@ -15,7 +15,7 @@ from planted.metrics.tables import TEXT, accuracy_rows, as_tables, long_form, po
 from planted.metrics.verification import Verification, verifications_by_kind
 from planted.store.files import Artifact
 from planted.store.runs import group_by
-from planted.studies.rationales.export import results_files
+from planted.studies.rationales.export import gold_files, results_files
 from planted.studies.rationales.measures import (
     AGREEMENT,
     FAITHFULNESS,
@@ -43,11 +43,12 @@ class _Condition(NamedTuple):
 
 
 def score(config: Config, runs: list[Any]) -> dict[str, pa.Table | dict[str, str]]:
-    """Returns the study's tables by name and, under `eraser`, the texts of the exported files.
+    """Returns the study's tables by name and, under `eraser` and `eraser-gold`, the texts of the exported files.
 
     The runs are `ValidityRun`s if the config plants shortcuts, and otherwise `HumanRun`s.
     """
     exports: dict[str, str] = {}
+    gold: dict[str, str] = {}
     if config.plants_shortcuts:
         tables = _validity_tables(runs)
     else:
@@ -57,8 +58,9 @@ def score(config: Config, runs: list[Any]) -> dict[str, pa.Table | dict[str, str
             rows.extend(_human_rows(seed_runs, instances, config.rationales.perturbation))
             for run in seed_runs:
                 exports |= results_files(run, instances)
+                gold |= gold_files(run, instances)
         tables = {"rationales": rows}
-    return as_tables(tables, _SCHEMAS) | {"eraser": exports}
+    return as_tables(tables, _SCHEMAS) | {"eraser": exports, "eraser-gold": gold}
 
 
 def _validity_tables(runs: list[ValidityRun[Artifact]]) -> dict[str, Rows]:
