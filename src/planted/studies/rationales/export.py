@@ -39,13 +39,14 @@ def gold_files(run: HumanRun[Artifact], instances: list[Instance]) -> dict[str, 
     A split holds only the examples that its method explained, since the official scorer needs a result for each.
     """
     files = {}
-    all_explained = []
+    all_explained: dict[str, Instance] = {}  # by id, since the methods mostly explain the same
     for path, examples in _examples_by_path(run).items():
         explained = [instances[example.example_id] for example in examples]
         annotations = [{"annotation_id": _annotation_id(run, each), **annotation_fields(each)} for each in explained]
         files[path] = _json_lines(annotations)
-        all_explained += explained
-    files[f"{_folder(run)}/docs.jsonl"] = _json_lines(document_records(all_explained))
+        all_explained |= {instance.id: instance for instance in explained}
+    documents = document_records(list(all_explained.values()))
+    files[f"{_folder(run)}/docs.jsonl"] = _json_lines(documents)
     return files
 
 
