@@ -20,7 +20,7 @@ _NOT_STARTED = Outcome()
 _LOG_INTERVAL = 30  # seconds between lines, where the output is no terminal
 _JOBS_POLLED_PER_SECOND = 500  # in a terminal
 _MAX_EXTRAPOLATION = 100  # jobs that are smaller by this factor show only the cost of starting
-_MIN_SHARE_LEFT = 0.1  # of a job that takes longer than expected
+_MIN_SHARE_LEFT = 0.1  # of a job that is about due
 
 
 class Monitor:
@@ -108,7 +108,8 @@ def seconds_left(
     """Returns the seconds until all jobs have finished on `slots` workers, or None if it is too early to tell.
 
     A job's estimate is scaled by how far off the estimates were for the finished jobs of its rule. Where those are too
-    small to go by, all finished jobs serve that, like this one, do or do not run a model.
+    small to go by, all finished jobs serve that, like this one, do or do not run a model. An overdue job is expected to
+    need as long again as it is overdue.
     """
     by_rule: dict[str, _Totals] = defaultdict(_Totals)
     by_model_use: dict[bool, _Totals] = defaultdict(_Totals)
@@ -134,5 +135,6 @@ def seconds_left(
         expected = estimates[job.output] * scale
         started = outcomes.get(job.output, _NOT_STARTED).started
         elapsed = 0 if started is None else now - started
-        remaining.append(max(expected - elapsed, expected * _MIN_SHARE_LEFT))
+        overdue = elapsed - expected
+        remaining.append(max(expected - elapsed, overdue, expected * _MIN_SHARE_LEFT))
     return max(sum(remaining) / slots, max(remaining, default=0))
