@@ -78,11 +78,18 @@ def chart(estimates: pd.DataFrame, page: Page) -> Figure:
     return figure
 
 
+def without_guessers(pooled: pd.DataFrame) -> pd.DataFrame:
+    """Leaves out the methods' figures on each model that is not shown to beat guessing."""
+    guessers = pooled.query("metric == 'lead_over_guessing' and low <= 0")
+    run = pooled.dataset + "/" + pooled.model
+    return pooled[pooled.method.isna() | ~run.isin(run[guessers.index])]
+
+
 def main(name: str, report: Path, image: Path) -> None:
     page = PAGES[name]
     pooled = pd.read_parquet(report / f"{name}.parquet").query("seed.isna()")
     pooled["text"] = [f"{row.value:z.2f} ({row.low:z.2f} to {row.high:z.2f})" for row in pooled.itertuples()]
-    shown = pooled.query(page.query).query("metric in @page.metrics")
+    shown = without_guessers(pooled).query(page.query).query("metric in @page.metrics")
     if shown.empty:
         sys.exit(f"{report} has no estimates to show. Its page says why.")
     chart(shown[shown.metric == page.metrics[0]], page).savefig(image, dpi=100)
@@ -90,7 +97,7 @@ def main(name: str, report: Path, image: Path) -> None:
     for column in page.parts:
         by_part = pooled[(pooled.metric == page.metrics[0]) & pooled[column].notna()]
         print(by_part.pivot(index=[page.panel, "method"], columns=column, values="text").to_string())
-    overall = pooled[pooled.metric.isin(["accuracy", "macro_f1", "less_auto", "seconds"])]
+    overall = pooled[pooled.metric.isin(["accuracy", "macro_f1", "lead_over_guessing", "less_auto", "seconds"])]
     if len(overall):
         print(overall[["dataset", "model", "method", "metric", "text", "n"]].to_string(index=False))
 

@@ -269,6 +269,7 @@ def test_limits_set_each_methods_examples_and_a_guessing_model_gets_no_faithfuln
     sizes = {row["method"]: row["n"] for row in rows if (row["model"], row["metric"]) == ("lstm", "comprehensiveness")}
     assert sizes == {"gxi-logit": 5, "random": 20}
     assert {row["model"] for row in rows if row["metric"] == "auprc"} == {"lstm", "guesser"}
+    assert {row["model"] for row in rows if row["metric"] == "lead_over_guessing" and row["low"] <= 0} == {"guesser"}
     assert "dds" not in {row["metric"] for row in rows}
     assert len(exported(tmp_path, "gxi-logit").read_text().splitlines()) == 5
     page = browse(tmp_path)

@@ -37,14 +37,16 @@ def accuracy_rows(predictions: dict[int, pa.Table]) -> Iterator[dict[str, Any]]:
             yield {"seed": seed, "metric": metric, **estimate._asdict()}
 
 
-def beats_chance(predictions: Sequence[pa.Table]) -> bool:
-    """Says whether a model is shown to do better than guessing, from each seed's predictions for the same examples.
+def lead_over_guessing(predictions: Sequence[pa.Table]) -> Estimate:
+    """Returns a model's balanced accuracy less that of guessing, from each seed's predictions for the same examples.
 
-    It goes by balanced accuracy, in which always giving the commonest label gains nothing.
+    Always giving the commonest label gains nothing in it.
     """
     labels = predictions[0]["label"].to_numpy()
     correct = np.mean([table["predicted"].to_numpy() == labels for table in predictions], axis=0)
-    return balanced_mean(correct, labels).low > 1 / len(np.unique(labels))
+    guessing = 1 / len(np.unique(labels))
+    accuracy = balanced_mean(correct, labels)
+    return Estimate(accuracy.value - guessing, accuracy.low - guessing, accuracy.high - guessing, accuracy.n)
 
 
 def as_tables(tables: dict[str, Rows], schemas: dict[str, dict[str, pa.DataType]]) -> dict[str, pa.Table]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from operator import attrgetter, itemgetter
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,16 +11,14 @@ import pyarrow.compute as pc
 from planted.annotations.rationales import Instance, to_instances
 from planted.config.schema import Config
 from planted.metrics.grouping import Rows, grouped
-from planted.metrics.tables import beats_chance
 from planted.report.page import Files, Page
 from planted.report.tables import Table, in_words, pivot, pooled
 from planted.store.files import Artifact
-from planted.store.runs import group_by
 from planted.studies.rationales.records import SELECTED_SUFFIX, HumanRun
 from planted.studies.rationales.report_parts import FAITHFULNESS_TITLES, method_table, run_warnings
 from planted.studies.rationales.validity_report import validity_report
 
-_ACCURACY_TITLES = {"accuracy": "Accuracy", "macro_f1": "Macro F1"}
+_ACCURACY_TITLES = {"accuracy": "Accuracy", "macro_f1": "Macro F1", "lead_over_guessing": "Lead over guessing"}
 _AGREEMENT_TITLES = {
     "auprc": "AUPRC",
     "average_precision": "Average precision",
@@ -75,7 +73,7 @@ def report(page: Page[Config, Any]) -> Files:
 
 def _human_agreement_report(page: Page[Config, HumanRun[Artifact]]) -> Files:
     """Returns the files of the page on how well the methods agree with people, and how faithful they are."""
-    estimates = _without_guessers_faithfulness(pooled(page.table("rationales")), page.runs)
+    estimates = _without_guessers_faithfulness(pooled(page.table("rationales")))
     accuracy_table = pivot(
         "On the test split",
         "Model",
@@ -114,12 +112,10 @@ def _human_agreement_report(page: Page[Config, HumanRun[Artifact]]) -> Files:
     )
 
 
-def _without_guessers_faithfulness(estimates: Rows, runs: list[HumanRun[Artifact]]) -> Rows:
+def _without_guessers_faithfulness(estimates: Rows) -> Rows:
     """Leaves out the faithfulness of each model that is not shown to beat guessing. It has no reasons to reflect."""
-    guessers = set()
-    for key, seed_runs in group_by(runs, attrgetter("dataset", "model")).items():
-        if not beats_chance([run.predictions.table() for run in seed_runs]):
-            guessers.add(key)
+    leads = pooled(estimates, metric="lead_over_guessing")
+    guessers = {(lead["dataset"], lead["model"]) for lead in leads if lead["low"] <= 0}
     return [
         row
         for row in estimates
@@ -148,9 +144,13 @@ def _benchmark_table(estimates: Rows) -> Table:
 def _headline(title: str, rows: Rows) -> str:
     """Returns sentences on one model's accuracy, and on its best methods for agreement and for faithfulness."""
     accuracy = pooled(rows, metric="accuracy")[0]
-    sentences = [f"{title}: accuracy {in_words(accuracy)}."]
+    lead = pooled(rows, metric="lead_over_guessing")[0]
+    sentences = [
+        f"{title}: accuracy {in_words(accuracy)}.",
+        f"With the classes counted alike, its lead over guessing is {in_words(lead)}.",
+    ]
     if not pooled(rows, metric="comprehensiveness"):
-        sentences.append("That is not shown to beat guessing, so no faithfulness is given.")
+        sentences.append("It is not shown to beat guessing, so no faithfulness is given.")
     for metric, metric_title in _HEADLINE_METRICS.items():
         estimates = pooled(rows, metric=metric)
         if not estimates:

@@ -11,7 +11,7 @@ from planted.annotations.rationales import Instance, to_instances
 from planted.config.schema import Config
 from planted.metrics.grouping import Rows
 from planted.metrics.intervals import Estimate, estimate_columns, estimate_derived, over_seeds
-from planted.metrics.tables import TEXT, accuracy_rows, as_tables, long_form, pooled_and_single
+from planted.metrics.tables import TEXT, accuracy_rows, as_tables, lead_over_guessing, long_form, pooled_and_single
 from planted.metrics.verification import Verification, verifications_by_kind
 from planted.store.files import Artifact
 from planted.store.runs import group_by
@@ -137,6 +137,8 @@ def _human_rows(
     predictions = {run.seed: run.predictions.table() for run in runs}
     for row in accuracy_rows(predictions):
         yield keys | row
+    for seed, tables in pooled_and_single(predictions):
+        yield keys | {"seed": seed, "metric": "lead_over_guessing", **lead_over_guessing(tables)._asdict()}
 
     has_rationale = np.array([instance.has_rationale() for instance in instances])
     terms_by_seed = {run.seed: _example_terms(run, instances) for run in runs}
