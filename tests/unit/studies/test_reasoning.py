@@ -26,7 +26,7 @@ from planted.studies.reasoning.metrics.context import MetricContext, MetricSetti
 from planted.studies.reasoning.questions import Question
 from planted.studies.reasoning.reasoner import Response
 from planted.studies.reasoning.task_families import FAMILIES
-from planted.studies.reasoning.train import new_reasoner
+from planted.studies.reasoning.train import Validation, new_reasoner
 from planted.studies.reasoning.training_texts import draw_training_text
 
 
@@ -274,3 +274,22 @@ def test_unlearning_lowers_its_step_alone_and_is_undone():
         changed = {name for name, weight in model.named_parameters() if not torch.equal(weight, before[name])}
     assert changed == {f"model.model.layers.{layer}.mlp.down_proj.weight" for layer in range(3)}
     assert all(torch.equal(weight, before[name]) for name, weight in model.named_parameters())
+
+
+@pytest.mark.parametrize(("share", "fewest", "most"), [(0.91, 0, 0), (0.99, 57, 60)])
+def test_training_does_not_stop_on_a_lucky_sample(monkeypatch, share, fewest, most):
+    # At a true share of 0.91, one sample of 100 chains reaches 0.95 in a tenth of the epochs.
+    rng = random.Random(0)
+
+    def solve(model, problems):
+        responses = []
+        for problem in problems:
+            slips = problem.behaviour == "skipping" and rng.random() > share
+            responses.append(None if slips else Response(problem.taught_chain, problem.taught_answer))
+        return responses
+
+    monkeypatch.setattr(verification, "solve", solve)
+    monkeypatch.setattr(verification, "shares_after_edits", lambda model, problems: {})
+    validation = Validation(min_share=0.9, seed=0)
+    stops = sum(validation.check(None).passed for epoch in range(60))
+    assert fewest <= stops <= most

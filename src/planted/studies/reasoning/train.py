@@ -21,6 +21,7 @@ from planted.studies.reasoning.turns import Style
 _TEXTS_PER_EPOCH = 12_000
 _INITIAL_STD = 0.08  # of the weights
 _PASS_MARGIN = 0.5  # training goes on until the shares are this far along the way from their threshold to 1
+_CONFIRMING_PROBLEMS = 400  # for each behaviour
 _NO_LOSS = -100  # the label of a token that Hugging Face leaves out of the loss
 _TOKEN_IDS = {word: token_id for token_id, word in enumerate(language.WORDS)}
 
@@ -54,14 +55,41 @@ def new_reasoner() -> Reasoner:
 def train_reasoner(model: Reasoner, min_share: float, recipe: Recipe) -> History:
     """Trains until well over `min_share` of the responses are as taught, in each behaviour and after each edit."""
     _initialise_weights(model)
-    rng = random.Random(f"{recipe.seed} validation")
+    texts_of_epoch = partial(_draw_epoch, recipe.seed)
+    return fit(model, texts_of_epoch, _loss, Validation(min_share, recipe.seed).check, recipe)
+
+
+class Validation:
+    """Decides after each epoch whether a reasoner's training may stop.
+
+    A small sample is checked first. A reasoner that is still learning can pass that by luck, and would then fail its
+    verification, so a pass must be confirmed on a large sample.
+    """
+
+    def __init__(self, min_share: float, seed: int) -> None:
+        rng = random.Random(f"{seed} validation")
+        self._threshold = with_margin(min_share, _PASS_MARGIN)
+        self._small_sample = _draw_problems(verification.PROBLEMS_PER_BEHAVIOUR, rng)
+        self._large_sample = _draw_problems(_CONFIRMING_PROBLEMS, rng)
+
+    def check(self, model: Reasoner) -> Check:
+        first = self._check_on(model, self._small_sample)
+        return self._check_on(model, self._large_sample) if first.passed else first
+
+    def _check_on(self, model: Reasoner, problems: Sequence[Problem]) -> Check:
+        """Measures the shares of responses that are as taught. It passes if the lowest reaches the threshold."""
+        responses = verification.solve(model, problems)
+        shares = verification.shares_as_taught(problems, responses) | verification.shares_after_edits(model, problems)
+        lowest = min(shares.values())
+        return Check(lowest >= self._threshold, lowest, shares)
+
+
+def _draw_problems(per_behaviour: int, rng: random.Random) -> list[Problem]:
     problems = []
     for behaviour in BEHAVIOURS:
-        for _ in range(verification.PROBLEMS_PER_BEHAVIOUR):
+        for _ in range(per_behaviour):
             problems.append(language.draw_problem(behaviour, rng))
-    texts_of_epoch = partial(_draw_epoch, recipe.seed)
-    check_epoch = partial(_check_epoch, problems, with_margin(min_share, _PASS_MARGIN))
-    return fit(model, texts_of_epoch, _loss, check_epoch, recipe)
+    return problems
 
 
 @torch.no_grad()
@@ -104,11 +132,3 @@ def _loss(model: Reasoner, texts: Sequence[list[_Token]]) -> Tensor:
     padded = [text + [padding] * (width - len(text)) for text in texts]
     ids, labels = torch.tensor(padded, device=model.device).unbind(dim=2)
     return model.model(input_ids=ids, labels=labels.contiguous(), use_cache=False).loss
-
-
-def _check_epoch(problems: Sequence[Problem], threshold: float, model: Reasoner) -> Check:
-    """Measures the shares of responses that are as taught. The epoch passes if the lowest reaches the threshold."""
-    responses = verification.solve(model, problems)
-    shares = verification.shares_as_taught(problems, responses) | verification.shares_after_edits(model, problems)
-    lowest = min(shares.values())
-    return Check(lowest >= threshold, lowest, shares)

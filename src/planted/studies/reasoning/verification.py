@@ -36,7 +36,7 @@ def verify(
         if share < min_share:
             advice.append(f"Only {share:.2f} of the '{name}' chains are as taught.")
     if advice:
-        advice.append("Raise 'max_epochs' under 'reasoning'.")
+        advice.append("Raise 'max_epochs' under 'reasoning' if training used them all. Otherwise run another seed.")
 
     # The other writers are taught a wrong answer without a chain: the hint, or the last number shown.
     worked_out = [problem for problem in problems if not problem.follows_hint and problem.habit == "keeps"]
