@@ -30,7 +30,17 @@ PAGES = {
     "rationales": Page(
         "method.notna()",
         "dataset",
-        ["comprehensiveness_aopc", "sufficiency_aopc", "auprc", "token_f1", "iou_f1"],
+        [
+            "comprehensiveness_aopc",
+            "sufficiency_aopc",
+            "comprehensiveness",
+            "sufficiency",
+            "dds",
+            "auprc",
+            "average_precision",
+            "token_f1",
+            "iou_f1",
+        ],
         "Fall in probability without the top words (AOPC)",
     ),
     "metric_validity": Page(
@@ -85,6 +95,13 @@ def without_guessers(pooled: pd.DataFrame) -> pd.DataFrame:
     return pooled[pooled.method.isna() | ~run.isin(run[guessers.index])]
 
 
+def with_named_models(shown: pd.DataFrame, page: Page) -> pd.DataFrame:
+    """Adds the model to each panel's title, where a method has the same estimate for several."""
+    if not shown.duplicated([page.panel, "method", "metric"]).any():
+        return shown
+    return shown.assign(**{page.panel: shown[page.panel] + ", " + shown.model})
+
+
 def main(name: str, report: Path, image: Path) -> None:
     page = PAGES[name]
     pooled = pd.read_parquet(report / f"{name}.parquet").query("seed.isna()")
@@ -92,6 +109,7 @@ def main(name: str, report: Path, image: Path) -> None:
     shown = without_guessers(pooled).query(page.query).query("metric in @page.metrics")
     if shown.empty:
         sys.exit(f"{report} has no estimates to show. Its page says why.")
+    shown = with_named_models(shown, page)
     chart(shown[shown.metric == page.metrics[0]], page).savefig(image, dpi=100)
     print(shown.pivot(index=[page.panel, "method"], columns="metric", values="text").to_string())
     for column in page.parts:
