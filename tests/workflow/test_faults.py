@@ -67,7 +67,9 @@ def test_a_kill_at_any_stage_changes_no_score(finished, tmp_path):
         with running(folder, CONFIG, f"results/{until}"):
             pass
     assert "resuming after epoch" in logs(folder)
-    assert planted(folder, "clean", "--dry-run").startswith("0 unused")
+    *removable, total = planted(folder, "clean", "--dry-run").splitlines()
+    assert total.startswith(f"{len(removable)} unused")
+    assert [name for name in removable if not name.endswith(".tmp")] == []  # a kill can fall in the middle of a write
     (folder / "hold").write_text("")
     for until in "*.scores.log", "*.report.log":
         with running(folder, CONFIG, f"results/logs/reports/tiny/{until}"):

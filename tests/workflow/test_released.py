@@ -59,8 +59,9 @@ def leaves(value):
 
 
 def comparable(row):
-    """The release's AUPRC took e-SNLI's unmarked premises for misses."""
-    return row.get("metric") != "seconds" and (row.get("dataset"), row.get("metric")) != ("esnli", "auprc")
+    """The release had no `lead_over_guessing`, and its AUPRC took e-SNLI's unmarked premises for misses."""
+    metric = row.get("metric")
+    return metric not in ("seconds", "lead_over_guessing") and (row.get("dataset"), metric) != ("esnli", "auprc")
 
 
 def assert_holds(folder, name, new_name=None):
