@@ -142,6 +142,15 @@ def test_a_stored_run_keeps_its_names_opens_and_scores_as_it_did(name, folder, m
     assert weights(folder) == before
 
 
+@pytest.mark.parametrize("name", sorted(MANIFESTS.keys() - set(WITH_DELETED_RULES)))
+def test_a_stored_report_is_set_aside_whole_when_its_experiment_runs_again(name, folder):
+    stored_report, report = (root / "results" / "reports" / name for root in (STORED, folder))
+    planted(folder, "run", f"{name}.yaml")
+    for file in stored_report.rglob("[!.]*.*"):
+        assert (report / "previous" / file.relative_to(stored_report)).read_bytes() == file.read_bytes()
+    assert (report / "index.html").exists()
+
+
 @pytest.mark.parametrize("name", ["metric-validity", "rationales", "guided-images", "bonafide"])
 def test_the_stored_models_give_the_stored_measurements(name, folder, monkeypatch):
     new_names = migrated(name)

@@ -326,7 +326,7 @@ class Flow:
         if "report" in due_rules:
             outputs += self.plan.pages
         if "score" in due_rules:
-            outputs += [*self.plan.tables, self.plan.manifest]
+            outputs += [*self.plan.tables, *self.plan.exports, self.plan.manifest]
             folder.check(folder.written())
         folder.prepare([path.name for path in outputs])
 

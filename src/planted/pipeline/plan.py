@@ -240,18 +240,26 @@ class Plan:
         return self.add("merge", "stages.merge:merge", f"{folder}/{group}.all-*.parquet", settings, shards)
 
     def conclude(
-        self, package: str, runs: Sequence[Run[str]], *, reads: str, tables: str, pages: str = "findings.json"
+        self,
+        package: str,
+        runs: Sequence[Run[str]],
+        *,
+        reads: str,
+        tables: str,
+        exports: str = "",
+        pages: str = "findings.json",
     ) -> None:
         """Plans the last two jobs, `score` and `report`, with the modules of those names in `package`.
 
         `reads` lists, with spaces between them, the fields of a run whose artifacts the two jobs read.
-        `tables` and `pages` list what they write.
+        `tables`, `exports` and `pages` list what they write. An export is a folder.
         """
         run_type = f"{type(runs[0]).__module__}:{type(runs[0]).__name__}"
         entries = [run.manifest_entry() for run in runs]
         manifest = {"config": self.config.model_dump(), "runs": entries, "artifacts": sorted(self.jobs)}
         stamp = f"reports/{self.config.name}/.stamp-{digest(manifest)}"
-        context = {"package": package, "run_type": run_type, "tables": tables.split(), "pages": pages.split()}
+        written = {"tables": tables.split(), "exports": exports.split(), "pages": pages.split()}
+        context = {"package": package, "run_type": run_type, **written}
 
         inputs = {name: name for name in _artifacts_of(entries, reads.split())}
         scores = self.add(
@@ -273,6 +281,11 @@ class Plan:
     def tables(self) -> list[Path]:
         """The tables that the job `score` writes."""
         return [self.out / f"{name}.parquet" for name in self._report_job.context["tables"]]
+
+    @property
+    def exports(self) -> list[Path]:
+        """The folders that the job `score` writes."""
+        return [self.out / name for name in self._report_job.context["exports"]]
 
     @property
     def pages(self) -> list[Path]:

@@ -14,14 +14,14 @@ _STAGES = "studies.rationales.stages"
 
 def add_jobs(plan: Plan, config: Config) -> None:
     """Plans the study, on planted shortcuts or on human rationales."""
+    exports = "eraser eraser-gold"
     if config.plants_shortcuts:
         read = "corpus verification perturbed attributions"
-        plan.conclude(
-            __package__, _add_validity_runs(plan, config), reads=read, tables="rationales metric_validity verification"
-        )
+        tables = "rationales metric_validity verification"
+        plan.conclude(__package__, _add_validity_runs(plan, config), reads=read, tables=tables, exports=exports)
     else:
         read = "corpus predictions perturbed attributions"
-        plan.conclude(__package__, _add_human_runs(plan, config), reads=read, tables="rationales")
+        plan.conclude(__package__, _add_human_runs(plan, config), reads=read, tables="rationales", exports=exports)
 
 
 def _add_validity_runs(plan: Plan, config: Config) -> list[ValidityRun[str]]:
