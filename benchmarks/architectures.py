@@ -26,7 +26,7 @@ def main(data: Path, folder: Path, seeds: int) -> None:
         result = planted.compare(model, data / f"{file}.parquet", METHODS, **sizes)
         result.save(folder / name)
         print(name)
-        print(result.verification.to_pandas().groupby("shortcut").holds.mean().round(2).to_string())
+        print(result.verification.to_pandas().groupby("shortcut")[["holds", "verified"]].mean().round(2).to_string())
         print(result.ranking.to_pandas()[["method", "mean", "work", "inert"]].round(2).to_string(), flush=True)
 
 
