@@ -63,13 +63,14 @@ def logs(folder):
 def test_a_kill_at_any_stage_changes_no_score(finished, tmp_path):
     folder = prepared(tmp_path)
     (folder / "hold").write_text("wait")
-    for until in "logs/corpora/*", "splits/*/*/.*.tmp", ".state/work/*/training.pt", "logs/verification/*", "../held":
+    for until in "logs/corpora/*", "splits/*/*/.*.tmp", ".state/work/*/training.pt", "logs/verification/*":
         with running(folder, CONFIG, f"results/{until}"):
             pass
+    with running(folder, CONFIG, "held") as process:  # the other jobs must end, or the kill may leave half a file
+        wait_for(lambda: any(folder.glob("results/verification/**/*.parquet")), process)
+        wait_for(lambda: any(folder.glob("results/attributions/**/gradient-*.parquet")), process)
     assert "resuming after epoch" in logs(folder)
-    *removable, total = planted(folder, "clean", "--dry-run").splitlines()
-    assert total.startswith(f"{len(removable)} unused")
-    assert [name for name in removable if not name.endswith(".tmp")] == []  # a kill can fall in the middle of a write
+    assert planted(folder, "clean", "--dry-run").startswith("0 unused")
     (folder / "hold").write_text("")
     for until in "*.scores.log", "*.report.log":
         with running(folder, CONFIG, f"results/logs/reports/tiny/{until}"):
